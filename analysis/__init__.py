@@ -1,0 +1,1 @@
+"""Pure functions that read graphs, timelines and TSVs, and the statistics."""

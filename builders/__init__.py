@@ -1,0 +1,1 @@
+"""How a SavedModel and a TSV come to be."""

@@ -1,0 +1,1 @@
+"""The shared nouns: settings, modes, families, the run record and errors."""

@@ -1,0 +1,1 @@
+"""Where processes run: the launcher, signals, CPU and facts about the machine."""

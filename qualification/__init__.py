@@ -1,0 +1,1 @@
+"""The tests that users run, a file a concern."""

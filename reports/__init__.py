@@ -1,0 +1,1 @@
+"""A run's record, drawn as HTML, JUnit, JSON and terminal text."""

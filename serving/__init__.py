@@ -1,0 +1,1 @@
+"""Measuring a model: the client, the load and what is concluded from them."""

@@ -1,0 +1,1 @@
+"""The `recqual` command, one thin file a subcommand."""

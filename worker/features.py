@@ -1,0 +1,33 @@
+"""A feature as every layer sees it, from the TSV generator to the in-graph parser."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Dict, Tuple
+
+# For each feature's key, the least and the most values that a generated record holds.
+Fill = Dict[str, Tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One `key=values` field of a record."""
+
+    key: str
+    # float; id (a whole number below `buckets`); string (hashed into `buckets`); bytes (base64).
+    type: str
+    # single: one value. slots: a value's position is its meaning. pooled: order means nothing.
+    # sequence: a history of varying length.
+    layout: str = "single"
+    # The most values that a record may hold; None, for a pooled list, is no limit.
+    slots: int | None = 1
+    buckets: int | None = None
+    dim: int | None = None
+    # Features that name the same table share it. None where there is no embedding.
+    table: str | None = None
+    role: str = ""
+    branch: str = ""
+
+    @property
+    def is_list(self) -> bool:
+        return self.layout != "single"
