@@ -1,0 +1,168 @@
+"""What a `model.toml` may say."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from recqual.core import sizes
+from recqual.core.toml_files import Strict
+from recqual.worker.features import Feature, Fill
+
+FORMAT = 1
+
+
+def _key(key: str) -> str:
+    if not key or not key.isprintable() or set(key) & set(";=, "):
+        raise ValueError("a feature's key cannot be empty or hold a space or any of ; = ,")
+    return key
+
+
+def _count(value: Any) -> int | list[int]:
+    pair = value if isinstance(value, list) else [value, value]
+    if len(pair) != 2 or any(type(each) is not int for each in pair) or not 0 <= pair[0] <= pair[1]:
+        raise ValueError(f"must be a count such as 8 or a range such as [1, 50], not {value!r}.")
+    return pair if isinstance(value, list) else pair[0]
+
+
+def _size(value: Any) -> int | str:
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise ValueError(f'must be a whole number or a sum such as "t.dim * 2", not {value!r}.')
+    return value
+
+
+Counts = dict[str, Annotated[int | list[int], PlainValidator(_count)]]
+Size = Annotated[int | str, PlainValidator(_size)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+class FeatureDeclaration(Strict):
+    type: Literal["float", "id", "string", "bytes"]
+    layout: Literal["single", "slots", "pooled", "sequence"] = "single"
+    slots: PositiveInt | None = None
+    buckets: Annotated[int, Field(gt=0, lt=2**31)] | None = None
+    dim: PositiveInt | None = None
+    table: str | None = None
+    role: str = ""
+    branch: str = ""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.type == "id" and self.buckets is None:
+            raise ValueError("an id needs `buckets`. Add it.")
+        if self.type in ("float", "bytes") and (self.buckets or self.dim):
+            raise ValueError(f"a {self.type} has no table. Remove `buckets` and `dim`.")
+        if self.dim and not self.buckets:
+            raise ValueError("`dim` needs `buckets`, the rows of the table. Add it.")
+        if self.layout in ("slots", "sequence") and self.slots is None:
+            raise ValueError(f'layout "{self.layout}" needs `slots`. Add it.')
+        if self.layout == "single" and self.slots not in (None, 1):
+            raise ValueError('several slots need a `layout`: "slots", "pooled" or "sequence".')
+        return self
+
+
+class Case(Strict):
+    """A named kind of data. A feature that `fill` leaves out has every slot filled."""
+
+    fill: Counts = {}
+    ids: Literal["uniform", "zipf"] = "uniform"
+    zipf_exponent: PositiveFloat = 1.1
+    rows: PositiveInt = 50_000
+
+
+class Training(Strict):
+    steps: NonNegativeInt = 200
+    batch: PositiveInt = 128
+    learning_rate: PositiveFloat = 0.001
+    fill: Counts = {}
+
+
+class Contract(Strict):
+    batch: PositiveInt = 40
+    outputs: dict[str, list[Size]] = {"score": [-1, 1]}
+    ops: dict[str, NonNegativeInt] = {}
+    weights: dict[str, list[list[Size]]] = {}
+
+
+class Declaration(Strict):
+    description: str = ""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 2026
+    features: dict[Annotated[str, AfterValidator(_key)], FeatureDeclaration] = Field(min_length=1)
+    network: dict[str, Any] = {}
+    training: Training | None = None
+    cases: dict[Name, Case] = Field(min_length=1)
+    contract: Contract = Contract()
+
+    def feature_list(self) -> list[Feature]:
+        return [
+            Feature(
+                **declared.model_dump(exclude={"slots", "table"}),
+                key=key,
+                slots=1 if declared.layout == "single" else declared.slots,
+                table=(declared.table or key) if declared.dim else None,
+            )
+            for key, declared in self.features.items()
+        ]
+
+    def fill(self, counts: Counts) -> Fill:
+        """The least and most values of every feature."""
+        fill = {}
+        for feature in self.feature_list():
+            count = counts.get(feature.key, feature.slots or 0)
+            fill[feature.key] = (count, count) if isinstance(count, int) else (count[0], count[1])
+        return fill
+
+    def shape(self, written: list[Size]) -> tuple[int, ...]:
+        """A shape of the contract, with its arithmetic done."""
+        names = {key: dict(feature) for key, feature in self.features.items()} | self.network
+        return tuple(sizes.evaluate(size, names) for size in written)
+
+    @model_validator(mode="after")
+    def _fills_fit(self) -> Self:
+        fills = {f"cases.{name}.fill": case.fill for name, case in self.cases.items()}
+        if self.training:
+            fills["training.fill"] = self.training.fill
+        for place, counts in fills.items():
+            for key in counts.keys() - self.features.keys():
+                raise ValueError(f"{place}.{key}: no such feature. Declare it, or remove it here.")
+            fill = self.fill(counts)
+            for feature in self.feature_list():
+                key, most = feature.key, fill[feature.key][1]
+                if feature.slots is None and key not in counts:
+                    raise ValueError(f"{place}.{key}: `{key}` has no slots, so give its count.")
+                if feature.slots is not None and most > feature.slots:
+                    raise ValueError(
+                        f"{place}.{key}: {most} values do not fit in {feature.slots} slots. "
+                        f"Lower it, or raise features.{key}.slots."
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _shared_tables_agree(self) -> Self:
+        owners: dict[str, Feature] = {}
+        for feature in self.feature_list():
+            owner = owners.setdefault(feature.table, feature) if feature.table else feature
+            if (owner.buckets, owner.dim) != (feature.buckets, feature.dim):
+                raise ValueError(
+                    f"features.{feature.key}: it shares the table `{feature.table}` with "
+                    f"`{owner.key}`, so give both the same `buckets` and `dim`."
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _sizes_work_out(self) -> Self:
+        shapes = [(f"outputs.{key}", shape) for key, shape in self.contract.outputs.items()]
+        shapes += [(f"weights.{op}", s) for op, each in self.contract.weights.items() for s in each]
+        for place, shape in shapes:
+            try:
+                self.shape(shape)
+            except ValueError as error:
+                raise ValueError(f"contract.{place}: {error}") from None
+        return self

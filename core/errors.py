@@ -1,0 +1,27 @@
+"""Errors that are shown to the user as a message, never as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+from recqual.analysis.errors import InputError
+
+__all__ = ["EXPECTED_ERRORS", "InputError", "ProcessError", "ProcessTimeout", "suggestion"]
+
+
+class ProcessError(Exception):
+    """A process that recqual started failed. The message holds the cause and the log's path."""
+
+
+class ProcessTimeout(ProcessError):
+    """A process was ended because it ran out of time."""
+
+
+EXPECTED_ERRORS = (InputError, ProcessError, OSError)
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, then all of them."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(typed, names, n=1)
+    guess = f"Did you mean `{nearest[0]}`? " if nearest else ""
+    return f"{guess}Known: {', '.join(names) or 'none'}."

@@ -1,0 +1,85 @@
+"""Reading the TOML files that users write, with errors that name the file and the key."""
+
+import tomllib
+import typing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from recqual.core.errors import InputError, suggestion
+
+
+class Strict(BaseModel):
+    """A table in which a mistyped key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+Table = TypeVar("Table", bound=Strict)
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    """The file's keys, without `format`, which must be one that this release knows."""
+    try:
+        raw = path.read_bytes()
+        is_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
+        values = tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+    version = values.pop("format", 1)
+    if version not in range(1, newest_format + 1):
+        raise InputError(
+            f"{path}: format: this recqual reads format {newest_format}, not {version!r}. "
+            "Correct the number, or upgrade recqual."
+        )
+    return values
+
+
+def validate(kind: type[Table], values: Mapping[str, Any], place: Callable[[str], str]) -> Table:
+    """Check `values`. `place` turns a dotted key into where the user wrote it."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A mistyped key also shows up as a missing one; the typo is the cause, so it goes first.
+        problems = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        lines = (f"{place(_dotted(each['loc']))}: {_explain(kind, each)}" for each in problems)
+        raise InputError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _dotted(location: Sequence[int | str]) -> str:
+    return ".".join(part for part in location if isinstance(part, str) and part != "[key]")
+
+
+def _explain(kind: type[Strict], problem: ErrorDetails) -> str:
+    if problem["type"] == "extra_forbidden":
+        *parents, typed = problem["loc"]
+        return f"unknown key. {suggestion(str(typed), _keys_at(kind, parents))}"
+    if problem["type"] == "missing":
+        return "this key is required. Add it."
+    if problem["type"] == "value_error":
+        return problem["msg"].removeprefix("Value error, ")
+    return f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}."
+
+
+def _keys_at(kind: type[Strict], location: Sequence[int | str]) -> list[str]:
+    annotation: Any = kind
+    for part in location:
+        if typing.get_origin(annotation) is dict:
+            annotation = typing.get_args(annotation)[1]
+        else:
+            annotation = next(_tables_in(annotation)).model_fields[str(part)].annotation
+    return list(next(_tables_in(annotation)).model_fields)
+
+
+def _tables_in(annotation: Any) -> Iterator[type[Strict]]:
+    if isinstance(annotation, type) and issubclass(annotation, Strict):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _tables_in(argument)
