@@ -1,0 +1,108 @@
+"""Load a SavedModel into a Session and feed it records."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+INPUT_KEY = "model_input"
+SIGNATURE = "serving_default"
+
+
+class ModelError(Exception):
+    """The SavedModel cannot be served. The message says why and needs no traceback."""
+
+
+class LoadedModel:
+    """The `serving_default` signature of a SavedModel, ready to run from any thread."""
+
+    def __init__(self, path: str) -> None:
+        _require_saved_model(path)
+        self.session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            signature = _load_signature(self.session, path)
+            self.input_tensor: str = _input_tensor(signature, path)
+            self.outputs: dict[str, str] = _output_tensors(signature, path)
+        except ModelError:
+            self.session.close()
+            raise
+
+    def predict(self, records: Sequence[bytes]) -> dict[str, np.ndarray[Any, Any]]:
+        """Run one batch. A record that the graph refuses raises `tf.errors.OpError`."""
+        return self._run(records)
+
+    def predict_traced(
+        self, records: Sequence[bytes]
+    ) -> tuple[dict[str, np.ndarray[Any, Any]], bytes]:
+        """Run one batch under a full trace; also return the serialised RunMetadata."""
+        options = tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.FULL_TRACE)
+        metadata = tf.compat.v1.RunMetadata()
+        outputs = self._run(records, options=options, run_metadata=metadata)
+        return outputs, metadata.SerializeToString()
+
+    def _run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
+        # Object arrays on both sides: NumPy's own string type drops trailing NULs.
+        feed = {self.input_tensor: np.array(records, dtype=object)}
+        values = self.session.run(list(self.outputs.values()), feed, **tracing)
+        return {
+            key: np.asarray(value, dtype=object if isinstance(value, bytes) else None)
+            for key, value in zip(self.outputs, values)
+        }
+
+
+def error_text(error: Exception, limit: int = 600) -> str:
+    """TensorFlow's reason on one line, without the Python stack that it appends."""
+    text = str(getattr(error, "message", error)).split("Original stack trace")[0]
+    if text.startswith("Graph execution error") and "\nNode: " in text:
+        text = text[text.rindex("\nNode: ") :]
+    return " ".join(text.split())[:limit] or type(error).__name__
+
+
+def _require_saved_model(path: str) -> None:
+    if not os.path.isdir(path):
+        raise ModelError(f"{path}: no such folder; give the folder that holds saved_model.pb")
+    for folder in (path, os.path.join(path, "1"), os.path.join(path, "saved_model", "1")):
+        if tf.compat.v1.saved_model.contains_saved_model(folder):
+            if folder == path:
+                return
+            raise ModelError(f"{path}: no saved_model.pb here; did you mean {folder}?")
+    raise ModelError(f"{path}: no saved_model.pb here; give the folder that holds it")
+
+
+def _load_signature(session: Any, path: str) -> Any:
+    try:
+        with session.graph.as_default():
+            meta_graph = tf.compat.v1.saved_model.load(session, ["serve"], path)
+    except Exception as error:  # A damaged export raises anything from DecodeError to KeyError.
+        cause = error.__context__ if isinstance(error, tf.errors.OpError) else None
+        reason = error_text(cause if isinstance(cause, tf.errors.OpError) else error)
+        raise ModelError(
+            f"{path}: TensorFlow {tf.__version__} cannot load this SavedModel; "
+            f"copy or export it again: {reason}"
+        ) from error
+    if SIGNATURE not in meta_graph.signature_def:
+        found = sorted(set(meta_graph.signature_def) - {"__saved_model_init_op"})
+        raise ModelError(f"{path}: no signature {SIGNATURE} (found {found}); export one")
+    return meta_graph.signature_def[SIGNATURE]
+
+
+def _input_tensor(signature: Any, path: str) -> str:
+    if INPUT_KEY not in signature.inputs:
+        raise ModelError(
+            f"{path}: {SIGNATURE} has no input under the key {INPUT_KEY} "
+            f"(found {sorted(signature.inputs)}); export the string input under that key"
+        )
+    info = signature.inputs[INPUT_KEY]
+    if info.dtype != tf.string.as_datatype_enum or not info.name:
+        raise ModelError(f"{path}: {INPUT_KEY} must be a dense string tensor, one record a row")
+    return str(info.name)
+
+
+def _output_tensors(signature: Any, path: str) -> dict[str, str]:
+    outputs = {key: signature.outputs[key].name for key in sorted(signature.outputs)}
+    if not outputs or not all(outputs.values()):
+        raise ModelError(f"{path}: {SIGNATURE} must have at least one output, and only dense ones")
+    return outputs
