@@ -1,0 +1,62 @@
+"""The one verdict of a run, and its exit code. Both come from the record alone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from recqual.core.entries import Check, Planned
+from recqual.core.record import Record
+
+
+class ExitCode(IntEnum):
+    QUALIFIED = 0
+    FAILED = 1
+    INTERRUPTED = 2
+    USAGE = 4
+    INCONCLUSIVE = 10
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: Literal["qualified", "failed", "inconclusive", "incomplete"]
+    reason: str
+    exit_code: ExitCode
+
+
+def never_ran(record: Record) -> list[str]:
+    """The ids of the checks that were planned and have no result."""
+    finished = {(check.host, check.id) for check in record.all(Check)}
+    return [
+        each
+        for plan in record.all(Planned)
+        for each in plan.checks
+        if (plan.host, each) not in finished
+    ]
+
+
+def judge(record: Record) -> Verdict:
+    counts = Counter(check.verdict for check in record.all(Check))
+    lost = len(never_ran(record))
+    words = {"failed": "failed", "error": "could not be made", "inconclusive": "inconclusive"}
+    words |= {"passed": "passed", "skipped": "skipped"}
+    tally = {word: counts[name] for name, word in words.items()} | {"never ran": lost}  # type: ignore[index]
+    total = sum(tally.values())
+    summary = f"Of {total} check{'s' * (total != 1)}: " + ", ".join(
+        f"{count} {word}" for word, count in tally.items() if count
+    )
+
+    stopped = record.ended.interruption if record.ended else "The run has not ended, or was killed"
+    if stopped:
+        reason = f"{stopped}. {summary}." if total else f"{stopped}. Nothing was checked."
+        return Verdict("incomplete", reason, ExitCode.INTERRUPTED)
+    if counts["failed"] or counts["error"]:
+        return Verdict("failed", f"{summary}.", ExitCode.FAILED)
+    if lost:
+        return Verdict("incomplete", f"{summary}.", ExitCode.INTERRUPTED)
+    if counts["inconclusive"]:
+        return Verdict("inconclusive", f"{summary}.", ExitCode.INCONCLUSIVE)
+    if not counts["passed"]:
+        why = "every check was skipped" if total else "no check matches the selection"
+        return Verdict("incomplete", f"Nothing was checked: {why}.", ExitCode.USAGE)
+    return Verdict("qualified", f"{summary}.", ExitCode.QUALIFIED)
