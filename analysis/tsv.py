@@ -1,0 +1,149 @@
+"""The records of an `id<TAB>model_input` TSV, read on demand through an index of offsets."""
+
+import os
+import weakref
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from recqual.analysis.errors import InputError
+from recqual.analysis.tsv_text import (
+    MAX_LINE_BYTES,
+    cell_spans,
+    check_is_text,
+    find_layout,
+    open_as_utf8,
+)
+
+_CHUNK_BYTES = 1 << 20
+_QUOTE = ord('"')  # tabs, line ends, NUL and blanks all sort below it
+
+
+class Records:
+    """A TSV's records, at 12 bytes of memory each. Threads may share one.
+
+    `has_header=None` detects the header. `is_canonical` says whether brpc_client, which drops
+    line 1 (unless `has_header` is False) and takes all after the first tab, reads the same.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], has_header: bool | None = None) -> None:
+        self.path = Path(path)
+        self._starts, self._lengths = array("q"), array("I")
+        # The rows at which line numbers jump, and by how much lines are then ahead of rows.
+        self._jump_rows, self._jump_leads = array("q"), array("q")
+        try:
+            self._file, copied = open_as_utf8(self.path)
+            weakref.finalize(self, self._file.close)
+            layout = find_layout(self._file, self.path, has_header)
+            self._column, self._named_columns = layout.column, layout.named_columns
+            self.is_canonical = not copied and layout.line == (1 if has_header is False else 2)
+            self._file.seek(layout.offset)
+            self._index(layout.offset, layout.line)
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be read: {error.strerror}") from None
+        if not self._starts:
+            raise InputError(f"{self.path} has a header but no records: add one a line")
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, row: int) -> bytes:
+        return self._read(self._starts[row], self._lengths[row])
+
+    def __iter__(self) -> Iterator[bytes]:
+        for row in range(0, len(self), 64):
+            yield from self._rows(row, row + 64)
+
+    def batch(self, first_row: int, size: int) -> list[bytes]:
+        """`size` records from `first_row` on, wrapping round at the end of the file."""
+        row = first_row % len(self)
+        records: list[bytes] = []
+        while len(records) < size:
+            records += self._rows(row, row + size - len(records))
+            row = 0
+        return records
+
+    def line_number(self, row: int) -> int:
+        """The line, from 1, on which an editor shows this row."""
+        row = range(len(self))[row]
+        return row + self._jump_leads[bisect_right(self._jump_rows, row) - 1]
+
+    def _rows(self, first: int, stop: int) -> list[bytes]:
+        starts, lengths = self._starts[first:stop], self._lengths[first:stop]
+        base = starts[0]
+        block = self._read(base, starts[-1] + lengths[-1] - base)
+        return [block[s - base : s - base + n] for s, n in zip(starts, lengths, strict=True)]
+
+    def _read(self, offset: int, size: int) -> bytes:
+        # Not mmap: a file that is rewritten under a map ends the process with SIGBUS.
+        data = os.pread(self._file.fileno(), size, offset)
+        if len(data) != size:
+            raise InputError(f"{self.path} became shorter while it was in use: run again")
+        return data
+
+    def _index(self, offset: int, line: int) -> None:
+        while chunk := self._file.read(_CHUNK_BYTES):
+            if not chunk.endswith(b"\n"):
+                chunk += self._file.readline(MAX_LINE_BYTES + 1)
+            line += self._index_plain(chunk, offset, line) or self._index_any(chunk, offset, line)
+            offset += len(chunk)
+
+    def _index_plain(self, chunk: bytes, offset: int, line: int) -> int:
+        """Index lines that hold one tab and no blank or quote, at once. 0 if any is not so."""
+        if self._column != 1 or not chunk.endswith(b"\n") or len(chunk) > MAX_LINE_BYTES:
+            return 0
+        data = np.frombuffer(chunk, np.uint8)
+        marks = np.flatnonzero(data <= _QUOTE)
+        pattern = b"\t\r\n" if chunk.endswith(b"\r\n") else b"\t\n"
+        rows = len(marks) // len(pattern)
+        if data[marks].tobytes() != pattern * rows:
+            return 0
+        columns = marks.reshape(rows, -1)
+        tabs, ends, line_feeds = columns[:, 0], columns[:, 1], columns[:, -1]
+        lacks_id = tabs[0] == 0 or (tabs[1:] == line_feeds[:-1] + 1).any()
+        if lacks_id or (line_feeds - ends > 1).any():
+            return 0
+        self.is_canonical &= pattern == b"\t\n"
+        self._note_line(line)
+        self._starts.frombytes((tabs + (offset + 1)).astype(np.int64).tobytes())
+        self._lengths.frombytes((ends - tabs - 1).astype(np.uint32).tobytes())
+        return rows
+
+    def _index_any(self, chunk: bytes, offset: int, first_line: int) -> int:
+        lines = chunk.removesuffix(b"\n").split(b"\n")
+        for number, line in enumerate(lines, first_line):
+            span = self._record_span(line, f"{self.path}:{number}")
+            tab = line.find(b"\t")
+            self.is_canonical &= tab >= 0 and span == (tab + 1, len(line))
+            if span:
+                self._note_line(number)
+                self._starts.append(offset + span[0])
+                self._lengths.append(span[1] - span[0])
+            offset += len(line) + 1
+        return len(lines)
+
+    def _record_span(self, line: bytes, place: str) -> tuple[int, int] | None:
+        check_is_text(line, place)
+        spans = cell_spans(line)
+        if all(start == end for start, end in spans):
+            return None
+        beyond = spans[max(self._column + 1, self._named_columns) :]
+        if any(b"=" in line[start:end] for start, end in beyond):
+            raise InputError(f"{place}: a tab splits the record in two: remove it")
+        if self._column < len(spans):
+            return spans[self._column]
+        if len(spans) == self._column == 1 and line.strip().isdigit():
+            return 0, 0  # an empty record whose tab an editor trimmed
+        raise InputError(
+            f"{place}: the record should be in column {self._column + 1}, but the line has "
+            f"{len(spans)}: separate the columns with a tab"
+        )
+
+    def _note_line(self, line: int) -> None:
+        lead = line - len(self)
+        if not self._jump_leads or self._jump_leads[-1] != lead:
+            self._jump_rows.append(len(self))
+            self._jump_leads.append(lead)
