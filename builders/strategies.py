@@ -1,0 +1,131 @@
+"""Hypothesis strategies for records, derived from the declared features."""
+
+import base64
+import random
+from collections.abc import Sequence
+
+from hypothesis import strategies as st
+
+from recqual.builders.faults import unknown_key
+from recqual.worker.features import Feature
+
+# How long a list with no limit may grow.
+_LONGEST_POOL = 24
+# Hypothesis draws and shrinks this many values of a list; one seed gives the others.
+_DRAWN_VALUES = 2
+_NOT_NUMBERS = [b"x", b"1x", b"0x1", b" 1", b"1 ", b"--1", b"1e", b".", b"\xff", b"1\x00"]
+_BAD_VALUES = {
+    "id": [b"-1", b"1.5", b"+1", b"4294967296", b"18446744073709551616", *_NOT_NUMBERS],
+    "float": [b"nan", b"inf", b"-inf", b"NaN", b"Infinity", b"1e39", *_NOT_NUMBERS],
+    "bytes": [b"A", b"AA+/", b"A=AA", b"\xff\xff"],
+}
+
+Values = dict[str, list[bytes]]
+
+
+def records(features: Sequence[Feature]) -> st.SearchStrategy[bytes]:
+    """Valid records: every single feature has its value, and lists run from empty to full."""
+    return _all_values(features).map(lambda values: b";".join(_fields(values)))
+
+
+def malformed_records(features: Sequence[Feature]) -> st.SearchStrategy[bytes]:
+    """Records that break the grammar or do not fit the features. None holds a line break."""
+    bad_lists = [_empty_value(feature) for feature in features]
+    overfull = [_too_many(feature, feature.slots) for feature in features if feature.slots]
+    bad_values = [_bad_value(feature) for feature in features if feature.type in _BAD_VALUES]
+    replaced = [
+        st.builds(lambda good, bad: b";".join(_fields(good | bad)), _all_values(features), faults)
+        for faults in map(st.one_of, filter(None, [overfull, bad_lists, bad_values]))
+    ]
+    keys = st.sampled_from([feature.key.encode() for feature in features])
+    junk = st.binary(min_size=1, max_size=20).map(
+        lambda raw: raw.translate(None, b"\n\r;=") or b"?"
+    )
+    extra_fields = st.one_of(
+        keys,
+        keys.map(lambda key: key + b"="),
+        st.sampled_from([unknown_key(features).encode() + b"=1", b"=1", b"="]),
+        junk,
+    )
+    return st.one_of(*replaced, _with_field(_all_values(features), extra_fields), junk)
+
+
+def _fields(values: Values) -> list[bytes]:
+    return [key.encode() + b"=" + b",".join(each) for key, each in values.items()]
+
+
+def _all_values(features: Sequence[Feature]) -> st.SearchStrategy[Values]:
+    keys = [feature.key for feature in features]
+    lists = st.tuples(*(_values(feature, _counts(feature)) for feature in features))
+    return lists.map(lambda drawn: dict(zip(keys, drawn, strict=True)))
+
+
+def _counts(feature: Feature) -> st.SearchStrategy[int]:
+    if not feature.is_list:
+        return st.just(1)
+    most = feature.slots or _LONGEST_POOL
+    return st.one_of(st.just(0), st.just(most), st.integers(0, most))
+
+
+def _values(feature: Feature, counts: st.SearchStrategy[int]) -> st.SearchStrategy[list[bytes]]:
+    value = _value(feature)
+
+    @st.composite
+    def lists(draw: st.DrawFn) -> list[bytes]:
+        count = draw(counts)
+        drawn = [draw(value) for _ in range(min(count, _DRAWN_VALUES))]
+        if count <= _DRAWN_VALUES:
+            return drawn
+        rng = random.Random(draw(st.integers(0, 2**16)))
+        # The first and the last slot are the ones where a fault shows.
+        return [drawn[0], *(_filler(feature, rng) for _ in range(count - len(drawn))), *drawn[1:]]
+
+    return lists()
+
+
+def _value(feature: Feature) -> st.SearchStrategy[bytes]:
+    if feature.type == "id":
+        last = (feature.buckets or 1) - 1
+        return st.one_of(st.sampled_from([0, last]), st.integers(0, last)).map(b"%d".__mod__)
+    if feature.type == "float":
+        return st.floats(-2, 2, width=32, allow_subnormal=False).map(b"%.6g".__mod__)
+    if feature.type == "bytes":
+        return st.binary(min_size=1, max_size=12).map(base64.urlsafe_b64encode)
+    return st.text("abcXYZ019 =_-é中", min_size=1, max_size=8).map(str.encode)
+
+
+def _filler(feature: Feature, rng: random.Random) -> bytes:
+    if feature.type == "float":
+        return b"%.4f" % rng.uniform(-1, 1)
+    if feature.type == "bytes":
+        return base64.urlsafe_b64encode(rng.randbytes(6))
+    return b"%d" % rng.randrange(feature.buckets or 1_000_000)
+
+
+def _too_many(feature: Feature, slots: int) -> st.SearchStrategy[Values]:
+    counts = st.one_of(st.just(slots + 1), st.integers(slots + 1, 3 * slots + 1))
+    return _values(feature, counts).map(lambda values: {feature.key: values})
+
+
+def _empty_value(feature: Feature) -> st.SearchStrategy[Values]:
+    orders = _value(feature).flatmap(
+        lambda good: st.sampled_from([[good, b"", good], [good, b""], [b"", good], [b"", b""]])
+    )
+    return orders.map(lambda values: {feature.key: values})
+
+
+def _bad_value(feature: Feature) -> st.SearchStrategy[Values]:
+    bad = st.sampled_from(_BAD_VALUES[feature.type])
+    if feature.type == "id":
+        bad = st.just(b"%d" % (feature.buckets or 0)) | bad
+    before = _values(feature, st.integers(0, (feature.slots or _LONGEST_POOL) - 1))
+    return st.builds(lambda good, last: {feature.key: [*good, last]}, before, bad)
+
+
+@st.composite
+def _with_field(
+    draw: st.DrawFn, values: st.SearchStrategy[Values], extra: st.SearchStrategy[bytes]
+) -> bytes:
+    fields = _fields(draw(values))
+    fields.insert(draw(st.integers(0, len(fields))), draw(extra))
+    return b";".join(fields)

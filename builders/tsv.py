@@ -1,0 +1,46 @@
+"""A family's seeded records, as a TSV or in memory."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from recqual.core.family import Family
+from recqual.core.files import replacing
+from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator
+from recqual.worker.data.formatting import format_records, format_rows
+from recqual.worker.features import Fill
+
+_HEADER = b"id\tmodel_input\n"
+# Enough to hide Python's overhead, and few enough to stay in the cache.
+_VALUES_AT_ONCE = 100_000
+
+
+def write_tsv(family: Family, case: str, path: Path, rows: int | None = None) -> None:
+    """Write the first `rows` records of `case` (by default as many as it declares), atomically."""
+    fill = family.fill(case)
+    rows = family.declaration.cases[case].rows if rows is None else rows
+    with replacing(path) as file:
+        file.write(_HEADER)
+        for first, columns in _chunks(family, case, fill, rows, stream=0):
+            file.write(format_rows(family.features, columns, first))
+
+
+def draw_records(
+    family: Family, case: str, count: int, stream: int = 0, fill: Fill | None = None
+) -> list[bytes]:
+    """Records of `case`. Stream 0 is the TSV's; `fill` replaces the counts of the keys it names."""
+    chunks = _chunks(family, case, family.fill(case) | (fill or {}), count, stream)
+    return [record for _, columns in chunks for record in format_records(family.features, columns)]
+
+
+def _chunks(
+    family: Family, case: str, fill: Fill, count: int, stream: int
+) -> Iterator[tuple[int, Columns]]:
+    """Chunks with the number of their first record. Each is drawn whole, whatever `count` is."""
+    declared = family.declaration.cases[case]
+    exponent = declared.zipf_exponent if declared.ids == "zipf" else None
+    rng = generator(family.declaration.seed, Purpose.TSV, stream)
+    size = 1 + _VALUES_AT_ONCE // sum(most + 1 for _, most in fill.values())
+    for first in range(0, count, size):
+        columns = draw_columns(family.features, fill, size, rng, exponent)
+        kept = slice(count - first)
+        yield first, {key: Column(c.codes[kept], c.counts[kept]) for key, c in columns.items()}

@@ -1,0 +1,1 @@
+"""Synthetic records, with NumPy alone: drawing them, writing them and labelling them."""

@@ -1,0 +1,75 @@
+"""Seeded values for every type of feature."""
+
+from __future__ import annotations
+
+import enum
+from typing import Dict, NamedTuple, Sequence
+
+import numpy as np
+
+from recqual.worker.data import zipf
+from recqual.worker.features import Feature, Fill
+
+# A float is drawn as a whole number of these parts of 1, so that its text is exact.
+FLOAT_STEPS = 10_000
+BYTES_BITS = 48
+
+
+class Purpose(enum.IntEnum):
+    """What random numbers are for. One seed gives each purpose numbers of its own."""
+
+    TSV = 1
+    TRAINING = 2
+    HELD_OUT = 3
+    RULE = 4
+    SHUFFLING = 5
+
+
+class Column(NamedTuple):
+    """One feature of many records. Record i holds `codes[i, :counts[i]]`."""
+
+    # Whole numbers below `vocabulary(feature)`, each of which stands for one value.
+    codes: np.ndarray
+    counts: np.ndarray
+
+    def filled(self) -> np.ndarray:
+        return np.arange(self.codes.shape[1]) < self.counts[:, None]
+
+
+Columns = Dict[str, Column]
+
+
+def generator(seed: int, purpose: Purpose, *stream: int) -> np.random.Generator:
+    return np.random.default_rng([seed, int(purpose), *stream])
+
+
+def vocabulary(feature: Feature) -> int:
+    """How many different values are drawn for a feature."""
+    if feature.type == "float":
+        return FLOAT_STEPS
+    if feature.type == "bytes":
+        return 1 << BYTES_BITS
+    if feature.buckets is None:
+        return 1_000_000
+    # Hashed strings collide: it takes four for each bucket to reach 98% of the buckets.
+    return min(feature.buckets * (4 if feature.type == "string" else 1), 2**31 - 1)
+
+
+def draw_columns(
+    features: Sequence[Feature],
+    fill: Fill,
+    count: int,
+    rng: np.random.Generator,
+    zipf_exponent: float | None = None,
+) -> Columns:
+    """`count` records. Ids and strings are uniform unless an exponent is given."""
+    columns = {}
+    for feature in features:
+        (least, most), size = fill[feature.key], vocabulary(feature)
+        if zipf_exponent is not None and feature.type in ("id", "string"):
+            codes = zipf.id_of_rank(zipf.draw_ranks(rng, count * most, size, zipf_exponent), size)
+        else:
+            codes = rng.integers(size, size=count * most)
+        counts = rng.integers(least, most + 1, count)
+        columns[feature.key] = Column(codes.reshape(count, most), counts)
+    return columns
