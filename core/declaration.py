@@ -81,6 +81,7 @@ class Training(Strict):
     steps: NonNegativeInt = 200
     batch: PositiveInt = 128
     learning_rate: PositiveFloat = 0.001
+    table_learning_rate: PositiveFloat = 0.05
     fill: Counts = {}
 
 

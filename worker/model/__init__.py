@@ -1,0 +1,1 @@
+"""The TensorFlow side of a build: parser, layers, training and export."""

@@ -1,0 +1,111 @@
+"""From parsed features to tensors with one row a record. Whatever is empty comes out as zeros."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import tensorflow.compat.v1 as tf
+
+from recqual.worker.features import Feature
+from recqual.worker.model.parser import Input
+from recqual.worker.model.variables import normal
+
+_TABLE_STDDEV = 0.05
+
+
+class Sparse(NamedTuple):
+    """A sparse [batch, width] matrix. A SparseTensor would lose its width in SparseReshape."""
+
+    indices: tf.Tensor
+    values: tf.Tensor
+    shape: tf.Tensor
+    width: int
+
+
+def table(feature: Feature) -> tf.Variable:
+    """The feature's embedding table, `tables/<name>`. Features that name the same one share it."""
+    if feature.table is None:
+        raise ValueError(f"features.{feature.key} has no table: give it `buckets` and `dim`")
+    return normal(f"tables/{feature.table}", [feature.buckets, feature.dim], _TABLE_STDDEV)
+
+
+def pooled(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
+    """[batch, dim]: the mean embedding of each record's ids, in `weights` or their own table."""
+    return _segment_means(source, source.rows, source.batch_size, weights)
+
+
+def by_slot(source: Input) -> tf.Tensor:
+    """[batch, slots, dim]: each id's embedding at its position."""
+    slots = _slots(source)
+    means = _segment_means(
+        source, source.rows * slots + source.positions, source.batch_size * slots
+    )
+    return tf.reshape(means, [-1, slots, source.feature.dim])
+
+
+def flat_slots(source: Input, sparse: bool) -> tf.Tensor | Sparse:
+    """[batch, slots * dim]: the embeddings side by side. If `sparse`, empty slots are left out."""
+    embedded = by_slot(source)
+    width = _slots(source) * int(embedded.shape[2])
+    if not sparse:
+        return tf.reshape(embedded, [-1, width])
+    nonzero = tf.raw_ops.Where(condition=tf.not_equal(embedded, 0.0))
+    indices, shape = tf.raw_ops.SparseReshape(
+        input_indices=nonzero,
+        input_shape=tf.shape(embedded, out_type=tf.int64),
+        new_shape=tf.constant([-1, width], tf.int64),
+    )
+    return Sparse(indices, tf.gather_nd(embedded, nonzero), shape, width)
+
+
+def densified(matrix: tf.Tensor | Sparse) -> tf.Tensor:
+    if not isinstance(matrix, Sparse):
+        return matrix
+    return _scatter(matrix.indices, matrix.shape, matrix.values, matrix.width)
+
+
+def padded(source: Input) -> tf.Tensor:
+    """[batch, slots]: the values themselves, of any type, then zeros or empty strings."""
+    return _at_slots(source, source.values)
+
+
+def mask(source: Input) -> tf.Tensor:
+    """[batch, slots]: 1.0 where a slot is filled."""
+    return _at_slots(source, tf.constant(1.0))
+
+
+def _slots(source: Input) -> int:
+    if source.feature.slots is None:
+        raise ValueError(f"features.{source.feature.key} has no fixed width: give it `slots`")
+    return source.feature.slots
+
+
+def _segment_means(
+    source: Input, segments: tf.Tensor, count: tf.Tensor, weights: tf.Variable | None = None
+) -> tf.Tensor:
+    # The output ends at the last segment that has an id. One extra segment, cut off again,
+    # brings out every row. (embedding_lookup_sparse would not load in TensorFlow 1.15.)
+    ids, id_of_value = tf.unique(tf.concat([source.ids(), tf.zeros([1], tf.int64)], 0))
+    means = tf.raw_ops.SparseSegmentMean(
+        data=tf.gather(table(source.feature) if weights is None else weights, ids),
+        indices=id_of_value,
+        segment_ids=tf.concat([segments, [count]], 0),
+    )
+    return means[:-1]
+
+
+def _at_slots(source: Input, values: tf.Tensor) -> tf.Tensor:
+    slots = _slots(source)
+    indices = tf.stack([source.rows, source.positions], axis=1)
+    return _scatter(indices, tf.stack([source.batch_size, slots]), values, slots)
+
+
+def _scatter(indices: tf.Tensor, shape: tf.Tensor, values: tf.Tensor, width: int) -> tf.Tensor:
+    dense = tf.raw_ops.SparseToDense(
+        sparse_indices=indices,
+        output_shape=shape,
+        sparse_values=values,
+        default_value=tf.zeros([], values.dtype),
+    )
+    dense.set_shape([None, width])
+    return dense
