@@ -1,0 +1,46 @@
+"""The shapes that the page and the terminal give to a model's tables and a timeline."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from recqual.core.entries import InventoryRow, ModelUsed, OpRow, OpTime, StorageRow, TimelineTaken
+
+_SHORTEST_FOLD = 3
+
+
+def fold(inventory: list[InventoryRow]) -> list[tuple[list[str], InventoryRow]]:
+    """Each run of features that differ only in their keys, as those keys and one row."""
+    folded = []
+    for _, group in groupby(inventory, key=lambda row: row.model_dump(exclude={"key"})):
+        alike = list(group)
+        if len(alike) >= _SHORTEST_FOLD:
+            folded.append(([row.key for row in alike], alike[0]))
+        else:
+            folded += [([row.key], row) for row in alike]
+    return folded
+
+
+def mismatches(model: ModelUsed) -> list[OpRow]:
+    return [row for row in model.ops if row.expected not in (None, row.live)]
+
+
+@dataclass(frozen=True)
+class Storage:
+    tables: list[StorageRow]
+    others: list[StorageRow]
+    other_bytes: int
+    total_bytes: int
+
+
+def storage(model: ModelUsed) -> Storage:
+    others = [row for row in model.storage if not row.is_table]
+    return Storage(
+        tables=[row for row in model.storage if row.is_table],
+        others=others,
+        other_bytes=sum(row.bytes for row in others),
+        total_bytes=sum(row.bytes for row in model.storage),
+    )
+
+
+def slowest_first(timeline: TimelineTaken) -> list[OpTime]:
+    return sorted(timeline.ops, key=lambda op: -op.total_us)

@@ -1,0 +1,80 @@
+"""Numbers as people read them. What was not measured is a dash, never 0."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import datetime
+
+MISSING = "–"
+
+
+def whole(value: int | None) -> str:
+    return MISSING if value is None else f"{value:,}"
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits, or the whole number if that has more."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    if value == 0:
+        return "0"
+    decimals = 2 - math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def ms(microseconds: float | None) -> str:
+    return figure(None if microseconds is None else microseconds / 1000)
+
+
+def load(target_qps: float) -> str:
+    return f"{target_qps:,g}" if target_qps else "closed loop"
+
+
+def percent(part: float, total: float) -> str:
+    return f"{part / total:.1%}" if total > 0 and math.isfinite(part / total) else MISSING
+
+
+def size(count: int | None) -> str:
+    if count is None:
+        return MISSING
+    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count >= 2**power:
+            return f"{figure(count / 2**power)} {unit}"
+    return f"{count} B"
+
+
+def duration(seconds: float) -> str:
+    if not math.isfinite(seconds):
+        return MISSING
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def moment(time: str) -> str:
+    try:
+        return datetime.fromisoformat(time).strftime("%Y-%m-%d %H:%M:%S %Z").strip()
+    except ValueError:
+        return time
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def bucket_range(buckets: int | None) -> str:
+    return MISSING if buckets is None else f"0 to {buckets - 1:,}"
+
+
+def pairs(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in values.items())
+
+
+def literal(value: object) -> str:
+    """A setting's value."""
+    if value is None:
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,211 @@
+"""Builders of sample run records. The figures in them are made up."""
+
+from recqual.core import entries as e
+from recqual.core.record import Record, append
+
+HOST = "local"
+STARTED = "2026-03-02T09:30:00+00:00"
+ENDED = "2026-03-02T09:31:23+00:00"
+
+
+def started(**changes):
+    values = {
+        "run_id": "20260302-093000-ab12",
+        "time": STARTED,
+        "recqual_version": "0.1.0",
+        "command": "pytest --model wd_dcn --batch 1-100",
+        "workspace": "/srv/qualify",
+        "settings": {
+            "batch": e.Setting(value="1-100", source="option"),
+            "duration": e.Setting(value=10.0, source="recqual.toml"),
+            "qps": e.Setting(value=None, source="default"),
+        },
+    }
+    return e.RunStarted(**values | changes)
+
+
+def ended(interruption=None):
+    return e.RunEnded(time=ENDED, duration_s=83.25, interruption=interruption)
+
+
+def machine(host=HOST):
+    return e.Machine(
+        host=host,
+        system="Linux 6.8.0",
+        architecture="x86_64",
+        cpu_model="Example CPU @ 2.60GHz",
+        cpus=16,
+        quota_cores=2.0,
+        memory_bytes=32 * 2**30,
+    )
+
+
+def mode(name="baseline", **changes):
+    runtime = e.Runtime(
+        python="/srv/qualify/.venv/bin/python",
+        python_version="3.12.3",
+        tensorflow="2.22.0",
+        tensorflow_path="/srv/qualify/.venv/lib/python3.12/site-packages/tensorflow",
+    )
+    return e.ModeUsed(
+        **{"host": HOST, "mode": name, "server": "embedded", "runtime": runtime} | changes
+    )
+
+
+def feature(key, **changes):
+    values = {
+        "key": key,
+        "role": 'deep ("trival") ids',
+        "type": "id list",
+        "count": "49 or 139 of 139",
+        "buckets": 600_000,
+        "dim": 12,
+        "encoding": "id by slot",
+        "branch": "wide MLP, cross layers",
+    }
+    return e.InventoryRow(**values | changes)
+
+
+def model(name="wd_dcn", matmuls=7, **changes):
+    scalar = {"type": "scalar", "count": "1", "buckets": None, "dim": None, "encoding": "decimal"}
+    values = {
+        "host": HOST,
+        "model": name,
+        "description": "Wide and deep with three cross layers, on sparse slots",
+        "path": f"/srv/qualify/modelzoo/{name}/result/saved_model/1",
+        "origin": "built",
+        "built_with": "2.22.0",
+        "build_command": f"recqual build --model {name}",
+        "training": {"auc": 0.7312, "auc_standard_error": 0.0078, "held_out_records": 4096},
+        "inventory": [
+            feature("g", role="global float", branch="global", **scalar),
+            feature("t", branch="deep MLP"),
+            feature("w", role="wide ids", count="41 of 41"),
+        ],
+        "ops": [
+            e.OpRow(op="SparseTensorDenseMatMul", expected=2, live=2, dead=0),
+            e.OpRow(op="MatMul", expected=7, live=matmuls, dead=7 - matmuls),
+            e.OpRow(op="BiasAdd", expected=0, live=0, dead=0),
+            e.OpRow(op="StringSplitV2", expected=None, live=5, dead=0),
+        ],
+        "storage": [
+            e.StorageRow(name="t/table", shape=[600_000, 12], bytes=28_800_000, is_table=True),
+            e.StorageRow(name="w/table", shape=[600_000, 12], bytes=28_800_000, is_table=True),
+            e.StorageRow(name="deep/0/kernel", shape=[1668, 400], bytes=2_668_800, is_table=False),
+            e.StorageRow(name="deep/0/bias", shape=[400], bytes=1600, is_table=False),
+        ],
+        "variable_file_bytes": 60_271_000,
+    }
+    return e.ModelUsed(**values | changes)
+
+
+def data(model="wd_dcn", **changes):
+    values = {
+        "host": HOST,
+        "model": model,
+        "case": "usual",
+        "path": f"/srv/qualify/modelzoo/{model}/result/usual.tsv",
+        "origin": "built",
+        "rows": 10_000,
+        "counts": {"g": 1, "t": 49, "w": 41},
+        "command": f"recqual data --model {model} --rows 10000 --out usual.tsv",
+    }
+    return e.DataUsed(**values | changes)
+
+
+def check(name="test_op_count", verdict="passed", model="wd_dcn", mode=None, **changes):
+    values = {
+        "id": f"qualification/test_contract.py::{name}[{'-'.join(filter(None, (model, mode)))}]",
+        "host": HOST,
+        "model": model,
+        "case": None,
+        "mode": mode,
+        "marker": "contract",
+        "claim": "The live graph has as many of each op as the contract says.",
+        "verdict": verdict,
+        "reason": ""
+        if verdict == "passed"
+        else f"The reason why it is {verdict}.\n  A second line.",
+        "reproduce": f"pytest --model {model} -k {name}",
+        "duration_s": 1.5,
+    }
+    return e.Check(**values | changes)
+
+
+def measurement(model="wd_dcn", mode="baseline", **changes):
+    values = {
+        "host": HOST,
+        "model": model,
+        "case": "usual",
+        "mode": mode,
+        "target_qps": 120.0,
+        "load_source": "half of the 240 QPS that a calibration reached",
+        "batch": "1-100",
+        "duration_s": 10.0,
+        "actual_qps": 119.8,
+        "records_per_s": 6049.9,
+        "total": 1200,
+        "success": 1200,
+        "failure": 0,
+        "dropped": 0,
+        "latency_us": e.Latency(mean=5210.0, p50=4830.0, p95=9120.0, p99=14_260.0),
+        "send_lateness_p99_us": 310.0,
+        "tsv_wraps": 6,
+        "requests_file": "serving/requests.csv",
+    }
+    return e.Measurement(**values | changes)
+
+
+def timeline(model="wd_dcn", mode="baseline", **changes):
+    times = {"MatMul": 1000.0, "SparseTensorDenseMatMul": 2500.0, "StringSplitV2": 500.0}
+    values = {
+        "host": HOST,
+        "model": model,
+        "case": "usual",
+        "mode": mode,
+        "batch": 40,
+        "counts": {"t": 49, "w": 41},
+        "warmup_requests": 20,
+        "wall_us": 3400.0,
+        "ops": [e.OpTime(op=op, count=2, total_us=time) for op, time in times.items()],
+        "runmeta": "timeline/1.runmeta.pb",
+        "chrome_trace": "timeline/1.trace.json",
+    }
+    return e.TimelineTaken(**values | changes)
+
+
+def command(**changes):
+    values = {
+        "host": HOST,
+        "purpose": "serve wd_dcn",
+        "command": "recqual-server --model_path=/srv/qualify/modelzoo/wd_dcn/result/saved_model/1",
+        "log": "logs/server.log",
+        "exit_code": 0,
+    }
+    return e.Command(**values | changes)
+
+
+def note(text, model=None):
+    return e.Note(host=HOST, model=model, text=text)
+
+
+def qualification(models=("wd_dcn",), modes=("baseline",)):
+    """What lies between the start and the end of a run in which all went well."""
+    entries = [machine(), *map(mode, modes), command()]
+    for name in models:
+        entries += [model(name), data(name), check(model=name)]
+        for each in modes:
+            served = {"marker": "serving", "claim": "No request fails or is dropped under load."}
+            traced = {"marker": "timeline", "claim": "A traced request shows time by op."}
+            entries += [measurement(name, each), check("test_load", "passed", name, each, **served)]
+            entries += [timeline(name, each), check("test_trace", "passed", name, each, **traced)]
+    return entries
+
+
+def write_run(folder, entries, *, lost=(), interruption=None, killed=False):
+    """Write a record that planned its checks and those `lost`, and read it back."""
+    checks = [entry.id for entry in entries if isinstance(entry, e.Check) and entry.host == HOST]
+    plan = e.Planned(host=HOST, checks=[*checks, *lost])
+    folder.mkdir(parents=True, exist_ok=True)
+    append(folder, [started(), plan, *entries, *([] if killed else [ended(interruption)])])
+    return Record.read(folder)
