@@ -26,8 +26,10 @@ def html_report(record: Record, verdict: Verdict) -> str:
     config.pluginmanager.register(plugin)  # for the defaults of its settings
     config.pluginmanager.register(_Content(record, verdict))
     css = _process_css(_RESOURCES / "style.css", []) + page.style()
+    data = ReportData(config)
+    data.set_data("renderCollapsed", ["all"])  # the page above shows what went wrong
     # The path is only a name: _Writer keeps the text.
-    writer = _Writer("/report.html", config, ReportData(config), _RunTemplate(record), css)
+    writer = _Writer("/report.html", config, data, _RunTemplate(record), css)
     config.pluginmanager.register(writer)
     replay(config, outcomes(record))
     return writer.text

@@ -21,7 +21,7 @@ class Outcome:
     id: str
     host: str
     verdict: str = NEVER_RAN
-    reason: str = "The run ended without a result for this check."
+    reason: str = "The run planned this check and has no result for it."
     model: str | None = None
     case: str | None = None
     mode: str | None = None

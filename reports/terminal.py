@@ -99,7 +99,7 @@ def _serving(record: Record, checks: list[outcomes.Outcome]) -> Iterator[Rendera
         return
     several = len(outcomes.hosts(record)) > 1
     table = _table(
-        ["Model", "Mode", "Batch"], ["Target", "QPS", "p50 ms", "p99 ms", "Failed/requests"]
+        ["Model", "Mode", "Batch"], ["Target QPS", "QPS", "p50 ms", "p99 ms", "Failed/requests"]
     )
     for row, each in measured:
         figures = (
@@ -107,7 +107,7 @@ def _serving(record: Record, checks: list[outcomes.Outcome]) -> Iterator[Rendera
             f"{row.mode}@{row.host}" if several else each.mode,
             each.batch,
             units.load(each.target_qps),
-            units.figure(each.actual_qps),
+            units.rate(each.actual_qps),
             units.ms(each.latency_us.p50),
             units.ms(each.latency_us.p99),
         )

@@ -12,18 +12,23 @@ def whole(value: int | None) -> str:
     return MISSING if value is None else f"{value:,}"
 
 
-def figure(value: float | None) -> str:
-    """Three significant digits, or the whole number if that has more."""
+def figure(value: float | None, digits: int = 3) -> str:
+    """So many significant digits, or the whole number if that has more."""
     if value is None or not math.isfinite(value):
         return MISSING
     if value == 0:
         return "0"
-    decimals = 2 - math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    decimals = digits - 1 - math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
     return f"{value:,.{max(decimals, 0)}f}"
 
 
 def ms(microseconds: float | None) -> str:
     return figure(None if microseconds is None else microseconds / 1000)
+
+
+def rate(per_second: float | None) -> str:
+    """With digits enough to show a small shortfall against the target."""
+    return figure(per_second, digits=4)
 
 
 def load(target_qps: float) -> str:
@@ -67,6 +72,10 @@ def counted(count: int, noun: str) -> str:
 
 def bucket_range(buckets: int | None) -> str:
     return MISSING if buckets is None else f"0 to {buckets - 1:,}"
+
+
+def shape(sizes: list[int]) -> str:
+    return " × ".join(map(whole, sizes))
 
 
 def pairs(values: Mapping[str, object]) -> str:

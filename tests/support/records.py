@@ -76,7 +76,12 @@ def model(name="wd_dcn", matmuls=7, **changes):
         "origin": "built",
         "built_with": "2.22.0",
         "build_command": f"recqual build --model {name}",
-        "training": {"auc": 0.7312, "auc_standard_error": 0.0078, "held_out_records": 4096},
+        "training": {
+            "auc_shuffled": {"t": 0.61, "w": 0.64},
+            "auc": 0.7312,
+            "auc_standard_error": 0.0078,
+            "held_out_records": 4096,
+        },
         "inventory": [
             feature("g", role="global float", branch="global", **scalar),
             feature("t", branch="deep MLP"),
@@ -202,10 +207,11 @@ def qualification(models=("wd_dcn",), modes=("baseline",)):
     return entries
 
 
-def write_run(folder, entries, *, lost=(), interruption=None, killed=False):
+def write_run(folder, entries, *, lost=(), interruption=None, killed=False, start=None):
     """Write a record that planned its checks and those `lost`, and read it back."""
     checks = [entry.id for entry in entries if isinstance(entry, e.Check) and entry.host == HOST]
     plan = e.Planned(host=HOST, checks=[*checks, *lost])
     folder.mkdir(parents=True, exist_ok=True)
-    append(folder, [started(), plan, *entries, *([] if killed else [ended(interruption)])])
+    end = [] if killed else [ended(interruption)]
+    append(folder, [started(**start or {}), plan, *entries, *end])
     return Record.read(folder)

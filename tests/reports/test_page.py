@@ -1,0 +1,173 @@
+"""report.html, in a real browser."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support import records
+from support.records import check, qualification, write_run
+
+from recqual.core.entries import OpTime, Setting
+from recqual.reports.draw import draw
+
+LAPTOP = {"width": 1280, "height": 720}
+MARKUP = "<i class=planted>\"'&amp;</i></td></script><img class=planted>"
+
+either_way = pytest.mark.parametrize("javascript", [True, False], ids=["js", "no-js"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    executable = next(filter(None, map(shutil.which, names)), None)
+    if executable is None:
+        pytest.skip("no Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a run's report, which must load nothing else and raise no error."""
+    pages, requests, errors = [], [], []
+    address = (tmp_path / "report.html").as_uri()
+
+    def show(entries, javascript=False, **ending):
+        write_run(tmp_path, entries, **ending)
+        draw(tmp_path)
+        page = browser.new_page(java_script_enabled=javascript, viewport=LAPTOP, offline=True)
+        pages.append(page)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(address)
+        return page
+
+    yield show
+    for page in pages:
+        page.close()
+    assert (requests, errors) == ([address], [])
+
+
+def words(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+@either_way
+def test_the_first_screen_has_all_that_a_signer_needs(show, javascript):
+    skips = [check(f"test_{n}", "skipped", reason="No reference.") for n in "ab"]
+    page = show([*qualification(), *skips, records.note("Cores were shared.")], javascript)
+
+    assert words(page, "h1:visible") == ["Qualified"]
+    (setup,) = words(page, "#setup")
+    for fact in ("Example CPU", "TensorFlow 2.22.0, recqual's embedded server", "full size"):
+        assert fact in setup
+    assert words(page, "#results tbody tr") == [
+        "wd_dcn baseline usual, 1-100 120 119.8 6,050 14.3 0 of 1,200 2 skipped 3 passed"
+    ]
+    assert words(page, "#caveats dl") == ["note Cores were shared. 2 skipped No reference. Which"]
+    order = ("#verdict", "#setup", "#results", "#caveats")
+    bottoms = [(box := page.locator(each).bounding_box())["y"] + box["height"] for each in order]
+    assert bottoms == sorted(bottoms)
+    assert bottoms[-1] <= LAPTOP["height"]
+    assert len(words(page, "#checks tbody tr:visible")) == 5
+    assert words(page, "#environment tr, #environment-header:visible") == []
+
+
+def test_a_failing_run_shows_what_is_wrong(show):
+    model = records.model(matmuls=6, overrides=["t.dim=4"], variable_file_bytes=60_270_000)
+    checks = [check("test_a", "inconclusive"), check("test_b", "failed")]
+    page = show([model, records.mode(server="binary", runtime=None), *checks])
+
+    assert "test_b[wd_dcn] The reason why it is failed." in words(page, "#verdict")[0]
+    assert words(page, "#problems .badge") == ["failed", "inconclusive"]
+    assert words(page, "#problems .why")[0] == "The reason why it is failed. A second line."
+    assert words(page, "#problems .command")[0] == "pytest --model wd_dcn -k test_b"
+    (setup,) = words(page, "#setup")
+    assert "changed with t.dim=4" in setup
+    assert "full size" not in setup
+    assert "TensorFlow version unknown, a real server binary" in setup
+    assert "Serving was not checked for wd_dcn." in words(page, "#caveats dd")
+    assert words(page, ".mismatch") == ["MatMul 7 6 1 differs", "Missing from the files 400 400 B"]
+
+
+def test_the_evidence_is_laid_out(show):
+    page = show(qualification())
+
+    assert "0 to 599,999" in words(page, ".inventory tbody tr")[1]
+    assert words(page, ".storage tbody tr")[1:5] == [
+        "w/table 600,000 × 12 28,800,000 27.5 MiB",
+        "2 other variables 2,670,400 2.55 MiB",
+        "Total 60,270,400 57.5 MiB",
+        "Variable files on disk 60,271,000 57.5 MiB",
+    ]
+    (models,) = words(page, "#models")
+    assert "AUC 0.731 (standard error 0.0078, 4,096 records) on synthetic labels" in models
+    assert "shuffled: t 0.610, w 0.640." in models
+    assert "1 op outside the contract" in models
+    assert "StringSplitV2" not in models
+    figures, context = words(page, "#serving tbody tr")
+    assert figures == "wd_dcn, usual baseline 1-100 120 119.8 6,050 5.21 4.83 9.12 14.3 1,200 0"
+    assert context.startswith("Load: half of the 240 QPS that a calibration reached")
+    assert words(page, ".times tbody tr")[0] == "SparseTensorDenseMatMul 2 2.50 62.5%"
+    widths = [bar.bounding_box()["width"] for bar in page.locator(".bar").all()]
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 0.4, 0.2], abs=0.01)
+    assert "duration 10.0 recqual.toml" in words(page, "#settings tr")
+
+
+def test_pytest_htmls_table_has_every_check_and_sorts_by_verdict(show):
+    verdicts = ["error", "failed", "inconclusive", "passed", "skipped"]
+    checks = [check(f"test_{each}", each) for each in verdicts]
+    page = show(checks, javascript=True, lost=["test_x.py::test_lost"], killed=True)
+
+    page.click("th[data-column-type=verdict]")
+    assert words(page, ".col-verdict") == sorted([*verdicts, "never ran"])
+    page.uncheck("input[data-test-result=skipped]")
+    assert sorted(words(page, ".col-verdict")) == ["error", "failed", "passed"]
+    assert words(page, "#caveats dt")[0] == "1 never ran"
+
+
+@either_way
+def test_users_text_stays_text(show, javascript):
+    text = MARKUP
+    named = {"id": f"test_x.py::test[{text}]", "claim": text, "reason": text, "reproduce": text}
+    entries = [
+        records.mode(text, env={text: text}, flags=[text]),
+        records.model(text, description=text, overrides=[text], inventory=[records.feature(text)]),
+        records.data(text, counts={text: 1}, command=text),
+        records.measurement(text, text, load_source=text, failure=1, causes={text: 1}),
+        records.timeline(text, text, ops=[OpTime(op=text, count=1, total_us=0)], runmeta=text),
+        records.command(purpose=text, command=text, log=text),
+        records.note(text),
+        check("test_a", "failed", text, text, log=f"log {text}", **named),
+        check("test_b", "skipped", reason=text),
+    ]
+    start = {"run_id": text, "time": text, "settings": {text: Setting(value=text, source=text)}}
+    page = show(entries, javascript, lost=[text], interruption=text, start=start)
+
+    assert page.locator(".planted").count() == 0
+    assert words(page, "#results tbody td")[0] == text
+    assert page.locator("#problems .output").text_content() == f"log {text}"
+    if javascript:
+        assert named["id"] in words(page, ".col-testId")
+        assert f"log {text}" in page.locator(".failed .log").text_content()
+
+
+def test_only_files_in_the_run_folder_are_linked(show):
+    logs = ["logs/a b#1.log", "http:x.log", "/var/log/server.log", "../server.log"]
+    page = show([records.command(log=log) for log in logs])
+
+    links = [link.get_attribute("href") for link in page.locator("#commands a").all()]
+    assert links == ["logs/a%20b%231.log", "http%3Ax.log"]
+    assert set(logs[2:]) <= set(words(page, "#commands code"))
+
+
+def test_seven_models_and_three_modes_fit_a_laptop_and_unfold_in_print(show):
+    page = show(qualification([f"model_{n}" for n in range(7)], ["a", "b", "c" * 90]), True)
+
+    assert len(words(page, "#results tbody tr")) == 21
+    assert page.evaluate("document.documentElement.scrollWidth") <= LAPTOP["width"]
+    shown = "[...document.querySelectorAll('.storage')].filter(t => t.checkVisibility()).length"
+    assert page.evaluate(shown) == 0
+    page.emulate_media(media="print")
+    assert page.evaluate(shown) == 7
+    assert words(page, "#signoff span:visible") == ["Name", "Date", "Signature"]
