@@ -1,0 +1,1 @@
+"""`recqual-client`: a load generator that behaves as brpc_client does."""

@@ -1,0 +1,3 @@
+from recqual.serving.client.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,97 @@
+"""One request at a time, for checks that want a server's scores."""
+
+import socket
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from recqual.analysis.errors import InputError
+from recqual.serving.client import replies
+from recqual.serving.client.result import Outcome, Outputs
+from recqual.worker.brpc.address import split_address
+from recqual.worker.brpc.echo import encode_request
+from recqual.worker.brpc.frames import Frame, FrameError, take_frame
+from recqual.worker.brpc.scores import ASK_FOR_SCORES
+
+
+class RequestError(Exception):
+    """A request failed. The message is the cause."""
+
+    def __init__(self, cause: str, outcome: Outcome = Outcome.RPC_ERROR) -> None:
+        super().__init__(cause)
+        self.outcome = outcome
+
+
+class Connection:
+    """Connects at the first request, and again after a timeout or a lost connection."""
+
+    def __init__(self, address: str, timeout_s: float) -> None:
+        try:
+            self._endpoint = split_address(address)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        self._address, self._timeout_s = address, timeout_s
+        self._socket: socket.socket | None = None
+        self._requests = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+
+    def predict(self, records: Sequence[bytes], scores: bool = True) -> Outputs | None:
+        """The model's outputs, or None if the server gives none."""
+        if any(not record or b"\n" in record for record in records):
+            # The server would drop or split it, and the scores would no longer line up.
+            raise RequestError("baidu_std cannot carry a record that is empty or has a line feed")
+        self._requests += 1
+        try:
+            attachment = ASK_FOR_SCORES if scores else b""
+            frame = self._exchange(encode_request(self._requests, b"\n".join(records), attachment))
+        except (OSError, EOFError, FrameError) as error:
+            self.close()
+            if isinstance(error, TimeoutError):
+                cause = replies.timeout_cause(self._address, self._timeout_s)
+                raise RequestError(cause, Outcome.TIMEOUT) from None
+            cause = replies.lost_cause(self._address, error)
+            raise RequestError(cause, Outcome.CONNECTION) from None
+        reply = replies.read_reply(frame)
+        if reply.outcome != Outcome.SUCCESS:
+            raise RequestError(reply.cause, reply.outcome)
+        return reply.outputs
+
+    def _exchange(self, request: bytes) -> Frame:
+        deadline = time.monotonic() + self._timeout_s
+        sock = self._socket = self._socket or self._connect()
+        sock.settimeout(_time_left(deadline))
+        sock.sendall(request)
+        buffer = bytearray()
+        while (frame := take_frame(buffer)) is None:
+            sock.settimeout(_time_left(deadline))
+            if not (data := sock.recv(1 << 16)):
+                raise EOFError("it was closed")
+            buffer += data
+        if frame.meta.correlation_id != self._requests:
+            raise FrameError("the reply belongs to another request")
+        return frame
+
+    def _connect(self) -> socket.socket:
+        try:
+            sock = socket.create_connection(self._endpoint, self._timeout_s)
+        except OSError as error:
+            cause = replies.connect_cause(self._address, error)
+            raise RequestError(cause, Outcome.CONNECTION) from None
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return sock
+
+
+def _time_left(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left

@@ -1,0 +1,34 @@
+"""What the load loop needs from a protocol."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from recqual.serving.client.result import Outcome, Outputs
+
+
+class Reply(NamedTuple):
+    outcome: Outcome
+    cause: str = ""
+    outputs: Outputs | None = None
+    confirmed: bool = True  # the server said that its model ran
+    sent: bool = True
+
+
+class Channel(Protocol):
+    """Carries numbered requests to a server. No call blocks, and none raises on a fault."""
+
+    retries: int
+
+    async def open(self, on_reply: Callable[[int, Reply], None]) -> None:
+        """Connect ahead of a phase, and report each request's end to `on_reply` from now on."""
+
+    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> bytes:
+        """Make a request ready before it is due. InputError if it can never be sent."""
+
+    def send(self, number: int, request: bytes) -> None:
+        """`on_reply` is called later, never from inside this call."""
+
+    def time_out(self, number: int) -> Reply:
+        """Give a request up, and say how it ended."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,162 @@
+"""The load loop: it sends each request when it is due, over any `Channel`."""
+
+import asyncio
+import select
+import selectors
+from collections import OrderedDict
+from collections.abc import Callable
+from time import monotonic
+
+from recqual.analysis.tsv import Records
+from recqual.serving.client.channel import Channel, Reply
+from recqual.serving.client.ledger import Ledger
+from recqual.serving.client.result import Outcome
+from recqual.serving.client.schedule import Plan
+
+_BURST = 8  # sends between two looks at the replies, when catching up
+_POLL_S = 0.0004
+_POLL_SHARE = 0.1  # at most this much of a core, which the server may need
+
+
+class _PreciseSelector(selectors.EpollSelector):
+    """epoll rounds a wait up to whole milliseconds, which would be counted as latency."""
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout:
+            # The kernel may overrun a wait by a thousandth, so a long one is cut in two.
+            wait_s = timeout * 0.99 if timeout > 0.02 else timeout
+            if not select.select([self], [], [], wait_s)[0]:
+                return []
+            timeout = 0
+        return super().select(timeout)
+
+
+def precise_event_loop() -> asyncio.AbstractEventLoop:
+    return asyncio.SelectorEventLoop(_PreciseSelector())
+
+
+class Phase:
+    """Runs one plan. Its requests are numbered from `first_number`, apart from other phases'."""
+
+    def __init__(self, plan: Plan, records: Records, channel: Channel, first_number: int) -> None:
+        self._plan, self._records, self._channel = plan, records, channel
+        self._first_number = first_number
+        self._batch_sizes = plan.batch_sizes()
+        self._row, self._size = plan.first_row, 0
+        self._sampled = 0
+        self._deadlines: OrderedDict[int, float] = OrderedDict()  # in flight, oldest first
+        self._wake = asyncio.Event()
+        self.ledger = Ledger(plan, len(records))
+        self.on_start: Callable[[], None] | None = None
+        self.on_settled: Callable[[int, float, Reply], None] | None = None  # number, latency_us
+
+    @property
+    def inflight(self) -> int:
+        return len(self._deadlines)
+
+    async def run(self) -> None:
+        """Returns when the window is over and every request has ended."""
+        plan = self._plan
+        await self._channel.open(self._settle)
+        due_times = plan.due_times() if plan.qps else None
+        first_due_s = next(due_times) if due_times else 0.0
+        self._prepare(first_due_s)
+        self._start = self.ledger.start()
+        if self.on_start:
+            self.on_start()
+        if due_times:
+            await self._offer(first_due_s)
+            for due_s in due_times:
+                self._prepare(due_s)
+                await self._offer(due_s)
+        else:
+            await self._keep_full()
+        while self._deadlines:
+            await self._wait_for_a_reply()
+        await self._sleep_until(plan.duration_s)
+
+    async def _offer(self, due_s: float) -> None:
+        """Open loop: the request goes out when it is due, whatever became of the others."""
+        plan = self._plan
+        if self._now() < due_s:
+            await self._sleep_until(due_s)
+        elif len(self.ledger) % _BURST == 0 or self.inflight >= plan.max_inflight:
+            await asyncio.sleep(0)
+        if self.inflight >= plan.max_inflight:
+            await asyncio.sleep(0)  # a reply that has arrived must not cause a drop
+        self._expire()
+        if self._now() - due_s > plan.timeout_s:
+            self._drop(due_s, "the client fell behind by more than the timeout")
+        elif self.inflight >= plan.max_inflight:
+            self._drop(due_s, f"max_inflight={plan.max_inflight} requests were in flight")
+        else:
+            self._send(due_s)
+
+    async def _keep_full(self) -> None:
+        """Closed loop: a request is due when there is room for it."""
+        while (now_s := self._now()) < self._plan.duration_s or not self.ledger:
+            if self.inflight < self._plan.max_inflight:
+                self._send(now_s)
+                self._prepare(now_s)
+                if len(self.ledger) % _BURST == 0:
+                    await asyncio.sleep(0)
+            else:
+                await self._wait_for_a_reply()
+
+    def _prepare(self, due_s: float) -> None:
+        plan = self._plan
+        self._row = (self._row + self._size) % len(self._records)
+        self._size = next(self._batch_sizes)
+        share = int(due_s / plan.duration_s * plan.sample_scores)
+        scores = self._sampled <= share < plan.sample_scores
+        if scores:
+            self._sampled = share + 1
+        number = self._first_number + len(self.ledger)
+        records = self._records.batch(self._row, self._size)
+        self._request = self._channel.encode(number, records, scores)
+
+    def _send(self, due_s: float) -> None:
+        number, now_s = self._first_number + len(self.ledger), self._now()
+        self._channel.send(number, self._request)
+        # The timeout runs from now: the server is not to blame for the client's lateness.
+        self._deadlines[number] = now_s + self._plan.timeout_s
+        self.ledger.add(due_s, now_s, self._row, self._size)
+
+    def _drop(self, due_s: float, why: str) -> None:
+        self.ledger.add(due_s, due_s, self._row, self._size)
+        reply = Reply(Outcome.DROPPED, f"Dropped: {why}", sent=False)
+        self.ledger.settle(len(self.ledger) - 1, reply, due_s)
+
+    def _settle(self, number: int, reply: Reply) -> None:
+        del self._deadlines[number]
+        index = number - self._first_number
+        self.ledger.settle(index, reply, self._now())
+        self._wake.set()
+        if self.on_settled:
+            self.on_settled(number, self.ledger.latency_us[index], reply)
+
+    def _expire(self) -> None:
+        while self._next_deadline() <= self._now():
+            number = next(iter(self._deadlines))
+            self._settle(number, self._channel.time_out(number))
+
+    def _next_deadline(self) -> float:
+        return next(iter(self._deadlines.values()), float("inf"))
+
+    async def _sleep_until(self, time_s: float) -> None:
+        # Waking takes a moment, so the last of the wait is spent polling.
+        wake_s = time_s - min(_POLL_S, (time_s - self._now()) * _POLL_SHARE)
+        while (now_s := self._now()) < time_s:
+            await asyncio.sleep(min(wake_s, self._next_deadline()) - now_s)
+            self._expire()
+
+    async def _wait_for_a_reply(self) -> None:
+        self._wake.clear()
+        deadline = self._start + self._next_deadline()
+        timer = asyncio.get_running_loop().call_at(deadline, self._wake.set)
+        await self._wake.wait()
+        timer.cancel()
+        self._expire()
+
+    def _now(self) -> float:
+        return monotonic() - self._start

@@ -1,0 +1,114 @@
+"""The phases of a `recqual-client` run, and its exit code."""
+
+import asyncio
+import gc
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from recqual.analysis.errors import InputError
+from recqual.analysis.tsv import Records
+from recqual.serving.client.brpc_channel import BrpcChannel
+from recqual.serving.client.channel import Channel
+from recqual.serving.client.flags import ClientFlags
+from recqual.serving.client.load import Phase, precise_event_loop
+from recqual.serving.client.output import Progress, log_latency, log_summary
+from recqual.serving.client.result import LoadResult
+from recqual.serving.client.schedule import Plan
+from recqual.worker.brpc import log
+from recqual.worker.brpc.flags import FlagError, parse_flags
+
+EXIT_BAD_FLAG = 1
+EXIT_FAILED_REQUESTS = 2
+EXIT_INTERRUPTED = 130
+EXIT_BAD_FILE = 255
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        flags, given = parse_flags(ClientFlags, sys.argv[1:] if argv is None else argv)
+        result = _run(flags, flags.input_has_header if "input_has_header" in given else None)
+    except FlagError as error:
+        log.write(f"ERROR: {error}\n")
+        return EXIT_BAD_FLAG
+    except InputError as error:
+        log.error(str(error))
+        return EXIT_BAD_FILE
+    except KeyboardInterrupt:
+        log.error("Interrupted: nothing was measured")
+        return EXIT_INTERRUPTED
+    return EXIT_FAILED_REQUESTS if result.causes else 0
+
+
+def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
+    if flags.connection_type in ("pooled", "short"):
+        log.warning(f"--connection_type={flags.connection_type} cannot take effect: using single")
+    if flags.result_path:
+        _check_writable(Path(flags.result_path))
+    records = Records(flags.input_data_path, has_header)
+    log.info(f"Loaded {len(records)} benchmark inputs from {flags.input_data_path}")
+    gc.freeze()  # a full collection would make requests late
+    try:
+        with asyncio.Runner(loop_factory=precise_event_loop) as runner:
+            result = runner.run(_run_phases(flags, records))
+    finally:
+        gc.unfreeze()
+    log_summary(result)
+    if flags.result_path:
+        try:
+            result.save(flags.result_path)
+        except OSError as error:
+            raise InputError(f"cannot write {flags.result_path}: {error.strerror}") from None
+    return result
+
+
+async def _run_phases(flags: ClientFlags, records: Records) -> LoadResult:
+    channel: Channel = BrpcChannel(
+        flags.server,
+        flags.timeout_ms / 1000,
+        flags.max_retry,
+        os.fsencode(flags.attachment),
+        flags.enable_checksum,
+    )
+    with closing(channel):
+        requests = warmup_failures = 0
+        for name, plan in flags.warmup_plans(len(records)).items():
+            _announce(name, name, plan, flags)
+            warmup = Phase(plan, records, channel, requests)
+            await warmup.run()
+            requests += len(warmup.ledger)
+            warmup_failures += warmup.ledger.failure
+        if requests:
+            log.info(f"Warmup finished. Waiting {flags.pause_s:g}s before main test...")
+            await asyncio.sleep(flags.pause_s)
+
+        warmup_retries = channel.retries
+        test = Phase(flags.test_plan(), records, channel, requests)
+        progress = Progress(test, in_place=not flags.log_each_latency)
+        test.on_start = progress.schedule
+        test.on_settled = log_latency if flags.log_each_latency else None
+        _announce("Load Test", "Load test", test.ledger.plan, flags)
+        await test.run()
+        progress.finish()
+        return test.ledger.result(warmup_failures, channel.retries - warmup_retries)
+
+
+def _announce(title: str, name: str, plan: Plan, flags: ClientFlags) -> None:
+    log.info(f"Starting {title} ({plan.duration_s:g}s)...")
+    log.info(
+        f"{name} RPC schedule: max_qps={plan.qps:g}, max_inflight={plan.max_inflight}, "
+        f"thread_num={flags.thread_num}"
+    )
+
+
+def _check_writable(path: Path) -> None:
+    """Before the load, so that a long run is not lost to a typing mistake."""
+    if path.is_dir():
+        raise InputError(f"--result_path={path} is a folder: name a file")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write --result_path={path}: {error.strerror}") from None

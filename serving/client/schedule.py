@@ -1,0 +1,39 @@
+"""When a phase's requests are due and how large they are. A seed fixes both."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+_CHUNK = 256  # small, because drawing a chunk delays the next request
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One phase of a load."""
+
+    duration_s: float
+    qps: float  # 0 is a closed loop
+    max_inflight: int
+    timeout_s: float
+    batch_range: tuple[int, int]
+    seed: tuple[int, int]  # the user's, and the phase's
+    poisson: bool = False
+    first_row: int = 0
+    sample_scores: int = 0
+
+    def due_times(self) -> Iterator[float]:
+        """Seconds from the start. Even and Poisson arrivals have the same number of requests."""
+        count = max(1, math.ceil(round(self.qps * self.duration_s, 6)))
+        if not self.poisson:
+            return (number / self.qps for number in range(count))
+        # Given their number, the arrivals of a Poisson process are sorted uniform draws.
+        times = np.random.default_rng([*self.seed, 0]).uniform(0, self.duration_s, count)
+        times.sort()
+        return map(float, times)
+
+    def batch_sizes(self) -> Iterator[int]:
+        generator = np.random.default_rng([*self.seed, 1])
+        while True:
+            yield from generator.integers(*self.batch_range, _CHUNK, endpoint=True).tolist()

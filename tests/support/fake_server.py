@@ -1,0 +1,152 @@
+#!/usr/bin/env python3
+"""recqual-server's network side around a pretend model with known faults. No TensorFlow.
+
+In a thread:  `with FakeServer(delay_ms=5) as server: server.address`
+As a process: `command(delay_ms=5) + ["--port=0"]`, which takes predictor_server's flags too.
+"""
+
+import asyncio
+import dataclasses
+import itertools
+import os
+import sys
+import threading
+import time
+import zlib
+
+import numpy as np
+
+from recqual.worker.brpc import log
+from recqual.worker.brpc.flags import FlagError, flag, parse_flags
+from recqual.worker.server.flags import ServerFlags
+from recqual.worker.server.listener import Listener, bind
+from recqual.worker.server.main import serve
+from recqual.worker.server.predictor import Predictor
+
+CRASH_EXIT_CODE = 70
+
+
+@dataclasses.dataclass(frozen=True)
+class FakeFlags(ServerFlags):
+    """A test server. Requests count from 0, and -1 means never."""
+
+    model_path: str = flag("unused", "not read")
+    port: int = flag(0, "0 picks a free one")
+    thread_num: int = flag(32, "requests run at once")
+    delay_ms: float = flag(0.0, "sleep for each request")
+    cpu_ms_per_record: float = flag(0.0, "CPU time to burn for each record")
+    stall_at: int = flag(-1, "this request stops all others for stall_s")
+    stall_s: float = flag(1.4, "the length of that stall")
+    fail_every: int = flag(0, 'answer "fail!" to each nth request; a record "fail" always fails')
+    silent_after: int = flag(-1, "answer only this many requests")
+    crash_after_requests: int = flag(-1, "die on the request after this many")
+    crash_after_s: float = flag(-1.0, "die this long after starting")
+    scores: bool = flag(True, "false echoes the request for scores, as predictor_server does")
+    score_offset: float = flag(0.0, "added to every score")
+
+
+def fake_scores(records):
+    """What the pretend model gives as `score`."""
+    return np.array([zlib.crc32(record) / 2**32 for record in records], np.float32)
+
+
+def command(**flags):
+    return [sys.executable, __file__, *(f"--{name}={value}" for name, value in flags.items())]
+
+
+class FakeModel:
+    def __init__(self, flags, crash):
+        self._flags, self._crash = flags, crash
+        self._numbers = itertools.count()
+        self._stall = threading.Lock()
+        self.released = threading.Event()
+
+    def predict(self, records):
+        flags = self._flags
+        with self._stall:
+            number = next(self._numbers)
+            if number == flags.stall_at:
+                self.released.wait(flags.stall_s)
+        if number == flags.crash_after_requests:
+            self._crash()
+        if 0 <= flags.silent_after <= number or 0 <= flags.crash_after_requests <= number:
+            self.released.wait()
+        burn_until = time.thread_time() + flags.cpu_ms_per_record * len(records) / 1000
+        while time.thread_time() < burn_until:
+            zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
+        if flags.delay_ms:
+            self.released.wait(flags.delay_ms / 1000)
+        if b"fail" in records or (flags.fail_every and (number + 1) % flags.fail_every == 0):
+            raise ValueError("the pretend model refuses")
+        return {"score": fake_scores(records) + np.float32(flags.score_offset)}
+
+    def predict_traced(self, records):
+        return self.predict(records), b""  # an empty trace
+
+
+class FakePredictor(Predictor):
+    def __init__(self, flags, crash, messages=None):
+        self.model = FakeModel(flags, crash)
+        super().__init__(self.model, flags)
+        self._messages = messages
+        self.timer = threading.Timer(flags.crash_after_s, crash)
+        self.timer.daemon = True
+        if flags.crash_after_s >= 0:
+            self.timer.start()
+
+    def answer(self, message, attachment=b""):
+        if self._messages is not None:
+            self._messages.append(message)
+        if self._flags.scores:
+            return super().answer(message, attachment)
+        return super().answer(message)[0], attachment
+
+
+class FakeServer:
+    """Takes `FakeFlags` by keyword. `messages` has each request that reached the model."""
+
+    def __init__(self, **flags):
+        self._flags = FakeFlags(**flags)
+        self.messages = []
+
+    def __enter__(self):
+        sock = bind(self._flags)
+        self.port = sock.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self._stopping, ready = threading.Event(), threading.Event()
+        self._predictor = FakePredictor(self._flags, self._stopping.set, self.messages)
+        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(sock, ready),))
+        self._thread.start()
+        assert ready.wait(30), "the fake server did not start"
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        self._predictor.timer.cancel()
+        self._thread.join()
+
+    async def _serve(self, sock, ready):
+        listener = Listener(sock, self._predictor, self._flags)
+        await listener.start()
+        ready.set()
+        await asyncio.to_thread(self._stopping.wait)
+        await listener.stop(grace_s=0)
+        self._predictor.model.released.set()
+        await listener.pool.close(grace_s=10)
+
+
+def main():
+    try:
+        flags, given = parse_flags(FakeFlags, sys.argv[1:])
+    except FlagError as error:
+        sys.exit(f"ERROR: {error}")
+    for line in flags.warnings(given):
+        log.warning(line)
+    if flags.enable_tf_timeline:
+        os.makedirs(flags.tf_timeline_dir, exist_ok=True)
+    predictor = FakePredictor(flags, lambda: os._exit(CRASH_EXIT_CODE))
+    asyncio.run(serve(bind(flags), predictor, flags))
+
+
+if __name__ == "__main__":
+    main()

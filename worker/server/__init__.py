@@ -1,0 +1,1 @@
+"""`recqual-server`: a TensorFlow server that behaves as predictor_server does."""

@@ -1,0 +1,3 @@
+from recqual.worker.server.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,74 @@
+"""The server's command line."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from recqual.worker.brpc.address import LOOPBACK, split_address
+from recqual.worker.brpc.flags import FlagError, flag
+
+_PATCHED = ("enable_kdnn", "annc", "annc_fused_matmul", "annc_cf_matmul_batchnorm")
+_NO_EFFECT = "accepted with a warning; has no effect"
+
+
+@dataclass(frozen=True)
+class ServerFlags:
+    """recqual-server: serve a SavedModel over baidu_std and HTTP, as predictor_server does."""
+
+    model_path: str = flag("", "the folder that holds saved_model.pb")
+    port: int = flag(8000, "TCP port on loopback; 0 picks a free one", 0, 65535)
+    listen_addr: str = flag("", "HOST:PORT to bind instead; 0.0.0.0 is every interface")
+    thread_num: int = flag(0, "requests run at once; 0 is one for each usable CPU", 0, 4096)
+    max_queue_requests: int = flag(4096, "most requests waiting or running", 1)
+    max_queue_mb: float = flag(256.0, "most MiB of requests waiting or running", 0.001)
+    max_buffer_mb: float = flag(256.0, "most MiB of partial requests and unread replies", 0.001)
+    max_connections: int = flag(2048, "beyond this, the longest silent one is closed", 1)
+    idle_timeout_s: float = flag(-1.0, "close a connection idle for this long; -1 is never")
+    stall_timeout_s: float = flag(60.0, "close one stuck in a request or reply this long", 0.001)
+    echo_attachment: bool = flag(True, "return the request's attachment")
+    enable_checksum: bool = flag(False, "put a CRC32C on replies")
+    debug: bool = flag(False, "log each request's outputs")
+    trace_timing: bool = flag(False, "log each request's inference time")
+    enable_tf_timeline: bool = flag(False, "trace requests into .runmeta.pb files")
+    tf_timeline_dir: str = flag(".", "where those files go")
+    tf_timeline_every_n: int = flag(1, "trace the requests whose number this divides", 1)
+    tf_timeline_max_dumps: int = flag(1, "most files to write", 0)
+    tf_timeline_dump_warmup: bool = flag(False, "trace request 0 too")
+    batch_size: int = flag(1, _NO_EFFECT)
+    enable_kdnn: bool = flag(False, _NO_EFFECT)
+    annc: bool = flag(False, _NO_EFFECT)
+    annc_fused_matmul: bool = flag(False, _NO_EFFECT)
+    annc_cf_matmul_batchnorm: int = flag(0, _NO_EFFECT)
+
+    def __post_init__(self) -> None:
+        if not self.model_path:
+            raise FlagError("--model_path is required: give the folder that holds saved_model.pb")
+        try:
+            self.address()
+        except ValueError as error:
+            raise FlagError(f"--listen_addr: {error}") from None
+
+    def address(self) -> tuple[str, int]:
+        return split_address(self.listen_addr) if self.listen_addr else (LOOPBACK, self.port)
+
+    def threads(self) -> int:
+        return self.thread_num or len(os.sched_getaffinity(0))
+
+    def warnings(self, given: frozenset[str]) -> list[str]:
+        """One line for each flag that asks for what this server cannot do."""
+        lines = [
+            f"--{name}={str(getattr(self, name)).lower()} cannot take effect: "
+            "only a predictor_server built on the patched TensorFlow reads it"
+            for name in _PATCHED
+            if getattr(self, name)
+        ]
+        if "batch_size" in given:
+            lines.append("--batch_size cannot take effect: a batch is the records of one request")
+        if not self.enable_tf_timeline:
+            lines += [
+                f"--{name} cannot take effect without --enable_tf_timeline=true"
+                for name in sorted(given)
+                if name.startswith("tf_timeline_")
+            ]
+        return lines

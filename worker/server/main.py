@@ -1,0 +1,95 @@
+"""Start-up and shut-down of `recqual-server`."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import sys
+import tempfile
+from typing import Sequence
+
+from recqual.worker.brpc import log
+from recqual.worker.brpc.flags import FlagError, parse_flags
+from recqual.worker.server.flags import ServerFlags
+from recqual.worker.server.listener import Listener, bind
+from recqual.worker.server.predictor import Predictor
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _StartError(Exception):
+    pass
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        flags, given = parse_flags(ServerFlags, sys.argv[1:] if argv is None else argv)
+        for line in flags.warnings(given):
+            log.warning(line)
+        _check_folders(flags)
+        try:
+            with bind(flags) as sock:
+                asyncio.run(serve(sock, _load(flags), flags))
+        except OSError as error:
+            host, port = flags.address()
+            raise _StartError(
+                f"cannot serve on {host}:{port}: {error.strerror or error}; "
+                "choose another --port, or 0 for a free one"
+            ) from None
+    except (FlagError, _StartError) as error:
+        log.write(f"ERROR: {error}\n")
+        return 1
+    return 0
+
+
+async def serve(sock: socket.socket, predictor: Predictor, flags: ServerFlags) -> None:
+    """Announce readiness and serve until SIGINT or SIGTERM."""
+    stop = asyncio.Event()
+    for number in _STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    listener = Listener(sock, predictor, flags)
+    await listener.start()
+    # A full collection over TensorFlow's objects would stop every request for tenths of a second.
+    gc.freeze()
+    log.info(f"Server[example::EchoServiceImpl] is serving on port={listener.port}.")
+    await stop.wait()
+    log.info(f"Server[example::EchoServiceImpl] is going to quit on port={listener.port}.")
+    if not await listener.stop():
+        os._exit(0)  # an ordinary exit can crash under a running Session
+
+
+def _check_folders(flags: ServerFlags) -> None:
+    """What can be refused before the seconds that TensorFlow takes to import."""
+    if not os.path.isdir(flags.model_path):
+        raise _StartError(
+            f"load from SavedModel fail: {flags.model_path}: no such folder; "
+            "give the folder that holds saved_model.pb"
+        )
+    if flags.enable_tf_timeline:
+        try:
+            os.makedirs(flags.tf_timeline_dir, exist_ok=True)
+            tempfile.TemporaryFile(dir=flags.tf_timeline_dir).close()
+        except OSError as error:
+            raise _StartError(
+                f"cannot write to --tf_timeline_dir={flags.tf_timeline_dir}: {error.strerror}"
+            ) from None
+
+
+def _load(flags: ServerFlags) -> Predictor:
+    # There is nothing to tidy yet, and an exception could be swallowed by the import.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))
+    try:
+        import tensorflow as tf
+    except (ImportError, OSError) as error:
+        raise _StartError(f"{sys.executable} cannot import TensorFlow: {error}") from None
+    from recqual.worker.loading import LoadedModel, ModelError, error_text
+
+    log.write(f"recqual-server: TensorFlow {tf.__version__} from {os.path.dirname(tf.__file__)}\n")
+    try:
+        return Predictor(LoadedModel(flags.model_path), flags, error_text)
+    except ModelError as error:
+        raise _StartError(f"load from SavedModel fail: {error}") from None

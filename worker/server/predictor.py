@@ -1,0 +1,71 @@
+"""From a request's message to the reply's text, whatever protocol carried it."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from typing import TYPE_CHECKING, Any, Callable
+
+from recqual.worker.brpc import log
+from recqual.worker.brpc.echo import FAILURE_SUFFIX, SUCCESS_SUFFIX
+from recqual.worker.brpc.scores import ASK_FOR_SCORES, pack_outputs
+from recqual.worker.server.flags import ServerFlags
+from recqual.worker.server.timeline import Timeline
+
+if TYPE_CHECKING:
+    from recqual.worker.loading import LoadedModel
+
+# A frame has room for millions of tiny records, and a model's memory grows with their number.
+MAX_LINES = 65_536
+
+
+def split_records(message: bytes) -> list[bytes]:
+    lines = message.split(b"\n", MAX_LINES)
+    if len(lines) > MAX_LINES and lines[-1]:
+        raise ValueError(f"the request has more than {MAX_LINES} lines")
+    if b"\r" in message:
+        lines = [line[:-1] if line.endswith(b"\r") else line for line in lines]
+    records = list(filter(None, lines))
+    if not records:
+        raise ValueError("the request has no records")
+    return records
+
+
+class Predictor:
+    """Runs the model for any number of threads."""
+
+    def __init__(
+        self, model: LoadedModel, flags: ServerFlags, explain: Callable[[Exception], str] = str
+    ) -> None:
+        self._model, self._flags, self._explain = model, flags, explain
+        self._timeline = Timeline(flags)
+        self._numbers = itertools.count()
+
+    def answer(self, message: bytes, attachment: bytes = b"") -> tuple[bytes, bytes]:
+        """The reply's message and attachment."""
+        number = next(self._numbers)
+        wants_scores = attachment == ASK_FOR_SCORES
+        echoed = attachment if self._flags.echo_attachment else b""
+        try:
+            outputs = self._run(number, split_records(message))
+        except Exception as error:  # whatever the model raises fails this request alone
+            reason = self._explain(error)
+            log.error(f"Running model failed: {reason}")
+            explained = reason.encode(errors="replace")
+            return message + FAILURE_SUFFIX, explained if wants_scores else echoed
+        return message + SUCCESS_SUFFIX, pack_outputs(outputs) if wants_scores else echoed
+
+    def _run(self, number: int, records: list[bytes]) -> dict[str, Any]:
+        started = time.perf_counter()
+        if self._timeline.wants(number):
+            outputs, run_metadata = self._model.predict_traced(records)
+            self._timeline.dump(number, run_metadata)
+        else:
+            outputs = self._model.predict(records)
+        if self._flags.trace_timing:
+            spent_us = (time.perf_counter() - started) * 1e6
+            log.info(f"request={number} records={len(records)} inference_us={spent_us:.0f}")
+        if self._flags.debug:
+            for key, array in outputs.items():
+                log.info(f"request={number} {key}{list(array.shape)}: {array.flat[:8].tolist()}")
+        return outputs
