@@ -14,6 +14,8 @@ from recqual.worker.features import Feature
 
 _NO_LIMIT = 2**31 - 1
 _SHOWN_BYTES = 80
+# TensorFlow 1.15 cannot convert a longer float, so no version may.
+_FLOAT_CHARACTERS = 31
 # TensorFlow's own conversions let spaces, signs on ids and hexadecimal through.
 _SPELLING = {
     "id": (r"\d{1,18}", "an id is not written in 1 to 18 decimal digits"),
@@ -114,6 +116,10 @@ def _split_values(
         misspelt = tf.logical_not(_matches(fields.texts, f"({value}(,{value})*)?"))
         with tf.control_dependencies([spelt]):
             spelt = _refuse(misspelt, cause, fields.whole)
+    if kind == "float":
+        too_long = tf.strings.length(tokens) > _FLOAT_CHARACTERS
+        with tf.control_dependencies([spelt]):
+            spelt = refuse(too_long, f"a float has over {_FLOAT_CHARACTERS} characters")
     with tf.control_dependencies([spelt]):
         values = _convert(tokens, kind)
 
@@ -153,6 +159,8 @@ def _refuse(
     if field_of is not None:
         culprits = tf.gather(field_of, culprits)
     shown = tf.strings.substr(tf.gather(fields, culprits), 0, _SHOWN_BYTES)
+    # A message that is not UTF-8 would reach Python as a UnicodeDecodeError.
+    shown = tf.strings.unicode_transcode(shown, "UTF-8", "UTF-8", errors="replace")
     # The raw op adds no control flow.
     return tf.raw_ops.Assert(
         condition=tf.equal(tf.size(culprits), 0), data=[f"bad record: {cause}", shown], summarize=1
