@@ -1,5 +1,6 @@
 """TensorFlow's messages without TensorFlow. scripts/make_descriptors.py writes their source."""
 
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -21,6 +22,29 @@ BundleEntryProto = _message("BundleEntryProto")
 BundleHeaderProto = _message("BundleHeaderProto")
 GraphDef = _message("GraphDef")
 MetaGraphDef = _message("MetaGraphDef")
+OpList = _message("OpList")
 RunMetadata = _message("RunMetadata")
 SavedModel = _message("SavedModel")
-VariableDef = _message("VariableDef")
+
+_DATA_TYPES = POOL.FindEnumTypeByName("tensorflow.DataType").values_by_number
+_NUMPY_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
+
+
+def dtype_name(number: int) -> str:
+    """A DataType as Python's TensorFlow names it: float32, int64, string."""
+    if number not in _DATA_TYPES:
+        return "unknown"
+    name: str = _DATA_TYPES[number].name.removeprefix("DT_").removesuffix("_REF").lower()
+    return _NUMPY_NAMES.get(name, name)
+
+
+def dtype_bytes(dtype: str) -> int:
+    """The size of one element; 0 where it varies, as for strings."""
+    if bits := re.search(r"\d+", dtype):
+        return max(int(bits[0]) // 8, 1)
+    return 1 if dtype == "bool" else 0
+
+
+def shape_of(proto: Any) -> tuple[int, ...] | None:
+    """A TensorShapeProto, with -1 for an unknown size and None for an unknown rank."""
+    return None if proto.unknown_rank else tuple(dim.size for dim in proto.dim)

@@ -1,18 +1,19 @@
-"""Write analysis/tensorflow.binpb from the installed TensorFlow.
+"""Write analysis/tensorflow.binpb and tensorflow_ops.binpb from the installed TensorFlow.
 
     .venv/bin/python scripts/make_descriptors.py
 
-The file describes TensorFlow's messages (Apache-2.0, The TensorFlow Authors), so that recqual can
-read them without importing TensorFlow. Run this when a new TensorFlow adds fields.
+They describe TensorFlow's messages and the outputs of its ops (Apache-2.0, The TensorFlow Authors),
+so that recqual reads graphs without importing TensorFlow. Run this when TensorFlow adds to them.
 """
 
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from tensorflow.core.framework import variable_pb2
+from tensorflow.core.framework import op_def_pb2
 from tensorflow.core.protobuf import config_pb2, saved_model_pb2, tensor_bundle_pb2
+from tensorflow.python.client import pywrap_tf_session
 
-TARGET = Path(__file__).resolve().parent.parent / "analysis" / "tensorflow.binpb"
+FOLDER = Path(__file__).resolve().parent.parent / "analysis"
 
 
 def add(file, files):
@@ -23,9 +24,28 @@ def add(file, files):
         file.CopyToProto(files.file.add())
 
 
-if __name__ == "__main__":
+def messages():
     files = FileDescriptorSet()
-    for module in saved_model_pb2, config_pb2, tensor_bundle_pb2, variable_pb2:
+    for module in saved_model_pb2, config_pb2, tensor_bundle_pb2:
         add(module.DESCRIPTOR, files)
-    TARGET.write_bytes(files.SerializeToString(deterministic=True))
-    print(f"{TARGET}: {len(files.file)} files, {TARGET.stat().st_size} bytes")
+    return files
+
+
+def ops_with_several_outputs():
+    """Function bodies name an op's outputs, where graphs number them."""
+    registry = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
+    ops = op_def_pb2.OpList()
+    for op in sorted(op_def_pb2.OpList.FromString(registry).op, key=lambda op: op.name):
+        if len(op.output_arg) > 1:
+            outputs = ops.op.add(name=op.name).output_arg
+            for arg in op.output_arg:
+                outputs.add(
+                    name=arg.name, number_attr=arg.number_attr, type_list_attr=arg.type_list_attr
+                )
+    return ops
+
+
+if __name__ == "__main__":
+    for name, message in ("tensorflow", messages()), ("tensorflow_ops", ops_with_several_outputs()):
+        target = FOLDER / f"{name}.binpb"
+        print(target, target.write_bytes(message.SerializeToString(deterministic=True)), "bytes")

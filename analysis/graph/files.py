@@ -1,0 +1,90 @@
+"""Finding a graph's file, and telling its format by its content."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from recqual.analysis import protos
+from recqual.analysis.errors import InputError
+
+_MAX_BYTES = 2 << 30  # protobuf's own limit
+_FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
+_TEXT_FORMATS = {
+    **dict.fromkeys([b"saved_model_schema_version", b"meta_graphs"], protos.SavedModel),
+    **dict.fromkeys([b"node", b"library", b"versions"], protos.GraphDef),
+}
+
+
+def find_saved_model(folder: str | os.PathLike[str]) -> Path:
+    """The folder that holds saved_model.pb: DIR, or the highest version in DIR[/saved_model]."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        state = "is not a folder" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {state}: give the folder that holds saved_model.pb")
+    try:
+        for base in filter(Path.is_dir, (folder, folder / "saved_model")):
+            versions = [child for child in base.iterdir() if child.name.isdecimal()]
+            for candidate in base, *sorted(versions, key=lambda v: -int(v.name)):
+                if _file_in(candidate):
+                    return candidate
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}") from None
+    raise InputError(
+        f"{folder} holds no saved_model.pb, nor does a numbered folder in it or in its "
+        "saved_model/: give the folder that the model was exported to"
+    )
+
+
+def _file_in(folder: Path) -> Path | None:
+    return next(
+        filter(Path.is_file, (folder / "saved_model.pb", folder / "saved_model.pbtxt")), None
+    )
+
+
+def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
+    """A SavedModel's folder and MetaGraphDefs, or a bare GraphDef's file and one made for it."""
+    file = _file_in(find_saved_model(path)) if path.is_dir() else path
+    if file is None or not file.is_file():
+        raise InputError(f"{path} does not exist or is no file: give a SavedModel or a GraphDef")
+    try:
+        if file.stat().st_size >= _MAX_BYTES:
+            raise InputError(f"{file} is over 2 GB, which no graph can be: give saved_model.pb")
+        data = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}") from None
+    for message in _readings(data, file):
+        is_saved_model = isinstance(message, protos.SavedModel)
+        metas = message.meta_graphs if is_saved_model else [protos.MetaGraphDef(graph_def=message)]
+        if any(node.name and node.op for meta in metas for node in meta.graph_def.node):
+            return file.parent if is_saved_model else file, list(metas)
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(f"{file} is a Git LFS pointer, not the graph: run `git lfs pull`")
+    raise InputError(
+        f"{file} is neither a SavedModel nor a GraphDef, or is empty or cut short: "
+        "export or copy it again"
+    )
+
+
+def _readings(data: bytes, file: Path) -> list[Any]:
+    """Each message that the bytes parse as. Binary protobuf does not name its type."""
+    word = _FIRST_WORD.match(data)
+    if word and word[1] in _TEXT_FORMATS:
+        message = _TEXT_FORMATS[word[1]]()
+        try:
+            text = data.decode("utf-8-sig")
+            text_format.Parse(text, message, descriptor_pool=protos.POOL, allow_unknown_field=True)
+        except (text_format.ParseError, ValueError, RecursionError) as error:
+            cause = str(error)[:200]
+            raise InputError(f"{file} is a damaged text graph ({cause}): export it again") from None
+        return [message]
+    readings = []
+    for kind in protos.SavedModel, protos.GraphDef:
+        try:
+            readings.append(kind.FromString(data))
+        except DecodeError:
+            continue
+    return readings

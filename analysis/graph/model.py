@@ -1,0 +1,144 @@
+"""The `Graph` that tests ask their questions of."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from recqual.analysis.errors import InputError
+from recqual.analysis.graph import signatures, sparse, state, training, weights
+from recqual.analysis.graph.files import read_meta_graphs
+from recqual.analysis.graph.flow import Flow
+from recqual.analysis.graph.inlining import FlatGraph
+from recqual.analysis.graph.nodes import Node, node_name, tensor_name
+from recqual.analysis.graph.signatures import Signature, TensorInfo
+from recqual.analysis.graph.tables import Table, Tables
+
+
+def read_graph(path: str | os.PathLike[str], outputs: Sequence[str] | None = None) -> "Graph":
+    """Read a SavedModel's folder or file, or a bare GraphDef, binary or text.
+
+    `outputs` are tensor names or keys of the signature's outputs, and decide what is live.
+    Without them the serving signature does; without one, the last values computed from an input.
+    """
+    location, meta_graphs = read_meta_graphs(Path(path))
+    try:
+        return Graph(location, meta_graphs, outputs)
+    except ValueError as error:
+        raise InputError(f"{location} is not a usable graph: {error}. Export it again") from None
+
+
+class Graph:
+    """A model's graph, with its function calls inlined. A live node is one that an output needs."""
+
+    def __init__(self, path: Path, meta_graphs: list[Any], outputs: Sequence[str] | None) -> None:
+        # A SavedModel's folder, or a bare GraphDef's file.
+        self.path = path
+        self.tags: list[list[str]] = [list(meta.meta_info_def.tags) for meta in meta_graphs]
+        meta = next((m for m in meta_graphs if "serve" in m.meta_info_def.tags), meta_graphs[0])
+        self.tensorflow_version: str | None = meta.meta_info_def.tensorflow_version or None
+        self.signatures: dict[str, Signature] = signatures.read_signatures(meta)
+        self._flat = FlatGraph(meta)
+        self.nodes: dict[str, Node] = self._flat.nodes
+
+        serving = signatures.serving_signature(self.signatures)
+        self.outputs: dict[str, TensorInfo] = serving.outputs if serving else {}
+        if outputs or not serving:
+            names = outputs or signatures.likely_outputs(self.nodes)
+            self.outputs = {name: self.outputs.get(name) or self._describe(name) for name in names}
+        roots = [
+            name for info in self.outputs.values() for name in info.components or [info.tensor]
+        ]
+        self._flow = Flow(self.nodes, [self._resolve(name) for name in roots])
+        self.inputs: dict[str, TensorInfo] = (
+            serving.inputs
+            if serving
+            else {node.name: self._describe(node.name) for node in self.live("Placeholder")}
+        )
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.path}: {len(self._flow.live)} live nodes of {len(self.nodes)}>"
+
+    def live(self, *ops: str) -> list[Node]:
+        """The nodes that reach an output: those of these ops, or all."""
+        return [node for node in self._flow.live if not ops or node.op in ops]
+
+    def dead(self, *ops: str) -> list[Node]:
+        """The nodes that are in the file but reach no output."""
+        dead = (node for name, node in self.nodes.items() if name not in self._flow.live_names)
+        return [node for node in dead if not ops or node.op in ops]
+
+    @cached_property
+    def op_counts(self) -> dict[str, int]:
+        """Live nodes by op, most first. An op that is absent reads as 0."""
+        return Counter(dict(Counter(node.op for node in self._flow.live).most_common()))
+
+    def consumers(self, tensor: str) -> list[tuple[Node, int]]:
+        """The live nodes that take this very tensor, each with the position at which it does."""
+        return list(self._consumers.get(self._resolve(tensor), []))
+
+    @cached_property
+    def variables(self) -> list[state.Variable]:
+        """Ref and resource variables, live or dead. A partitioned one comes as a whole."""
+        return state.find_variables(self._flow)
+
+    @cached_property
+    def restored_keys(self) -> set[str]:
+        """The keys that the graph reads from its checkpoint, for variables or anything else."""
+        return {key for key, _ in state.restored_tensors(self._flow).values()}
+
+    @property
+    def tables(self) -> list[Table]:
+        """Live variables and large float constants whose rows are looked up."""
+        return self._tables.all
+
+    def tables_feeding(self, *ops: str) -> list[str]:
+        """The tables that reach a live node of these ops whole, and not as looked-up rows."""
+        return self._tables.feeding(ops)
+
+    def tables_read_whole(self) -> list[str]:
+        """The tables with a live reader, even a Cast, that is no lookup or shape query."""
+        return self._tables.read_whole()
+
+    def weight_shapes(self, op: str) -> list[tuple[int, ...]]:
+        """The [in, out] weight of each live node of a matmul-like op that has one."""
+        return weights.weight_shapes(self._flow, self._fixed, op)
+
+    def training_nodes(self) -> list[Node]:
+        """Optimiser ops, gradients and slot variables, live or dead."""
+        return training.training_nodes(self._flow, self.variables)
+
+    def sparse_boundaries(self) -> list[sparse.SparseBoundary]:
+        """Each live SparseReshape, with the tensors of its result."""
+        return sparse.sparse_boundaries(self._flow)
+
+    @cached_property
+    def _consumers(self) -> dict[str, list[tuple[Node, int]]]:
+        consumers = defaultdict(list)
+        for node in self._flow.live:
+            for position, tensor in enumerate(node.inputs):
+                consumers[tensor].append((node, position))
+        return consumers
+
+    @cached_property
+    def _fixed(self) -> dict[Node, weights.Shape | None]:
+        return weights.fixed_tensors(self._flow)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables(self._flow, self.variables, self._fixed)
+
+    def _resolve(self, name: str) -> str:
+        tensor = self._flat.resolve(tensor_name(name))
+        if node_name(tensor) not in self.nodes:
+            close = get_close_matches(node_name(name), [*self.outputs, *self.nodes], n=1)
+            remedy = f"did you mean {close[0]}?" if close else "name one of its nodes"
+            raise InputError(f"{self.path} has no tensor {name}: {remedy}")
+        return tensor
+
+    def _describe(self, name: str) -> TensorInfo:
+        self._resolve(name)
+        return signatures.describe(tensor_name(name), self.nodes[node_name(name)])

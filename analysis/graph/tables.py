@@ -1,0 +1,150 @@
+"""Embedding tables: variables and large constants whose rows are looked up."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from recqual.analysis.graph.flow import Flow, reach
+from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
+from recqual.analysis.graph.nodes import Node, node_name
+from recqual.analysis.graph.state import Variable
+from recqual.analysis.graph.weights import ARITHMETIC, CONCATS, CONVERSIONS
+
+_LOOKUP = re.compile(r"(Resource)?Gather(V2|Nd)?|SparseSegment(Sum|Mean|SqrtN)(WithNumSegments)?")
+_SHAPE_QUERIES = {"Shape", "ShapeN", "Size", "Rank", "VariableShape", "VarIsInitializedOp"}
+_STITCHES = {"DynamicStitch", "ParallelDynamicStitch"}
+# Ops that make a changed copy of a whole table.
+_COPIES = CONCATS | CONVERSIONS | {"Reshape", "ExpandDims", "Squeeze", "Pad", "PadV2"}
+# So do these, as long as no request has a part in them.
+_FIXED_COPIES = ARITHMETIC | {"Transpose", "Pack", "Slice", "StridedSlice", "Tanh", "Neg"}
+_LEAST_CONSTANT_VALUES = 128
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    rows: int
+    dim: int
+    dtype: str
+    bytes: int
+    # The names of the nodes that hold it: one, or one for each partition.
+    nodes: tuple[str, ...]
+
+    @property
+    def parts(self) -> int:
+        return len(self.nodes)
+
+
+class Tables:
+    """Finds the tables of a graph, and what reads them."""
+
+    def __init__(self, flow: Flow, variables: list[Variable], fixed: Collection[Node]) -> None:
+        self._flow, self._fixed = flow, fixed
+        candidates = variables + [_as_variable(n) for n in flow.live if _is_large_constant(n)]
+        self._holders = {name: v for v in candidates if v.shape for name in v.nodes}
+        lookups = [node for node in flow.live if self._looks_up(node, 0)]
+        read = [source for node in lookups if (source := flow.source(node, 0))]
+        # A bias or a row of padding that is worked into a table is not itself one.
+        names = {node.name for node in reach(read, self._copied_from) if _has_rows(node)}
+        names |= {node.name for node in reach(read, self._joined_from) if not _is_one_row(node)}
+        names |= {node.name for node in read}
+        found = [v for v in candidates if v.shape and not names.isdisjoint(v.nodes)]
+        self.all = [_table(group) for group in self._stitched(found)]
+
+    def feeding(self, ops: Collection[str]) -> list[str]:
+        fed = [source for n in self._flow.live if n.op in ops for source in self._flow.sources(n)]
+        return self._names(reach(fed, self._copied_from))
+
+    def read_whole(self) -> list[str]:
+        flow = self._flow
+        outputs = {node_name(flow.origin(tensor)) for tensor in flow.outputs}
+        return self._names(
+            [
+                node
+                for node in (flow.nodes[name] for table in self.all for name in table.nodes)
+                if node.name in outputs or any(self._reads_all(*use) for use in flow.readers(node))
+            ]
+        )
+
+    def _names(self, nodes: Collection[Node]) -> list[str]:
+        names = {node.name for node in nodes}
+        return [table.name for table in self.all if not names.isdisjoint(table.nodes)]
+
+    def _looks_up(self, node: Node, position: int) -> bool:
+        if position or not _LOOKUP.fullmatch(node.op):
+            return False
+        return node.op != "GatherV2" or self._flow.integers(node, 2) in (None, [0])
+
+    def _reads_all(self, node: Node, position: int) -> bool:
+        # An If or While only hands the table to its body, whose nodes are judged themselves.
+        passive = node.op in _SHAPE_QUERIES or node.op in FUNCTIONAL_OPS
+        return not passive and not self._looks_up(node, position)
+
+    def _copied_from(self, node: Node) -> list[Node]:
+        if node.op in CONCATS or (node.op in _FIXED_COPIES and node in self._fixed):
+            return self._flow.sources(node)
+        return self._flow.sources(node)[:1] if node.op in _COPIES else []
+
+    def _joined_from(self, node: Node) -> list[Node]:
+        """As `_copied_from`, but only where a vector, too, keeps its rows."""
+        return self._copied_from(node) if node.op in _COPIES and node in self._fixed else []
+
+    def _stitched(self, found: list[Variable]) -> list[list[Variable]]:
+        """Join variables whose lookups one stitch merges: partitions that no saver names."""
+        partners: dict[Variable, list[Variable]] = {variable: [] for variable in found}
+        for stitch in (node for node in self._flow.live if node.op in _STITCHES):
+            lookups = [node for node in self._flow.sources(stitch) if self._looks_up(node, 0)]
+            holders = (
+                self._holders.get(n.name) for k in lookups for n in self._flow.sources(k)[:1]
+            )
+            parts = [holder for holder in holders if holder in partners and holder]
+            for part in parts[1:]:
+                if _row(part) == _row(parts[0]):
+                    partners[part].append(parts[0])
+                    partners[parts[0]].append(part)
+        order = {variable: position for position, variable in enumerate(found)}
+        groups: list[list[Variable]] = []
+        taken: set[Variable] = set()
+        for variable in found:
+            if variable not in taken:
+                groups.append(
+                    sorted(reach([variable], partners.__getitem__), key=order.__getitem__)
+                )
+                taken.update(groups[-1])
+        return groups
+
+
+def _is_large_constant(node: Node) -> bool:
+    if node.op != "Const" or "float" not in node.declared_dtype:
+        return False
+    return math.prod(node.declared_shape or ()) >= _LEAST_CONSTANT_VALUES
+
+
+def _as_variable(constant: Node) -> Variable:
+    name = constant.name
+    return Variable(name, constant.declared_shape, constant.declared_dtype, True, (name,), None)
+
+
+def _has_rows(node: Node) -> bool:
+    return len(node.declared_shape or ()) > 1 and not _is_one_row(node)
+
+
+def _is_one_row(node: Node) -> bool:
+    return (node.declared_shape or ())[:1] == (1,)
+
+
+def _row(variable: Variable) -> tuple[str, int]:
+    return variable.dtype, math.prod((variable.shape or ())[1:])
+
+
+def _table(parts: list[Variable]) -> Table:
+    dtype, dim = _row(parts[0])
+    return Table(
+        name=parts[0].name,
+        rows=sum(part.shape[0] for part in parts if part.shape),
+        dim=dim,
+        dtype=dtype,
+        bytes=sum(part.bytes for part in parts),
+        nodes=tuple(name for part in parts for name in part.nodes),
+    )

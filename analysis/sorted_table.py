@@ -1,0 +1,103 @@
+"""The sorted key-value file, LevelDB's table format, in which TensorFlow keeps variables.index."""
+
+from collections.abc import Iterator
+from functools import cache
+
+_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_FOOTER_BYTES = 48
+
+
+def read_table(data: bytes) -> dict[bytes, bytes]:
+    """Every entry. Raises ValueError with the cause if the file is damaged."""
+    if len(data) < _FOOTER_BYTES or not data.endswith(_MAGIC):
+        raise ValueError("it is cut short, or is no such index")
+    footer = _Cursor(data[-_FOOTER_BYTES:])
+    (
+        footer.varint(),
+        footer.varint(),
+    )  # the place of a block of filters, which TensorFlow leaves empty
+    index = _block(data, footer)
+    return dict(
+        entry for _, place in _entries(index) for entry in _entries(_block(data, _Cursor(place)))
+    )
+
+
+class _Cursor:
+    def __init__(self, data: bytes) -> None:
+        self._data, self._at = data, 0
+
+    def has_more(self) -> bool:
+        return self._at < len(self._data)
+
+    def take(self, size: int) -> bytes:
+        self._at += size
+        if self._at > len(self._data):
+            raise ValueError("an entry runs past its block")
+        return self._data[self._at - size : self._at]
+
+    def fixed(self, size: int) -> int:
+        return int.from_bytes(self.take(size), "little")
+
+    def varint(self) -> int:
+        number = 0
+        for shift in range(0, 64, 7):
+            byte = self.fixed(1)
+            number |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return number
+        raise ValueError("a number has no end")
+
+
+def _block(data: bytes, place: _Cursor) -> bytes:
+    offset, size = place.varint(), place.varint()
+    stored = _Cursor(data[offset : offset + size + 5])
+    block = stored.take(size + 1)
+    if stored.fixed(4) != _masked_crc32c(block):
+        raise ValueError(f"the block at byte {offset} fails its checksum")
+    return _unsnappy(block[:-1]) if block[-1] else block[:-1]
+
+
+def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
+    restarts = int.from_bytes(block[-4:], "little")
+    cursor, key = _Cursor(block[: -4 * (restarts + 1)]), b""
+    while cursor.has_more():
+        shared, fresh, size = cursor.varint(), cursor.varint(), cursor.varint()
+        key = key[:shared] + cursor.take(fresh)
+        yield key, cursor.take(size)
+
+
+def _unsnappy(data: bytes) -> bytes:
+    cursor, out = _Cursor(data), bytearray()
+    expected = cursor.varint()
+    while cursor.has_more():
+        high, kind = divmod(cursor.fixed(1), 4)
+        if kind == 0:
+            out += cursor.take((high if high < 60 else cursor.fixed(high - 59)) + 1)
+            continue
+        if kind == 1:
+            size, back = (high & 7) + 4, (high >> 3) << 8 | cursor.fixed(1)
+        else:
+            size, back = high + 1, cursor.fixed(2 if kind == 2 else 4)
+        if not 0 < back <= len(out):
+            raise ValueError("a compressed block points outside itself")
+        start = len(out) - back
+        out += (out[start : start + size] * (size // back + 1))[:size]
+    if len(out) != expected:
+        raise ValueError("a compressed block has the wrong length")
+    return bytes(out)
+
+
+def _masked_crc32c(data: bytes) -> int:
+    table, crc = _crc_table(), 0xFFFFFFFF
+    for byte in data:
+        crc = table[(crc ^ byte) & 0xFF] ^ (crc >> 8)
+    crc ^= 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+@cache
+def _crc_table() -> list[int]:
+    table = list(range(256))
+    for _ in range(8):
+        table = [crc >> 1 ^ (0x82F63B78 if crc & 1 else 0) for crc in table]
+    return table

@@ -1,0 +1,161 @@
+"""The variables of a checkpoint or SavedModel, as they lie on disk."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from recqual.analysis import protos
+from recqual.analysis.errors import InputError
+from recqual.analysis.sorted_table import read_table
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A run of bytes in a data shard: a whole variable, or the partition at `start`."""
+
+    shard: Path
+    offset: int
+    bytes: int
+    start: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class StoredVariable:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    pieces: tuple[Piece, ...]
+
+    @property
+    def bytes(self) -> int:
+        return sum(piece.bytes for piece in self.pieces)
+
+    @property
+    def shard(self) -> Path:
+        return self.pieces[0].shard
+
+    @property
+    def offset(self) -> int:
+        return self.pieces[0].offset
+
+
+def read_index(prefix_or_saved_model: str | os.PathLike[str]) -> dict[str, StoredVariable]:
+    """What variables.index lists, each partitioned variable as a whole. It needs no data shard."""
+    prefix = Path(prefix_or_saved_model)
+    if prefix.is_dir():
+        prefix = prefix / "variables" / "variables"
+    path = Path(f"{prefix}.index")
+    try:
+        return _variables(read_table(path.read_bytes()), prefix)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}): copy it again") from None
+    except (ValueError, DecodeError) as error:
+        raise InputError(f"{path} is damaged ({error}): export or copy the model again") from None
+
+
+def shard_sizes(index: Mapping[str, StoredVariable]) -> dict[Path, int]:
+    """How long each data shard must be."""
+    sizes: dict[Path, int] = {}
+    for variable in index.values():
+        for piece in variable.pieces:
+            sizes[piece.shard] = max(sizes.get(piece.shard, 0), piece.offset + piece.bytes)
+    return sizes
+
+
+def shard_problems(index: Mapping[str, StoredVariable]) -> list[str]:
+    """Each data shard that is missing or truncated."""
+    problems = []
+    for shard, needed in shard_sizes(index).items():
+        if not shard.is_file():
+            problems.append(f"{shard} is missing")
+        elif (size := shard.stat().st_size) < needed:
+            problems.append(f"{shard} is truncated: it has {size:,} of {needed:,} bytes")
+    return problems
+
+
+def read_weights(saved_model: str | os.PathLike[str]) -> Mapping[str, np.ndarray[Any, Any]]:
+    """The numeric variables by stored name, each mapped into memory when it is asked for."""
+    index = read_index(saved_model)
+    if problems := shard_problems(index):
+        raise InputError(f"{problems[0]}; export or copy the model again")
+    return _Weights({name: v for name, v in index.items() if protos.dtype_bytes(v.dtype)})
+
+
+class _Weights(Mapping[str, np.ndarray[Any, Any]]):
+    def __init__(self, index: dict[str, StoredVariable]) -> None:
+        self._index = index
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._index)
+
+    def __getitem__(self, name: str) -> np.ndarray[Any, Any]:
+        variable = self._index[name]
+        arrays = [_map(piece, variable.dtype) for piece in variable.pieces]
+        if arrays[0].shape == variable.shape:
+            return arrays[0]
+        whole = np.zeros(variable.shape, arrays[0].dtype)
+        for piece, array in zip(variable.pieces, arrays, strict=True):
+            place = (slice(at, at + n) for at, n in zip(piece.start, piece.shape, strict=True))
+            whole[tuple(place)] = array
+        return whole
+
+
+def _map(piece: Piece, dtype: str) -> np.ndarray[Any, Any]:
+    if dtype == "bfloat16":  # NumPy lacks it; it is the upper half of a float32
+        return np.asarray(_map(piece, "uint16").astype(np.uint32) << 16).view(np.float32)
+    try:
+        element = np.dtype(dtype.removeprefix("q")).newbyteorder("<")
+    except TypeError:
+        raise InputError(f"{piece.shard} holds {dtype} values, which NumPy cannot read") from None
+    if not (count := math.prod(piece.shape)):
+        return np.empty(piece.shape, element)
+    return np.asarray(np.memmap(piece.shard, element, "r", piece.offset, count)).reshape(
+        piece.shape
+    )
+
+
+def _variables(table: dict[bytes, bytes], prefix: Path) -> dict[str, StoredVariable]:
+    shards = protos.BundleHeaderProto.FromString(table.get(b"", b"")).num_shards
+    if not shards:
+        raise ValueError("it has no header")
+
+    def piece(key: bytes, start: tuple[int, ...]) -> Piece:
+        if key not in table:
+            raise ValueError("a partition is missing")
+        entry = protos.BundleEntryProto.FromString(table[key])
+        shard = Path(f"{prefix}.data-{entry.shard_id:05d}-of-{shards:05d}")
+        return Piece(shard, entry.offset, entry.size, start, protos.shape_of(entry.shape) or ())
+
+    variables = {}
+    for key, value in table.items():
+        if key[:1] in (b"", b"\0"):  # the header, or a partition
+            continue
+        entry = protos.BundleEntryProto.FromString(value)
+        shape = protos.shape_of(entry.shape) or ()
+        pieces = tuple(
+            piece(_partition_key(key, part.extent), tuple(extent.start for extent in part.extent))
+            for part in entry.slices
+        ) or (piece(key, (0,) * len(shape)),)
+        name = key.decode()
+        variables[name] = StoredVariable(name, protos.dtype_name(entry.dtype), shape, pieces)
+    return variables
+
+
+def _partition_key(name: bytes, extents: Any) -> bytes:
+    """The key of a partition, in TensorFlow's order-preserving code."""
+    key = b"\0" + name + b"\0\1" + (bytes([1, len(extents)]) if extents else b"\0")
+    for extent in extents:
+        for number in extent.start, extent.length if extent.HasField("length") else -1:
+            size = number.bit_length() // 7 + 1  # as many leading ones as bytes, then the number
+            key += (number % (1 << 8 * size) ^ ((1 << size) - 1) << 7 * size).to_bytes(size)
+    return key
