@@ -1,0 +1,120 @@
+import gzip
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recqual.analysis import tsv, tsv_text
+from recqual.analysis.errors import InputError
+from recqual.analysis.tsv import Records
+
+RECORDS = [b"g=1;t=2,3", b"", "s=中 文".encode()]
+CLEAN = "id\tmodel_input\n0\tg=1;t=2,3\n1\t\n2\ts=中 文\n"
+SAVED = {
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "blank lines": CLEAN.replace("\n", "\n\n\t \n"),
+    "trailing blanks": CLEAN.replace("\n", " \t\n"),
+    "trimmed tab": CLEAN.replace("\t\n", "\n"),
+    "title": "Sample, seed=1\n\n" + CLEAN,
+    "no header": CLEAN.partition("\n")[2],
+    "no header, bom": "\ufeff" + CLEAN.partition("\n")[2],
+    "quoted": '"id"\t"model_input"\n"0"\t"g=1;t=2,3"\n1\t""\n2\t"s=中 文"\n',
+    "swapped": "model_input\tid\ng=1;t=2,3\t0\n\t1\ns=中 文\t2\n",
+    "extra": 'id\tnote\tmodel_input\tx\n0\t"a\t""b"""\tg=1;t=2,3\ty=1\n1\t\t\n2\t5"\ts=中 文\t\n',
+    "gzip": gzip.compress(CLEAN.encode()),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without bom": CLEAN.encode("utf-16-be"),
+    "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
+}
+
+
+def records(folder, content, **options):
+    (folder / "data.tsv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return Records(folder / "data.tsv", **options)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_files_as_people_save_them(tmp_path, form):
+    found = records(tmp_path, SAVED[form])
+    assert list(found) == RECORDS
+    assert not found.is_canonical
+
+
+@pytest.mark.parametrize(
+    "text",
+    [CLEAN, CLEAN[:-1], "\ufeff" + CLEAN, CLEAN.replace("model_input", "Model_Input")],
+    ids=["clean", "no last line end", "bom", "header case"],
+)
+def test_files_that_brpc_client_reads_alike(tmp_path, text):
+    found = records(tmp_path, text)
+    assert list(found) == RECORDS
+    assert found.is_canonical
+
+
+def test_the_header_can_be_stated(tmp_path):
+    assert list(records(tmp_path, SAVED["no header"], has_header=True)) == RECORDS[1:]
+    assert records(tmp_path, SAVED["no header"], has_header=False).is_canonical
+    assert records(tmp_path, CLEAN, has_header=False)[0] == b"model_input"
+
+
+def test_batches_wrap_round(tmp_path):
+    found = records(tmp_path, CLEAN)
+    assert found.batch(5, 7) == (RECORDS * 4)[5:12]
+    assert (len(found), found[-1], found.batch(0, 0)) == (3, RECORDS[-1], [])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
+    monkeypatch.setattr(tsv, "_CHUNK_BYTES", 50)
+    lines = ["id\tmodel_input"] + [f"{i}\tt={i}" if i % 40 else "\t" for i in range(2, 200)]
+    found = records(tmp_path, end.join(lines) + end)
+    assert list(found) == [b"t=%d" % i for i in range(2, 200) if i % 40]
+    assert all(found[row] == b"t=%d" % found.line_number(row) for row in range(len(found)))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("id\tmodel_input\n\n", "no records"),
+        ("id,model_input\n0,g=1\n", "not separated by tabs"),
+        ("hello\nworld\n", "neither the header"),
+        (CLEAN + "3 g=1\n", r"tsv:5: the record should be in column 2"),
+        (CLEAN + "3\tg=1;\tt=2\n", r"tsv:5: a tab splits the record"),
+        (CLEAN + "3\tg=1\n" * 99 + "\0", r"tsv:104: binary"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "binary"),
+        (SAVED["gzip"][:-9], "damaged gzip"),
+        (SAVED["utf-16"][:-1], "damaged UTF-16"),
+    ],
+    ids=range(10),
+)
+def test_unusable_files(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        records(tmp_path, content)
+
+
+def test_an_endless_line(tmp_path):
+    with pytest.raises(InputError, match="over 16 MB"):
+        records(tmp_path, CLEAN + "3\t" + "1" * tsv_text.MAX_LINE_BYTES)
+
+
+def test_a_missing_or_shrinking_file(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        Records(tmp_path / "absent")
+    found = records(tmp_path, CLEAN)
+    found.path.write_text("")
+    with pytest.raises(InputError, match="became shorter"):
+        found.batch(0, 2)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["\t", "\n", "\r\n", " ", '"', "0", "g=1", "7\tt=1\n"])))
+def test_canonical_means_that_brpc_client_reads_the_same(tmp_path_factory, pieces):
+    body = "".join(pieces).encode()
+    with suppress(InputError):
+        found = records(tmp_path_factory.getbasetemp(), b"id\tmodel_input\n" + body)
+        theirs = [line.partition(b"\t")[2] for line in body.removesuffix(b"\n").split(b"\n")]
+        assert list(found) == theirs or not found.is_canonical
+        assert list(found) == [found[row] for row in range(len(found))]
