@@ -19,7 +19,8 @@ Kind = TypeVar("Kind", bound=Entry)
 
 
 def encode(entries: Iterable[Entry]) -> str:
-    return "".join(entry.model_dump_json() + "\n" for entry in entries)
+    lines = "".join(json.dumps(e.model_dump(), ensure_ascii=False) + "\n" for e in entries)
+    return lines.encode(errors="replace").decode()  # a log or a path may hold undecodable bytes
 
 
 def decode(lines: str) -> list[Entry]:

@@ -1,0 +1,78 @@
+"""The model and the records that a run uses, built or supplied, and their entries."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+
+from recqual.analysis.graph import Graph, find_saved_model, read_graph
+from recqual.analysis.records import count_values
+from recqual.analysis.storage import storage
+from recqual.analysis.tsv import Records
+from recqual.builders.data import build_tsv
+from recqual.builders.model import build_model
+from recqual.core.entries import DataUsed, ModelUsed, OpRow, StorageRow
+from recqual.core.family import Family
+from recqual.core.inventory import inventory
+from recqual.hosts.host import Host
+
+
+def prepare_model(host: Host, family: Family) -> Graph:
+    supplied = host.settings.saved_model
+    build = None if supplied else build_model(host, family)
+    path = build.saved_model if build else find_saved_model(Path(str(supplied)))
+    graph = read_graph(path)
+    stored = storage(graph)
+    host.record(
+        ModelUsed(
+            host=host.name,
+            model=family.name,
+            description=family.declaration.description,
+            path=str(path),
+            origin="built" if build else "supplied",
+            overrides=list(family.overrides),
+            built_with=graph.tensorflow_version,
+            build_command=_command("build", family) if build else None,
+            training=build.receipt["training"] if build else None,
+            inventory=inventory(family),
+            ops=_op_rows(graph, family),
+            storage=[
+                StorageRow(name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table)
+                for s in stored.items
+            ],
+            variable_file_bytes=stored.file_bytes,
+        )
+    )
+    return graph
+
+
+def prepare_records(host: Host, family: Family, case: str) -> Records:
+    supplied = host.settings.tsv
+    records = Records(supplied or build_tsv(host.workspace, family, case))
+    command = _command("data", family, "--case", case, "--out", f"{family.name}.tsv")
+    host.record(
+        DataUsed(
+            host=host.name,
+            model=family.name,
+            case=case,
+            path=str(records.path),
+            origin="supplied" if supplied else "built",
+            rows=len(records),
+            counts=count_values(records[0]),
+            command=None if supplied else command,
+        )
+    )
+    return records
+
+
+def _op_rows(graph: Graph, family: Family) -> list[OpRow]:
+    expected, live = family.declaration.contract.ops, graph.op_counts
+    dead = Counter(node.op for node in graph.dead())
+    return [
+        OpRow(op=op, expected=expected.get(op), live=live.get(op, 0), dead=dead[op])
+        for op in dict.fromkeys([*expected, *sorted(live)])
+    ]
+
+
+def _command(name: str, family: Family, *more: str) -> str:
+    overrides = [word for each in family.overrides for word in ("--set", each)]
+    return shlex.join(["recqual", name, "--model", family.name, *overrides, *more])

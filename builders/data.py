@@ -1,0 +1,31 @@
+"""Writing a case's TSV, or finding the one that already exists."""
+
+from pathlib import Path
+
+from recqual.builders import tsv
+from recqual.builders.cache import Receipt, made_once, version_of
+from recqual.core.family import Family
+from recqual.core.workspace import Workspace
+from recqual.hosts import staging
+from recqual.hosts.host import progress
+
+
+def build_tsv(workspace: Workspace, family: Family, case: str) -> Path:
+    declared = family.declaration.cases[case]
+    sources = {k: v for k, v in staging.worker_sources().items() if k.startswith("data/")}
+    recipe = {
+        "features": [[f.key, f.type, f.layout, f.slots, f.buckets] for f in family.features],
+        "case": declared.model_dump() | {"name": case, "fill": family.fill(case)},
+        "seed": family.declaration.seed,
+        "generator": staging.digest(sources | {"tsv.py": Path(tsv.__file__).read_bytes()}),
+    }
+    name = f"{family.name}.tsv"
+
+    def make(out: Path) -> Receipt:
+        progress.info("%s: writing %s records of case %s", family.name, f"{declared.rows:,}", case)
+        tsv.write_tsv(family, case, out / name)
+        return {"model": family.name, "recipe": recipe}
+
+    folder = workspace.results(family.name) / f"data-{case}-{version_of(recipe)}"
+    made_once(folder, make)
+    return folder / name

@@ -1,0 +1,129 @@
+"""Every setting of a run. Each is both a pytest option and a key of recqual.toml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from recqual.core.entries import Setting
+from recqual.core.errors import InputError
+from recqual.core.modes import BASELINE, ModeDeclaration
+from recqual.core.toml_files import Strict, read_toml, validate
+from recqual.core.values import Batch, CommaList, Distinct, Endpoint, ExistingPath, Names
+from recqual.core.workspace import Workspace, shown
+
+FORMAT = 1
+
+
+def option(default: Any, metavar: str, description: str) -> Any:
+    return Field(default, title=metavar, description=description)
+
+
+class Settings(Strict):
+    model: Names | None = option(
+        None, "A,B", "families, or `all` (default: all for `-m contract`, else wd_dcn)"
+    )
+    case: Names | None = option(None, "A,B", "data cases, or `all` (default: a family's first)")
+    set: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = option(
+        [], "KEY=VALUE", "change a value of model.toml; may be repeated"
+    )
+    saved_model: ExistingPath | None = option(None, "DIR", "qualify this export; build none")
+    tsv: ExistingPath | None = option(None, "FILE", "use these records; generate none")
+    build_python: str | None = option(None, "PYTHON", "the interpreter that builds models")
+
+    mode: Names = option([BASELINE], "A,B", "ways to run the model; the first is the baseline")
+    endpoint: Endpoint | None = option(None, "URL", "load a running server: brpc://HOST:PORT")
+
+    qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
+        None, "A,B", "requests a second; 0 is a closed loop (default: a third of saturation)"
+    )
+    batch: Batch = option("1-100", "N|MIN-MAX", "records in a request")
+    duration: PositiveFloat = option(10.0, "S", "seconds of measured load")
+    warmup: NonNegativeFloat = option(2.0, "S", "seconds of load before that")
+    timeout_ms: PositiveInt = option(1000, "MS", "a slower request fails")
+    max_inflight: PositiveInt | None = option(
+        None, "N", "open requests above which one is dropped (default: QPS × timeout)"
+    )
+    load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")
+    timeline_batch: PositiveInt = option(40, "N", "records in a traced request")
+
+    run_dir: Path | None = option(None, "DIR", "the run's folder (default: reports/runs/<id>)")
+    lock_dir: Path = option(
+        Path("/tmp/recqual-locks"), "DIR", "runs that share it take turns to measure"
+    )
+    step_timeout: PositiveFloat = option(
+        1800.0, "S", "seconds that a build, a server's start or one inference may take"
+    )
+
+    modes: dict[str, ModeDeclaration] = {}
+
+
+OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
+_PATHS = ("saved_model", "tsv", "run_dir", "lock_dir")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The settings, and where each came from."""
+
+    workspace: Workspace
+    settings: Settings
+    file: Path | None
+    from_file: frozenset[str]
+    from_options: frozenset[str]
+
+    def source(self, name: str) -> str:
+        if name in self.from_options:
+            return "option"
+        return shown(self.file) if self.file and name in self.from_file else "default"
+
+    def place(self, name: str) -> str:
+        """Where the user would change a setting, for a message."""
+        source = self.source(name)
+        return flag(name) if source in ("option", "default") else f"{source}: {name}"
+
+    def described(self) -> dict[str, Setting]:
+        values = self.settings.model_dump(mode="json", include=set(OPTIONS))
+        return {name: Setting(value=values[name], source=self.source(name)) for name in OPTIONS}
+
+
+def configure(folder: Path, options: Mapping[str, Any], file: Path | None = None) -> Configuration:
+    """Settings for a run started in `folder`. An option wins over the file."""
+    workspace = Workspace.around(folder)
+    if file is None and workspace.settings_file.is_file():
+        file = workspace.settings_file
+    from_file: dict[str, Any] = {}
+    if file:
+        file = folder / file
+        written = read_toml(file, FORMAT)
+        from_file = _anchored({k.replace("-", "_"): v for k, v in written.items()}, file.parent)
+        if len(from_file) < len(written):
+            raise InputError(f"{shown(file)}: a key stands twice, with - and with _. Keep one.")
+    from_options = _anchored({k: v for k, v in options.items() if v is not None}, folder)
+
+    def place(key: str) -> str:
+        return flag(key) if key in from_options or not file else f"{shown(file)}: {key}"
+
+    settings = validate(Settings, from_file | from_options, place)
+    return Configuration(workspace, settings, file, frozenset(from_file), frozenset(from_options))
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make paths absolute, so that they mean the same to every process of the run."""
+    for name, value in values.items():
+        if not isinstance(value, str | dict):
+            continue
+        if name == "modes" and isinstance(value, dict):
+            for mode in value.values():
+                if isinstance(mode, dict):
+                    _anchored(mode, folder)
+        elif isinstance(value, str) and (name in _PATHS or ("python" in name and "/" in value)):
+            # Never resolved: a virtual environment's python is a symlink to another one.
+            values[name] = str(folder / Path(value).expanduser())
+    return values

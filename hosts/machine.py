@@ -1,0 +1,40 @@
+"""Facts about this machine."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+import psutil
+
+from recqual.core.entries import Machine
+from recqual.hosts.cgroups import quota_cores
+
+# An Arm kernel gives numbers where x86 gives a name.
+_ARM_CORES = {
+    ("0x48", "0xd01"): "HiSilicon TaiShan v110 (Kunpeng 920)",
+    ("0x41", "0xd0c"): "Arm Neoverse N1",
+    ("0x41", "0xd40"): "Arm Neoverse V1",
+    ("0x41", "0xd49"): "Arm Neoverse N2",
+    ("0x41", "0xd4f"): "Arm Neoverse V2",
+}
+
+
+def describe_machine(host: str) -> Machine:
+    return Machine(
+        host=host,
+        system=f"{platform.system()} {platform.release()}",
+        architecture=platform.machine(),
+        cpu_model=cpu_model(Path("/proc/cpuinfo").read_text()),
+        cpus=os.cpu_count() or 1,
+        quota_cores=quota_cores(),
+        memory_bytes=psutil.virtual_memory().total,
+    )
+
+
+def cpu_model(cpuinfo: str) -> str | None:
+    fields: dict[str, str] = dict(re.findall(r"^(.+?)[ \t]*: (.+)$", cpuinfo, re.MULTILINE))
+    if "CPU part" in fields and "model name" not in fields:
+        core = fields.get("CPU implementer", "?"), fields["CPU part"]
+        return _ARM_CORES.get(core, f"Arm implementer {core[0]}, part {core[1]}")
+    return fields.get("model name")

@@ -1,0 +1,141 @@
+"""A process that recqual started: waiting for it, reading its log, and ending it."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from recqual.core.errors import ProcessError, ProcessTimeout
+from recqual.core.workspace import shown
+from recqual.hosts import signals
+
+_GRACE_S = 5.0
+_POLL_S = 0.02
+
+
+@dataclass(frozen=True)
+class Launch:
+    purpose: str  # a noun phrase, such as "the wd_dcn server (baseline)"
+    argv: Sequence[str | Path]
+    log: Path  # takes stderr, and stdout unless `pipes` is set
+    env: Mapping[str, str] = field(default_factory=dict)
+    pipes: bool = False
+    stop_signal: signal.Signals = signal.SIGTERM
+
+    @property
+    def command(self) -> str:
+        """A line that a shell can run."""
+        settings = [f"{name}={value}" for name, value in self.env.items()]
+        return shlex.join([*(["env", *settings] if settings else []), *map(str, self.argv)])
+
+
+class Process:
+    def __init__(
+        self, launch: Launch, popen: subprocess.Popen[bytes], on_stop: Callable[["Process"], None]
+    ) -> None:
+        self.launch = launch
+        self.popen = popen
+        self._on_stop: Callable[[Process], None] | None = on_stop
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.popen.poll()
+
+    def output(self, start: int = 0) -> str:
+        """The log so far, from byte `start`."""
+        with self.launch.log.open("rb") as log:
+            log.seek(start)
+            return log.read().decode(errors="replace")
+
+    def wait(self, timeout_s: float, meanwhile: Callable[[], None] | None = None) -> int:
+        deadline = time.monotonic() + timeout_s
+        while (code := self.exit_code) is None:
+            if time.monotonic() > deadline:
+                raise self.timed_out(f"did not finish in {timeout_s:g} s")
+            if meanwhile:
+                meanwhile()
+            time.sleep(_POLL_S)
+        return code
+
+    def wait_for_line(self, pattern: str, timeout_s: float) -> re.Match[str]:
+        deadline = time.monotonic() + timeout_s
+        while True:
+            has_ended = self.exit_code is not None
+            if found := re.search(pattern, self.output()):
+                return found
+            if has_ended:
+                raise self.failure(f"{self.ending()} before it was ready")
+            if time.monotonic() > deadline:
+                raise self.timed_out(f"was not ready after {timeout_s:g} s")
+            time.sleep(_POLL_S)
+
+    def ending(self) -> str:
+        code = self.popen.returncode
+        if code < 0:
+            return f"was killed by {signal.Signals(-code).name}"
+        return f"exited with code {code}"
+
+    def failure(self, what: str, cause: str | None = None) -> ProcessError:
+        """An error that quotes `cause`, or else the end of the log."""
+        lines = (cause or self.output()).strip().splitlines()
+        quoted = "".join(f"\n  {line[:400]}" for line in (lines[:8] if cause else lines[-3:]))
+        return ProcessError(
+            f"{self.launch.purpose} {what}{quoted}\n  log: {shown(self.launch.log)}"
+        )
+
+    def timed_out(self, what: str) -> ProcessTimeout:
+        self.stop()
+        return ProcessTimeout(*self.failure(f"{what} and was ended").args)
+
+    def stop(self) -> None:
+        """End the process and all that it started, and wait until they are gone."""
+        with signals.held():
+            on_stop, self._on_stop = self._on_stop, None
+            if on_stop is None:
+                return
+            # Taken first: a descendant that left the group is lost once its parent is gone.
+            descendants = self.descendants()
+            self._signal_group(self.launch.stop_signal)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.popen.wait(_GRACE_S)
+            self._signal_group(signal.SIGKILL)
+            self.popen.wait()
+            _kill_and_wait(descendants)
+            for pipe in filter(None, (self.popen.stdin, self.popen.stdout)):
+                with contextlib.suppress(BrokenPipeError):
+                    pipe.close()
+            on_stop(self)
+
+    def descendants(self) -> list[psutil.Process]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if self.exit_code is None:
+                return psutil.Process(self.popen.pid).children(recursive=True)
+        return []
+
+    def _signal_group(self, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, number)
+
+
+def _kill_and_wait(processes: list[psutil.Process]) -> None:
+    deadline = time.monotonic() + _GRACE_S
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(_POLL_S)

@@ -1,0 +1,60 @@
+"""Copies of the worker and of a family, from which another interpreter can run them."""
+
+import hashlib
+import shutil
+import uuid
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import recqual.worker
+from recqual.core.family import Family
+from recqual.core.workspace import Workspace
+
+Sources = Mapping[str, bytes]  # contents by relative path
+
+_ENTRY = b"from recqual.worker.main import main\n\nmain()\n"
+# These run in pytest, so a change to them cannot change a build.
+_NOT_FOR_BUILDING = ("test_*.py", "conftest.py", "reference.py", "benchmark.py")
+
+
+@cache
+def worker_sources() -> Sources:
+    folder = Path(recqual.worker.__file__).parent
+    return {str(p.relative_to(folder)): p.read_bytes() for p in sorted(folder.rglob("*.py"))}
+
+
+def family_sources(family: Family) -> Sources:
+    paths = (path for path in sorted(family.folder.iterdir()) if path.suffix in (".py", ".pb"))
+    return {p.name: p.read_bytes() for p in paths if not any(map(p.match, _NOT_FOR_BUILDING))}
+
+
+def digest(sources: Sources) -> str:
+    summed = hashlib.sha256()
+    for name, content in sorted(sources.items()):
+        summed.update(f"{name}\0{len(content)}\0".encode() + content)
+    return summed.hexdigest()[:12]
+
+
+def stage_worker(workspace: Workspace) -> Path:
+    """A folder that `python FOLDER` runs, with nothing of our site-packages on its path."""
+    files = {f"recqual/worker/{name}": content for name, content in worker_sources().items()}
+    return stage(workspace, "worker", files | {"recqual/__init__.py": b"", "__main__.py": _ENTRY})
+
+
+def stage(workspace: Workspace, name: str, sources: Sources) -> Path:
+    folder = workspace.tmp / f"{name}-{digest(sources)}"
+    if all((folder / relative).is_file() for relative in sources) and folder.is_dir():
+        return folder
+    partial = folder.with_name(f".{folder.name}-{uuid.uuid4().hex[:8]}")
+    partial.mkdir(parents=True)
+    try:
+        # File by file, so that two processes may stage at once and a cleaned-out copy is mended.
+        folder.mkdir(exist_ok=True)
+        for relative, content in sources.items():
+            (partial / "file").write_bytes(content)
+            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+            (partial / "file").replace(folder / relative)
+    finally:
+        shutil.rmtree(partial)
+    return folder

@@ -1,0 +1,46 @@
+"""Taking turns on a machine: timing runs alone, and everything else runs together."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from recqual.hosts.host import progress
+
+
+@contextlib.contextmanager
+def turn(folder: Path, alone: bool) -> Iterator[None]:
+    """A readers-writer lock among all processes that name the same folder."""
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o1777)  # other users' runs take turns with ours
+    with _opened(folder / "machine.lock") as machine:
+        # Whoever waits holds the gate, so that a stream of readers cannot starve a writer.
+        with _opened(folder / "gate.lock") as gate:
+            _lock(gate, fcntl.LOCK_EX)
+            _lock(machine, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    # A sticky folder refuses O_CREAT on another user's file, so creating is a separate step.
+    with contextlib.suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL))
+        path.chmod(0o644)
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, kind: int) -> None:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        # Between xdist workers, waiting is routine.
+        if "PYTEST_XDIST_WORKER" not in os.environ:
+            progress.info("waiting for another run on this machine: timing tests run alone")
+        fcntl.flock(descriptor, kind)

@@ -1,0 +1,39 @@
+"""Judging a model's outputs."""
+
+import numpy as np
+
+from recqual.core.family import Family
+from recqual.qualification.wording import shape
+from recqual.serving.client.result import Outputs
+
+# Float32 sums in another order differ by about 1e-7; a wrong model, by 1e-3 or more.
+TOLERANCE = 1e-5
+
+
+def first_difference(found: Outputs, wanted: Outputs) -> tuple[int, str] | None:
+    """The record whose score is furthest off, with a remark; None if all agree."""
+    for key, expected in wanted.items():
+        if key not in found or found[key].shape != expected.shape:
+            actual = shape(found[key].shape) if key in found else "missing"
+            return 0, f"`{key}` is {actual}, not {shape(expected.shape)}"
+        actual_values = found[key].astype(np.float64)
+        excess = np.abs(actual_values - expected) / np.maximum(1, np.abs(expected))
+        excess = np.nan_to_num(excess, nan=np.inf)
+        if excess.size and excess.max() > TOLERANCE:
+            worst = np.unravel_index(excess.argmax(), excess.shape)
+            row = int(worst[0]) if worst else 0
+            return row, f"`{key}` is {actual_values[worst]:.7g}, not {expected[worst]:.7g}"
+    return None
+
+
+def unusable(outputs: Outputs, family: Family, batch: int) -> str:
+    """Why these are not the contract's outputs, finite and a row a record. Empty if they are."""
+    declared = family.declaration
+    for key, written in declared.contract.outputs.items():
+        wanted = tuple(batch if size == -1 else size for size in declared.shape(written))
+        if key not in outputs or outputs[key].shape != wanted:
+            found = shape(outputs[key].shape) if key in outputs else "missing"
+            return f"`{key}` of {batch} records is {found}, not {shape(wanted)}"
+        if count := int((~np.isfinite(outputs[key])).sum()):
+            return f"{count} of {outputs[key].size} values of `{key}` are NaN or infinite"
+    return ""

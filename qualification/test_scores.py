@@ -1,0 +1,106 @@
+"""The running model gives scores, and they are worth comparing."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from recqual.analysis.records import parse_record
+from recqual.analysis.tsv import Records
+from recqual.analysis.variables import read_weights
+from recqual.builders.tsv import draw_records
+from recqual.core.errors import ProcessError
+from recqual.core.family import Family
+from recqual.hosts.host import Host
+from recqual.qualification.scores import TOLERANCE, first_difference, unusable
+from recqual.serving.predictor import Predictor, Refused
+
+pytestmark = pytest.mark.contract
+
+_SAMPLE = 200
+_SATURATED = 1e-4
+
+
+@pytest.fixture
+def sample(records: Records) -> list[bytes]:
+    """Records from all over the TSV."""
+    return [records[row] for row in range(0, len(records), max(1, len(records) // _SAMPLE))]
+
+
+def test_the_model_loads(predict: Predictor) -> None:
+    """TensorFlow loads the export and restores its variables."""
+    try:
+        predict.load()
+    except ProcessError as error:
+        pytest.fail(str(error))
+
+
+@pytest.mark.each(declared_case=lambda family: family.cases)
+def test_inference_works(predict: Predictor, family: Family, declared_case: str) -> None:
+    """A batch at this case's counts gives a finite row of each output for each record."""
+    _check_inference(predict, family, draw_records(family, declared_case, _batch(family)))
+
+
+def test_inference_works_with_every_slot_filled(predict: Predictor, family: Family) -> None:
+    """The largest records that the model allows get finite scores."""
+    full = {each.key: (each.slots, each.slots) for each in family.features if each.slots}
+    _check_inference(
+        predict, family, draw_records(family, family.cases[0], _batch(family), fill=full)
+    )
+
+
+def test_scores_are_finite(predict: Predictor, family: Family, sample: list[bytes]) -> None:
+    """The TSV's records get scores that are neither NaN nor infinite."""
+    _check_inference(predict, family, sample)
+
+
+def test_scores_are_not_constant(predict: Predictor, sample: list[bytes]) -> None:
+    """Constant scores would pass any comparison and prove nothing."""
+    if len(set(sample)) < 2:
+        pytest.skip("the TSV has no two different records")
+    for key, scores in predict(sample).items():
+        spread = float(np.ptp(scores, axis=0).max())
+        assert spread > 10 * TOLERANCE, (
+            f"`{key}` is {scores.flat[0]:.6g} for {len(sample)} different records (spread "
+            f"{spread:.1g}), so no comparison of scores could fail"
+        )
+
+
+def test_scores_are_not_saturated(predict: Predictor, sample: list[bytes]) -> None:
+    """Scores stuck at 0 or 1 would hide any error in front of the last layer."""
+    for key, scores in predict(sample).items():
+        stuck = np.minimum(np.abs(scores), np.abs(1 - scores)) < _SATURATED
+        share = float(stuck.reshape(len(scores), -1).all(axis=1).mean())
+        assert share <= 0.1, (
+            f"`{key}` is within {_SATURATED:g} of 0 or 1 for {share:.0%} of {len(sample)} records; "
+            "at most 10% may be. Scale the weights down, or train for less long"
+        )
+
+
+def test_scores_match_the_numpy_reference(
+    recqual_host: Host, predict: Predictor, family: Family, saved_model: Path, sample: list[bytes]
+) -> None:
+    """An independent NumPy model, given the exported weights, computes the same scores."""
+    if recqual_host.settings.saved_model:
+        pytest.skip("the NumPy reference knows the variables of recqual's own builds only")
+    if (reference := family.module("reference")) is None:
+        pytest.skip("the family has no reference.py")
+    batch = sample + [each for case in family.cases for each in draw_records(family, case, 8, 1)]
+    parsed = [parse_record(record, family.features) for record in batch]
+    wanted = reference.scores(read_weights(saved_model), parsed, family)
+    found = predict(batch)
+    assert wanted.keys() == found.keys(), f"reference.py gives {list(wanted)}, not {list(found)}"
+    difference = first_difference(found, wanted)
+    assert difference is None, f"{difference[1]} as reference.py computes it"
+
+
+def _batch(family: Family) -> int:
+    return family.declaration.contract.batch
+
+
+def _check_inference(predict: Predictor, family: Family, batch: list[bytes]) -> None:
+    try:
+        problem = unusable(predict(batch), family, len(batch))
+    except Refused as refusal:
+        problem = str(refusal)
+    assert not problem, problem

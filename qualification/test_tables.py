@@ -1,0 +1,49 @@
+"""Embedding tables and what the export takes on disk."""
+
+import pytest
+
+from recqual.analysis.graph import Graph
+from recqual.analysis.storage import storage
+from recqual.core.family import Family
+from recqual.qualification.wording import shape_differences, some
+
+pytestmark = pytest.mark.contract
+
+
+def test_tables_have_their_declared_size(graph: Graph, family: Family) -> None:
+    """Each embedding table has its declared rows and dimension."""
+    declared = {f.table: (f.buckets, f.dim) for f in family.features if f.buckets and f.dim}
+    differences = shape_differences([(t.rows, t.dim) for t in graph.tables], declared.values())
+    assert not differences, (
+        f"the tables that are looked up differ from those declared ({family.place('features')})\n"
+        f"{differences}"
+    )
+
+
+def test_no_embedding_table_feeds_a_concat(graph: Graph) -> None:
+    """Concatenating a table copies all of it on every request."""
+    tables = graph.tables_feeding("Concat", "ConcatV2")
+    assert not tables, (
+        f"{some(tables)} feeds a concat, which copies the whole table on every request\n"
+        "Look the rows up first, and concatenate those"
+    )
+
+
+def test_no_embedding_table_is_read_whole(graph: Graph) -> None:
+    """A request touches only the rows that it looks up."""
+    tables = graph.tables_read_whole()
+    assert not tables, (
+        f"every request reads all of {some(tables)}\nLook the rows up first, and compute on those"
+    )
+
+
+def test_storage_adds_up(graph: Graph) -> None:
+    """The tables and the other variables add up to the size of the variable files."""
+    problems = storage(graph).problems
+    assert not problems, "\n".join(["the variable files do not add up", *problems[:4]])
+
+
+def test_parameters_take_four_bytes(graph: Graph) -> None:
+    """Tables are stored in float32, like the production model's."""
+    others = [f"{table.name} ({table.dtype})" for table in graph.tables if table.dtype != "float32"]
+    assert not others, f"not stored in float32: {some(others)}"

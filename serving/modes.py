@@ -1,0 +1,18 @@
+"""What the record says of a mode."""
+
+from recqual.core.entries import ModeUsed, Runtime
+from recqual.core.modes import Mode
+from recqual.hosts.host import Host
+
+
+def record_mode(host: Host, mode: Mode, runtime: Runtime | None) -> None:
+    host.record(
+        ModeUsed(
+            host=host.name,
+            mode=mode.name,
+            server="endpoint" if mode.address else "embedded",
+            runtime=runtime,
+            env=mode.env,
+            flags=mode.flags,
+        )
+    )

@@ -1,0 +1,100 @@
+"""Scores and inner tensors of a model, from a worker process that keeps it loaded."""
+
+import base64
+import json
+import select
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from recqual.core.entries import Runtime
+from recqual.core.errors import ProcessError
+from recqual.core.modes import Mode
+from recqual.hosts.host import Host, progress
+from recqual.hosts.process import Launch, Process
+from recqual.serving.client.result import Outputs
+from recqual.serving.modes import record_mode
+from recqual.worker.brpc.scores import unpack_outputs
+
+
+class Refused(ProcessError):
+    """The graph raised an error for a batch."""
+
+
+class Predictor:
+    """`predict(records)` gives each output as an array with a row a record."""
+
+    def __init__(self, host: Host, model: str, saved_model: Path, mode: Mode) -> None:
+        self._host, self._model, self._saved_model, self._mode = host, model, saved_model, mode
+        self._process: Process | None = None
+        self._load_failure: ProcessError | None = None
+
+    def __call__(self, records: Sequence[bytes | str]) -> Outputs:
+        return self.fetch([], records)
+
+    def fetch(self, tensors: Sequence[str], records: Sequence[bytes | str]) -> Outputs:
+        """The values that the named tensors take for this batch."""
+        if isinstance(records, bytes | str):
+            raise TypeError("predict takes a list of records, not one record")
+        process = self.load()
+        raw = (each.encode() if isinstance(each, str) else each for each in records)
+        question = {
+            "tensors": list(tensors),
+            "records": [base64.b64encode(r).decode() for r in raw],
+        }
+        assert process.popen.stdin
+        try:
+            process.popen.stdin.write(json.dumps(question).encode() + b"\n")
+            process.popen.stdin.flush()
+        except BrokenPipeError:
+            pass  # Reading the answer finds out why.
+        answer = self._answer(process)
+        if "refused" in answer:
+            raise Refused(f"the model refused a batch of {len(records)}: {answer['refused']}")
+        return unpack_outputs(base64.b64decode(answer["values"])) or {}
+
+    def load(self) -> Process:
+        """Start the worker unless it is running. A model that failed to load is not tried again."""
+        if self._load_failure:
+            raise self._load_failure
+        if self._process is None or self._process.exit_code is not None:
+            self.close()
+            try:
+                self._process = self._start()
+            except ProcessError as error:
+                self._load_failure = error
+                raise
+        return self._process
+
+    def close(self) -> None:
+        if self._process:
+            self._process.stop()
+
+    def _start(self) -> Process:
+        host, mode = self._host, self._mode
+        progress.info("%s: loading the model (%s)", self._model, mode.name)
+        self._process = host.launcher.start(
+            Launch(
+                f"the {self._model} worker ({mode.name})",
+                host.worker(mode.python, "probe", self._saved_model),
+                host.new_folder(self._model, f"probe-{mode.name}") / "worker.log",
+                mode.env,
+                pipes=True,
+            )
+        )
+        record_mode(host, mode, Runtime(**self._answer(self._process)["runtime"]))
+        return self._process
+
+    def _answer(self, process: Process) -> dict[str, Any]:
+        timeout_s = self._host.settings.step_timeout
+        assert process.popen.stdout
+        if not select.select([process.popen.stdout], [], [], timeout_s)[0]:
+            raise process.timed_out(f"gave no answer in {timeout_s:g} s")
+        line = process.popen.stdout.readline()
+        if not line.endswith(b"\n"):
+            process.wait(timeout_s)
+            raise process.failure(process.ending())
+        answer: dict[str, Any] = json.loads(line)
+        if "error" in answer:
+            raise process.failure("failed", answer["error"])
+        return answer

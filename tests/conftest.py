@@ -1,0 +1,16 @@
+import os
+
+import pytest
+from support.workspace import Workspace
+
+
+@pytest.fixture(scope="session")
+def shared_builds(tmp_path_factory):
+    """One folder of small wd_dcn builds for all tests, on every xdist worker."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "builds"
+
+
+@pytest.fixture
+def workspace(tmp_path, shared_builds):
+    return Workspace(tmp_path / "work space", shared_builds)

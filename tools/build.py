@@ -1,0 +1,66 @@
+"""`recqual build`"""
+
+import filecmp
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recqual.core.errors import InputError
+from recqual.core.files import replacing
+from recqual.core.inventory import inventory
+from recqual.hosts.host import Host
+from recqual.tools.shared import Case, Config, Model, Overrides, selected
+
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the model and its TSV here.")]
+
+
+def build(
+    model: Model,
+    out: Out = None,
+    case: Case = None,
+    overrides: Overrides = None,
+    config: Config = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace what is in DIR.")] = False,
+) -> None:
+    """Build a family's SavedModel and TSV, and print its feature inventory."""
+    from rich.console import Console
+
+    from recqual.builders.data import build_tsv
+    from recqual.builders.model import build_model
+    from recqual.reports.terminal import inventory_table
+
+    configuration, family = selected(model, overrides, config)
+    workspace = configuration.workspace
+    tsv = build_tsv(workspace, family, case or family.cases[0])
+    host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
+    saved_model = build_model(host, family).saved_model
+    if out:
+        saved_model, tsv = _copy_out(saved_model, tsv, out.absolute(), force)
+    Console().print(inventory_table(inventory(family)))
+    print(f"SavedModel: {saved_model}\nTSV:        {tsv}")
+
+
+def _copy_out(saved_model: Path, tsv: Path, out: Path, force: bool) -> tuple[Path, Path]:
+    model_copy, tsv_copy = out / "saved_model" / "1", out / tsv.name
+    for source, copy in ((saved_model, model_copy), (tsv, tsv_copy)):
+        if copy.exists() and not force and not _same(source, copy):
+            raise InputError(f"{copy} is another build. Name a new --out, or pass --force.")
+    model_copy.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=model_copy.parent) as scratch:
+        fresh = shutil.copytree(saved_model, Path(scratch, "new"))
+        if model_copy.exists():
+            model_copy.rename(Path(scratch, "old"))
+        fresh.rename(model_copy)
+    with tsv.open("rb") as source_file, replacing(tsv_copy) as copy_file:
+        shutil.copyfileobj(source_file, copy_file)
+    return model_copy, tsv_copy
+
+
+def _same(first: Path, second: Path) -> bool:
+    if first.is_dir() and second.is_dir():
+        names = {path.name for path in (*first.iterdir(), *second.iterdir())}
+        return all(_same(first / name, second / name) for name in names)
+    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)

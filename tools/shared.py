@@ -1,0 +1,24 @@
+"""The options that several subcommands have, and the family that they select."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recqual.core.family import Family, find_family, load_family
+from recqual.core.settings import Configuration, configure
+
+Model = Annotated[str, typer.Option("--model", metavar="M", help="The family.")]
+Case = Annotated[str | None, typer.Option(metavar="NAME", help="The data case; else the first.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a declared value.")
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The settings file.")]
+
+
+def selected(
+    model: str, overrides: list[str] | None, config: Path | None
+) -> tuple[Configuration, Family]:
+    configuration = configure(Path.cwd(), {"set": overrides or None}, config)
+    folder = find_family(configuration.workspace, model)
+    return configuration, load_family(folder, configuration.settings.set)

@@ -1,0 +1,38 @@
+"""Which TensorFlow this interpreter has."""
+
+from __future__ import annotations
+
+import importlib.util
+import platform
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def describe_runtime() -> dict[str, str]:
+    """The TensorFlow that has been imported."""
+    tensorflow = sys.modules["tensorflow"]
+    return {
+        "python": sys.executable,
+        "python_version": platform.python_version(),
+        "tensorflow": tensorflow.__version__,
+        "tensorflow_path": str(Path(str(tensorflow.__file__)).parent),
+    }
+
+
+def run(job: dict[str, Any]) -> dict[str, Any]:
+    """Identify TensorFlow without the seconds that importing it takes.
+
+    A patched build keeps its version number, so the sizes of its libraries count too.
+    """
+    spec = importlib.util.find_spec("tensorflow")
+    if spec is None or spec.origin is None:
+        raise ImportError(f"{sys.executable} has no TensorFlow. Install it, or name another Python")
+    site = Path(spec.origin).parent.parent
+    libraries = [*site.glob("tensorflow*/*.so*"), *site.glob("tensorflow*/python/*tensorflow*.so")]
+    packages = [*site.glob("tensorflow*-info"), *site.glob("tf_*-info"), *site.glob("numpy-*-info")]
+    return {
+        "machine": platform.machine(),
+        "packages": sorted(path.stem for path in packages),
+        "libraries": sorted([path.name, path.stat().st_size] for path in libraries),
+    }
