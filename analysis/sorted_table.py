@@ -54,7 +54,9 @@ def _block(data: bytes, place: _Cursor) -> bytes:
     block = stored.take(size + 1)
     if stored.fixed(4) != _masked_crc32c(block):
         raise ValueError(f"the block at byte {offset} fails its checksum")
-    return _unsnappy(block[:-1]) if block[-1] else block[:-1]
+    if block[-1]:
+        raise ValueError("it has a compressed block, which TensorFlow's savers do not write")
+    return block[:-1]
 
 
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -64,27 +66,6 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
         shared, fresh, size = cursor.varint(), cursor.varint(), cursor.varint()
         key = key[:shared] + cursor.take(fresh)
         yield key, cursor.take(size)
-
-
-def _unsnappy(data: bytes) -> bytes:
-    cursor, out = _Cursor(data), bytearray()
-    expected = cursor.varint()
-    while cursor.has_more():
-        high, kind = divmod(cursor.fixed(1), 4)
-        if kind == 0:
-            out += cursor.take((high if high < 60 else cursor.fixed(high - 59)) + 1)
-            continue
-        if kind == 1:
-            size, back = (high & 7) + 4, (high >> 3) << 8 | cursor.fixed(1)
-        else:
-            size, back = high + 1, cursor.fixed(2 if kind == 2 else 4)
-        if not 0 < back <= len(out):
-            raise ValueError("a compressed block points outside itself")
-        start = len(out) - back
-        out += (out[start : start + size] * (size // back + 1))[:size]
-    if len(out) != expected:
-        raise ValueError("a compressed block has the wrong length")
-    return bytes(out)
 
 
 def _masked_crc32c(data: bytes) -> int:

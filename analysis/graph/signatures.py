@@ -91,9 +91,11 @@ def likely_outputs(nodes: dict[str, Node]) -> list[str]:
         for source in (nodes[node_name(tensor)] for tensor in node.inputs)
         if source.caller != node.caller
     }
-    return [
+    last = [
         name
         for name, node in nodes.items()
         if name in results and not node.caller and node.op not in _NO_RESULT
         if name not in awaited and name not in read_calls and results.isdisjoint(users[name])
     ]
+    # What only a summary or an update reads is a result only if nothing else is.
+    return [name for name in last if not users[name]] or last

@@ -82,6 +82,11 @@ def test_a_bare_graph_without_outputs_proposes_them(exports):
     assert read_graph(exports / "tf2_bare").op_counts["MatMul"] == 1
 
 
+def test_summaries_and_updates_are_not_proposed_as_outputs(real_graphs, tmp_path):
+    model = protos.SavedModel.FromString((real_graphs / "dssm" / "saved_model.pb").read_bytes())
+    assert list(read_graph(written(tmp_path, model.meta_graphs[0].graph_def)).outputs) == ["Round"]
+
+
 def test_a_mistyped_output_gets_a_suggestion(exports):
     with pytest.raises(InputError, match="no tensor scor: did you mean score"):
         read_graph(exports / "ref", outputs=["scor"])

@@ -6,7 +6,6 @@ import pytest
 
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
-from recqual.analysis.sorted_table import _unsnappy
 from recqual.analysis.storage import storage
 from recqual.analysis.variables import read_index, read_weights
 
@@ -98,9 +97,3 @@ def test_a_damaged_index_is_refused_or_reads_the_same(model):
         except InputError:
             refused += 1
     assert refused > len(data) / 2
-
-
-def test_snappy_literals_and_overlapping_copies():
-    assert _unsnappy(b"\x0c" + b"\x08abc" + b"\x09\x03" + b"\x0a\x02\x00") == b"abcabcabcbcb"
-    with pytest.raises(ValueError, match="outside itself"):
-        _unsnappy(b"\x04\x01\x09")
