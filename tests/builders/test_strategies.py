@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import HealthCheck, find, given, settings
+from hypothesis import HealthCheck, Phase, find, given, settings
 from support.mixed_features import mixed_family
 
 from recqual.analysis.records import RecordError, parse_record
@@ -61,7 +61,8 @@ def test_records_are_valid_and_often_extreme(features):
 
 
 def test_a_failing_record_shrinks_to_a_short_one():
-    found = find(records(WD_DCN), lambda record: b";w=;" not in record, settings=SEEDED)
+    quick = settings(SEEDED, phases=[Phase.generate, Phase.shrink])
+    found = find(records(WD_DCN), lambda record: b";w=;" not in record, settings=quick)
     assert found.startswith(b"g=0;t=;w=0")
     assert found.endswith(b";p=")
 

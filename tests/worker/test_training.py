@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import numpy as np
@@ -110,6 +111,7 @@ def test_without_steps_the_weights_follow_the_seed(tmp_path):
     assert scores[0] != scores[1]
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_diverged_training_exports_nothing(tmp_path):
     family = mixed_family(tmp_path, "training.learning_rate=1e39")
     with pytest.raises(ValueError, match=r"diverged at step 2: lower training\.learning_rate"):
@@ -125,9 +127,13 @@ def test_two_processes_build_the_same_bytes_and_leave_no_checkpoint(tmp_path):
         "TF_NUM_INTRAOP_THREADS": "1",
         "TF_NUM_INTEROP_THREADS": "1",
     }
-    for name in ("1", "22"):
+
+    def build_apart(name):
         command = [sys.executable, "-c", code, json.dumps(job(family, tmp_path / name))]
         subprocess.run(command, env=env | {"PYTHONHASHSEED": name}, check=True, timeout=300)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(build_apart, ["1", "22"]))
     assert contents(tmp_path / "1") == contents(tmp_path / "22")
     assert sorted(contents(tmp_path / "1")) == [
         "saved_model/1/saved_model.pb",
