@@ -68,6 +68,17 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def meaning_and_default(name: str) -> tuple[str, str]:
+    """An option in words. The default is empty where there is none."""
+    field = OPTIONS[name]
+    meaning, _, in_words = str(field.description).partition(" (default: ")
+    values = field.default if isinstance(field.default, list) else [field.default]
+    plain = ",".join(
+        f"{v:g}" if type(v) is float else str(v) for v in values if v not in (None, False)
+    )
+    return meaning, in_words.removesuffix(")") or plain
+
+
 @dataclass(frozen=True)
 class Configuration:
     """The settings, and where each came from."""

@@ -99,7 +99,7 @@ class Host:
 def file_name(text: str) -> str:
     """A safe file name for a user's text. Texts that differ get names that differ."""
     plain = re.sub(r"[^\w.-]+", "_", text).lstrip(".")[:80]
-    return plain if plain == text else f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+    return plain if plain == text != "" else f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
 def _progress_reader(process: Process) -> Callable[[], None]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from recqual.core.entries import Latency
+from recqual.core.errors import ProcessError
 from recqual.serving.client.result import LoadResult, Outcome
 
 
@@ -24,6 +25,11 @@ def percentile(ascending: np.ndarray, share: float) -> float | None:
 
 def load_figures(result: LoadResult) -> dict[str, Any]:
     """The fields of a Measurement that the client's result decides."""
+    if result.unconfirmed:
+        raise ProcessError(
+            f'{result.unconfirmed} replies ended in neither "success!" nor "fail!", so nothing '
+            "shows that a model ran. Is this a plain echo server?"
+        )
     succeeded = result.outcome == Outcome.SUCCESS
     success, total = int(succeeded.sum()), len(result.outcome)
     ascending = np.sort(ranked_latencies(result))

@@ -51,6 +51,4 @@ def measure(
                 **load_figures(result),
             )
             host.record(measurement)
-            if result.unconfirmed:
-                host.note("The server's replies did not say that a model ran.", model)
             yield measurement, server.diagnosis()

@@ -12,14 +12,12 @@ def qualify() -> None:
 
 
 def run_suite(arguments: list[str]) -> int:
-    # pytest would cache its rewrite of our modules beside them, in site-packages.
+    # pytest would cache its rewrite of each plugin beside it, in site-packages.
     sys.dont_write_bytecode = True
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for xdist's workers
     import pytest
 
-    from recqual.fixtures.entry import PLUGIN
-
     # The folder may belong to another project, whose pytest settings are not meant for us.
     root = Workspace.around(Path.cwd()).root
-    apart = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "-p", PLUGIN]
+    apart = ["-c", os.devnull, f"--rootdir={root}", "--noconftest", "-p", "recqual.fixtures.anywhere"]
     return int(pytest.main([*apart, "--suite-only", *arguments]))

@@ -10,7 +10,7 @@ import sys
 import traceback
 from typing import Any
 
-from recqual.worker.runtime import describe_runtime
+from recqual.worker.runtime import describe_runtime, import_tensorflow
 
 # Each of these modules has `run(job) -> answer`.
 _JOBS = {"build": "recqual.worker.model.build", "identify": "recqual.worker.runtime"}
@@ -22,6 +22,8 @@ def main() -> None:
     name, *arguments = sys.argv[1:]
     if name in _PROGRAMS:
         print(f"recqual-{name}: Python {platform.python_version()}", file=sys.stderr, flush=True)
+        if name != "server":  # which checks its flags first
+            import_tensorflow()
         sys.exit(importlib.import_module(_PROGRAMS[name]).main(arguments))
     job_file, answer_file = arguments
     with open(job_file, encoding="utf-8") as file:
@@ -34,6 +36,8 @@ def main() -> None:
 
 def _run(name: str, job: dict[str, Any]) -> dict[str, Any]:
     try:
+        if name != "identify":
+            import_tensorflow()
         answer: dict[str, Any] = importlib.import_module(_JOBS[name]).run(job)
     except Exception as error:
         traceback.print_exc()

@@ -9,6 +9,20 @@ from pathlib import Path
 from typing import Any
 
 
+def import_tensorflow() -> Any:
+    """Import TensorFlow without Keras and SciPy, which it would load if it saw them.
+
+    They take over a third of its start-up, and no model needs them. Both can still be used later.
+    """
+    hidden = [name for name in ("keras", "scipy") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("tensorflow")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def describe_runtime() -> dict[str, str]:
     """The TensorFlow that has been imported."""
     tensorflow = sys.modules["tensorflow"]

@@ -14,7 +14,6 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 # wd_dcn with its real slots and op mix, but small enough to build in a moment.
 SMALL = ["*.buckets=2000", "*_widths=16,16,16", "steps=5", "*.rows=300"]
-QUICK_LOAD = ["--duration=1", "--warmup=0.2", "--batch=1-4", "--timeout-ms=20000"]
 
 
 @dataclass
@@ -68,7 +67,8 @@ class Workspace:
         return self.finish(self.start("recqual", *arguments))
 
     def start(self, program, *arguments, env=None):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+        ours = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
         return subprocess.Popen(
             [BIN / program, *map(str, arguments)],
             cwd=self.root,

@@ -13,6 +13,7 @@ from typing import Sequence
 
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, parse_flags
+from recqual.worker.runtime import import_tensorflow
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.listener import Listener, bind
 from recqual.worker.server.predictor import Predictor
@@ -83,7 +84,7 @@ def _load(flags: ServerFlags) -> Predictor:
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))
     try:
-        import tensorflow as tf
+        tf = import_tensorflow()
     except (ImportError, OSError) as error:
         raise _StartError(f"{sys.executable} cannot import TensorFlow: {error}") from None
     from recqual.worker.loading import LoadedModel, ModelError, error_text

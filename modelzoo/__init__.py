@@ -1,0 +1,1 @@
+"""The packaged families, a folder each. Nothing imports one by name."""

@@ -1,0 +1,53 @@
+import pytest
+
+from recqual.core.errors import InputError
+from recqual.core.selection import select
+from recqual.core.settings import configure
+
+
+def configured(folder, toml="", **options):
+    (folder / "recqual.toml").write_text(toml)
+    return configure(folder, options)
+
+
+def test_an_option_wins_over_the_file_and_each_value_has_its_source(tmp_path):
+    toml = "duration = 30\nqps = [5, 6]\ntimeout-ms = 70"
+    described = configured(tmp_path, toml, qps="100, 350").described()
+    assert (described["qps"].value, described["qps"].source) == ([100, 350], "option")
+    assert described["timeout_ms"].value == 70
+    assert described["duration"].source.endswith("recqual.toml")
+    assert described["warmup"].source == "default"
+
+
+def test_a_path_is_relative_to_where_it_was_written(tmp_path):
+    below = tmp_path / "below"
+    below.mkdir()
+    (tmp_path / "recqual.toml").write_text('run_dir = "out"\n[modes.a]\npython = "env/python"')
+    settings = configure(below, {"lock_dir": "locks"}).settings
+    assert (settings.run_dir, settings.lock_dir) == (tmp_path / "out", below / "locks")
+    assert settings.modes["a"].python == str(tmp_path / "env/python")
+
+
+@pytest.mark.parametrize(
+    ("toml", "options", "message"),
+    [
+        ("duratoin = 3", {}, "recqual.toml: duratoin: unknown key. Did you mean `duration`"),
+        ("[modes.a]\nenviron = {}", {}, "recqual.toml: modes.a.environ: unknown key"),
+        ("timeout_ms = 1\ntimeout-ms = 2", {}, "a key stands twice"),
+        ("", {"duration": "0"}, "--duration: must be greater than 0"),
+        ("", {"qps": "nan"}, "--qps: must be a finite number"),
+        ("", {"qps": ","}, "--qps: is empty"),
+        ("", {"batch": "9-2"}, "--batch: must be a size such as 40"),
+        ("", {"endpoint": "localhost:80"}, "--endpoint: must look like brpc://HOST:PORT"),
+        ("", {"tsv": "gone.tsv"}, "--tsv: .*gone.tsv does not exist"),
+        ("", {"tsv": "."}, "--tsv: .* is no file"),
+        ("", {"model": "wd_dnc"}, "unknown model `wd_dnc`. Did you mean `wd_dcn`. Known: .*wd_dcn"),
+        ("", {"case": "ful"}, "wd_dcn has no case `ful`. Did you mean `full`"),
+        ("", {"mode": "fast"}, "--mode: unknown mode `fast`.*Known: baseline"),
+        ("", {"mode": "baseline", "endpoint": "brpc://127.0.0.1:9"}, "--mode cannot change"),
+        ('[modes.a]\npython = "/gone/python"', {"mode": "a"}, "modes.a.python: cannot run"),
+    ],
+)
+def test_a_bad_setting_names_its_place(tmp_path, toml, options, message):
+    with pytest.raises(InputError, match=message):
+        select(configured(tmp_path, toml, **options), every_family_by_default=False)

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support.workspace import is_alive, wait_until
+
+from recqual.core.errors import ProcessError, ProcessTimeout
+from recqual.hosts import process as process_module
+from recqual.hosts.launcher import LocalLauncher
+from recqual.hosts.process import Launch
+
+# A child in the group, one that has left it, and a parent that ignores polite signals.
+STUBBORN = "trap '' TERM INT; sleep 300 & setsid sleep 300 & echo ready; wait"
+
+
+@pytest.fixture
+def start(tmp_path):
+    launcher = LocalLauncher(tmp_path / "tmp", on_stop=lambda _: None)
+    yield lambda *argv, **more: launcher.start(Launch("the job", argv, tmp_path / "log", **more))
+    launcher.stop_all()
+
+
+def test_a_timeout_ends_the_process_and_all_that_it_started(start, monkeypatch):
+    monkeypatch.setattr(process_module, "_GRACE_S", 0.5)
+    process = start("sh", "-c", STUBBORN)
+    process.wait_for_line("ready", 30)
+    family = [psutil.Process(process.popen.pid), *process.descendants()]
+    assert len(family) == 3
+    with pytest.raises(ProcessTimeout, match=r"the job did not finish in 0\.1 s and was ended"):
+        process.wait(0.1)
+    assert not any(map(is_alive, family))
+
+
+def test_processes_end_when_their_launcher_is_killed(tmp_path):
+    script = f"""
+import pathlib, time
+from recqual.hosts.launcher import LocalLauncher
+from recqual.hosts.process import Launch
+here = pathlib.Path({str(tmp_path)!r})
+launch = Launch("job", ["sh", "-c", "sleep 300 & echo ready; wait"], here / "log")
+LocalLauncher(here, print).start(launch).wait_for_line("ready", 30)
+print("started", flush=True)
+time.sleep(300)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        descendants = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+    assert len(descendants) == 3
+    wait_until(lambda: not any(map(is_alive, descendants)), 30)
+
+
+def test_an_early_exit_quotes_the_log(start):
+    with pytest.raises(ProcessError, match=r"exited with code 3 before it was ready\n  no model\n"):
+        start("sh", "-c", "echo no model; exit 3").wait_for_line("ready", 30)
+
+
+def test_a_process_that_never_gets_ready_is_ended(start):
+    process = start("sleep", "300")
+    with pytest.raises(ProcessTimeout, match="was not ready"):
+        process.wait_for_line("ready", 0.1)
+    assert process.exit_code is not None
+
+
+def test_a_missing_program_is_named(start):
+    with pytest.raises(ProcessError, match="could not start: /gone/server: No such file"):
+        start("/gone/server")
+
+
+def test_our_import_path_is_not_passed_on_and_scratch_goes_to_the_workspace(
+    start, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("PYTHONPATH", "/ours")
+    process = start("sh", "-c", 'echo "$PYTHONPATH|$TMPDIR|$A"', env={"A": "b c"})
+    process.wait(30)
+    assert process.output() == f"|{tmp_path}/tmp|b c\n"
+    again = subprocess.run(process.launch.command, shell=True, capture_output=True, text=True)
+    assert again.stdout.endswith("|b c\n")

@@ -1,0 +1,52 @@
+"""`-m serving --endpoint` against servers with known faults."""
+
+import socket
+
+import pytest
+from support.fake_server import FakeServer
+
+LOAD = ["-m", "serving", "--duration=1", "--warmup=0", "--batch=2"]
+
+
+def load(workspace, address, *more):
+    return workspace.pytest(*LOAD, f"--endpoint=brpc://{address}", *more)
+
+
+def test_a_running_server_is_loaded_and_no_model_is_built(workspace):
+    with FakeServer(delay_ms=20) as server:
+        run = load(workspace, server.address, "--qps=30", "--timeout-ms=20000")
+    assert run.exit_code == 0, run.output
+    (point,) = run.report["measurements"]
+    assert (point["mode"], point["total"], point["success"]) == ("endpoint", 30, 30)
+    assert 20_000 <= point["latency_us"]["p50"] <= point["latency_us"]["p99"]
+    assert run.report["models"] == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "more", "cause"),
+    [
+        ({"fail_every": 25}, ["--timeout-ms=20000"], "fail!"),
+        ({"silent_after": 25}, ["--timeout-ms=300"], "timeout"),
+        ({"crash_after_requests": 25}, ["--timeout-ms=20000"], "onnection"),
+        ({"delay_ms": 100}, ["--max-inflight=1"], "in flight"),
+    ],
+    ids=["fail", "silence", "crash", "drops"],
+)
+def test_any_failure_or_drop_fails_with_its_cause(workspace, fault, more, cause):
+    with FakeServer(**fault) as server:
+        run = load(workspace, server.address, "--qps=40", *more)
+    assert (run.exit_code, run.report["verdict"]) == (1, "failed"), run.output
+    (failed,) = run.checks("failed").values()
+    assert cause in failed["reason"]
+    point = run.report["measurements"][0]
+    assert point["failure"] > 0
+    assert point["latency_us"]["p99"] is None
+
+
+def test_a_dead_port_fails_without_a_traceback(workspace):
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        run = load(workspace, f"127.0.0.1:{bound.getsockname()[1]}")
+    assert run.exit_code == 1
+    assert "refused" in run.output
+    assert "Traceback" not in run.output
