@@ -3,8 +3,9 @@
 import numpy as np
 
 from recqual.core.family import Family
-from recqual.qualification.wording import shape
+from recqual.qualification.wording import excerpt, shape
 from recqual.serving.client.result import Outputs
+from recqual.serving.predictor import Predictor, Refused
 
 # Float32 sums in another order differ by about 1e-7; a wrong model, by 1e-3 or more.
 TOLERANCE = 1e-5
@@ -34,6 +35,27 @@ def unusable(outputs: Outputs, family: Family, batch: int) -> str:
         if key not in outputs or outputs[key].shape != wanted:
             found = shape(outputs[key].shape) if key in outputs else "missing"
             return f"`{key}` of {batch} records is {found}, not {shape(wanted)}"
-        if count := int((~np.isfinite(outputs[key])).sum()):
-            return f"{count} of {outputs[key].size} values of `{key}` are NaN or infinite"
+    return lost_scores(outputs, batch)
+
+
+def lost_scores(outputs: Outputs, batch: int) -> str:
+    """Why some record of the batch has no finite score. Empty if each has one."""
+    for key, scores in outputs.items():
+        if scores.shape[:1] != (batch,):
+            return f"`{key}` is {shape(scores.shape)} for a batch of {batch}, not a row a record"
+        if scores.dtype.kind == "f" and (count := int((~np.isfinite(scores)).sum())):
+            return f"{count} of {scores.size} values of `{key}` are NaN or infinite"
     return ""
+
+
+def scores_of_valid(predict: Predictor, batch: list[bytes]) -> Outputs:
+    """Scores that are fit to compare. Without them a clause fails for that reason, not its own."""
+    try:
+        outputs = predict(batch)
+        problem = lost_scores(outputs, len(batch))
+    except Refused as refusal:
+        problem = str(refusal)
+    if problem:
+        shortest = excerpt(min(batch, key=len))
+        raise AssertionError(f"{problem}\n  every record was valid; the shortest is {shortest}")
+    return outputs

@@ -1,24 +1,31 @@
 """No record can change the score of another in its batch."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from hypothesis.errors import FlakyFailure
 
 from recqual.builders import strategies
 from recqual.builders.faults import refusals
 from recqual.builders.tsv import draw_records
+from recqual.core.errors import ProcessError
 from recqual.core.family import Family
 from recqual.hosts.host import Host
-from recqual.qualification.scores import first_difference
+from recqual.qualification.scores import first_difference, scores_of_valid
 from recqual.qualification.wording import excerpt
 from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 
+_UNSTEADY = "the same records do not always score the same"
+
 # The same examples every time: a verdict must not depend on luck or on an earlier run.
-repeatable = settings(
+_SETTINGS = settings(
     max_examples=40,
     derandomize=True,
     database=None,
@@ -29,13 +36,27 @@ repeatable = settings(
 )
 
 
+def repeatable(test: Callable[..., None]) -> Callable[..., None]:
+    """Fixed examples. So a failure that does not repeat is the model's, and a finding too."""
+    seeded = _SETTINGS(test)
+
+    @functools.wraps(seeded)
+    def run(**fixtures: object) -> None:
+        try:
+            seeded(**fixtures)
+        except FlakyFailure as flaky:
+            pytest.fail(f"{_UNSTEADY}. Once, but not again:\n  {flaky.exceptions[0]}")
+
+    return run
+
+
 @repeatable
 @given(data=st.data())
 def test_a_batch_equals_its_single_records(
     predict: Predictor, family: Family, data: st.DataObject
 ) -> None:
     """A record scores the same alone and in a batch, in any order and with empty features."""
-    drawn = data.draw(st.lists(strategies.records(family.features), min_size=2, max_size=5))
+    drawn = data.draw(st.lists(_valid(family), min_size=2, max_size=5))
     _check_batch(predict, data.draw(st.permutations(drawn)))
 
 
@@ -50,9 +71,10 @@ def test_a_malformed_record_harms_no_other(
     predict: Predictor, family: Family, data: st.DataObject
 ) -> None:
     """A malformed record is refused, or leaves the other scores of its batch as they were."""
-    good = data.draw(st.lists(strategies.records(family.features), min_size=1, max_size=3))
-    bad = data.draw(strategies.malformed_records(family.features))
-    _check_harmless(predict, good, bad, data.draw(st.integers(0, len(good))))
+    good = data.draw(st.lists(_valid(family), min_size=1, max_size=3))
+    bad = data.draw(_malformed(family))
+    for position in range(len(good) + 1):
+        _check_harmless(predict, good, bad, position)
 
 
 @pytest.mark.each(key=lambda family: [f.key for f in family.features if f.is_list and f.slots])
@@ -79,32 +101,56 @@ def test_bad_records_are_refused(recqual_host: Host, predict: Predictor, family:
     assert not scored, "\n".join(["the graph gave a score to records that it must refuse", *scored])
 
 
+# Making a strategy takes longer than scoring what it draws, so each is made once.
+@functools.cache
+def _valid(family: Family) -> st.SearchStrategy[bytes]:
+    return strategies.records(family.features)
+
+
+@functools.cache
+def _malformed(family: Family) -> st.SearchStrategy[bytes]:
+    return strategies.malformed_records(family.features)
+
+
 def _check_batch(predict: Predictor, batch: list[bytes]) -> None:
-    try:
-        together, singles = predict(batch), [predict([record]) for record in batch]
-    except Refused as refusal:
-        pytest.fail(f"{refusal}\n  all were valid; the shortest is {excerpt(min(batch, key=len))}")
+    together = scores_of_valid(predict, batch)
+    singles = [scores_of_valid(predict, [record]) for record in batch]
     alone: Outputs = {key: np.concatenate([one[key] for one in singles]) for key in together}
-    difference = first_difference(together, alone)
-    assert difference is None, (
-        f"in a batch of {len(batch)}, {difference[1]} as for the record alone\n"
-        f"record {difference[0]}: {excerpt(batch[difference[0]])}"
-    )
+    if difference := first_difference(together, alone):
+        row, remark = difference
+        _check_steady(predict, batch, together)
+        raise AssertionError(
+            f"in a batch of {len(batch)}, {remark} as for the record alone\n"
+            f"  record {row}: {excerpt(batch[row])}"
+        )
 
 
 def _check_harmless(predict: Predictor, good: list[bytes], bad: bytes, position: int) -> None:
-    before = predict(good)
+    before = scores_of_valid(predict, good)
     try:
         after = predict([*good[:position], bad, *good[position:]])
-    except Refused:
-        return
+    except ProcessError as error:
+        # A refusal that quotes bytes which are not UTF-8 reaches Python as a decoding error.
+        if isinstance(error, Refused) or "'utf-8' codec can't decode" in str(error):
+            return
+        raise
     rows = {len(scores) for scores in after.values()}
     assert rows == {len(good) + 1}, (
         f"beside {excerpt(bad)}, {len(good) + 1} records got {min(rows)} rows"
     )
     others = {key: np.delete(scores, position, axis=0) for key, scores in after.items()}
-    difference = first_difference(others, before)
-    assert difference is None, (
-        f"a bad record changed its neighbour's score: {difference[1]}\n"
-        f"the bad record: {excerpt(bad)}\nRefuse it in the graph, with an Assert"
-    )
+    if difference := first_difference(others, before):
+        _check_steady(predict, good, before)
+        raise AssertionError(
+            f"a bad record changed its neighbour's score: {difference[1]}\n"
+            f"  the bad record: {excerpt(bad)}\n  Refuse it in the graph, with an Assert"
+        )
+
+
+def _check_steady(predict: Predictor, batch: list[bytes], scores: Outputs) -> None:
+    """No neighbour is to blame if the scores change by themselves."""
+    if difference := first_difference(scores_of_valid(predict, batch), scores):
+        raise AssertionError(
+            f"{_UNSTEADY}: {difference[1]} as a moment ago\n"
+            "  Look for dropout, a random mask, or a race between threads"
+        )

@@ -12,19 +12,14 @@ from recqual.builders.tsv import draw_records
 from recqual.core.errors import ProcessError
 from recqual.core.family import Family
 from recqual.hosts.host import Host
-from recqual.qualification.scores import TOLERANCE, first_difference, unusable
+from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
+from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 
 _SAMPLE = 200
 _SATURATED = 1e-4
-
-
-@pytest.fixture
-def sample(records: Records) -> list[bytes]:
-    """Records from all over the TSV."""
-    return [records[row] for row in range(0, len(records), max(1, len(records) // _SAMPLE))]
 
 
 def test_the_model_loads(predict: Predictor) -> None:
@@ -49,16 +44,17 @@ def test_inference_works_with_every_slot_filled(predict: Predictor, family: Fami
     )
 
 
-def test_scores_are_finite(predict: Predictor, family: Family, sample: list[bytes]) -> None:
+def test_scores_are_finite(predict: Predictor, family: Family, records: Records) -> None:
     """The TSV's records get scores that are neither NaN nor infinite."""
-    _check_inference(predict, family, sample)
+    _check_inference(predict, family, _sample(records))
 
 
-def test_scores_are_not_constant(predict: Predictor, sample: list[bytes]) -> None:
+def test_scores_are_not_constant(predict: Predictor, records: Records) -> None:
     """Constant scores would pass any comparison and prove nothing."""
+    sample = _sample(records)
     if len(set(sample)) < 2:
         pytest.skip("the TSV has no two different records")
-    for key, scores in predict(sample).items():
+    for key, scores in _usable_scores(predict, sample).items():
         spread = float(np.ptp(scores, axis=0).max())
         assert spread > 10 * TOLERANCE, (
             f"`{key}` is {scores.flat[0]:.6g} for {len(sample)} different records (spread "
@@ -66,9 +62,10 @@ def test_scores_are_not_constant(predict: Predictor, sample: list[bytes]) -> Non
         )
 
 
-def test_scores_are_not_saturated(predict: Predictor, sample: list[bytes]) -> None:
+def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
     """Scores stuck at 0 or 1 would hide any error in front of the last layer."""
-    for key, scores in predict(sample).items():
+    sample = _sample(records)
+    for key, scores in _usable_scores(predict, sample).items():
         stuck = np.minimum(np.abs(scores), np.abs(1 - scores)) < _SATURATED
         share = float(stuck.reshape(len(scores), -1).all(axis=1).mean())
         assert share <= 0.1, (
@@ -78,20 +75,37 @@ def test_scores_are_not_saturated(predict: Predictor, sample: list[bytes]) -> No
 
 
 def test_scores_match_the_numpy_reference(
-    recqual_host: Host, predict: Predictor, family: Family, saved_model: Path, sample: list[bytes]
+    recqual_host: Host, predict: Predictor, family: Family, saved_model: Path, records: Records
 ) -> None:
     """An independent NumPy model, given the exported weights, computes the same scores."""
     if recqual_host.settings.saved_model:
         pytest.skip("the NumPy reference knows the variables of recqual's own builds only")
     if (reference := family.module("reference")) is None:
         pytest.skip("the family has no reference.py")
-    batch = sample + [each for case in family.cases for each in draw_records(family, case, 8, 1)]
+    batch = _sample(records)
+    batch += [each for case in family.cases for each in draw_records(family, case, 8, 1)]
     parsed = [parse_record(record, family.features) for record in batch]
     wanted = reference.scores(read_weights(saved_model), parsed, family)
     found = predict(batch)
     assert wanted.keys() == found.keys(), f"reference.py gives {list(wanted)}, not {list(found)}"
     difference = first_difference(found, wanted)
     assert difference is None, f"{difference[1]} as reference.py computes it"
+
+
+def _sample(records: Records) -> list[bytes]:
+    """Records from all over the TSV."""
+    return [records[row] for row in range(0, len(records), max(1, len(records) // _SAMPLE))]
+
+
+def _usable_scores(predict: Predictor, sample: list[bytes]) -> Outputs:
+    """Where there are none, test_scores_are_finite fails on the same records, and says why."""
+    try:
+        outputs = predict(sample)
+    except Refused:
+        pytest.skip("the model refuses the TSV's records")
+    if problem := lost_scores(outputs, len(sample)):
+        pytest.skip(problem)
+    return outputs
 
 
 def _batch(family: Family) -> int:

@@ -112,7 +112,7 @@ class Graph:
         return training.training_nodes(self._flow, self.variables)
 
     def sparse_boundaries(self) -> list[sparse.SparseBoundary]:
-        """Each live SparseReshape, with the tensors of its result."""
+        """Each live SparseReshape, once for each form in which later ops take its result."""
         return sparse.sparse_boundaries(self._flow)
 
     @cached_property

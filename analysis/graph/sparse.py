@@ -20,6 +20,10 @@ _VALUES = {
     "SparseSplit": {1: 2},
     "SparseAdd": {0: 1, 3: 4},
 }
+# Ops that change a sparse tensor's indices but keep the number and the order of its entries.
+_KEEPING = ("Cast", "SparseReshape")
+# A mask such as tf.sparse.retain drops entries with these.
+_DROPPING = ("Gather", "GatherV2")
 
 
 @dataclass(frozen=True)
@@ -33,17 +37,18 @@ class SparseBoundary:
 
 
 def sparse_boundaries(flow: Flow) -> list[SparseBoundary]:
-    values = _paired_values(flow)
+    uses = _uses(flow)
     return [
-        SparseBoundary(node, f"{node.name}:0", f"{node.name}:1", values.get(node))
+        SparseBoundary(node, indices, f"{node.name}:1", values)
         for node in flow.live
         if node.op == "SparseReshape"
+        for indices, values in uses.get(node) or [(f"{node.name}:0", None)]
     ]
 
 
-def _paired_values(flow: Flow) -> dict[Node, str]:
-    """For each node that makes indices, the values that are used with them."""
-    paired: dict[Node, str] = {}
+def _uses(flow: Flow) -> dict[Node, list[tuple[str, str | None]]]:
+    """For each node that makes indices, the indices and values that later ops really take."""
+    uses: dict[Node, list[tuple[str, str | None]]] = {}
     for node in flow.live:
         positions = _VALUES.get(node.op, {})
         if node.op == "SparseConcat":
@@ -51,8 +56,13 @@ def _paired_values(flow: Flow) -> dict[Node, str]:
             positions = {i: count + i for i in range(count)}
         for indices, values in positions.items():
             source = flow.source(node, indices) if values < len(node.inputs) else None
-            while source and source not in paired:
-                paired[source] = node.inputs[values]
-                # These keep the number and the order of the entries.
-                source = flow.source(source, 0) if source.op in ("Cast", "SparseReshape") else None
-    return paired
+            kept, passed = None, set()
+            while source and source not in passed:
+                passed.add(source)
+                if source.op in _DROPPING:
+                    kept = kept or f"{source.name}:0"
+                use = (kept or f"{source.name}:0", node.inputs[values])
+                if use not in uses.setdefault(source, []):
+                    uses[source].append(use)
+                source = flow.source(source, 0) if source.op in _KEEPING + _DROPPING else None
+    return uses
