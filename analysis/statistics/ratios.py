@@ -1,0 +1,78 @@
+"""Candidate ÷ baseline from repeats, and what its interval allows one to say."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from recqual.analysis.statistics.intervals import (
+    LEAST_REPEATS,
+    UNKNOWN,
+    Interval,
+    difference_interval,
+    mean_and_error,
+)
+from recqual.analysis.statistics.tails import t_quantile
+
+MOST_REPEATS = 100
+
+
+def paired_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> Interval:
+    """The geometric mean of the pairs' ratios. Unknown unless every value is positive."""
+    if len(baseline) != len(candidate):
+        raise ValueError(f"{len(baseline)} baseline values cannot pair with {len(candidate)}")
+    if not (_have_logs(baseline) and _have_logs(candidate)):
+        return UNKNOWN
+    logs = [math.log(after / before) for before, after in zip(baseline, candidate, strict=True)]
+    mean, error = mean_and_error(logs)
+    if len(logs) < LEAST_REPEATS:
+        return Interval(math.exp(mean), None, None)
+    return _around(mean, t_quantile(len(logs)) * error)
+
+
+def welch_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> Interval:
+    """The ratio of geometric means of separate runs. Unknown unless every value is positive."""
+    if not (_have_logs(baseline) and _have_logs(candidate)):
+        return UNKNOWN
+    logs = difference_interval(list(map(math.log, baseline)), list(map(math.log, candidate)))
+    return Interval(
+        *(None if x is None else math.exp(x) for x in (logs.value, logs.low, logs.high))
+    )
+
+
+def judge_ratio(
+    interval: Interval, margin: float = 0.05, lower_is_better: bool = True
+) -> Literal["better", "worse", "no_difference", "inconclusive"]:
+    """The margin is the least difference that matters, so a sure change inside it is none."""
+    if interval.low is None or interval.high is None:
+        return "inconclusive"
+    if 1 - margin <= interval.low and interval.high <= 1 + margin:
+        return "no_difference"
+    if interval.low <= 1 <= interval.high:
+        return "inconclusive"
+    return "better" if (interval.high < 1) == lower_is_better else "worse"
+
+
+def repeats_to_settle(interval: Interval, repeats: int, margin: float = 0.05) -> int | None:
+    """The repeats in all that give a verdict if ratio and scatter stay, up to MOST_REPEATS."""
+    if interval.value is None:
+        return None
+    if interval.low is None or interval.high is None:
+        return max(LEAST_REPEATS, repeats)
+    scatter = math.log(interval.high / interval.low) / 2 / _reach(repeats)
+    for total in range(repeats, max(repeats, MOST_REPEATS) + 1):
+        narrowed = _around(math.log(interval.value), scatter * _reach(total))
+        if judge_ratio(narrowed, margin) != "inconclusive":
+            return total
+    return None
+
+
+def _reach(repeats: int) -> float:
+    return t_quantile(repeats) / math.sqrt(repeats)
+
+
+def _around(log_ratio: float, reach: float) -> Interval:
+    return Interval(math.exp(log_ratio), math.exp(log_ratio - reach), math.exp(log_ratio + reach))
+
+
+def _have_logs(values: Sequence[float]) -> bool:
+    return len(values) > 0 and all(0 < value < math.inf for value in values)
