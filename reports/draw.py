@@ -8,15 +8,18 @@ from recqual.core.verdict import Verdict, judge
 from recqual.reports.html_report import html_report
 from recqual.reports.json_report import json_report
 from recqual.reports.junit import junit
+from recqual.reports.user_files import user_files
 
 HTML_FILE = "report.html"
 
 
 def draw(folder: Path) -> Verdict:
-    """Write report.json, junit.xml and report.html into a run's folder, ended or not."""
+    """Write the reports and each model's result files into a run's folder, ended or not."""
     record = Record.read(folder)
     verdict = judge(record)
     write_text(folder / "report.json", json_report(record, verdict))
     write_text(folder / "junit.xml", junit(record, verdict))
     write_text(folder / HTML_FILE, html_report(record, verdict))
+    for path, text in user_files(record):
+        write_text(folder / path, text)
     return verdict

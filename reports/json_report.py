@@ -11,11 +11,16 @@ from recqual.reports.outcomes import NEVER_RAN, outcomes
 _LISTS: dict[str, type[entries.Entry]] = {
     "checks": entries.Check,
     "measurements": entries.Measurement,
+    "points": entries.Point,
+    "comparisons": entries.Comparison,
+    "bounds": entries.BoundJudged,
+    "vetted": entries.Vetted,
     "machines": entries.Machine,
     "modes": entries.ModeUsed,
     "models": entries.ModelUsed,
     "data": entries.DataUsed,
     "timelines": entries.TimelineTaken,
+    "timeline_comparisons": entries.TimelinesCompared,
     "notes": entries.Note,
     "commands": entries.Command,
 }
@@ -40,7 +45,6 @@ def json_report(record: Record, verdict: Verdict) -> str:
             for check in outcomes(record)
             if check.verdict == NEVER_RAN
         ],
-        "comparisons": [],
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
     }
     return json.dumps(report, indent=2, allow_nan=False) + "\n"

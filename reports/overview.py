@@ -1,11 +1,11 @@
-"""The first screen's figures: a row for each model and mode, and what a run left unchecked."""
+"""The first screen's groups of rows, and what a run left unchecked."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from recqual.core.entries import Measurement, ModelUsed, Note
+from recqual.core.entries import ModelUsed, Note
 from recqual.core.record import Record
+from recqual.reports import points
 from recqual.reports.outcomes import Outcome, hosts, tally
 
 # What a reader takes for granted in a qualification, by the marker that checks it.
@@ -17,61 +17,42 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True)
-class Row:
+class Group:
     host: str
     model: str
-    mode: str | None  # None: the model was not run in any mode
-    measurements: list[Measurement]
-    tally: dict[str, int]  # of the mode's checks, and the model's that hold for every mode
+    case: str | None  # None: the model was not served
+    rows: list[points.Row]
+    other_modes: list[str]  # those that have checks and no row
+    tally: dict[str, int]  # of the case's checks, and the model's that hold for every case
 
     @property
-    def headline(self) -> Measurement | None:
-        """The slowest measurement at the highest load. Percentiles cannot be averaged."""
-        return max(self.measurements, key=_severity, default=None)
-
-    @property
-    def requests(self) -> int:
-        return sum(each.total for each in self.measurements)
-
-    @property
-    def failures(self) -> int:
-        return sum(each.failure for each in self.measurements)
+    def batch(self) -> str | None:
+        return next((each.batch for row in self.rows for each in row.standing), None)
 
 
-def _severity(measurement: Measurement) -> tuple[float, float]:
-    p99 = measurement.latency_us.p99
-    return measurement.target_qps or math.inf, math.inf if p99 is None else p99
-
-
-def rows(record: Record, checks: list[Outcome]) -> list[Row]:
-    measurements = record.all(Measurement)
-    modes: dict[tuple[str, str], dict[str, None]] = {
-        (model.host, model.model): {} for model in record.all(ModelUsed)
-    }
-    results: list[Measurement | Outcome] = [*measurements, *checks]
-    for result in results:
-        if result.model is not None:
-            used = modes.setdefault((result.host, result.model), {})
-            if result.mode is not None:
-                used[result.mode] = None
-    return [
-        Row(
-            host,
-            model,
-            mode,
-            [m for m in measurements if (m.host, m.model, m.mode) == (host, model, mode)],
-            tally(
-                c for c in checks if (c.host, c.model) == (host, model) and c.mode in (mode, None)
-            ),
-        )
-        for (host, model), used in modes.items()
-        for mode in used or (None,)
-    ]
+def groups(record: Record, checks: list[Outcome]) -> list[Group]:
+    served = points.by_case(points.rows(record))
+    models = [(each.host, each.model) for each in record.all(ModelUsed)]
+    models += [(host, model) for host, model, _ in served]
+    models += [(check.host, check.model) for check in checks if check.model is not None]
+    found = []
+    for host, model in dict.fromkeys(models):
+        of_model = [check for check in checks if (check.host, check.model) == (host, model)]
+        cases: dict[str | None, list[points.Row]] = {
+            place[2]: rows for place, rows in served.items() if place[:2] == (host, model)
+        }
+        for case, rows in (cases or {None: []}).items():
+            # A check of a case that was not served must be counted somewhere.
+            own = [check for check in of_model if check.case == case or check.case not in cases]
+            shown = {name for row in rows for name in (row.served.mode, row.label)}
+            others = dict.fromkeys(c.mode for c in own if c.mode and c.mode not in shown)
+            found.append(Group(host, model, case, rows, list(others), tally(own)))
+    return found
 
 
 def unchecked(record: Record, checks: list[Outcome]) -> list[str]:
     """A sentence for each usual part of a qualification that some model did not get."""
-    models = dict.fromkeys((row.host, row.model) for row in rows(record, checks))
+    models = dict.fromkeys((each.host, each.model) for each in groups(record, checks))
     made = {(c.host, c.model, c.marker) for c in checks if c.verdict != "skipped"}
     several = len(hosts(record)) > 1
     missing = defaultdict(list)

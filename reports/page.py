@@ -12,7 +12,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from recqual.core import entries
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
-from recqual.reports import outcomes, overview, tables, units
+from recqual.reports import outcomes, overview, points, tables, units, wording
+from recqual.reports.ratio_picture import picture
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -23,6 +24,7 @@ def style() -> str:
 
 def render(record: Record, verdict: Verdict) -> str:
     checks = outcomes.outcomes(record)
+    groups = overview.groups(record, checks)
     template = _environment().get_template("page.jinja")
     return template.render(
         verdict=verdict,
@@ -33,14 +35,18 @@ def render(record: Record, verdict: Verdict) -> str:
         problems=outcomes.problems(checks),
         skipped=outcomes.skipped_by_reason(checks),
         never_ran=[check for check in checks if check.verdict == outcomes.NEVER_RAN],
-        rows=overview.rows(record, checks),
+        groups=groups,
+        loaded=[group for group in groups if any(row.standing for row in group.rows)],
+        observations=wording.observations(record),
         notes=overview.notes(record),
         unchecked=overview.unchecked(record, checks),
         machines=record.all(entries.Machine),
         modes=record.all(entries.ModeUsed),
         models=record.all(entries.ModelUsed),
         data=record.all(entries.DataUsed),
-        measurements=record.all(entries.Measurement),
+        comparisons=tables.by_case(record.all(entries.Comparison)),
+        vetted=record.all(entries.Vetted),
+        timeline_comparisons=record.all(entries.TimelinesCompared),
         timelines=record.all(entries.TimelineTaken),
         commands=record.all(entries.Command),
     )
@@ -62,4 +68,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(units=units, tables=tables, tally=outcomes.tally, href=_href)
+    environment.globals.update(wording=wording, label=points.label, picture=picture)
     return environment

@@ -1,9 +1,18 @@
-"""The shapes that the page and the terminal give to a model's tables and a timeline."""
+"""The shapes that the reports give to a model's tables, comparisons and timelines."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
 
-from recqual.core.entries import InventoryRow, ModelUsed, OpRow, OpTime, StorageRow, TimelineTaken
+from recqual.core.entries import (
+    Comparison,
+    InventoryRow,
+    ModelUsed,
+    OpRow,
+    OpTime,
+    StorageRow,
+    TimelineTaken,
+)
 
 _SHORTEST_FOLD = 3
 
@@ -40,6 +49,14 @@ def storage(model: ModelUsed) -> Storage:
         other_bytes=sum(row.bytes for row in others),
         total_bytes=sum(row.bytes for row in model.storage),
     )
+
+
+def by_case(comparisons: list[Comparison]) -> dict[tuple[str, str, str], list[Comparison]]:
+    """By host, model and case."""
+    groups = defaultdict(list)
+    for pair in comparisons:
+        groups[pair.host, pair.model, pair.case].append(pair)
+    return dict(groups)
 
 
 def slowest_first(timeline: TimelineTaken) -> list[OpTime]:

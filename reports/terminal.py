@@ -1,28 +1,24 @@
 """What the terminal shows at the end of a run."""
 
 import io
-import re
 from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console, JustifyMethod, RenderableType
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from recqual.core.entries import InventoryRow, ModelUsed, TimelineTaken
+from recqual.core.entries import InventoryRow, ModelUsed, TimelinesCompared, TimelineTaken
 from recqual.core.record import Record
 from recqual.core.verdict import judge
-from recqual.reports import outcomes, overview, tables, units
+from recqual.reports import outcomes, overview, points, tables, units, wording
 from recqual.reports.draw import HTML_FILE
+from recqual.reports.terminal_serving import serving
+from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
 
-# Past these, the summary stops being short, and the report has the rest.
-_MOST_LINES = 12
 _MOST_TIMELINES = 3
 _TOP_OPS = 4
 _LONGEST_REASON = 160
-
-_COLOURS = {"qualified": "green", "failed": "red", "error": "red"}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 
 def summary(record: Record, width: int, colour: bool) -> str:
@@ -34,17 +30,18 @@ def summary(record: Record, width: int, colour: bool) -> str:
     checks = outcomes.outcomes(record)
     for section in (
         _models(record.all(ModelUsed)),
-        _serving(record, checks),
-        _timelines(record.all(TimelineTaken)),
+        serving(record, width),
+        _timelines(record),
         _caveats(record, checks),
         _problems(checks),
     ):
         if parts := list(section):
-            console.print(*parts, sep="\n")
+            for part in parts:
+                console.print(part)
             console.print()
     verdict = judge(record)
-    name = _text(verdict.name.upper(), f"bold {_COLOURS.get(verdict.name, 'yellow')}")
-    console.print(Text.assemble(name, "  ", _text(verdict.reason)))
+    name = text(verdict.name.upper(), f"bold {colour_of(verdict.name)}")
+    console.print(Text.assemble(name, "  ", text(verdict.reason)))
     lines = [line.rstrip() for line in output.getvalue().splitlines()]
     # Not through rich, which would break a long path across lines.
     return "\n".join([*lines, f"Report: {(record.folder / HTML_FILE).absolute()}"])
@@ -59,25 +56,25 @@ def _inventory(folded: list[tuple[list[str], InventoryRow]]) -> Table:
     table = _table(["Key", "Role\nBranch", "Type\nEncoding", "Count"], ["Buckets", "Dim"])
     for keys, row in folded:
         table.add_row(
-            _text(row.key, "bold")
+            text(row.key, "bold")
             if len(keys) == 1
             else _stacked(f"{keys[0]} … {keys[-1]}", f"{len(keys)} alike", "bold"),
             _stacked(row.role, row.branch),
             _stacked(row.type, row.encoding),
-            *map(_text, (row.count, units.bucket_range(row.buckets), units.whole(row.dim))),
+            *map(text, (row.count, units.bucket_range(row.buckets), units.whole(row.dim))),
         )
     return table
 
 
 def _models(models: list[ModelUsed]) -> Iterator[RenderableType]:
     if len(models) > 1:
-        yield _text("Models", "bold")
+        yield text("Models", "bold")
         yield _list([(model.model, _facts(model)) for model in models])
     elif models:
-        yield _text(f"Model {models[0].model}", "bold") + _text(f": {_facts(models[0])}")
+        yield text(f"Model {models[0].model}", "bold") + text(f": {_facts(models[0])}")
         if folded := tables.fold(models[0].inventory):
-            yield _inventory(folded[:_MOST_LINES])
-            yield from _more(sum(len(keys) for keys, _ in folded[_MOST_LINES:]))
+            yield _inventory(folded[:MOST_LINES])
+            yield from more(sum(len(keys) for keys, _ in folded[MOST_LINES:]))
 
 
 def _facts(model: ModelUsed) -> str:
@@ -92,50 +89,53 @@ def _facts(model: ModelUsed) -> str:
     return ", ".join(facts)
 
 
-def _serving(record: Record, checks: list[outcomes.Outcome]) -> Iterator[RenderableType]:
-    rows = overview.rows(record, checks)
-    measured = [(row, headline) for row in rows if (headline := row.headline)]
-    if not measured:
-        return
-    several = len(outcomes.hosts(record)) > 1
-    table = _table(
-        ["Model", "Mode", "Batch"], ["Target QPS", "QPS", "p50 ms", "p99 ms", "Failed/requests"]
+def _timelines(record: Record) -> Iterator[RenderableType]:
+    """What changed between modes, and where time goes in those that were not compared."""
+    pairs = record.all(TimelinesCompared)
+    compared = {
+        (p.host, p.model, p.case, mode) for p in pairs for mode in (p.baseline, p.candidate)
+    }
+    sections = [_op_changes(pair) for pair in pairs] + [
+        _op_times(each)
+        for each in record.all(TimelineTaken)
+        if (each.host, each.model, each.case, each.mode) not in compared
+    ]
+    for section in sections[:_MOST_TIMELINES]:
+        yield from section
+    yield from more(len(sections) - _MOST_TIMELINES)
+
+
+def _op_times(timeline: TimelineTaken) -> Iterator[RenderableType]:
+    ops = tables.slowest_first(timeline)
+    total = sum(op.total_us for op in ops)
+    yield text("Timeline", "bold") + text(
+        f" of {timeline.model}, {timeline.case}, {points.label(timeline.mode, timeline.threads)}: "
+        f"{units.counted(timeline.traces, 'trace')} at batch {timeline.batch}, "
+        f"{units.ms(timeline.wall_us)} ms"
     )
-    for row, each in measured:
-        figures = (
-            row.model,
-            f"{row.mode}@{row.host}" if several else each.mode,
-            each.batch,
-            units.load(each.target_qps),
-            units.rate(each.actual_qps),
-            units.ms(each.latency_us.p50),
-            units.ms(each.latency_us.p99),
-        )
-        failed = _text(f"{row.failures:,}/{row.requests:,}", "red" if row.failures else "")
-        table.add_row(*map(_text, figures), failed)
-    yield _text("Serving", "bold")
+    table = grid("left", "right", "right")
+    for op in ops[:_TOP_OPS]:
+        share = f"{units.percent(op.total_us, total)} of op time"
+        table.add_row(*map(text, (op.op, f"{units.ms(op.total_us)} ms", share)))
     yield table
-    sources = list(dict.fromkeys(each.load_source for _, each in measured))
-    yield _text(f"Load: {sources[0] if len(sources) == 1 else 'see the report for its sources'}")
-    if any(len(row.measurements) > 1 for row in rows):
-        yield _text("Each row is the slowest measurement at the highest load; failures are of all.")
 
 
-def _timelines(timelines: list[TimelineTaken]) -> Iterator[RenderableType]:
-    for timeline in timelines[:_MOST_TIMELINES]:
-        ops = tables.slowest_first(timeline)
-        total = sum(op.total_us for op in ops)
-        yield _text("Timeline", "bold") + _text(
-            f" of {timeline.model}, {timeline.case}, {timeline.mode}: "
-            f"one request of {units.counted(timeline.batch, 'record')}, "
-            f"{units.ms(timeline.wall_us)} ms"
-        )
-        table = _grid("left", "right", "right")
-        for op in ops[:_TOP_OPS]:
-            share = f"{units.percent(op.total_us, total)} of op time"
-            table.add_row(*map(_text, (op.op, f"{units.ms(op.total_us)} ms", share)))
-        yield table
-    yield from _more(len(timelines) - _MOST_TIMELINES)
+def _op_changes(pair: TimelinesCompared) -> Iterator[RenderableType]:
+    yield text("Op time", "bold") + text(
+        f" of {pair.model}, {pair.case}: {points.label(pair.candidate, pair.threads)} against "
+        f"{pair.baseline}, {units.counted(pair.traces, 'trace')} at batch {pair.batch}"
+    )
+    table = grid("left", "right", "left", "left")
+    for op in pair.changes[:_TOP_OPS]:
+        change = f"{wording.signed_ms(op.candidate_us - op.baseline_us)} ms"
+        cells = map(text, (op.op, change, f"({wording.op_span(op)})"))
+        table.add_row(*cells, text(op.verdict, colour_of(op.verdict)))
+    yield table
+    fused = [each for each in pair.fusions if each.fused]
+    if fused:
+        lines = [f"{wording.replaced(each)} into {each.count} {each.op}" for each in fused]
+        yield _list([("fused", line) for line in lines[:_TOP_OPS]])
+        yield from more(len(fused) - _TOP_OPS)
 
 
 def _caveats(record: Record, checks: list[outcomes.Outcome]) -> Iterator[RenderableType]:
@@ -146,41 +146,33 @@ def _caveats(record: Record, checks: list[outcomes.Outcome]) -> Iterator[Rendera
         for reason, group in outcomes.skipped_by_reason(checks).items()
     ]
     if lines:
-        yield _text("Notes, and what was not checked", "bold")
-        yield _list(lines[:_MOST_LINES])
-        yield from _more(len(lines) - _MOST_LINES)
+        yield text("Notes, and what was not checked", "bold")
+        yield _list(lines[:MOST_LINES])
+        yield from more(len(lines) - MOST_LINES)
 
 
 def _problems(checks: list[outcomes.Outcome]) -> Iterator[RenderableType]:
     problems = outcomes.problems(checks)
     if problems:
-        table = _grid("left", "left")
-        for check in problems[:_MOST_LINES]:
-            label = _text(check.verdict, _COLOURS.get(check.verdict, "yellow"))
-            why = _text(f": {check.headline}")
-            why.truncate(_LONGEST_REASON, overflow="ellipsis")
-            table.add_row(label, Text.assemble(_text(check.short_name, "bold"), why))
-        yield _text("Problems", "bold")
+        table = grid("left", "left")
+        for check in problems[:MOST_LINES]:
+            label = text(check.verdict, colour_of(check.verdict))
+            why = text(f": {check.headline}")
+            if check.verdict == "inconclusive":  # in full, since it says what would settle it
+                for line in check.reason.strip().splitlines()[1:]:
+                    why += Text.assemble("\n", text(line.strip()))
+            else:
+                why.truncate(_LONGEST_REASON, overflow="ellipsis")
+            table.add_row(label, Text.assemble(text(check.short_name, "bold"), why))
+        yield text("Problems", "bold")
         yield table
-    yield from _more(len(problems) - _MOST_LINES)
-
-
-def _more(count: int) -> Iterator[Text]:
-    if count > 0:
-        yield _text(f"… and {count} more in the report", "dim")
+    yield from more(len(problems) - MOST_LINES)
 
 
 def _list(lines: list[tuple[str, str]]) -> Table:
-    table = _grid("left", "left")
+    table = grid("left", "left")
     for line in lines:
-        table.add_row(*map(_text, line))
-    return table
-
-
-def _grid(*columns: JustifyMethod) -> Table:
-    table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False)
-    for justify in columns:
-        table.add_column(justify=justify, overflow="fold")
+        table.add_row(*map(text, line))
     return table
 
 
@@ -194,9 +186,4 @@ def _table(words: Sequence[str], numbers: Sequence[str]) -> Table:
 
 
 def _stacked(upper: str, lower: str, style: str = "") -> Text:
-    return Text.assemble(_text(upper, style), "\n", _text(lower, "dim"))
-
-
-def _text(words: str, style: str = "") -> Text:
-    """Users' words on one line, with no say over markup or the terminal."""
-    return Text.assemble((_CONTROL.sub(" ", words), style))
+    return Text.assemble(text(upper, style), "\n", text(lower, "dim"))

@@ -35,6 +35,14 @@ def load(target_qps: float) -> str:
     return f"{target_qps:,g}" if target_qps else "closed loop"
 
 
+def ratio(value: float | None) -> str:
+    return MISSING if value is None or not math.isfinite(value) else f"{value:,.3f}"
+
+
+def at_load(target_qps: float) -> str:
+    return f"{target_qps:,g} QPS" if target_qps else "saturation (closed loop)"
+
+
 def percent(part: float, total: float) -> str:
     return f"{part / total:.1%}" if total > 0 and math.isfinite(part / total) else MISSING
 

@@ -79,6 +79,20 @@ def test_json_holds_the_whole_record(tmp_path):
         assert len(report[name]) == 1, name
 
 
+def test_json_holds_points_comparisons_and_every_window(tmp_path):
+    entries = [records.bound(), records.measurement(purpose="probe")]
+    write_run(tmp_path, [*qualification(modes=["baseline", "dnn"]), *entries])
+    draw(tmp_path)
+    report = read_json(tmp_path)
+
+    (pair,) = report["comparisons"]
+    fixed = ("model", "baseline", "candidate", "metric", "ratio", "low", "high", "verdict")
+    values = ["wd_dcn", "baseline", "dnn", "cpu_per_record", 0.877, 0.85, 0.906, "better"]
+    assert [pair[name] for name in fixed] == values
+    counts = {"points": 2, "bounds": 1, "vetted": 2, "timeline_comparisons": 1, "measurements": 3}
+    assert {name: len(report[name]) for name in counts} == counts
+
+
 def test_what_is_not_a_number_is_null(tmp_path):
     unmeasured = records.measurement(latency_us=Latency(mean=777.0, p50=888.0))
     write_run(tmp_path, [unmeasured, records.model(training={"auc": 777.0})])
@@ -200,6 +214,8 @@ def test_drawing_inside_an_interrupted_session_changes_neither(tmp_path, capfd):
     assert "SEEN ['test_outer.py::test_one', 'test_outer.py::test_two']" in outer.stdout
     assert "wd_dcn" not in (project / "outer.xml").read_text() + outer.stdout + outer.stderr
     assert len(list(project.iterdir())) == 5
-    assert sorted(path.name for path in inside.iterdir()) == sorted([RECORD_FILE, *REPORTS])
+    assert sorted(path.name for path in inside.iterdir()) == sorted(
+        [RECORD_FILE, *REPORTS, "wd_dcn"]
+    )
     for name in REPORTS:
         assert (inside / name).read_text() == (alone / name).read_text()

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from support import records
 from support.records import check, qualification, write_run
 
-from recqual.core.entries import OpTime, Setting
+from recqual.core.entries import Fusion, OpTime, Setting, Span
 from recqual.reports.draw import draw
 
 LAPTOP = {"width": 1280, "height": 720}
@@ -62,8 +62,10 @@ def test_the_first_screen_has_all_that_a_signer_needs(show, javascript):
     for fact in ("Example CPU", "TensorFlow 2.22.0, recqual's embedded server", "full size"):
         assert fact in setup
     assert words(page, "#results tbody tr") == [
-        "wd_dcn baseline usual, 1-100 120 119.8 6,050 14.3 0 of 1,200 2 skipped 3 passed"
+        "wd_dcn, usual, batch 1-100 Checks: 2 skipped 3 passed",
+        "baseline 120 119.8 6,050 14.3 13.1 to 16.0 0 of 1,200 0.61 30% of quota 612 MiB",
     ]
+    assert words(page, "#results > p")[0].endswith("these figures are observations.")
     assert words(page, "#caveats dl") == ["note Cores were shared. 2 skipped No reference. Which"]
     order = ("#verdict", "#setup", "#results", "#caveats")
     bottoms = [(box := page.locator(each).bounding_box())["y"] + box["height"] for each in order]
@@ -105,13 +107,90 @@ def test_the_evidence_is_laid_out(show):
     assert "shuffled: t 0.610, w 0.640." in models
     assert "1 op outside the contract" in models
     assert "StringSplitV2" not in models
-    figures, context = words(page, "#serving tbody tr")
-    assert figures == "wd_dcn, usual baseline 1-100 120 119.8 6,050 5.21 4.83 9.12 14.3 1,200 0"
-    assert context.startswith("Load: half of the 240 QPS that a calibration reached")
+    figures, context = words(page, ".points > tbody > tr")
+    assert figures == (
+        "baseline 120 119.8 6,050 5.21 4.83 4.70 to 4.95 9.12 14.3 13.1 to 16.0 1,200 0 101"
+    )
+    assert context.startswith("CPU 0.61 cores (30.5% of 2), at most 0.74 (37.0%) · not throttled")
+    for fact in ("0.310 ms late", "6 wraps", "Load: half of the 240 QPS", "even arrivals"):
+        assert fact in context
     assert words(page, ".times tbody tr")[0] == "SparseTensorDenseMatMul 2 2.50 62.5%"
     widths = [bar.bounding_box()["width"] for bar in page.locator(".bar").all()]
     assert [width / widths[0] for width in widths] == pytest.approx([1, 0.4, 0.2], abs=0.01)
     assert "duration 10.0 recqual.toml" in words(page, "#settings tr")
+
+
+def test_changes_are_shown_with_their_intervals(show):
+    level = records.comparison(
+        metric="p99_latency", headline=False, ratio=1, low=0.97, high=1.03, verdict="no_difference"
+    )
+    page = show([*qualification(modes=["baseline", "dnn"]), level])
+
+    assert words(page, "#results .change") == [
+        "the baseline",
+        "−12.3% −15.0% to −9.4% better CPU per record against baseline",
+    ]
+    assert words(page, "#comparisons tbody tr") == [
+        "dnn baseline 120 CPU per record 5 0.877 0.850 to 0.906 better",
+        "dnn baseline 120 p99 latency 5 1.000 0.970 to 1.030 no difference",
+    ]
+    edges = "all => all.map(e => [e.getBBox().x, e.getBBox().x + e.getBBox().width])"
+    better, same = page.locator(".ratio .interval").evaluate_all(edges)
+    beside, around = page.locator(".ratio rect").evaluate_all(edges)
+    assert better[0] < better[1] < beside[0]
+    assert around[0] < same[0] < same[1] < around[1]
+    assert words(page, ".changes tbody tr")[0] == (
+        "SparseTensorDenseMatMul 2.50 9.50 +7.00 +6.80 to +7.20 slower"
+    )
+    assert words(page, ".fusions") == [
+        "Fused 4 MatMul + 4 Relu → 4 _MklFusedMatMul Replaced 3 MatMul → 3 _MklMatMul"
+    ]
+    assert "match 256 records against reference.py" in words(page, "#vetted tbody tr")[1]
+
+
+def test_what_is_no_result_shows_its_reason_and_no_number(show):
+    entries = [
+        records.vetted(mode="old", scores="wrong", remark="41 differ."),
+        records.vetted(mode="idle", active=False, evidence="No _Mkl op."),
+        records.measurement(mode="xla", void="It compiled."),
+        records.point(mode="xla", void="It compiled."),
+        records.measurement(mode="racy", wrong_outputs="A reply was NaN."),
+        records.measurement(mode="probed", purpose="probe"),
+    ]
+    page = show(entries)
+
+    assert words(page, "#results tbody tr")[1:] == [
+        "xla 120 void It compiled.",
+        "racy 120 wrong scores A reply was NaN.",
+        "old wrong scores 41 differ.",
+        "idle not active No _Mkl op.",
+    ]
+    everything = page.locator("main").text_content()
+    assert [figure for figure in ("119.8", "14.3", "0.61") if figure in everything] == []
+
+
+def test_an_inconclusive_run_says_what_would_settle_it(show):
+    thin = {"total": 19, "retried": 1, "intervals": {"p99": Span(low=9000)}}
+    entries = [
+        records.measurement(stable=False, actual_qps=111.1),
+        records.measurement(attempt=2),
+        records.point(**thin),
+        records.bound(verdict="inconclusive", requests=19, over=0),
+        check(verdict="inconclusive", reason="Too few. " * 30 + "\n440 more would settle it."),
+    ]
+    page = show(entries)
+
+    assert words(page, "#verdict .problem")[0].endswith("440 more would settle it.")
+    assert page.locator("#verdict .problem").evaluate("e => e.scrollWidth <= e.clientWidth")
+    assert words(page, "#results .remarks p") == [
+        "retried 19 requests are too few to bound p99",
+        "inconclusive p99 ≤ 20 ms (--slo-p99-ms), 0 of 19 over",
+    ]
+    assert words(page, "#results > p") == []
+    page.click(".points summary")
+    first, _, second, _ = words(page, ".windows > tbody > tr")
+    assert first.startswith("1 requests 111.1")
+    assert second.startswith("1, attempt 2 requests 119.8")
 
 
 def test_pytest_htmls_table_has_every_check_and_sorts_by_verdict(show):
@@ -135,6 +214,17 @@ def test_users_text_stays_text(show, javascript):
         records.model(text, description=text, overrides=[text], inventory=[records.feature(text)]),
         records.data(text, counts={text: 1}, command=text),
         records.measurement(text, text, load_source=text, failure=1, causes={text: 1}),
+        records.point(text, text, load_source=text, client_limit=text),
+        records.measurement(text, text, target_qps=1, void=text, server_said=text),
+        records.vetted(text, text, evidence=text, remark=text, reference=text),
+        records.bound(text, text, source=text, reason=text),
+        records.comparison(text, text, baseline=text, verdict="inconclusive", reason=text),
+        records.timelines_compared(
+            text,
+            text,
+            changes=[records.op_change(text, 1, 2, "slower")],
+            fusions=[Fusion(op=text, count=1, replaces={text: 1}, fused=True)],
+        ),
         records.timeline(text, text, ops=[OpTime(op=text, count=1, total_us=0)], runmeta=text),
         records.command(purpose=text, command=text, log=text),
         records.note(text),
@@ -145,7 +235,7 @@ def test_users_text_stays_text(show, javascript):
     page = show(entries, javascript, lost=[text], interruption=text, start=start)
 
     assert page.locator(".planted").count() == 0
-    assert words(page, "#results tbody td")[0] == text
+    assert words(page, "#results tbody th")[0] == text
     assert page.locator("#problems .output").text_content() == f"log {text}"
     if javascript:
         assert named["id"] in words(page, ".col-testId")
@@ -164,7 +254,7 @@ def test_only_files_in_the_run_folder_are_linked(show):
 def test_seven_models_and_three_modes_fit_a_laptop_and_unfold_in_print(show):
     page = show(qualification([f"model_{n}" for n in range(7)], ["a", "b", "c" * 90]), True)
 
-    assert len(words(page, "#results tbody tr")) == 21
+    assert len(words(page, "#results tbody th")) == 21
     assert page.evaluate("document.documentElement.scrollWidth") <= LAPTOP["width"]
     shown = "[...document.querySelectorAll('.storage')].filter(t => t.checkVisibility()).length"
     assert page.evaluate(shown) == 0

@@ -3,7 +3,7 @@ from rich.console import Console
 from support import records
 from support.records import check, feature, qualification, write_run
 
-from recqual.core.entries import Latency
+from recqual.core.entries import Latency, Setting, Span
 from recqual.reports import units
 from recqual.reports.terminal import inventory_table, summary
 
@@ -24,7 +24,8 @@ def test_a_summary_fits_80_columns_and_ends_with_the_path(tmp_path):
     assert max(map(len, body)) <= 80
     assert set(squeezed(text)) >= {
         "w wide ids id list 41 of 41 0 to 599,999 12",
-        "wd_dcn baseline 1-100 120 119.8 4.83 14.3 0/1,200",
+        "Serving wd_dcn, usual, batch 1-100, at 120 QPS",
+        "baseline 119.8 6,050 14.3 (13.1–16.0) 0/1,200 0.61 30% 612 MiB",
         "SparseTensorDenseMatMul 2.50 ms 62.5% of op time",
         "note Shared cores.",
         "2 skipped No reference.",
@@ -44,14 +45,99 @@ def test_several_models_take_a_line_each(tmp_path):
     assert "not checked Serving was not checked for a, b." in lines
 
 
-def test_a_row_shows_the_worst_at_the_highest_load_and_every_failure(tmp_path):
+def lines_of(folder, entries, width=80, **ending):
+    text = summary(write_run(folder, entries, **ending), width, colour=False)
+    assert max(map(len, text.splitlines()[:-1])) <= width
+    return squeezed(text)
+
+
+def test_without_a_point_a_row_shows_the_slowest_repeat_and_every_failure(tmp_path):
     measurements = [
-        records.measurement(target_qps=50, failure=3, latency_us=Latency(p50=1e3, p99=9e5)),
-        records.measurement(target_qps=350, failure=20, latency_us=Latency(p50=2e3, p99=None)),
-        records.measurement(target_qps=350, latency_us=Latency(p50=3e3, p99=8e3)),
+        records.measurement(failure=500),
+        records.measurement(attempt=2, failure=3),
+        records.measurement(repeat=2, failure=20, latency_us=Latency(p50=2e3, p99=None)),
+        records.measurement(target_qps=999, purpose="probe"),
     ]
-    lines = squeezed(summary(write_run(tmp_path, measurements), 80, colour=False))
-    assert "wd_dcn baseline 1-100 350 119.8 2.00 – 23/3,600" in lines
+    lines = lines_of(tmp_path, measurements, killed=True)
+    assert lines[2:4] == [
+        "baseline 119.8 6,050 – 23/2,400 0.61 30% 612 MiB",
+        "unfinished; retried; p99 falls on a failed request",
+    ]
+    assert "999" not in " ".join(lines[:-1])
+
+
+def test_a_comparison_names_the_change_and_the_op_behind_it(tmp_path):
+    slower = records.comparison(ratio=4.2, low=3.9, high=4.6, verdict="worse")
+    other = records.comparison(metric="p99_latency", headline=False)
+    lines = lines_of(tmp_path, [*qualification(modes=["baseline", "dnn"]), slower, other])
+    assert set(lines) >= {
+        "worse: CPU per record +320.0% (+290.0% to +360.0%) against baseline",
+        "SparseTensorDenseMatMul +7.00 ms (+6.80 to +7.20) slower",
+        "fused 4 MatMul + 4 Relu into 4 _MklFusedMatMul",
+    }
+
+
+@pytest.mark.parametrize(
+    ("changes", "mark"),
+    [
+        ({"outputs_checked": False}, "outputs not checked"),
+        ({"client_limit": "It sent late."}, "client-limited"),
+        ({"stable": False}, "unstable"),
+        ({"retried": 1}, "retried"),
+        ({"total": 19, "intervals": {"p99": Span(low=1)}}, "19 requests are too few to bound p99"),
+        (
+            {"failure": 9, "intervals": {"p99": Span(low=1)}},
+            "p99 has no upper bound: 9 of 1,200 requests failed",
+        ),
+        ({"stable": None}, "Load: half of the 240 QPS that a calibration reached"),
+    ],
+)
+def test_a_doubt_stands_beneath_its_row(tmp_path, changes, mark):
+    assert lines_of(tmp_path, [records.point(**changes)])[3] == mark
+
+
+def test_what_is_no_result_shows_its_reason_and_no_number(tmp_path):
+    entries = [
+        records.point(mode="xla", void="It compiled."),
+        records.comparison(candidate="xla"),
+        records.vetted(mode="old", scores="wrong", remark="41 differ."),
+        records.vetted(mode="idle", active=False, evidence="No _Mkl op."),
+    ]
+    assert lines_of(tmp_path, entries)[1:6] == [
+        "xla void: It compiled.",
+        "Not measured: wd_dcn, usual",
+        "old wrong scores: 41 differ.",
+        "idle not active: No _Mkl op.",
+        "",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "gate", "sentence"),
+    [
+        ([], None, "No latency bound or gate was set, so these figures are observations."),
+        ([], "better", "No latency bound was set, so the latencies are observations."),
+        ([records.bound()], None, "No gate was set, so the changes are observations."),
+        ([records.bound()], "better", None),
+    ],
+)
+def test_figures_without_a_target_are_observations(tmp_path, bounds, gate, sentence):
+    start = {"settings": {"gate": Setting(value=gate, source="option")}}
+    lines = lines_of(tmp_path, [records.point(), records.comparison(), *bounds], start=start)
+    assert [line for line in lines if "observations." in line] == [sentence] * bool(sentence)
+    assert lines.count("passed: p99 ≤ 20 ms (--slo-p99-ms), 2 of 1,200 over") == len(bounds)
+
+
+def test_an_inconclusive_reason_is_never_cut(tmp_path):
+    reason = "Too few. " * 30 + "\n440 more would settle it."
+    text = " ".join(lines_of(tmp_path, [check(verdict="inconclusive", reason=reason)]))
+    assert " ".join(reason.split()) in text
+
+
+def test_a_long_name_takes_its_own_line_and_leaves_the_figures_whole(tmp_path):
+    lines = lines_of(tmp_path, [records.point(mode="m" * 40, threads="16x16")])
+    assert lines[2] == "m" * 40 + "@16x16"
+    assert lines[3] == "119.8 6,050 14.3 (13.1–16.0) 0/1,200 0.61 30% 612 MiB"
 
 
 def test_a_killed_run_with_no_check_has_a_summary(tmp_path):
@@ -67,7 +153,13 @@ def test_users_text_has_no_say_over_the_terminal(tmp_path, monkeypatch):
 
     plain = summary(record, 100, colour=False)
     assert "\x1b" not in plain
-    for place in (f"Model {odd}:", f"{odd}  {odd}", f"Timeline of {odd}", f"[wd_dcn]: {odd}"):
+    for place in (
+        f"Model {odd}:",
+        f"Serving {odd}",
+        f"{odd}  119.8",
+        f"Timeline of {odd}",
+        f"[wd_dcn]: {odd}",
+    ):
         assert place in plain
     coloured = summary(record, 100, colour=True)
     assert "\x1b[1;31mFAILED" in coloured

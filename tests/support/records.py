@@ -18,6 +18,8 @@ def started(**changes):
         "settings": {
             "batch": e.Setting(value="1-100", source="option"),
             "duration": e.Setting(value=10.0, source="recqual.toml"),
+            "warmup": e.Setting(value=2.0, source="default"),
+            "timeout_ms": e.Setting(value=1000, source="default"),
             "qps": e.Setting(value=None, source="default"),
         },
     }
@@ -137,12 +139,21 @@ def check(name="test_op_count", verdict="passed", model="wd_dcn", mode=None, **c
     return e.Check(**values | changes)
 
 
-def measurement(model="wd_dcn", mode="baseline", **changes):
-    values = {
-        "host": HOST,
-        "model": model,
-        "case": "usual",
-        "mode": mode,
+def served(model, mode):
+    return {"host": HOST, "model": model, "case": "usual", "mode": mode}
+
+
+def figures(model, mode):
+    cpu = e.Cpu(
+        quota_cores=2.0,
+        cores_mean=0.61,
+        cores_max=0.74,
+        pct_mean=30.5,
+        pct_max=37.0,
+        us_per_record=101.0,
+        throttled_s=0.0,
+    )
+    return served(model, mode) | {
         "target_qps": 120.0,
         "load_source": "half of the 240 QPS that a calibration reached",
         "batch": "1-100",
@@ -156,9 +167,102 @@ def measurement(model="wd_dcn", mode="baseline", **changes):
         "latency_us": e.Latency(mean=5210.0, p50=4830.0, p95=9120.0, p99=14_260.0),
         "send_lateness_p99_us": 310.0,
         "tsv_wraps": 6,
-        "requests_file": "serving/requests.csv",
+        "cpu": cpu,
+        "peak_memory_bytes": 612 * 2**20,
+        "outputs_checked": True,
+        "stable": True,
+        "movement": 0.021,
     }
+
+
+def measurement(model="wd_dcn", mode="baseline", **changes):
+    values = figures(model, mode) | {"requests_file": "serving/requests.csv"}
     return e.Measurement(**values | changes)
+
+
+def point(model="wd_dcn", mode="baseline", **changes):
+    intervals = {"p50": e.Span(low=4700, high=4950), "p99": e.Span(low=13_100, high=16_000)}
+    return e.Point(**figures(model, mode) | {"repeats": 1, "intervals": intervals} | changes)
+
+
+def comparison(model="wd_dcn", candidate="dnn", **changes):
+    values = {
+        "host": HOST,
+        "model": model,
+        "case": "usual",
+        "target_qps": 120.0,
+        "baseline": "baseline",
+        "candidate": candidate,
+        "metric": "cpu_per_record",
+        "headline": True,
+        "pairs": 5,
+        "margin_pct": 5.0,
+        "ratio": 0.877,
+        "low": 0.85,
+        "high": 0.906,
+        "verdict": "better",
+    }
+    return e.Comparison(**values | changes)
+
+
+def bound(model="wd_dcn", mode="baseline", **changes):
+    values = {
+        "target_qps": 120.0,
+        "p99_ms": 20.0,
+        "source": "--slo-p99-ms",
+        "requests": 1200,
+        "over": 2,
+        "verdict": "passed",
+        "reason": "Few enough were over it.",
+    }
+    return e.BoundJudged(**served(model, mode) | values | changes)
+
+
+def vetted(model="wd_dcn", mode="baseline", **changes):
+    values = {
+        "active": True,
+        "evidence": "The timeline has _MklMatMul.",
+        "scores": "match",
+        "remark": "",
+        "reference": "reference.py",
+        "records_checked": 256,
+        "largest_difference": 2.4e-7,
+    }
+    return e.Vetted(**served(model, mode) | values | changes)
+
+
+def op_change(op, baseline_us, candidate_us, verdict):
+    change = candidate_us - baseline_us
+    return e.OpChange(
+        op=op,
+        baseline_us=baseline_us,
+        candidate_us=candidate_us,
+        low_us=change - 200,
+        high_us=change + 200,
+        verdict=verdict,
+    )
+
+
+def timelines_compared(model="wd_dcn", candidate="dnn", **changes):
+    values = {
+        "host": HOST,
+        "model": model,
+        "case": "usual",
+        "baseline": "baseline",
+        "candidate": candidate,
+        "batch": 40,
+        "traces": 8,
+        "changes": [
+            op_change("SparseTensorDenseMatMul", 2500, 9500, "slower"),
+            op_change("MatMul", 1000, 400, "faster"),
+            op_change("StringSplitV2", 500, 520, "unclear"),
+        ],
+        "fusions": [
+            e.Fusion(op="_MklFusedMatMul", count=4, replaces={"MatMul": 4, "Relu": 4}, fused=True),
+            e.Fusion(op="_MklMatMul", count=3, replaces={"MatMul": 3}, fused=False),
+        ],
+    }
+    return e.TimelinesCompared(**values | changes)
 
 
 def timeline(model="wd_dcn", mode="baseline", **changes):
@@ -200,10 +304,14 @@ def qualification(models=("wd_dcn",), modes=("baseline",)):
     for name in models:
         entries += [model(name), data(name), check(model=name)]
         for each in modes:
-            served = {"marker": "serving", "claim": "No request fails or is dropped under load."}
+            loaded = {"marker": "serving", "claim": "No request fails or is dropped under load."}
             traced = {"marker": "timeline", "claim": "A traced request shows time by op."}
-            entries += [measurement(name, each), check("test_load", "passed", name, each, **served)]
+            entries += [vetted(name, each), measurement(name, each), point(name, each)]
+            entries += [check("test_load", "passed", name, each, **loaded)]
             entries += [timeline(name, each), check("test_trace", "passed", name, each, **traced)]
+        for each in modes[1:]:
+            entries += [comparison(name, each, baseline=modes[0])]
+            entries += [timelines_compared(name, each, baseline=modes[0])]
     return entries
 
 

@@ -1,0 +1,158 @@
+"""A row for each model, case, mode, threads and load, with all that the record says of it."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from recqual.core.entries import (
+    BoundJudged,
+    Comparison,
+    Figures,
+    Measurement,
+    Point,
+    Served,
+    Span,
+    Vetted,
+)
+from recqual.core.record import Record
+
+Subject = tuple[str, str, str, str, str | None]  # host, model, case, mode, threads
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """Why there are no figures to show."""
+
+    label: str
+    reason: str
+
+
+@dataclass
+class Row:
+    served: Served
+    target_qps: float | None  # None: the mode was vetted, and not loaded
+    vetted: Vetted | None = None
+    point: Point | None = None
+    windows: list[Measurement] = field(default_factory=list)
+    bound: BoundJudged | None = None
+    change: Comparison | None = None  # the headline
+    is_baseline: bool = False
+
+    @property
+    def label(self) -> str:
+        return label(self.served.mode, self.served.threads)
+
+    @property
+    def standing(self) -> list[Figures]:
+        """The point or, where the run ended before it, the last attempt of each repeat."""
+        if self.point:
+            return [self.point]
+        by_attempt = sorted(self.windows, key=lambda each: each.attempt)
+        return list({each.repeat: each for each in by_attempt}.values())
+
+    @property
+    def disqualified(self) -> Withheld | None:
+        """What is wrong with the mode itself, so that none of its windows is a result."""
+        if self.vetted and self.vetted.scores == "wrong":
+            return Withheld("wrong scores", self.vetted.remark)
+        if self.vetted and self.vetted.active is False:
+            return Withheld("not active", self.vetted.evidence)
+        wrong = next((each.wrong_outputs for each in self.windows if each.wrong_outputs), None)
+        return Withheld("wrong scores", wrong) if wrong else None
+
+    @property
+    def withheld(self) -> Withheld | None:
+        void = next((each.void for each in self.standing if each.void), None)
+        return self.disqualified or (Withheld("void", void) if void else None)
+
+    @property
+    def figures(self) -> Figures | None:
+        """None where they are no result. Percentiles cannot be averaged: the slowest stands."""
+        return None if self.withheld else max(self.standing, key=_p99, default=None)
+
+    @property
+    def failures(self) -> int:
+        return sum(each.failure for each in self.standing)
+
+    @property
+    def requests(self) -> int:
+        return sum(each.total for each in self.standing)
+
+    @property
+    def marks(self) -> list[str]:
+        """What a reader must know beside the figures."""
+        if self.figures is None:
+            return []
+        marks = {
+            "unfinished": self.point is None,
+            "outputs not checked": not all(each.outputs_checked for each in self.standing),
+            "client-limited": any(each.client_limit for each in self.standing),
+            "unstable": any(each.stable is False for each in self.standing),
+            "retried": bool(self.point and self.point.retried)
+            or any(each.attempt > 1 for each in self.windows),
+        }
+        return [mark for mark, holds in marks.items() if holds]
+
+    def interval(self, name: str) -> Span | None:
+        return self.point.intervals.get(name) if self.point else None
+
+
+def label(mode: str, threads: str | None) -> str:
+    return f"{mode}@{threads}" if threads else mode
+
+
+def rows(record: Record) -> list[Row]:
+    """By model and case, then by load, then with the modes in the order in which they came."""
+    vetted = {_subject(each): each for each in record.all(Vetted)}
+    found: dict[tuple[Subject, float | None], Row] = {}
+
+    def row(served: Served, target_qps: float | None) -> Row:
+        subject = _subject(served)
+        return found.setdefault((subject, target_qps), Row(served, target_qps, vetted.get(subject)))
+
+    for window in record.all(Measurement):
+        if window.purpose == "serving":
+            row(window, window.target_qps).windows.append(window)
+    for point in record.all(Point):
+        row(point, point.target_qps).point = point
+    for bound in record.all(BoundJudged):
+        row(bound, bound.target_qps).bound = bound
+    loaded = {subject for subject, _ in found}
+    for subject, each in vetted.items():
+        if subject not in loaded:
+            row(each, None)
+
+    # Against another mode where there is one, else against other threads: the later one stands.
+    for pair in sorted(record.all(Comparison), key=lambda c: c.baseline != c.candidate):
+        place = (pair.host, pair.model, pair.case)
+        baseline = found.get(((*place, pair.baseline, pair.baseline_threads), pair.target_qps))
+        candidate = found.get(((*place, pair.candidate, pair.candidate_threads), pair.target_qps))
+        if baseline:
+            baseline.is_baseline = True
+        if candidate and pair.headline:
+            candidate.change = pair
+
+    subjects = list(dict.fromkeys(_subject(e) for e in record.entries if isinstance(e, Served)))
+    places = list(dict.fromkeys(subject[:3] for subject in subjects))
+
+    def position(key: tuple[Subject, float | None]) -> tuple[int, bool, float, int]:
+        subject, qps = key
+        return places.index(subject[:3]), qps is None, qps or math.inf, subjects.index(subject)
+
+    return [found[key] for key in sorted(found, key=position)]
+
+
+def by_case(all_rows: list[Row]) -> dict[tuple[str, str, str], list[Row]]:
+    """By host, model and case."""
+    groups = defaultdict(list)
+    for row in all_rows:
+        groups[_subject(row.served)[:3]].append(row)
+    return dict(groups)
+
+
+def _subject(served: Served) -> Subject:
+    return served.host, served.model, served.case, served.mode, served.threads
+
+
+def _p99(figures: Figures) -> float:
+    return math.inf if figures.latency_us.p99 is None else figures.latency_us.p99

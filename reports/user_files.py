@@ -1,0 +1,180 @@
+"""results.csv, results.md and metadata.txt, as the users' CI reads them. Never add a column."""
+
+import csv
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from recqual.core.entries import ModeUsed, Point
+from recqual.core.record import Record
+from recqual.hosts.host import file_name
+from recqual.reports import points, units, wording
+from recqual.reports.points import Row
+
+_COLUMNS = (
+    *("mode", "dnn", "target_qps", "actual_qps", "total", "success", "failure", "p99_latency_us"),
+    *("server_cpu_pct_avg", "server_cpu_cores_avg", "dropped", "avg_latency_us"),
+)
+_HEADINGS = (
+    *("Mode", "DNN", "Target QPS", "Actual QPS", "Success", "Failure", "p99 ms (95% interval)"),
+    *("CPU % of quota", "CPU cores", "Change (95% interval)", "Remarks"),
+)
+_SWITCH = {
+    **dict.fromkeys(("1", "t", "true", "y", "yes"), "true"),
+    **dict.fromkeys(("0", "f", "false", "n", "no"), "false"),
+}
+
+
+def user_files(record: Record) -> Iterator[tuple[Path, str]]:
+    """The three files of each model that has points, by their paths in the run folder."""
+    by_model = defaultdict(list)
+    for row in points.rows(record):
+        by_model[row.served.model].append(row)
+    for model, rows in by_model.items():
+        if measured := [row.point for row in rows if row.point]:
+            folder = Path(file_name(model))
+            yield folder / "results.csv", _csv(record, rows)
+            yield folder / "results.md", _markdown(record, rows)
+            yield folder / "metadata.txt", _metadata(record, measured)
+
+
+def _csv(record: Record, rows: list[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    for row in rows:
+        if (point := row.point) and not row.withheld:
+            name, cpu = _name(row, rows), point.cpu
+            writer.writerow(
+                (
+                    # A spreadsheet would run it as a formula.
+                    f"'{name}" if name.startswith(tuple("=+-@")) else name,
+                    _dnn(_mode(record, point)),
+                    *(_number(point.target_qps), _number(point.actual_qps)),
+                    *(point.total, point.success, point.failure),
+                    _number(point.latency_us.p99),
+                    _number(cpu.pct_mean if cpu else None),
+                    _number(cpu.cores_mean if cpu else None),
+                    *(point.dropped, _number(point.latency_us.mean)),
+                )
+            )
+    return text.getvalue()
+
+
+def _markdown(record: Record, rows: list[Row]) -> str:
+    table = [_cells(_HEADINGS), "| --- | --- |" + " ---: |" * 7 + " --- | --- |"]
+    left_out = []
+    for row in rows:
+        name = _name(row, rows)
+        if (point := row.point) and not row.withheld:
+            table.append(_cells([name, _dnn(_mode(record, point)), *_figures(row, point)]))
+            continue
+        why = f"{row.withheld.label}. {row.withheld.reason}" if row.withheld else "not finished."
+        load = "" if row.target_qps is None else f" at {units.at_load(row.target_qps)}"
+        left_out.append(f"- {_escaped(f'Mode {name}{load}: {why}')}")
+    parts = [f"# {_escaped(rows[0].served.model)}", "\n".join(table), wording.observations(record)]
+    if left_out:
+        parts += ["Left out here and in results.csv:", "\n".join(left_out)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _figures(row: Row, point: Point) -> list[str]:
+    interval, pair, bound = row.interval("p99"), row.change, row.bound
+    remarks = [*row.marks, wording.doubt(point, interval)]
+    if bound:
+        remarks.append(f"{bound.verdict}: {wording.bound(bound)}")
+    return [
+        *(units.load(point.target_qps), units.rate(point.actual_qps)),
+        *(units.whole(point.success), units.whole(point.failure)),
+        f"{units.ms(point.latency_us.p99)} ({wording.span(interval)})",
+        units.figure(point.cpu.pct_mean if point.cpu else None),
+        units.figure(point.cpu.cores_mean if point.cpu else None),
+        f"{wording.verdict(pair.verdict)}: {wording.comparison(pair)}" if pair else "",
+        "; ".join(filter(None, remarks)),
+    ]
+
+
+def _metadata(record: Record, measured: list[Point]) -> str:
+    """One set of values stands for all rows, so those of a mode are the first mode's."""
+    settings: dict[str, Any] = {name: each.value for name, each in record.started.settings.items()}
+    first = measured[0]
+    quota = first.cpu.quota_cores if first.cpu else None
+    threads = _flag(_mode(record, first), "thread_num") or ""
+    closed_loop = 2 * math.ceil(quota) if quota else None  # as the client is started
+    inflight = settings.get("max_inflight")
+    if inflight is None and settings.get("timeout_ms"):
+        highest = max(point.target_qps for point in measured)
+        inflight = highest * settings["timeout_ms"] / 1000 or closed_loop
+    least, _, most = first.batch.partition("-")
+    values = {
+        "model_name": _one_line(first.model),
+        "warmup_s": _whole(settings.get("warmup")),
+        "duration_s": _whole(settings.get("duration", first.duration_s)),
+        "thread_num": threads if threads.isdecimal() else _whole(quota),
+        "client_thread_num": 1,
+        "max_inflight": _whole(inflight),
+        "request_batch_size": f"{least}-{most or least}",
+        "cpu_quota_cores": _number(quota),
+    }
+    return "".join(f"{key}={value}\n" for key, value in values.items())
+
+
+def _name(row: Row, rows: list[Row]) -> str:
+    """The mode's name, with only what it takes to tell the model's rows apart."""
+    own, others = row.served, [each.served for each in rows]
+    several_threads = any(each.mode == own.mode and each.threads != own.threads for each in others)
+    parts = [row.label if several_threads else own.mode]
+    parts += [own.case] * any(each.case != own.case for each in others)
+    parts += [own.host] * any(each.host != own.host for each in others)
+    return _one_line("@".join(parts))
+
+
+def _mode(record: Record, point: Point) -> ModeUsed | None:
+    modes = {(each.host, each.mode): each for each in record.all(ModeUsed)}
+    return modes.get((point.host, point.mode))
+
+
+def _dnn(mode: ModeUsed | None) -> str:
+    """The users' own script puts the value of --enable_kdnn here, so that flag wins."""
+    value = _flag(mode, "enable_kdnn") or (mode.env.get("TF_ENABLE_ONEDNN_OPTS") if mode else None)
+    return _SWITCH.get((value or "").lower(), "")
+
+
+def _flag(mode: ModeUsed | None, name: str) -> str | None:
+    """A flag's last value, in any of gflags' spellings."""
+    words = mode.flags if mode else []
+    value = None
+    for word, following in zip(words, [*words[1:], "-"], strict=False):
+        key, equals, given = word.lstrip("-").partition("=")
+        if key == name:
+            value = given if equals else "true" if following.startswith("-") else following
+        elif key == f"no{name}":
+            value = "false"
+    return value
+
+
+def _number(value: float | None) -> str:
+    if value is None or not math.isfinite(value):
+        return ""
+    return f"{value:.3f}".rstrip("0").rstrip(".")
+
+
+def _whole(value: float | None) -> str:
+    return "" if value is None else str(math.ceil(round(value, 6)))
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+
+
+def _escaped(text: str) -> str:
+    # An underscore inside a word is no markup, and most names have one.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
+
+
+def _cells(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(_escaped, cells))} |"

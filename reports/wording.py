@@ -1,0 +1,93 @@
+"""Intervals, changes and bounds in words, the same in the page, the terminal and Markdown."""
+
+import math
+
+from recqual.core.entries import BoundJudged, Comparison, Figures, Fusion, OpChange, Span
+from recqual.core.record import Record
+from recqual.reports import points, units
+
+METRICS = {
+    "cpu_per_record": "CPU per record",
+    "mean_latency": "mean latency",
+    "p99_latency": "p99 latency",
+    "records_per_s": "records a second",
+}
+
+
+def span(interval: Span | None, scale: float = 1000) -> str:
+    """An interval, by default of microseconds as milliseconds. An open side is a question mark."""
+    if interval is None:
+        return "no interval"
+    sides = (interval.low, interval.high)
+    return " to ".join("?" if side is None else units.figure(side / scale) for side in sides)
+
+
+def doubt(figures: Figures, interval: Span | None, name: str = "p99") -> str:
+    """Why a percentile is less than it looks. Empty if its interval is closed."""
+    if getattr(figures.latency_us, name) is None:
+        return f"{name} falls on a failed request" if figures.failure else "no request was measured"
+    sample = units.counted(figures.total, "request")
+    if interval is None:
+        return f"{name} of {sample} has no interval"
+    if interval.high is not None:
+        return ""
+    if figures.failure:
+        return f"{name} has no upper bound: {figures.failure:,} of {sample} failed"
+    return f"{sample} {'is' if figures.total == 1 else 'are'} too few to bound {name}"
+
+
+def change(ratio: float | None) -> str:
+    if ratio is None or not math.isfinite(ratio):
+        return units.MISSING
+    return f"{ratio - 1:+,.1%}".replace("-", "−")
+
+
+def change_span(pair: Comparison) -> str:
+    if pair.low is None or pair.high is None:
+        return "no interval"
+    return f"{change(pair.low)} to {change(pair.high)}"
+
+
+def baseline(pair: Comparison) -> str:
+    return points.label(pair.baseline, pair.baseline_threads)
+
+
+def comparison(pair: Comparison) -> str:
+    """All but its verdict."""
+    amount = "" if pair.ratio is None else f" {change(pair.ratio)} ({change_span(pair)})"
+    return f"{METRICS[pair.metric]}{amount} against {baseline(pair)}"
+
+
+def verdict(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def bound(judged: BoundJudged) -> str:
+    """All but its verdict."""
+    over = f"{judged.over:,} of {judged.requests:,} over"
+    return f"p99 ≤ {judged.p99_ms:g} ms ({judged.source}), {over}"
+
+
+def observations(record: Record) -> str:
+    """Which figures no target judged. Empty if all had one."""
+    chosen = {name for name, setting in record.started.settings.items() if setting.value}
+    bounded = "slo_p99_ms" in chosen or bool(record.all(BoundJudged))
+    if "gate" in chosen:
+        return "" if bounded else "No latency bound was set, so the latencies are observations."
+    if not bounded:
+        return "No latency bound or gate was set, so these figures are observations."
+    return "No gate was set, so the changes are observations." if record.all(Comparison) else ""
+
+
+def signed_ms(microseconds: float) -> str:
+    return f"{'−' if microseconds < 0 else '+'}{units.ms(abs(microseconds))}"
+
+
+def op_span(op: OpChange) -> str:
+    if op.low_us is None or op.high_us is None:
+        return "no interval"
+    return f"{signed_ms(op.low_us)} to {signed_ms(op.high_us)}"
+
+
+def replaced(fusion: Fusion) -> str:
+    return " + ".join(f"{count} {op}" for op, count in fusion.replaces.items())
