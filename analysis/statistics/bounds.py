@@ -39,14 +39,14 @@ def least_requests(over: int, percentile: float = 0.99) -> int:
 def judge_bound(runs: Sequence[np.ndarray], bound: float, percentile: float = 0.99) -> BoundVerdict:
     """Each run holds latencies in due order, inf for a failure. Runs must not share a schedule."""
     allowed = _allowed_share(percentile)
-    latencies, run_starts = pool(runs)
+    latencies, run_edges = pool(runs)
     requests, over = len(latencies), int(np.count_nonzero(latencies > bound))
     if not requests:
         return BoundVerdict("inconclusive", 0, 0, 1.0, least_requests(0, percentile))
     # A lucky run has too few requests over the bound to show its bursts, but its slowest tenth
     # does. Bursts that stay under half the bound do not threaten it.
     near = max(nearest_rank(np.sort(latencies), min(percentile, 0.9)), bound / 2)
-    bursts = dispersion(latencies, run_starts, [bound, min(near, bound)])
+    bursts = dispersion(latencies, run_edges, [bound, min(near, bound)])
 
     def verdict_at(total: int) -> Verdict:
         trials = total / bursts

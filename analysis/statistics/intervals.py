@@ -11,7 +11,9 @@ from recqual.analysis.statistics.bursts import dispersion, pool
 from recqual.analysis.statistics.tails import chance_of_at_least, chance_of_at_most, t_quantile
 
 LEAST_REPEATS = 3
-_TAIL = 0.025
+# On each side. With 2.5%, a queue's median was covered only 92% of the time, since the dispersion
+# is itself an estimate.
+_TAIL = 0.01
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,13 @@ def percentile_interval(runs: Sequence[np.ndarray], share: float) -> Interval:
     """A percentile of all runs together. Each holds latencies in due order, inf for a failure."""
     if not 0 < share < 1:
         raise ValueError(f"a percentile is a share between 0 and 1, such as 0.99, not {share}")
-    latencies, run_starts = pool(runs)
+    latencies, run_edges = pool(runs)
     requests = len(latencies)
     if not requests:
         return UNKNOWN
     ascending = np.sort(latencies)
     value = nearest_rank(ascending, share)
-    bursts = dispersion(latencies, run_starts, [value, nearest_rank(ascending, min(share, 0.9))])
+    bursts = dispersion(latencies, run_edges, [value, nearest_rank(ascending, min(share, 0.9))])
     trials, counts = requests / bursts, range(requests + 1)
     # How many requests may lie over the true percentile: at least `fewest`, under `too_many`.
     fewest = bisect_left(

@@ -1,0 +1,147 @@
+"""What changed between two modes' traces: time by op, and which nodes were fused."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from recqual.analysis import protos
+from recqual.analysis.statistics import difference_interval
+from recqual.analysis.timeline import Timeline, read_timeline
+
+# A label reads `[allocations] name = Op(inputs)`.
+_INPUTS = re.compile(r" = [^\s(]+\(([^)]*)\)")
+# A rewrite puts these between a new kernel and its consumers.
+_RELAYS = {"Identity", "Merge", "Switch", "_MklToTf"}
+# These come and go with a rewrite, but compute nothing.
+_BOOKKEEPING = _RELAYS | {"Const", "NoOp", "_Arg", "_Retval", "_XlaCompile"}
+
+
+@dataclass(frozen=True)
+class OpChange:
+    op: str
+    # The mean a trace, counting 0 for a trace without the op.
+    baseline_us: float
+    candidate_us: float
+    # The 95% interval of candidate minus baseline.
+    low_us: float | None
+    high_us: float | None
+    verdict: Literal["slower", "faster", "unclear"]
+
+
+@dataclass(frozen=True)
+class Fusion:
+    # As it ran in the candidate.
+    op: str
+    count: int
+    # The baseline's nodes that all `count` of them stand for, by op.
+    replaces: dict[str, int]
+    # False where each stands for one node: another kernel for the same work.
+    fused: bool
+
+
+@dataclass(frozen=True)
+class WiredTimeline(Timeline):
+    # For each node, the nodes whose outputs it read, in order.
+    inputs: dict[str, list[str]]
+
+
+def read_wired_timeline(path: str | os.PathLike[str]) -> WiredTimeline:
+    """As `read_timeline`, with the edges that `fusions` follows."""
+    events = read_timeline(path).events
+    inputs = {}
+    for device in protos.RunMetadata.FromString(Path(path).read_bytes()).step_stats.dev_stats:
+        for stats in device.node_stats:
+            if label := _INPUTS.search(stats.timeline_label):
+                names = [name.partition(":")[0] for name in label[1].split(", ")]
+                inputs[stats.node_name] = [name for name in names if name and name[0] != "^"]
+    return WiredTimeline(events, inputs)
+
+
+def op_changes(baseline: Sequence[Timeline], candidate: Sequence[Timeline]) -> list[OpChange]:
+    """Each op's time before and after, largest change first."""
+    if not baseline or not candidate:
+        raise ValueError("comparing ops takes at least one trace of each mode")
+    sides = [
+        [{time.op: time.total_us for time in trace.time_by_op()} for trace in traces]
+        for traces in (baseline, candidate)
+    ]
+    changes = []
+    for op in {op for side in sides for times in side for op in times}:
+        before, after = ([times.get(op, 0) for times in side] for side in sides)
+        change = difference_interval(before, after)
+        verdict: Literal["slower", "faster", "unclear"] = "unclear"
+        if change.low is not None and change.low > 0:
+            verdict = "slower"
+        elif change.high is not None and change.high < 0:
+            verdict = "faster"
+        means = sum(before) / len(before), sum(after) / len(after)
+        changes.append(OpChange(op, *means, change.low, change.high, verdict))
+    return sorted(changes, key=lambda each: (-abs(each.candidate_us - each.baseline_us), each.op))
+
+
+def fusions(baseline: WiredTimeline, candidate: WiredTimeline) -> list[Fusion]:
+    """The candidate's kernels that stand for other nodes of the baseline, most replaced first."""
+    before, after = _ops(baseline), _ops(candidate)
+    unclaimed = before.keys() - after.keys()
+    replaced: dict[str, list[str]] = defaultdict(list)
+    for kernel, last in _last_nodes(baseline, candidate):
+        # A kernel also took over whatever fed its last node and is now gone.
+        pending = [last] if last == kernel or last in unclaimed else []
+        unclaimed.discard(last)
+        while pending:
+            node = pending.pop()
+            if before[node] not in _BOOKKEEPING:
+                replaced[kernel].append(before[node])
+            gone = unclaimed.intersection(baseline.inputs.get(node, []))
+            unclaimed -= gone
+            pending += gone
+
+    groups: dict[tuple[str, bool], list[list[str]]] = defaultdict(list)
+    for kernel, ops in replaced.items():
+        if ops != [after[kernel]]:
+            groups[after[kernel], len(ops) > 1].append(ops)
+    # A cluster that feeds only other clusters has had its nodes claimed by them.
+    for kernel in after.keys() - before.keys() - replaced.keys():
+        if (after[kernel], True) in groups:
+            groups[after[kernel], True].append([])
+    found = []
+    for (op, fused), kernels in groups.items():
+        counts = Counter(sorted(old for ops in kernels for old in ops))
+        found.append(Fusion(op, len(kernels), dict(counts.most_common()), fused))
+    return sorted(found, key=lambda each: (-sum(each.replaces.values()), each.op))
+
+
+def _last_nodes(baseline: WiredTimeline, candidate: WiredTimeline) -> Iterator[tuple[str, str]]:
+    """Each new kernel of the candidate, with a baseline node whose output it now gives."""
+    before, after = _ops(baseline), _ops(candidate)
+    new = {node for node, op in after.items() if op != before.get(node)}
+
+    def kernels_behind(node: str) -> Iterator[str]:
+        seen, pending = set(), [node]
+        while pending:
+            if (node := pending.pop()) in new and node not in seen:
+                seen.add(node)
+                if after[node] in _RELAYS:
+                    pending += candidate.inputs.get(node, [])
+                elif after[node] not in _BOOKKEEPING:
+                    yield node
+
+    for node, op in after.items():
+        if node not in before:
+            continue
+        # Grappler and oneDNN give a kernel the name of the last node that it replaces.
+        if node in new and op not in _BOOKKEEPING:
+            yield node, node
+        # XLA's clusters have new names, so only their consumers tell what they replace.
+        edges = zip(baseline.inputs.get(node, []), candidate.inputs.get(node, []), strict=False)
+        for old, source in edges:
+            if op == before[node] and source not in before:
+                yield from ((kernel, old) for kernel in kernels_behind(source))
+
+
+def _ops(timeline: Timeline) -> dict[str, str]:
+    return {event.node: event.op for event in timeline.events}

@@ -1,0 +1,115 @@
+import pytest
+
+from recqual.analysis import protos
+from recqual.analysis.timeline import Event, Timeline
+from recqual.analysis.timeline_changes import (
+    Fusion,
+    OpChange,
+    fusions,
+    op_changes,
+    read_wired_timeline,
+)
+
+PLAIN = """
+x = Parse()
+w = Const()
+m1 = MatMul(x:1, w, ^check)
+a1 = AddV2(b, m1)
+r1 = Relu(a1)
+m2 = MatMul(r1, w)
+a2 = AddV2(m2, b)
+cross = BatchMatMulV2(x, w)
+score = ConcatV2(a2, cross)
+"""
+
+
+@pytest.fixture
+def trace(tmp_path):
+    def read(labels):
+        metadata = protos.RunMetadata()
+        device = metadata.step_stats.dev_stats.add(device="/cpu:0")
+        for start, label in enumerate(labels.strip().splitlines(), 1):
+            device.node_stats.add(
+                node_name=label.split()[0],
+                timeline_label=f"[cpu 0.1MB 0.1MB] {label.strip()}",
+                all_start_micros=start,
+                all_end_rel_micros=1,
+            )
+        (tmp_path / "trace").write_bytes(metadata.SerializeToString())
+        return read_wired_timeline(tmp_path / "trace")
+
+    return read
+
+
+def timed(**times):
+    return Timeline([Event(op, op, 0, took, 1, "cpu") for op, took in times.items()])
+
+
+def test_inputs_are_nodes_without_ports_or_control_edges(trace):
+    inputs = trace(PLAIN).inputs
+    assert (inputs["m1"], inputs["x"]) == (["x", "w"], [])
+
+
+def test_the_same_graph_has_no_fusion(trace):
+    assert fusions(trace(PLAIN), trace(PLAIN)) == []
+
+
+def test_a_fusion_is_told_from_a_swapped_kernel(trace):
+    dnn = """
+    x = Parse()
+    w = Const()
+    r1 = _MklNativeFusedMatMul(x:1, w, b)
+    a2 = _MklNativeFusedMatMul(r1, w, b)
+    cross = _MklBatchMatMulV2(x, w)
+    score = ConcatV2(a2, cross)
+    """
+    assert fusions(trace(PLAIN), trace(dnn)) == [
+        Fusion("_MklNativeFusedMatMul", 2, {"MatMul": 2, "AddV2": 2, "Relu": 1}, fused=True),
+        Fusion("_MklBatchMatMulV2", 1, {"BatchMatMulV2": 1}, fused=False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("clusters", "count"),
+    [
+        ("c/compile = _XlaCompile(x)\nc/out = _XlaRun(x, c/compile)", 1),
+        ("c/run = _XlaRun(x)\nc/out = Merge(c/run, c/fallback)", 1),
+        ("first/run = _XlaRun(x)\nc/out = _XlaRun(first/run:1)", 2),
+    ],
+)
+def test_clusters_with_new_names_are_found_from_their_consumers(trace, clusters, count):
+    xla = f"""x = Parse()
+    w/clone_1 = Const()
+    {clusters}
+    cross = BatchMatMulV2(x, w/clone_1)
+    score = ConcatV2(c/out, cross)
+    """
+    assert fusions(trace(PLAIN), trace(xla)) == [
+        Fusion("_XlaRun", count, {"MatMul": 2, "AddV2": 2, "Relu": 1}, fused=True)
+    ]
+
+
+def test_a_renamed_or_folded_node_is_no_fusion(trace):
+    changed = PLAIN.replace("r1", "renamed").replace("BatchMatMulV2(x, w)", "Const()")
+    assert fusions(trace(PLAIN), trace(changed)) == []
+
+
+def test_ops_that_gained_and_lost_time():
+    baseline = [timed(MatMul=t, Gather=10, Relu=r) for t, r in [(99, 5), (100, 50), (101, 5)]]
+    candidate = [timed(Fused=t, Gather=10, Relu=30) for t in (59, 60, 61)]
+    changes = op_changes(baseline, candidate)
+    assert [(c.op, c.baseline_us, c.candidate_us, c.verdict) for c in changes] == [
+        ("MatMul", 100, 0, "faster"),
+        ("Fused", 0, 60, "slower"),
+        ("Relu", 20, 30, "unclear"),
+        ("Gather", 10, 10, "unclear"),
+    ]
+    assert (changes[1].low_us, changes[1].high_us) == pytest.approx((57.516, 62.484), abs=1e-3)
+
+
+def test_too_few_traces():
+    assert op_changes([timed(A=1)] * 2, [timed(A=900)] * 5) == [
+        OpChange("A", 1, 900, None, None, "unclear")
+    ]
+    with pytest.raises(ValueError, match="one trace of each mode"):
+        op_changes([], [timed(A=1)])
