@@ -1,6 +1,7 @@
 """TensorFlow's messages without TensorFlow. scripts/make_descriptors.py writes their source."""
 
 import re
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -48,3 +49,10 @@ def dtype_bytes(dtype: str) -> int:
 def shape_of(proto: Any) -> tuple[int, ...] | None:
     """A TensorShapeProto, with -1 for an unknown size and None for an unknown rank."""
     return None if proto.unknown_rank else tuple(dim.size for dim in proto.dim)
+
+
+@cache
+def stock_ops() -> dict[str, Any]:
+    """The OpDef of each op that stock TensorFlow has, by name."""
+    data = files("recqual.analysis").joinpath("tensorflow_ops.binpb").read_bytes()
+    return {op.name: op for op in OpList.FromString(data).op}

@@ -46,6 +46,11 @@ class Records:
             raise InputError(f"{self.path} cannot be read: {error.strerror}") from None
         if not self._starts:
             raise InputError(f"{self.path} has a header but no records: add one a line")
+        if 0 in self._lengths:
+            raise InputError(
+                f"{self.path}:{self.line_number(self._lengths.index(0))}: the `model_input` cell "
+                "is empty or missing, and a server drops empty records: fill it, or remove the line"
+            )
 
     def __len__(self) -> int:
         return len(self._starts)

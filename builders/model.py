@@ -8,19 +8,11 @@ from typing import Any
 from recqual.builders.cache import Receipt, made_once, version_of
 from recqual.core.errors import InputError
 from recqual.core.family import Family
+from recqual.core.modes import REPEATABLE
 from recqual.core.workspace import shown
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 
-# oneDNN and thread order both change the last bits of trained weights.
-REPEATABLE = {
-    "TF_ENABLE_ONEDNN_OPTS": "0",
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "TF_XLA_FLAGS": "",
-    "CUDA_VISIBLE_DEVICES": "",
-    "PYTHONHASHSEED": "0",
-}
 _BUILDING_SOURCES = ("features.py", "data/", "model/")
 
 

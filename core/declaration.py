@@ -1,14 +1,17 @@
 """What a `model.toml` may say."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PlainValidator,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -50,6 +53,8 @@ class FeatureDeclaration(Strict):
     buckets: Annotated[int, Field(gt=0, lt=2**31)] | None = None
     dim: PositiveInt | None = None
     table: str | None = None
+    # Further tables with the same rows, such as [1] for a linear term.
+    more_dims: list[PositiveInt] = []
     role: str = ""
     branch: str = ""
 
@@ -59,7 +64,7 @@ class FeatureDeclaration(Strict):
             raise ValueError("an id needs `buckets`. Add it.")
         if self.type in ("float", "bytes") and (self.buckets or self.dim):
             raise ValueError(f"a {self.type} has no table. Remove `buckets` and `dim`.")
-        if self.dim and not self.buckets:
+        if (self.dim or self.more_dims) and not self.buckets:
             raise ValueError("`dim` needs `buckets`, the rows of the table. Add it.")
         if self.layout in ("slots", "sequence") and self.slots is None:
             raise ValueError(f'layout "{self.layout}" needs `slots`. Add it.')
@@ -90,6 +95,23 @@ class Contract(Strict):
     outputs: dict[str, list[Size]] = {"score": [-1, 1]}
     ops: dict[str, NonNegativeInt] = {}
     weights: dict[str, list[list[Size]]] = {}
+    # Tables that belong to no one feature, as [rows, dimension].
+    more_tables: list[list[Size]] = []
+
+
+class Parity(Strict):
+    """Two scores are equal if they differ by at most atol + rtol × the reference."""
+
+    rtol: NonNegativeFloat = 1e-3
+    atol: NonNegativeFloat = 1e-7
+
+
+class Stability(Strict):
+    """The ten-sample rule: the halves' medians agree, and most samples lie near the median."""
+
+    drift_pct: PositiveFloat = 5.0
+    spread_pct: PositiveFloat = 5.0
+    within: Annotated[int, Field(ge=1, le=10)] = 8
 
 
 class Declaration(Strict):
@@ -100,17 +122,29 @@ class Declaration(Strict):
     training: Training | None = None
     cases: dict[Name, Case] = Field(min_length=1)
     contract: Contract = Contract()
+    parity: Parity = Parity()
+    stability: Stability = Stability()
 
     def feature_list(self) -> list[Feature]:
         return [
             Feature(
-                **declared.model_dump(exclude={"slots", "table"}),
+                **declared.model_dump(exclude={"slots", "table", "more_dims"}),
                 key=key,
                 slots=1 if declared.layout == "single" else declared.slots,
                 table=(declared.table or key) if declared.dim else None,
             )
             for key, declared in self.features.items()
         ]
+
+    def table_shapes(self) -> list[tuple[int, ...]]:
+        """Rows and dimension of every table that the graph must look up."""
+        owners = {each.table or key: each for key, each in self.features.items()}
+        return [
+            (each.buckets, dim)
+            for each in owners.values()
+            for dim in (each.dim, *each.more_dims)
+            if dim and each.buckets
+        ] + list(map(self.shape, self.contract.more_tables))
 
     def fill(self, counts: Counts) -> Fill:
         """The least and most values of every feature."""
@@ -124,6 +158,22 @@ class Declaration(Strict):
         """A shape of the contract, with its arithmetic done."""
         names = {key: dict(feature) for key, feature in self.features.items()} | self.network
         return tuple(sizes.evaluate(size, names) for size in written)
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _expand_ranges(cls, features: Any) -> Any:
+        """`[features."C{1..26}"]` declares C1 to C26 alike."""
+        if not isinstance(features, dict):
+            return features
+        expanded = {}
+        for written, feature in features.items():
+            found = re.fullmatch(r"(.*)\{(\d{1,4})\.\.(\d{1,4})\}", written)
+            numbers = range(int(found[2]), int(found[3]) + 1) if found else []
+            for key in [f"{found[1]}{n}" for n in numbers] if found else [written]:
+                if key in expanded:
+                    raise ValueError(f"`{key}` is declared twice. Keep one.")
+                expanded[key] = feature
+        return expanded
 
     @model_validator(mode="after")
     def _fills_fit(self) -> Self:
@@ -161,6 +211,7 @@ class Declaration(Strict):
     def _sizes_work_out(self) -> Self:
         shapes = [(f"outputs.{key}", shape) for key, shape in self.contract.outputs.items()]
         shapes += [(f"weights.{op}", s) for op, each in self.contract.weights.items() for s in each]
+        shapes += [("more_tables", shape) for shape in self.contract.more_tables]
         for place, shape in shapes:
             try:
                 self.shape(shape)

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 
 from recqual.analysis.errors import InputError
 
-__all__ = ["EXPECTED_ERRORS", "InputError", "ProcessError", "ProcessTimeout", "suggestion"]
+__all__ = [
+    "EXPECTED_ERRORS",
+    "Inconclusive",
+    "InputError",
+    "ProcessError",
+    "ProcessTimeout",
+    "suggestion",
+]
 
 
 class ProcessError(Exception):
@@ -14,6 +21,10 @@ class ProcessError(Exception):
 
 class ProcessTimeout(ProcessError):
     """A process was ended because it ran out of time."""
+
+
+class Inconclusive(Exception):
+    """A check could be neither passed nor failed. The message says what would settle it."""
 
 
 EXPECTED_ERRORS = (InputError, ProcessError, OSError)

@@ -1,13 +1,16 @@
 """What a run's settings select: families, cases and modes. All of it is checked up front."""
 
+import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recqual.analysis.graph import find_saved_model
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import DEFAULT_MODEL, Family, family_folders, find_family, load_family
-from recqual.core.modes import BUILT_IN, Mode
+from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration
 from recqual.core.settings import Configuration
+from recqual.core.values import cpu_list, cpu_set
 
 SUPPLIED = "supplied"
 
@@ -30,13 +33,26 @@ def select(configuration: Configuration, every_family_by_default: bool) -> Selec
 
     families = _families(configuration, every_family_by_default)
     cases = {family.name: _cases(configuration, family) for family in families}
-    modes = [_mode(configuration, name) for name in settings.mode]
+    modes = [mode for name in settings.mode for mode in _at_each_threads(configuration, name)]
+    _check_cpus(settings.client_cpus, configuration.place("client_cpus"))
+    for qps in settings.qps or []:
+        if 0 < qps * settings.duration < 1:
+            raise InputError(
+                f"{configuration.place('qps')}: {qps:g} QPS sends no whole request in "
+                f"{settings.duration:g} s. Raise it, or --duration."
+            )
+    if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
+        raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
     if not settings.endpoint:
         return Selection(families, cases, modes, modes)
-    if "mode" in configuration.from_options:
-        raise InputError("--mode cannot change a server that already runs. Drop it, or --endpoint.")
-    endpoint = Mode(name="endpoint", address=settings.endpoint.partition("://")[2])
-    return Selection(families, cases, modes, [endpoint])
+    for name in sorted(configuration.from_options & {"mode", "threads"}):
+        raise InputError(
+            f"--{name} cannot change a server that already runs. Drop it, or --endpoint."
+        )
+    address = settings.endpoint.partition("://")[2]
+    return Selection(
+        families, cases, modes, [Mode(name="endpoint", label="endpoint", address=address)]
+    )
 
 
 def _families(configuration: Configuration, every_family_by_default: bool) -> list[Family]:
@@ -64,17 +80,49 @@ def _cases(configuration: Configuration, family: Family) -> list[str]:
     return cases
 
 
-def _mode(configuration: Configuration, name: str) -> Mode:
+def _at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
+    declared = _declared_mode(configuration, name)
+    tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
+    return [
+        Mode(
+            name=name,
+            label=f"{name}@{threads}" if len(tried) > 1 else name,
+            **dict(declared) | {"threads": threads},
+        )
+        for threads in tried
+    ]
+
+
+def _declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
     known = BUILT_IN | configuration.settings.modes
     if name not in known:
         raise InputError(
             f"{configuration.place('mode')}: unknown mode `{name}`. {suggestion(name, known)} "
             "Define more under [modes.NAME] in recqual.toml."
         )
-    _check_interpreter(known[name].python, f"{configuration.place('modes')}.{name}.python")
-    return Mode(name=name, **dict(known[name]))
+    declared, place = known[name], f"{configuration.place('modes')}.{name}"
+    if name in configuration.settings.modes and (declared.base or name in BUILT_IN):
+        base = declared.base or name
+        if base not in BUILT_IN:
+            raise InputError(
+                f"{place}.base: no built-in mode `{base}`. {suggestion(base, BUILT_IN)}"
+            )
+        declared = declared.added_to(BUILT_IN[base])
+    _check_interpreter(declared.python, f"{place}.python")
+    _check_cpus(declared.cpus, f"{place}.cpus")
+    if declared.server and not shutil.which(declared.server[0]):
+        raise InputError(f"{place}.server: cannot run {declared.server[0]}. Check the path.")
+    return declared
 
 
 def _check_interpreter(python: str | None, place: str) -> None:
     if python and not shutil.which(python):
         raise InputError(f"{place}: cannot run {python}. Name a Python that has TensorFlow.")
+
+
+def _check_cpus(cpus: str | None, place: str) -> None:
+    usable = os.sched_getaffinity(0)
+    if cpus and not cpu_set(cpus) <= usable:
+        raise InputError(
+            f"{place}: {cpus} is not among the usable CPUs. Choose from {cpu_list(usable)}."
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -11,7 +11,16 @@ from recqual.core.entries import Setting
 from recqual.core.errors import InputError
 from recqual.core.modes import BASELINE, ModeDeclaration
 from recqual.core.toml_files import Strict, read_toml, validate
-from recqual.core.values import Batch, CommaList, Distinct, Endpoint, ExistingPath, Names
+from recqual.core.values import (
+    Batch,
+    CommaList,
+    Cpus,
+    Distinct,
+    Endpoint,
+    ExistingPath,
+    Names,
+    Threads,
+)
 from recqual.core.workspace import Workspace, shown
 
 FORMAT = 1
@@ -34,6 +43,12 @@ class Settings(Strict):
     build_python: str | None = option(None, "PYTHON", "the interpreter that builds models")
 
     mode: Names = option([BASELINE], "A,B", "ways to run the model; the first is the baseline")
+    threads: Annotated[list[Threads], CommaList, Distinct] | None = option(
+        None, "1x16,16x16", "intra × inter threads to try in each mode"
+    )
+    client_cpus: Cpus | None = option(
+        None, "LIST", "the load client's CPUs (default: those that no mode is pinned to)"
+    )
     endpoint: Endpoint | None = option(None, "URL", "load a running server: brpc://HOST:PORT")
 
     qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
@@ -44,10 +59,37 @@ class Settings(Strict):
     warmup: NonNegativeFloat = option(2.0, "S", "seconds of load before that")
     timeout_ms: PositiveInt = option(1000, "MS", "a slower request fails")
     max_inflight: PositiveInt | None = option(
-        None, "N", "open requests above which one is dropped (default: QPS × timeout)"
+        None, "N", "open requests above which one is dropped (default: what one timeout can bring)"
     )
+    arrivals: Literal["even", "poisson"] = option("even", "KIND", "`even` or `poisson`")
+    prewarm: NonNegativeFloat = option(0.0, "S", "seconds at a tenth of the load, before warm-up")
+    compile_time: PositiveFloat = option(
+        60.0, "S", "seconds that a fresh server may spend compiling for each batch size in turn"
+    )
+    repeat: PositiveInt | None = option(
+        None, "N", "fresh processes for each mode (default: 5 when comparing, else 1)"
+    )
+    retries: Annotated[int, Field(ge=0, le=1)] = option(1, "0|1", "reruns of an unstable repeat")
     load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")
     timeline_batch: PositiveInt = option(40, "N", "records in a traced request")
+    traces: PositiveInt = option(8, "N", "requests to trace in each mode")
+
+    slo_p99_ms: PositiveFloat | None = option(None, "X", "a bound that p99 latency must meet")
+    cpu_target: Annotated[float, Field(gt=0, lt=100)] | None = option(
+        None, "PCT", "percent of the CPU quota for `-m capacity` (default: 60, if no bound is set)"
+    )
+    confirm_duration: PositiveFloat | None = option(
+        None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for a bound)"
+    )
+    metric: Literal["cpu_per_record", "mean_latency", "p99_latency"] = option(
+        "cpu_per_record", "NAME", "headline of a comparison; or `mean_latency` or `p99_latency`"
+    )
+    margin: Annotated[float, Field(gt=0, lt=100)] = option(
+        5.0, "PCT", "the least difference that matters"
+    )
+    gate: Literal["not_worse", "better"] | None = option(
+        None, "RULE", "make each mode's headline a check: `not_worse` or `better` than the first"
+    )
 
     run_dir: Path | None = option(None, "DIR", "the run's folder (default: reports/runs/<id>)")
     lock_dir: Path = option(
@@ -121,6 +163,9 @@ def configure(folder: Path, options: Mapping[str, Any], file: Path | None = None
     def place(key: str) -> str:
         return flag(key) if key in from_options or not file else f"{shown(file)}: {key}"
 
+    for name, value in from_file.items():
+        if type(value) is bool and name in OPTIONS and OPTIONS[name].annotation is not bool:
+            raise InputError(f"{place(name)}: must be {OPTIONS[name].title}, not true or false.")
     settings = validate(Settings, from_file | from_options, place)
     return Configuration(workspace, settings, file, frozenset(from_file), frozenset(from_options))
 
@@ -128,9 +173,9 @@ def configure(folder: Path, options: Mapping[str, Any], file: Path | None = None
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make paths absolute, so that they mean the same to every process of the run."""
     for name, value in values.items():
-        if not isinstance(value, str | dict):
-            continue
-        if name == "modes" and isinstance(value, dict):
+        if name == "server" and isinstance(value, list) and value and "/" in str(value[0]):
+            value[0] = str(folder / Path(str(value[0])).expanduser())
+        elif name == "modes" and isinstance(value, dict):
             for mode in value.values():
                 if isinstance(mode, dict):
                     _anchored(mode, folder)

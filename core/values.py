@@ -37,6 +37,30 @@ def _batch(value: Any) -> str:
     return f"{low}-{high}" if low < high else str(low)
 
 
+def _threads(value: Any) -> str:
+    found = re.fullmatch(r"(\d+)[x×X](-1|\d+)", str(value).replace(" ", ""))
+    if not found:
+        raise ValueError(f"must be intra x inter, such as 1x16, not {value!r}.")
+    return f"{int(found[1])}x{int(found[2])}"
+
+
+def cpu_set(text: str) -> set[int]:
+    cpus: set[int] = set()
+    for part in text.replace(" ", "").split(","):
+        found = re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part)
+        if not found or int(found[1]) > int(found[2] or found[1]):
+            raise ValueError(f'must be a list of CPUs such as "0-15,32", not {text!r}.')
+        cpus.update(range(int(found[1]), int(found[2] or found[1]) + 1))
+    return cpus
+
+
+def cpu_list(cpus: set[int]) -> str:
+    """The shortest text that `cpu_set` reads as `cpus`."""
+    starts = sorted(cpu for cpu in cpus if cpu - 1 not in cpus)
+    ends = sorted(cpu for cpu in cpus if cpu + 1 not in cpus)
+    return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
+
+
 def _endpoint(url: str) -> str:
     found = re.fullmatch(r"brpc://([\w.-]+|\[[\da-fA-F:]+\]):(\d+)/?", url)
     if not found or not 0 < int(found[2]) < 65536:
@@ -53,3 +77,5 @@ def _existing(path: Path) -> Path:
 Batch = Annotated[str, BeforeValidator(_batch)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
+Threads = Annotated[str, BeforeValidator(_threads)]
+Cpus = Annotated[str, BeforeValidator(lambda value: cpu_list(cpu_set(str(value))))]

@@ -1,4 +1,4 @@
-"""A process's CPU quota, under cgroup v1 and v2."""
+"""A process's CPU quota and throttling, under cgroup v1 and v2."""
 
 import os
 from collections.abc import Iterator
@@ -10,18 +10,35 @@ def quota_cores(pid: int | None = None, proc: Path = Path("/proc")) -> float:
     pid = pid or os.getpid()
     # The kernel keeps the affinity inside the cpuset, so it stands for both.
     limits = [float(len(os.sched_getaffinity(pid)))]
-    for folder in cpu_folders(pid, proc):
-        quota, period = (
-            _words(folder / "cpu.max")
-            or (_words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us"))
-            or ("max", "")
-        )
+    return min(limits + list(_cfs_quotas(pid, proc).values()))
+
+
+def throttling_files(pid: int, proc: Path = Path("/proc")) -> list[Path]:
+    """The `cpu.stat` of each cgroup whose quota applies to the process."""
+    return [folder / "cpu.stat" for folder in _cfs_quotas(pid, proc)]
+
+
+def throttled_s(files: list[Path]) -> float | None:
+    """Seconds for which those cgroups have been held back. None if there is no quota."""
+    found = []
+    for words in map(_words, files):
+        for key, unit in (("throttled_usec", 1e-6), ("throttled_time", 1e-9)):
+            if key in words:
+                found.append(int(words[words.index(key) + 1]) * unit)
+    return sum(found) if found else None
+
+
+def _cfs_quotas(pid: int, proc: Path) -> dict[Path, float]:
+    quotas = {}
+    for folder in _cpu_folders(pid, proc):
+        v1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+        quota, period = _words(folder / "cpu.max") or v1 or ("max", "")
         if quota.isdigit():
-            limits.append(int(quota) / int(period))
-    return min(limits)
+            quotas[folder] = int(quota) / int(period)
+    return quotas
 
 
-def cpu_folders(pid: int, proc: Path = Path("/proc")) -> Iterator[Path]:
+def _cpu_folders(pid: int, proc: Path) -> Iterator[Path]:
     """The process's CPU cgroup and each one above it, as far as they are mounted here."""
     groups = {}
     for line in _text(proc / str(pid) / "cgroup").splitlines():

@@ -18,7 +18,8 @@ from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch, Process
 from recqual.hosts.staging import stage_worker
 
-progress = logging.getLogger("recqual.progress")
+# Outside logging's tree, where pytest would show each line again under a failure.
+progress = logging.Logger("recqual.progress", logging.INFO)
 
 
 class Host:
@@ -99,7 +100,9 @@ class Host:
 def file_name(text: str) -> str:
     """A safe file name for a user's text. Texts that differ get names that differ."""
     plain = re.sub(r"[^\w.-]+", "_", text).lstrip(".")[:80]
-    return plain if plain == text != "" else f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+    return (
+        plain if plain == text != "" else f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+    )
 
 
 def _progress_reader(process: Process) -> Callable[[], None]:

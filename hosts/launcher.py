@@ -4,10 +4,11 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from recqual.core.errors import ProcessError
+from recqual.core.values import cpu_set
 from recqual.hosts import signals
 from recqual.hosts.process import Launch, Process
 
@@ -22,7 +23,7 @@ class LocalLauncher:
     def start(self, launch: Launch) -> Process:
         self._tmp.mkdir(parents=True, exist_ok=True)
         launch.log.parent.mkdir(parents=True, exist_ok=True)
-        with signals.held(), launch.log.open("wb") as log:
+        with signals.held(), launch.log.open("wb") as log, _pinned(launch.cpus):
             try:
                 popen = subprocess.Popen(
                     launch.argv,
@@ -71,3 +72,14 @@ class LocalLauncher:
         assert self._watchdog.stdin
         with contextlib.suppress(BrokenPipeError):
             self._watchdog.stdin.write(f"{line}\n".encode())
+
+
+@contextlib.contextmanager
+def _pinned(cpus: str | None) -> Iterator[None]:
+    """A child inherits this thread's affinity, and so has it from its first instruction."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cpu_set(cpus) if cpus else before)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)

@@ -28,6 +28,7 @@ class Launch:
     argv: Sequence[str | Path]
     log: Path  # takes stderr, and stdout unless `pipes` is set
     env: Mapping[str, str] = field(default_factory=dict)
+    cpus: str | None = None
     pipes: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
 
@@ -35,7 +36,9 @@ class Launch:
     def command(self) -> str:
         """A line that a shell can run."""
         settings = [f"{name}={value}" for name, value in self.env.items()]
-        return shlex.join([*(["env", *settings] if settings else []), *map(str, self.argv)])
+        before = ["env", *settings] if settings else []
+        before += ["taskset", "-c", self.cpus] if self.cpus else []
+        return shlex.join([*before, *map(str, self.argv)])
 
 
 class Process:
@@ -56,6 +59,11 @@ class Process:
     def exit_code(self) -> int | None:
         return self.popen.poll()
 
+    def has_ended(self, within_s: float = 0) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.popen.wait(within_s)
+        return self.exit_code is not None
+
     def output(self, start: int = 0) -> str:
         """The log so far, from byte `start`."""
         with self.launch.log.open("rb") as log:
@@ -75,7 +83,7 @@ class Process:
     def wait_for_line(self, pattern: str, timeout_s: float) -> re.Match[str]:
         deadline = time.monotonic() + timeout_s
         while True:
-            has_ended = self.exit_code is not None
+            has_ended = self.has_ended()
             if found := re.search(pattern, self.output()):
                 return found
             if has_ended:
@@ -111,8 +119,7 @@ class Process:
             # Taken first: a descendant that left the group is lost once its parent is gone.
             descendants = self.descendants()
             self._signal_group(self.launch.stop_signal)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.popen.wait(_GRACE_S)
+            self.has_ended(within_s=_GRACE_S)
             self._signal_group(signal.SIGKILL)
             self.popen.wait()
             _kill_and_wait(descendants)

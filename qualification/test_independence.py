@@ -12,7 +12,6 @@ from hypothesis.errors import FlakyFailure
 from recqual.builders import strategies
 from recqual.builders.faults import refusals
 from recqual.builders.tsv import draw_records
-from recqual.core.errors import ProcessError
 from recqual.core.family import Family
 from recqual.hosts.host import Host
 from recqual.qualification.scores import first_difference, scores_of_valid
@@ -129,11 +128,8 @@ def _check_harmless(predict: Predictor, good: list[bytes], bad: bytes, position:
     before = scores_of_valid(predict, good)
     try:
         after = predict([*good[:position], bad, *good[position:]])
-    except ProcessError as error:
-        # A refusal that quotes bytes which are not UTF-8 reaches Python as a decoding error.
-        if isinstance(error, Refused) or "'utf-8' codec can't decode" in str(error):
-            return
-        raise
+    except Refused:
+        return
     rows = {len(scores) for scores in after.values()}
     assert rows == {len(good) + 1}, (
         f"beside {excerpt(bad)}, {len(good) + 1} records got {min(rows)} rows"

@@ -1,7 +1,10 @@
 """The op mix, which decides what a CPU is being measured on."""
 
+import difflib
+
 import pytest
 
+from recqual.analysis import protos
 from recqual.analysis.graph import Graph
 from recqual.core.family import Family
 from recqual.qualification.wording import shape_differences, some
@@ -14,6 +17,12 @@ def test_op_count(graph: Graph, family: Family, op: str) -> None:
     """As many of these ops reach an output as the contract asks for."""
     live, dead = graph.live(op), graph.dead(op)
     wanted = family.declaration.contract.ops[op]
+    if not (live or dead or op in (stock := protos.stock_ops())):
+        # A count of 0 for a mistyped op could never fail.
+        nearest = difflib.get_close_matches(op, stock, n=1, cutoff=0.85)
+        assert not nearest, (
+            f"TensorFlow has no op {op} ({family.place('contract.ops')}). Did you mean {nearest[0]}?"
+        )
     if len(live) > wanted or not dead:
         hint = f"live: {some((node.name for node in live), most=8)}"
     else:

@@ -1,32 +1,89 @@
-"""The model behind a server, under load."""
-
-from pathlib import Path
+"""The model behind a server, under load. One step measures all modes; each test judges a claim."""
 
 import pytest
 
-from recqual.analysis.tsv import Records
-from recqual.core.family import Family
+from recqual.core.entries import Measurement
+from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
-from recqual.hosts.host import Host
-from recqual.serving.measuring import measure
+from recqual.qualification.measurable import require_measurable
+from recqual.serving.comparing import METRIC_NAMES, baseline_of, judge_gate
+from recqual.serving.points import windows_of
+from recqual.serving.rounds import Serving, measure_modes
+from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.serving
 
 
-def test_every_request_succeeds(
-    recqual_host: Host,
-    family: Family,
-    case: str,
-    served_model: Path | None,
-    records: Records,
-    mode: Mode,
+@pytest.fixture
+def serving(subject: Subject, served_modes: list[Mode]) -> Serving:
+    return measure_modes(subject, served_modes)
+
+
+def test_every_request_succeeds(serving: Serving, mode: Mode, qps: float | None) -> None:
+    """Under load no request fails, times out or is dropped, and sampled replies are right."""
+    for window in _windows(serving, mode, qps):
+        where = f"{mode.label} at {window.target_qps:g} QPS"
+        assert not window.wrong_outputs, f"{where} gave wrong scores {window.wrong_outputs}"
+        if mode.compile_log and window.void and not window.server_said:
+            continue  # waiting for the compiler may well have caused its timeouts
+        causes = [f"{count} × {cause}" for cause, count in window.causes.items()]
+        assert window.success == window.total > 0, "\n".join(
+            [
+                f"{where}: {window.failure} of {window.total} requests failed",
+                *causes,
+                window.server_said,
+            ]
+        ).strip()
+    for window in _windows(serving, mode, qps):
+        if window.void:
+            raise Inconclusive(f"the measurement of {mode.label} is void: {window.void}")
+
+
+@pytest.mark.needs("slo_p99_ms")
+def test_p99_meets_the_bound(serving: Serving, mode: Mode, qps: float | None) -> None:
+    """So few requests are over the bound that chance and bursts cannot explain it."""
+    (judged,) = windows_of(serving.bounds, mode, _windows(serving, mode, qps)[0].target_qps)
+    remark = f"{mode.label} at {judged.target_qps:g} QPS: {judged.reason}"
+    if judged.verdict == "inconclusive":
+        raise Inconclusive(remark)
+    assert judged.verdict == "passed", remark
+
+
+@pytest.mark.needs("gate")
+def test_the_mode_passes_the_gate(
+    serving: Serving, subject: Subject, served_modes: list[Mode], candidate: Mode, qps: float | None
 ) -> None:
-    """Under load, no request fails, times out or is dropped."""
-    for point, diagnosis in list(
-        measure(recqual_host, family.name, case, served_model, records, mode)
-    ):
-        causes = "".join(f"\n{count} × {cause}" for cause, count in point.causes.items())
-        assert point.success == point.total > 0, (
-            f"{point.failure} of {point.total} requests failed at {point.target_qps:g} QPS"
-            f"{causes}{diagnosis}"
-        )
+    """The headline's interval shows the mode to be better, or not worse, than the first."""
+    baseline, gate = baseline_of(candidate, served_modes), str(subject.host.settings.gate)
+    assert baseline
+    _windows(serving, baseline, qps)
+    wanted = (
+        baseline.name,
+        candidate.name,
+        candidate.threads,
+        _windows(serving, candidate, qps)[0].target_qps,
+    )
+    (found,) = (
+        each
+        for each in serving.comparisons
+        if each.headline
+        and (each.baseline, each.candidate, each.candidate_threads, each.target_qps) == wanted
+    )
+    claim = "better" if gate == "better" else f"at most {found.margin_pct:g}% worse"
+    remark = (
+        f"{candidate.label} must be {claim} than {baseline.label} in {METRIC_NAMES[found.metric]}"
+    )
+    if found.low and found.high:
+        remark += f": the ratio is {found.ratio:.3f} (95%: {found.low:.3f} to {found.high:.3f})"
+    holds = None if found.drift_matters else judge_gate(found, gate)
+    if holds is None:
+        raise Inconclusive(f"{remark}\n{found.reason or 'More repeats would narrow it: --repeat.'}")
+    assert holds, remark
+
+
+def _windows(serving: Serving, mode: Mode, qps: float | None) -> list[Measurement]:
+    require_measurable(serving.vettings[mode.label], mode)
+    assert mode.label not in serving.failures, f"{mode.label}: {serving.failures[mode.label]}"
+    windows = windows_of(serving.windows, mode, serving.loads[0] if qps is None else qps)
+    assert windows, f"{mode.label} was not measured"
+    return windows

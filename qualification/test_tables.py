@@ -12,8 +12,8 @@ pytestmark = pytest.mark.contract
 
 def test_tables_have_their_declared_size(graph: Graph, family: Family) -> None:
     """Each embedding table has its declared rows and dimension."""
-    declared = {f.table: (f.buckets, f.dim) for f in family.features if f.buckets and f.dim}
-    differences = shape_differences([(t.rows, t.dim) for t in graph.tables], declared.values())
+    declared = family.declaration.table_shapes()
+    differences = shape_differences([(t.rows, t.dim) for t in graph.tables], declared)
     assert not differences, (
         f"the tables that are looked up differ from those declared ({family.place('features')})\n"
         f"{differences}"

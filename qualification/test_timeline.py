@@ -1,31 +1,34 @@
-"""Where one request's time goes."""
-
-from pathlib import Path
+"""Where a request's time goes, and how that differs between modes."""
 
 import pytest
 
-from recqual.analysis.tsv import Records
-from recqual.core.errors import InputError
-from recqual.core.family import Family
+from recqual.core.entries import TimelineTaken
 from recqual.core.modes import Mode
-from recqual.hosts.host import Host
-from recqual.serving.tracing import take_timeline
+from recqual.qualification.measurable import require_sound
+from recqual.serving.comparing import baseline_of
+from recqual.serving.reference import reference_of
+from recqual.serving.subject import Subject
+from recqual.serving.tracing import compare_timelines, trace
+from recqual.serving.vetting import vet
 
 pytestmark = pytest.mark.timeline
 
 
 def test_the_timeline_shows_time_by_op(
-    recqual_host: Host,
-    family: Family,
-    case: str,
-    served_model: Path | None,
-    records: Records,
-    mode: Mode,
+    subject: Subject, mode: Mode, served_modes: list[Mode]
 ) -> None:
-    """A request that is traced after warm-up shows the ops that ran, and their time."""
-    if served_model is None:
+    """Requests that are traced after warm-up show the ops that ran, and their time."""
+    if mode.address:
         pytest.skip("a timeline needs a server that recqual starts, not an endpoint")
-    try:
-        take_timeline(recqual_host, family.name, case, served_model, records, mode)
-    except InputError as empty_or_damaged:
-        pytest.fail(str(empty_or_damaged))
+    subject.host.record(_timeline(subject, mode))
+    if baseline := baseline_of(mode, served_modes):
+        _timeline(subject, baseline)
+        subject.host.record(compare_timelines(subject, baseline, mode))
+
+
+def _timeline(subject: Subject, mode: Mode) -> TimelineTaken:
+    with reference_of(subject) as reference:
+        require_sound(vet(subject, mode, reference), mode)
+    tracing = trace(subject, mode)
+    assert tracing.taken, f"{mode.label}: {tracing.failure}"
+    return tracing.taken

@@ -14,6 +14,7 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "points": entries.Point,
     "comparisons": entries.Comparison,
     "bounds": entries.BoundJudged,
+    "capacities": entries.Capacity,
     "vetted": entries.Vetted,
     "machines": entries.Machine,
     "modes": entries.ModeUsed,

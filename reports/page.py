@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from recqual.core import entries
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
-from recqual.reports import outcomes, overview, points, tables, units, wording
+from recqual.reports import capacity, outcomes, overview, points, tables, units, wording
 from recqual.reports.ratio_picture import picture
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -45,6 +45,7 @@ def render(record: Record, verdict: Verdict) -> str:
         models=record.all(entries.ModelUsed),
         data=record.all(entries.DataUsed),
         comparisons=tables.by_case(record.all(entries.Comparison)),
+        searches=capacity.searches(record),
         vetted=record.all(entries.Vetted),
         timeline_comparisons=record.all(entries.TimelinesCompared),
         timelines=record.all(entries.TimelineTaken),

@@ -37,6 +37,7 @@ class Row:
     bound: BoundJudged | None = None
     change: Comparison | None = None  # the headline
     is_baseline: bool = False
+    probed: bool = False  # its only load was a capacity search's
 
     @property
     def label(self) -> str:
@@ -117,10 +118,11 @@ def rows(record: Record) -> list[Row]:
         row(point, point.target_qps).point = point
     for bound in record.all(BoundJudged):
         row(bound, bound.target_qps).bound = bound
+    probed = {_subject(each) for each in record.all(Measurement) if each.purpose != "serving"}
     loaded = {subject for subject, _ in found}
     for subject, each in vetted.items():
         if subject not in loaded:
-            row(each, None)
+            row(each, None).probed = subject in probed
 
     # Against another mode where there is one, else against other threads: the later one stands.
     for pair in sorted(record.all(Comparison), key=lambda c: c.baseline != c.candidate):

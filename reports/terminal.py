@@ -11,7 +11,7 @@ from rich.text import Text
 from recqual.core.entries import InventoryRow, ModelUsed, TimelinesCompared, TimelineTaken
 from recqual.core.record import Record
 from recqual.core.verdict import judge
-from recqual.reports import outcomes, overview, points, tables, units, wording
+from recqual.reports import capacity, outcomes, overview, points, tables, units, wording
 from recqual.reports.draw import HTML_FILE
 from recqual.reports.terminal_serving import serving
 from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
@@ -31,6 +31,7 @@ def summary(record: Record, width: int, colour: bool) -> str:
     for section in (
         _models(record.all(ModelUsed)),
         serving(record, width),
+        capacity.terminal_lines(record),
         _timelines(record),
         _caveats(record, checks),
         _problems(checks),

@@ -20,7 +20,7 @@ _GAP = "  "
 
 
 def serving(record: Record, width: int) -> Iterator[RenderableType]:
-    rows = points.rows(record)
+    rows = [row for row in points.rows(record) if not row.probed]
     several = len(outcomes.hosts(record)) > 1
     for (host, model, case), of_case in points.by_case(rows[:MOST_LINES]).items():
         for load, group in groupby(of_case, key=lambda row: row.target_qps):

@@ -104,11 +104,7 @@ def _metadata(record: Record, measured: list[Point]) -> str:
     first = measured[0]
     quota = first.cpu.quota_cores if first.cpu else None
     threads = _flag(_mode(record, first), "thread_num") or ""
-    closed_loop = 2 * math.ceil(quota) if quota else None  # as the client is started
-    inflight = settings.get("max_inflight")
-    if inflight is None and settings.get("timeout_ms"):
-        highest = max(point.target_qps for point in measured)
-        inflight = highest * settings["timeout_ms"] / 1000 or closed_loop
+    inflight = max(point.max_inflight or 0 for point in measured) or None
     least, _, most = first.batch.partition("-")
     values = {
         "model_name": _one_line(first.model),

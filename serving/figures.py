@@ -1,13 +1,23 @@
-"""The figures of one measured window."""
+"""The figures of a measured window, or of several pooled."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from recqual.core.entries import Latency
-from recqual.core.errors import ProcessError
+from recqual.analysis.statistics.intervals import nearest_rank
+from recqual.core.entries import Cpu, Latency
+from recqual.hosts.usage import Usage
 from recqual.serving.client.result import LoadResult, Outcome
+
+SAMPLES = 10  # of the stability rule
+_LEAST_REQUESTS_A_SAMPLE = 3
+_LEAST_OFFERED = 0.98
+_REAL_PART_OF_LATENCY = 0.1
+# One late request in a short window says nothing about the client's rate.
+_LEAST_LAG_S = 0.05
 
 
 def ranked_latencies(result: LoadResult) -> np.ndarray:
@@ -19,37 +29,98 @@ def percentile(ascending: np.ndarray, share: float) -> float | None:
     """The nearest rank: always a latency that some request had. None if that request failed."""
     if not len(ascending):
         return None
-    value = float(ascending[math.ceil(round(share * len(ascending), 9)) - 1])
+    value = nearest_rank(ascending, share)
     return value if math.isfinite(value) else None
 
 
-def load_figures(result: LoadResult) -> dict[str, Any]:
-    """The fields of a Measurement that the client's result decides."""
-    if result.unconfirmed:
-        raise ProcessError(
-            f'{result.unconfirmed} replies ended in neither "success!" nor "fail!", so nothing '
-            "shows that a model ran. Is this a plain echo server?"
-        )
-    succeeded = result.outcome == Outcome.SUCCESS
-    success, total = int(succeeded.sum()), len(result.outcome)
-    ascending = np.sort(ranked_latencies(result))
-    lateness = np.sort(result.lateness_us[~np.isnan(result.lateness_us)])
+def records_served(result: LoadResult) -> int:
+    return int(result.batch_size[result.outcome == Outcome.SUCCESS].sum())
+
+
+def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
+    """The fields of `Figures` that the client's results decide."""
+    outcomes = np.concatenate([result.outcome for result in results])
+    success, elapsed_s = int((outcomes == Outcome.SUCCESS).sum()), sum(r.elapsed_s for r in results)
+    ascending = np.sort(np.concatenate(list(map(ranked_latencies, results))))
+    lateness = np.concatenate([result.lateness_us for result in results])
     return {
-        "target_qps": result.target_qps,
-        "duration_s": result.duration_s,
-        "actual_qps": success / result.elapsed_s,
-        "records_per_s": int(result.batch_size[succeeded].sum()) / result.elapsed_s,
-        "total": total,
+        "target_qps": results[0].target_qps,
+        "duration_s": results[0].duration_s,
+        "actual_qps": success / elapsed_s,
+        "records_per_s": sum(map(records_served, results)) / elapsed_s,
+        "total": len(outcomes),
         "success": success,
-        "failure": total - success,
-        "dropped": int((result.outcome == Outcome.DROPPED).sum()),
-        "causes": result.causes,
+        "failure": len(outcomes) - success,
+        "dropped": int((outcomes == Outcome.DROPPED).sum()),
+        "causes": dict(sum((Counter(result.causes) for result in results), Counter[str]())),
         "latency_us": Latency(
             mean=float(ascending[:success].mean()) if success else None,
             p50=percentile(ascending, 0.50),
             p95=percentile(ascending, 0.95),
             p99=percentile(ascending, 0.99),
         ),
-        "send_lateness_p99_us": percentile(lateness, 0.99),
-        "tsv_wraps": result.wraps,
+        "send_lateness_p99_us": percentile(np.sort(lateness[~np.isnan(lateness)]), 0.99),
+        "tsv_wraps": max(result.wraps for result in results),
     }
+
+
+def cpu_figures(result: LoadResult, usage: Usage) -> Cpu:
+    start, end = result.started_at, result.started_at + result.elapsed_s
+    edges = np.linspace(start, end, max(1, int(result.elapsed_s)) + 1)
+    spent = usage.cpu_s(edges.tolist())
+    mean, most = float(spent.sum()) / result.elapsed_s, float((spent / np.diff(edges)).max())
+    records = records_served(result)
+    return Cpu(
+        quota_cores=usage.quota_cores,
+        cores_mean=mean,
+        cores_max=most,
+        pct_mean=100 * mean / usage.quota_cores,
+        pct_max=100 * most / usage.quota_cores,
+        us_per_record=1e6 * float(spent.sum()) / records if records else None,
+        throttled_s=usage.throttled_s(start, end),
+    )
+
+
+def stability_samples(result: LoadResult, usage: Usage | None) -> list[float] | None:
+    """For each tenth of the window, a figure that batch sizes do not move: CPU time per record,
+    or for an endpoint, latency per record. None if there are too few requests to tell."""
+    if result.causes or len(result.due_s) < SAMPLES * _LEAST_REQUESTS_A_SAMPLE:
+        return None
+    edges = np.linspace(0, result.duration_s, SAMPLES + 1)
+    latency_s = np.maximum(result.latency_us / 1e6, 1e-9)
+    records, waited = np.zeros((2, SAMPLES + 1))
+    for number, edge in enumerate(edges):
+        # A request that spans an edge is shared between the tenths on both sides.
+        done = np.clip((edge - result.due_s) / latency_s, 0, 1)
+        records[number], waited[number] = (done * result.batch_size).sum(), (done * latency_s).sum()
+    cost = usage.cpu_s((result.started_at + edges).tolist()) if usage else np.diff(waited)
+    work = np.diff(records)
+    return list(map(float, cost / work)) if (work > 0).all() and (cost > 0).all() else None
+
+
+def shortfall(result: LoadResult) -> str | None:
+    """A remark if the client fell behind its schedule, so that less load was offered."""
+    lateness_s = result.lateness_us[~np.isnan(result.lateness_us)] / 1e6
+    if not result.target_qps or not len(lateness_s):
+        return None
+    lag_s = float(np.median(lateness_s[-max(3, len(lateness_s) // 20) :]))
+    offered = result.duration_s / (result.duration_s + lag_s)
+    if offered >= _LEAST_OFFERED or lag_s < _LEAST_LAG_S:
+        return None
+    return f"the client offered only {offered:.0%} of {result.target_qps:g} QPS"
+
+
+def client_limit(result: LoadResult) -> str | None:
+    """How the client held the figures back, if it did."""
+    if not result.target_qps:
+        busy = result.client_cpu_s / result.elapsed_s
+        return f"the client used {busy:.0%} of a core, all that it can" if busy > 0.9 else None
+    succeeded = result.outcome == Outcome.SUCCESS
+    if not succeeded.any():
+        return None
+    latency, lateness = result.latency_us[succeeded], result.lateness_us[succeeded]
+    for name, figure in (("mean", np.mean), ("p99", lambda values: np.quantile(values, 0.99))):
+        part = 1 - float(figure(latency - lateness) / figure(latency))
+        if part > _REAL_PART_OF_LATENCY:
+            return shortfall(result) or f"late sending makes up {part:.0%} of the {name} latency"
+    return shortfall(result)

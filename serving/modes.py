@@ -10,9 +10,10 @@ def record_mode(host: Host, mode: Mode, runtime: Runtime | None) -> None:
         ModeUsed(
             host=host.name,
             mode=mode.name,
-            server="endpoint" if mode.address else "embedded",
+            server="endpoint" if mode.address else "binary" if mode.server else "embedded",
             runtime=runtime,
             env=mode.env,
             flags=mode.flags,
+            cpus=mode.cpus,
         )
     )

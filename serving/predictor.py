@@ -24,8 +24,11 @@ class Refused(ProcessError):
 class Predictor:
     """`predict(records)` gives each output as an array with a row a record."""
 
-    def __init__(self, host: Host, model: str, saved_model: Path, mode: Mode) -> None:
+    def __init__(
+        self, host: Host, model: str, saved_model: Path, mode: Mode, is_reference: bool = False
+    ) -> None:
         self._host, self._model, self._saved_model, self._mode = host, model, saved_model, mode
+        self._is_reference = is_reference
         self._process: Process | None = None
         self._load_failure: ProcessError | None = None
 
@@ -72,17 +75,21 @@ class Predictor:
 
     def _start(self) -> Process:
         host, mode = self._host, self._mode
-        progress.info("%s: loading the model (%s)", self._model, mode.name)
+        progress.info("%s: loading the model (%s)", self._model, mode.label)
         self._process = host.launcher.start(
             Launch(
-                f"the {self._model} worker ({mode.name})",
+                f"the {self._model} worker ({mode.label})",
                 host.worker(mode.python, "probe", self._saved_model),
-                host.new_folder(self._model, f"probe-{mode.name}") / "worker.log",
-                mode.env,
+                host.new_folder(self._model, f"probe-{mode.label}") / "worker.log",
+                mode.environment,
+                mode.cpus,
                 pipes=True,
             )
         )
-        record_mode(host, mode, Runtime(**self._answer(self._process)["runtime"]))
+        runtime = Runtime(**self._answer(self._process)["runtime"])
+        # A server binary has a TensorFlow of its own, of which this one says nothing.
+        if not self._is_reference and not mode.server:
+            record_mode(host, mode, runtime)
         return self._process
 
     def _answer(self, process: Process) -> dict[str, Any]:

@@ -1,57 +1,118 @@
-"""A timeline of one request, from a server that is restarted for it and warmed up first."""
+"""Timelines of single requests, from a server that is restarted for them and warmed up first."""
 
 import json
+import re
+import statistics
+from dataclasses import asdict
 from pathlib import Path
 
 from recqual.analysis.records import count_values
-from recqual.analysis.timeline import read_timeline
-from recqual.analysis.tsv import Records
-from recqual.core.entries import OpTime, TimelineTaken
-from recqual.core.errors import ProcessError
+from recqual.analysis.timeline import Timeline, read_timeline
+from recqual.analysis.timeline_changes import fusions, op_changes, read_wired_timeline
+from recqual.core.entries import Data, Fusion, OpChange, OpTime, TimelinesCompared, TimelineTaken
+from recqual.core.errors import InputError, ProcessError
 from recqual.core.files import write_text
 from recqual.core.modes import Mode
 from recqual.core.workspace import shown
-from recqual.hosts.host import Host, progress
 from recqual.serving.server import serve
+from recqual.serving.subject import Subject
 
-WARMUP_REQUESTS = 20
+# Every nth request is traced, so the first n warm the server up.
+_EVERY_N = 5
 
 
-def take_timeline(
-    host: Host, model: str, case: str, saved_model: Path, records: Records, mode: Mode
-) -> TimelineTaken:
-    batch = host.settings.timeline_batch
-    progress.info("%s: tracing a request of %d records (%s)", model, batch, mode.name)
-    folder = host.new_folder(model, case, mode.name, "timeline")
+class Tracing(Data):
+    failure: str | None = None
+    taken: TimelineTaken | None = None
+    files: list[str] = []
+
+    def checked(self) -> TimelineTaken:
+        if self.taken is None:
+            raise ProcessError(self.failure)
+        return self.taken
+
+    def op_names(self) -> list[str]:
+        return [each.op for each in self.checked().ops]
+
+
+def trace(subject: Subject, mode: Mode) -> Tracing:
+    def run() -> Tracing:
+        try:
+            return _summarise(subject, mode, _collect(subject, mode))
+        except (InputError, ProcessError) as error:
+            return Tracing(failure=f"no timeline could be taken\n{error}")
+
+    return subject.once(f"tracing-{mode.label}", Tracing, run)
+
+
+def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> TimelinesCompared:
+    before, after = (
+        [read_wired_timeline(subject.host.folder / name) for name in trace(subject, mode).files]
+        for mode in (baseline, candidate)
+    )
+    return TimelinesCompared(
+        **subject.key(),
+        baseline=baseline.name,
+        candidate=candidate.name,
+        threads=candidate.threads,
+        batch=subject.host.settings.timeline_batch,
+        traces=min(len(before), len(after)),
+        changes=[OpChange(**asdict(change)) for change in op_changes(before, after)],
+        fusions=[Fusion(**asdict(fusion)) for fusion in fusions(before[0], after[0])],
+    )
+
+
+def _request(subject: Subject, number: int) -> list[bytes]:
+    batch = subject.host.settings.timeline_batch
+    return subject.records.batch(number * batch % len(subject.records), batch)
+
+
+def _collect(subject: Subject, mode: Mode) -> list[Path]:
+    settings = subject.host.settings
+    subject.say(mode, f"tracing {settings.traces} requests of {settings.timeline_batch} records")
+    folder = subject.new_folder(mode.label, "timeline")
     flags = [
         "--enable_tf_timeline=true",
         f"--tf_timeline_dir={folder}",
-        f"--tf_timeline_every_n={WARMUP_REQUESTS}",
-        "--tf_timeline_max_dumps=1",
+        f"--tf_timeline_every_n={_EVERY_N}",
+        f"--tf_timeline_max_dumps={settings.traces}",
         "--tf_timeline_dump_warmup=false",
     ]
-    with serve(host, model, saved_model, mode, folder, flags) as server:
-        for request in range(WARMUP_REQUESTS + 1):
-            traced = records.batch(request * batch % len(records), batch)
-            server.predict(traced)
-    runmeta = next(folder.glob("*.runmeta.pb"), None)
-    if runmeta is None:
+    model = subject.family.name
+    with serve(subject.host, model, subject.saved_model, mode, folder, flags) as server:
+        for number in range(_EVERY_N * settings.traces + 1):
+            server.predict(_request(subject, number))
+    files = sorted(
+        folder.glob("*.runmeta.pb"), key=lambda p: [*map(int, re.findall(r"\d+", p.name))]
+    )
+    if not files:
         raise ProcessError(f"the server wrote no trace\n  log: {shown(folder / 'server.log')}")
-    timeline = read_timeline(runmeta)
-    chrome_trace = folder / "timeline.json"
-    write_text(chrome_trace, json.dumps(timeline.chrome_trace()))
+    return files
+
+
+def _summarise(subject: Subject, mode: Mode, files: list[Path]) -> Tracing:
+    host = subject.host
+    timelines = {path: read_timeline(path) for path in files}
+    typical = sorted(files, key=lambda path: timelines[path].wall_us)[len(files) // 2]
+    chrome_trace = typical.with_name("timeline.json")
+    write_text(chrome_trace, json.dumps(timelines[typical].chrome_trace()))
     taken = TimelineTaken(
-        host=host.name,
-        model=model,
-        case=case,
-        mode=mode.name,
-        batch=batch,
-        counts=count_values(traced[0]),
-        warmup_requests=WARMUP_REQUESTS,
-        wall_us=timeline.wall_us,
-        ops=[OpTime(op=t.op, count=t.count, total_us=t.total_us) for t in timeline.time_by_op()],
-        runmeta=host.evidence(runmeta),
+        **subject.key(mode),
+        batch=host.settings.timeline_batch,
+        counts=count_values(_request(subject, _EVERY_N)[0]),
+        warmup_requests=_EVERY_N,
+        traces=len(files),
+        wall_us=statistics.fmean(each.wall_us for each in timelines.values()),
+        ops=_mean_times(list(timelines.values())),
+        runmeta=host.evidence(typical),
         chrome_trace=host.evidence(chrome_trace),
     )
-    host.record(taken)
-    return taken
+    return Tracing(taken=taken, files=list(map(host.evidence, files)))
+
+
+def _mean_times(timelines: list[Timeline]) -> list[OpTime]:
+    means: dict[str, OpTime] = {}
+    for each in (time for timeline in timelines for time in timeline.time_by_op()):
+        mean = means.setdefault(each.op, OpTime(op=each.op, count=each.count, total_us=0))
+        mean.total_us += each.total_us / len(timelines)
+    return sorted(means.values(), key=lambda each: -each.total_us)

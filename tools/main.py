@@ -40,7 +40,6 @@ def main() -> int:
     arguments = sys.argv[1:]
     if arguments[:1] == ["qualify"]:  # all that follows is pytest's, `--help` and `--` included
         return qualify.run_suite(arguments[1:])
-    progress.setLevel(logging.INFO)
     progress.addHandler(logging.StreamHandler())
     try:
         with signals.interruptible():

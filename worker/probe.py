@@ -37,6 +37,8 @@ def main(argv: list[str]) -> int:
             values = _fetch(model, records, question["tensors"])
         except tf.errors.OpError as error:
             answer(refused=error_text(error))
+        except UnicodeDecodeError as error:  # TensorFlow's refusal quoted bytes that are no text
+            answer(refused=error.object.decode(errors="replace")[:600])
         except (KeyError, ValueError) as error:
             answer(error=error_text(error))
         else:

@@ -7,8 +7,6 @@ results of its bodies too.
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from recqual.analysis import protos
@@ -147,7 +145,7 @@ class FlatGraph:
 
     def _first_output(self, proto: Any, output: str) -> int:
         """The number of the first tensor of an op's named output."""
-        op_def = self._op_defs.get(proto.op) or _stock_ops().get(proto.op)
+        op_def = self._op_defs.get(proto.op) or protos.stock_ops().get(proto.op)
         first = 0
         for arg in op_def.output_arg if op_def else ():
             if arg.name == output:
@@ -155,9 +153,3 @@ class FlatGraph:
             count = proto.attr.get(arg.number_attr or arg.type_list_attr)
             first += 1 if count is None else count.i + len(count.list.type)
         return 0
-
-
-@cache
-def _stock_ops() -> dict[str, Any]:
-    data = files("recqual.analysis").joinpath("tensorflow_ops.binpb").read_bytes()
-    return {op.name: op for op in protos.OpList.FromString(data).op}

@@ -9,20 +9,19 @@ from recqual.analysis import tsv, tsv_text
 from recqual.analysis.errors import InputError
 from recqual.analysis.tsv import Records
 
-RECORDS = [b"g=1;t=2,3", b"", "s=中 文".encode()]
-CLEAN = "id\tmodel_input\n0\tg=1;t=2,3\n1\t\n2\ts=中 文\n"
+RECORDS = [b"g=1;t=2,3", b"t=", "s=中 文".encode()]
+CLEAN = "id\tmodel_input\n0\tg=1;t=2,3\n1\tt=\n2\ts=中 文\n"
 SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "blank lines": CLEAN.replace("\n", "\n\n\t \n"),
     "trailing blanks": CLEAN.replace("\n", " \t\n"),
-    "trimmed tab": CLEAN.replace("\t\n", "\n"),
     "title": "Sample, seed=1\n\n" + CLEAN,
     "no header": CLEAN.partition("\n")[2],
     "no header, bom": "\ufeff" + CLEAN.partition("\n")[2],
-    "quoted": '"id"\t"model_input"\n"0"\t"g=1;t=2,3"\n1\t""\n2\t"s=中 文"\n',
-    "swapped": "model_input\tid\ng=1;t=2,3\t0\n\t1\ns=中 文\t2\n",
-    "extra": 'id\tnote\tmodel_input\tx\n0\t"a\t""b"""\tg=1;t=2,3\ty=1\n1\t\t\n2\t5"\ts=中 文\t\n',
+    "quoted": '"id"\t"model_input"\n"0"\t"g=1;t=2,3"\n1\t"t="\n2\t"s=中 文"\n',
+    "swapped": "model_input\tid\ng=1;t=2,3\t0\nt=\t1\ns=中 文\t2\n",
+    "extra": 'id\tnote\tmodel_input\tx\n0\t"a\t""b"""\tg=1;t=2,3\ty=1\n1\t\tt=\n2\t5"\ts=中 文\t\n',
     "gzip": gzip.compress(CLEAN.encode()),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without bom": CLEAN.encode("utf-16-be"),
@@ -87,8 +86,10 @@ def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
         (b"\x89PNG\r\n\x1a\n\0\0\0", "binary"),
         (SAVED["gzip"][:-9], "damaged gzip"),
         (SAVED["utf-16"][:-1], "damaged UTF-16"),
+        (CLEAN + "3\t\n", "tsv:5: the `model_input` cell is empty or missing"),
+        ("id\n0\n1\n", "the `model_input` cell is empty or missing"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_unusable_files(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

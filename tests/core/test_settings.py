@@ -45,9 +45,32 @@ def test_a_path_is_relative_to_where_it_was_written(tmp_path):
         ("", {"case": "ful"}, "wd_dcn has no case `ful`. Did you mean `full`"),
         ("", {"mode": "fast"}, "--mode: unknown mode `fast`.*Known: baseline"),
         ("", {"mode": "baseline", "endpoint": "brpc://127.0.0.1:9"}, "--mode cannot change"),
+        ("duration = true", {}, "duration: must be S, not true or false"),
+        ("", {"qps": "0.01"}, "--qps: 0.01 QPS sends no whole request in 10 s"),
+        ("", {"threads": "16"}, "--threads: must be intra x inter"),
+        ("", {"gate": "better"}, "--gate compares modes"),
+        ("", {"client_cpus": "9999"}, "--client-cpus: 9999 is not among the usable CPUs"),
+        ('[modes.a]\ncpus = "3-1"', {}, "modes.a.cpus: must be a list of CPUs"),
+        ('[modes.a]\nbase = "dmm"', {"mode": "a"}, "modes.a.base: no built-in mode `dmm`"),
+        ('[modes.a]\nserver = ["/gone"]', {"mode": "a"}, "modes.a.server: cannot run /gone"),
+        ('[modes.a]\nevidence.log = "("', {}, "modes.a.evidence.log: is no regular expression"),
         ('[modes.a]\npython = "/gone/python"', {"mode": "a"}, "modes.a.python: cannot run"),
     ],
 )
 def test_a_bad_setting_names_its_place(tmp_path, toml, options, message):
     with pytest.raises(InputError, match=message):
         select(configured(tmp_path, toml, **options), every_family_by_default=False)
+
+
+def test_a_mode_adds_to_a_built_in_one_and_is_tried_at_each_thread_setting(tmp_path):
+    toml = '[modes.dnn]\nenv = { A = 1 }\n[modes.mine]\nbase = "dnn"\nthreads = "4x4"'
+    selected = select(configured(tmp_path, toml, mode="dnn,mine", threads="1x2,2x-1"), False)
+    labels = ["dnn@1x2", "dnn@2x-1", "mine@1x2", "mine@2x-1"]
+    assert [mode.label for mode in selected.modes] == labels
+    assert all(mode.evidence.ops == ["_Mkl*"] for mode in selected.modes)
+    assert selected.modes[0].environment == {
+        "TF_ENABLE_ONEDNN_OPTS": "1",
+        "A": "1",
+        "TF_NUM_INTRAOP_THREADS": "1",
+        "TF_NUM_INTEROP_THREADS": "2",
+    }

@@ -4,7 +4,7 @@ import threading
 import pytest
 from support.workspace import wait_until
 
-from recqual.hosts.cgroups import quota_cores
+from recqual.hosts.cgroups import quota_cores, throttled_s
 from recqual.hosts.host import file_name
 from recqual.hosts.machine import cpu_model
 from recqual.hosts.turns import turn
@@ -68,3 +68,9 @@ def test_timing_waits_for_the_others_and_then_goes_first(tmp_path):
     for thread in threads:
         thread.join()
     assert order == ["together", "timing", "late"]
+
+
+def test_throttling_is_read_under_both_cgroup_versions(tmp_path):
+    (tmp_path / "v1").write_text("nr_throttled 3\nthrottled_time 1500000000\n")
+    (tmp_path / "v2").write_text("usage_usec 9\nthrottled_usec 250000\n")
+    assert [throttled_s([tmp_path / name]) for name in ("v1", "v2", "gone")] == [1.5, 0.25, None]

@@ -79,6 +79,9 @@ def test_an_installed_copy_qualifies_in_an_empty_folder(source, tmp_path, form):
     assert sorted(site.rglob("*")) == before
     where = run(tmp_path / "venv/bin/python", "-c", "import recqual; print(recqual)", cwd=empty)
     assert str(site) in where
+    if form == "wheel":  # in a checkout, the suite is then found in two places
+        listed = run(tmp_path / "venv/bin/python", "-B", "-m", "pytest", "--co", "-q", cwd=source)
+        assert listed.count("test_op_count[wd_dcn-MatMul]") == 1
 
 
 def test_another_projects_pytest_is_not_disturbed(tmp_path):

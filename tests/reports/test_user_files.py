@@ -67,8 +67,8 @@ def test_dnn_is_read_from_the_mode(tmp_path, onednn, flags, dnn):
 
 
 def test_metadata_follows_the_flags_and_settings_in_whole_numbers(tmp_path):
-    entries = [records.mode(flags=["--thread_num", "16"]), point(batch="40")]
-    text = files(tmp_path, entries, warmup=0.5, duration=2.5, max_inflight=100)["metadata.txt"]
+    entries = [records.mode(flags=["--thread_num", "16"]), point(batch="40", max_inflight=100)]
+    text = files(tmp_path, entries, warmup=0.5, duration=2.5)["metadata.txt"]
     expected = "warmup_s=1 duration_s=3 thread_num=16 max_inflight=100 request_batch_size=40-40"
     assert set(text.split()) >= set(expected.split())
 
@@ -84,12 +84,6 @@ def test_metadata_follows_the_flags_and_settings_in_whole_numbers(tmp_path):
 )
 def test_a_mode_gains_only_what_tells_rows_apart(tmp_path, first, second, names):
     assert column(files(tmp_path, [point(**first), point(**second)]), "mode") == names
-
-
-def test_a_closed_loop_has_two_requests_in_flight_for_each_core(tmp_path):
-    written = files(tmp_path, [point(target_qps=0)], timeout_ms=1000)
-    assert column(written, "target_qps") == ["0"]
-    assert "max_inflight=4" in written["metadata.txt"].split()
 
 
 def test_what_is_no_result_is_left_out_and_named(tmp_path):

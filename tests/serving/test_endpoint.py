@@ -13,13 +13,33 @@ def load(workspace, address, *more):
 
 
 def test_a_running_server_is_loaded_and_no_model_is_built(workspace):
-    with FakeServer(delay_ms=20) as server:
+    with FakeServer(delay_ms=20, scores=False) as server:
         run = load(workspace, server.address, "--qps=30", "--timeout-ms=20000")
     assert run.exit_code == 0, run.output
     (point,) = run.report["measurements"]
     assert (point["mode"], point["total"], point["success"]) == ("endpoint", 30, 30)
     assert 20_000 <= point["latency_us"]["p50"] <= point["latency_us"]["p99"]
     assert run.report["models"] == []
+    assert (point["cpu"], point["outputs_checked"]) == (None, False)
+    assert "outputs not checked" in run.output
+
+
+def test_a_stall_shows_in_p99_and_misses_the_bound(workspace):
+    limits = ["--timeout-ms=20000", "--max-inflight=1000", "--slo-p99-ms=500"]
+    with FakeServer(stall_at=60, stall_s=1.4, scores=False) as server:
+        run = load(workspace, server.address, "--qps=100", "--duration=3", *limits)
+    assert run.report["measurements"][0]["latency_us"]["p99"] > 1_300_000
+    assert run.report["measurements"][0]["failure"] == 0
+    assert run.exit_code in (1, 10), run.output
+    assert run.report["bounds"][0]["over"] >= 85
+
+
+def test_an_endpoint_that_serves_another_model_fails(workspace):
+    with FakeServer() as server:
+        run = load(workspace, server.address, "--qps=10")
+    (failed,) = run.checks("failed").values()
+    assert "name that with --saved-model" in failed["reason"]
+    assert run.report["measurements"] == []
 
 
 @pytest.mark.parametrize(
@@ -33,7 +53,7 @@ def test_a_running_server_is_loaded_and_no_model_is_built(workspace):
     ids=["fail", "silence", "crash", "drops"],
 )
 def test_any_failure_or_drop_fails_with_its_cause(workspace, fault, more, cause):
-    with FakeServer(**fault) as server:
+    with FakeServer(**fault, scores=False) as server:
         run = load(workspace, server.address, "--qps=40", *more)
     assert (run.exit_code, run.report["verdict"]) == (1, "failed"), run.output
     (failed,) = run.checks("failed").values()

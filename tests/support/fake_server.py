@@ -43,6 +43,11 @@ class FakeFlags(ServerFlags):
     crash_after_s: float = flag(-1.0, "die this long after starting")
     scores: bool = flag(True, "false echoes the request for scores, as predictor_server does")
     score_offset: float = flag(0.0, "added to every score")
+    scores_from_g: bool = flag(False, "score 0.5 + g / 4, which a reference.py can match")
+    wrong_in_batches: bool = flag(False, "right at batch 1 alone")
+    wrong_when_busy: bool = flag(False, "right unless requests overlap")
+    slowdown: float = flag(0.0, "the share by which each request burns more than the first")
+    compile_every: int = flag(0, "log `Compiled` at each nth request")
 
 
 def fake_scores(records):
@@ -58,6 +63,7 @@ class FakeModel:
     def __init__(self, flags, crash):
         self._flags, self._crash = flags, crash
         self._numbers = itertools.count()
+        self._open = []
         self._stall = threading.Lock()
         self.released = threading.Event()
 
@@ -71,13 +77,23 @@ class FakeModel:
             self._crash()
         if 0 <= flags.silent_after <= number or 0 <= flags.crash_after_requests <= number:
             self.released.wait()
-        burn_until = time.thread_time() + flags.cpu_ms_per_record * len(records) / 1000
+        if flags.compile_every and number % flags.compile_every == 0:
+            log.info("Compiled")
+        self._open.append(number)
+        burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
+        burn_until = time.thread_time() + burn_ms / 1000
         while time.thread_time() < burn_until:
             zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
         if flags.delay_ms:
             self.released.wait(flags.delay_ms / 1000)
+        is_busy = len(self._open) > 1
+        self._open.remove(number)
         if b"fail" in records or (flags.fail_every and (number + 1) % flags.fail_every == 0):
             raise ValueError("the pretend model refuses")
+        if flags.scores_from_g:
+            g = np.array([[float(record.split(b";")[0][2:])] for record in records], np.float32)
+            wrong = (flags.wrong_in_batches and len(g) > 1) or (flags.wrong_when_busy and is_busy)
+            return {"score": 0.5 + g / 4 + 0.1 * wrong}
         return {"score": fake_scores(records) + np.float32(flags.score_offset)}
 
     def predict_traced(self, records):

@@ -182,7 +182,11 @@ def measurement(model="wd_dcn", mode="baseline", **changes):
 
 def point(model="wd_dcn", mode="baseline", **changes):
     intervals = {"p50": e.Span(low=4700, high=4950), "p99": e.Span(low=13_100, high=16_000)}
-    return e.Point(**figures(model, mode) | {"repeats": 1, "intervals": intervals} | changes)
+    return e.Point(
+        **figures(model, mode)
+        | {"repeats": 1, "intervals": intervals, "max_inflight": 350}
+        | changes
+    )
 
 
 def comparison(model="wd_dcn", candidate="dnn", **changes):

@@ -14,6 +14,12 @@ def test_data_writes_what_check_data_accepts_and_a_bad_record_is_placed(workspac
     assert "a.tsv:14: " in bad.output
 
 
+def test_data_keeps_a_file_that_is_no_tsv(workspace):
+    mine = workspace.write("notes.txt", "mine")
+    assert workspace.recqual("data", "--model=wd_dcn", "--out", mine).exit_code == 4
+    assert mine.read_text() == "mine"
+
+
 def test_build_replaces_another_build_only_when_forced(workspace):
     mine = workspace.write("out/wd_dcn.tsv", "mine")
     refused = workspace.recqual("build", "--model=wd_dcn", "--out=out")

@@ -1,0 +1,79 @@
+"""Entries about the run itself: its start and end, its checks and its processes."""
+
+from typing import Any, Literal
+
+from recqual.core.entries.base import Data, Entry
+
+FORMAT = 1
+
+CheckVerdict = Literal["passed", "failed", "inconclusive", "skipped", "error"]
+
+
+class Setting(Data):
+    value: Any
+    source: str  # "default", "option", or the settings file
+
+
+class RunStarted(Entry):
+    kind: Literal["started"] = "started"
+    format: int = FORMAT
+    run_id: str
+    time: str
+    recqual_version: str
+    command: str
+    workspace: str
+    settings: dict[str, Setting]
+
+
+class Planned(Entry):
+    """The checks that the run means to make, so that a lost one is noticed."""
+
+    identity = ("host",)
+    kind: Literal["planned"] = "planned"
+    host: str
+    checks: list[str]
+
+
+class RunEnded(Entry):
+    kind: Literal["ended"] = "ended"
+    time: str
+    duration_s: float
+    interruption: str | None = None
+
+
+class Command(Entry):
+    """A process that the run started, as a line that a shell can run."""
+
+    kind: Literal["command"] = "command"
+    host: str
+    purpose: str
+    command: str
+    log: str | None = None
+    exit_code: int | None = None
+
+
+class Note(Entry):
+    """Something that the reader must know before signing. It stands on the first screen."""
+
+    identity = ("host", "model", "text")
+    kind: Literal["note"] = "note"
+    host: str
+    model: str | None = None
+    text: str
+
+
+class Check(Entry):
+    identity = ("host", "id")
+    kind: Literal["check"] = "check"
+    id: str  # the test's id, which names its model, case and mode
+    host: str
+    model: str | None
+    case: str | None
+    mode: str | None
+    marker: str | None
+    claim: str  # the first line of the test's docstring
+    verdict: CheckVerdict
+    reason: str  # may have several lines; empty for most passes
+    reproduce: str
+    duration_s: float
+    log: str = ""

@@ -1,0 +1,120 @@
+"""The scores that every mode must give, and comparing a server's with them."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recqual.analysis.records import parse_record
+from recqual.analysis.variables import read_weights
+from recqual.core.declaration import Parity
+from recqual.core.modes import REPEATABLE, Mode
+from recqual.serving.client.result import LoadResult, Outputs
+from recqual.serving.predictor import Predictor
+from recqual.serving.subject import Subject
+
+Reply = tuple[str, list[bytes], Outputs]  # how it was asked for, its records and their scores
+
+
+@dataclass(frozen=True)
+class Agreement:
+    records: int
+    largest_difference: float | None
+    problem: str | None
+
+
+class Reference:
+    """The family's NumPy model; else plain TensorFlow on one thread, a record at a time."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        supplied = subject.host.settings.saved_model
+        self._numpy = None if supplied else subject.family.module("reference")
+        self.name = (
+            "reference.py" if self._numpy else "TensorFlow on one thread, oneDNN off, batch 1"
+        )
+        self._worker: Predictor | None = None
+        self._known: dict[bytes, Outputs] = {}
+
+    def scores(self, records: Sequence[bytes]) -> Outputs:
+        if new := [each for each in dict.fromkeys(records) if each not in self._known]:
+            self._known.update(zip(new, self._compute(new), strict=True))
+        rows = [self._known[record] for record in records]
+        return {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
+
+    def compare(self, replies: Sequence[Reply]) -> Agreement:
+        bound, count, largest, problem = self._subject.family.declaration.parity, 0, 0.0, None
+        for how, records, found in replies:
+            difference, remark = differences(found, self.scores(records), bound)
+            count, largest = count + len(records), max(largest, difference)
+            problem = problem or (remark and f"{how}, {remark}")
+        return Agreement(count, largest if count and np.isfinite(largest) else None, problem)
+
+    def sampled_replies(self, result: LoadResult) -> list[Reply]:
+        batch = self._subject.records.batch
+        return [
+            ("under load", batch(each.first_row, each.batch_size), each.outputs)
+            for each in result.samples
+        ]
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+
+    def _compute(self, records: list[bytes]) -> list[Outputs]:
+        host, family = self._subject.host, self._subject.family
+        saved_model = self._subject.saved_model()
+        if self._numpy:
+            parsed = [parse_record(record, family.features) for record in records]
+            outputs = self._numpy.scores(read_weights(saved_model), parsed, family)
+            return [{k: v[n : n + 1] for k, v in outputs.items()} for n in range(len(records))]
+        if self._worker is None:
+            python = host.settings.build_python
+            plain = Mode(name="reference", label="reference", python=python, env=REPEATABLE)
+            self._worker = Predictor(host, family.name, saved_model, plain, is_reference=True)
+        return [self._worker([record]) for record in records]
+
+
+@contextlib.contextmanager
+def reference_of(subject: Subject) -> Iterator[Reference]:
+    with contextlib.closing(Reference(subject)) as reference:
+        yield reference
+
+
+def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, str | None]:
+    """The largest difference, and a remark if any is beyond the bound."""
+    largest = 0.0
+    for key, expected in wanted.items():
+        if key not in found or found[key].shape != expected.shape:
+            got = list(found[key].shape) if key in found else "missing"
+            return np.inf, f"`{key}` is {got}, not {list(expected.shape)}"
+        if expected.dtype == object:
+            if (found[key] != expected).any():
+                return np.inf, f"the strings of `{key}` differ"
+            continue
+        actual, expected = found[key].astype(np.float64), expected.astype(np.float64)
+        off = np.nan_to_num(np.abs(actual - expected), nan=np.inf, posinf=np.inf)
+        largest = max(largest, float(off.max(initial=0)))
+        if (wrong := ~(off <= bound.atol + bound.rtol * np.abs(expected))).any():
+            worst = np.where(wrong, off, -1).argmax()
+            return largest, (
+                f"{int(wrong.sum())} of {wrong.size} values of `{key}` are wrong; the worst is "
+                f"{actual.flat[worst]:.6g}, not {expected.flat[worst]:.6g} "
+                f"(rtol {bound.rtol:g}, atol {bound.atol:g})"
+            )
+    return largest, None
+
+
+def proves_nothing(outputs: Outputs, bound: Parity) -> str | None:
+    """A remark if one score would pass for every record, as constant or saturated ones do."""
+    for key, scores in outputs.items():
+        if scores.dtype.kind == "f" and len(scores) > 1:
+            typical = np.broadcast_to(np.median(scores, axis=0), scores.shape)
+            alike = np.isclose(typical, scores, bound.rtol, bound.atol) | (np.abs(scores) < 1e-4)
+            alike |= np.abs(scores - 1) < 1e-4
+            if alike.reshape(len(scores), -1).all(axis=1).mean() > 0.9:
+                return (
+                    f"`{key}` is constant or saturated on these records, so a match proves nothing"
+                )
+    return None

@@ -1,0 +1,142 @@
+"""The measuring step: every mode at every load, in alternating rounds of fresh processes."""
+
+import math
+from collections.abc import Sequence
+
+from recqual.core.entries import BoundJudged, Comparison, Data, Measurement, Point
+from recqual.core.errors import Inconclusive, ProcessError
+from recqual.core.modes import Mode
+from recqual.serving.bound import judge_latency_bound
+from recqual.serving.comparing import compare_modes
+from recqual.serving.points import note_doubts, summarise, windows_of
+from recqual.serving.reference import Reference, reference_of
+from recqual.serving.subject import Subject
+from recqual.serving.vetting import Vetting, vet
+from recqual.serving.window import fresh_server, measure_window
+
+_SHARE_OF_SATURATION = 1 / 3
+_REPEATS_WHEN_COMPARING = 5
+
+
+class Serving(Data):
+    """The step's stored result. Modes are known by their label."""
+
+    loads: list[float] = []
+    load_source: str = ""
+    vettings: dict[str, Vetting]
+    failures: dict[str, str] = {}  # of a server that stopped working in the middle of the rounds
+    windows: list[Measurement] = []
+    points: list[Point] = []
+    bounds: list[BoundJudged] = []
+    comparisons: list[Comparison] = []
+
+    def objection(self, mode: Mode) -> str | None:
+        return self.vettings[mode.label].objection or self.failures.get(mode.label)
+
+
+def measure_modes(subject: Subject, modes: Sequence[Mode]) -> Serving:
+    def run() -> Serving:
+        with reference_of(subject) as reference:
+            serving = Serving(
+                vettings={mode.label: vet(subject, mode, reference) for mode in modes}
+            )
+            serving.loads, serving.load_source = _loads(subject, serving)
+            _run_rounds(subject, modes, reference, serving)
+        _conclude(subject, modes, serving)
+        return serving
+
+    return subject.once("serving", Serving, run)
+
+
+def calibrated_qps(saturation: float) -> float:
+    """At most the share, in two digits, so that it can be typed as `--qps`."""
+    qps = saturation * _SHARE_OF_SATURATION
+    step = 10.0 ** (math.floor(math.log10(qps)) - 1)
+    return float(f"{math.floor(qps / step) * step:.2g}")
+
+
+def _loads(subject: Subject, serving: Serving) -> tuple[list[float], str]:
+    if qps := subject.host.settings.qps:
+        return qps, subject.host.configuration.place("qps")
+    usable = {label: each for label, each in serving.vettings.items() if not each.objection}
+    rates = {label: each.saturation_qps for label, each in usable.items() if each.saturation_qps}
+    if not rates:
+        return [], ""
+    slowest = min(rates, key=rates.__getitem__)
+    source = f"a third of {slowest}'s saturation ({rates[slowest]:.3g} QPS)"
+    return [calibrated_qps(rates[slowest])], source
+
+
+def _run_rounds(
+    subject: Subject, modes: Sequence[Mode], reference: Reference, serving: Serving
+) -> None:
+    settings = subject.host.settings
+    usable = [mode for mode in modes if not serving.objection(mode)]
+    repeats = settings.repeat or (_REPEATS_WHEN_COMPARING if len(usable) > 1 else 1)
+    for repeat in range(1, repeats + 1):
+        loads = serving.loads
+        for attempt in range(1, settings.retries + 2):
+            before = len(serving.windows)
+            # A B, then B A: whatever drifts on the machine then favours neither.
+            for mode in usable if repeat % 2 else reversed(usable):
+                title = f"repeat {repeat} of {repeats}" + (", again" if attempt > 1 else "")
+                _run_mode(subject, mode, reference, serving, loads, repeat, attempt, title)
+            loads = _worth_retrying(serving.windows[before:])
+
+
+def _run_mode(
+    subject: Subject,
+    mode: Mode,
+    reference: Reference,
+    serving: Serving,
+    loads: Sequence[float],
+    repeat: int,
+    attempt: int,
+    title: str,
+) -> None:
+    duration_s, step = subject.host.settings.duration, f"repeat-{repeat}-attempt-{attempt}"
+    pending = list(loads)
+    try:
+        while pending and not serving.objection(mode):
+            with fresh_server(subject, mode, step) as server:
+                while pending:
+                    qps = pending.pop(0)
+                    rate = f"{qps:g} QPS" if qps else "a closed loop"
+                    subject.say(mode, f"{rate} for {duration_s:g} s ({title})")
+                    fields = {
+                        "repeat": repeat,
+                        "attempt": attempt,
+                        "load_source": serving.load_source,
+                    }
+                    window = measure_window(
+                        subject, server, reference, qps, duration_s, step, **fields
+                    )
+                    serving.windows.append(window)
+                    if window.failure:
+                        break  # its backlog would spoil the next load, which gets a new process
+    except (ProcessError, Inconclusive) as error:
+        serving.failures[mode.label] = str(error)
+
+
+def _worth_retrying(windows: Sequence[Measurement]) -> list[float]:
+    """The loads at which some mode was unstable. A failure is an answer, and is never retried."""
+    settled = {
+        each.target_qps for each in windows if each.failure or each.wrong_outputs or each.void
+    }
+    unstable = (each.target_qps for each in windows if each.stable is False)
+    return [qps for qps in dict.fromkeys(unstable) if qps not in settled]
+
+
+def _conclude(subject: Subject, modes: Sequence[Mode], serving: Serving) -> None:
+    for qps in serving.loads:
+        for mode in modes:
+            if windows := windows_of(serving.windows, mode, qps):
+                point = summarise(subject, windows, serving.vettings[mode.label])
+                serving.points.append(point)
+                note_doubts(subject, mode, point)
+                if subject.host.settings.slo_p99_ms:
+                    serving.bounds.append(judge_latency_bound(subject, mode, windows))
+        objections = {mode.label: serving.objection(mode) for mode in modes}
+        serving.comparisons += compare_modes(subject, modes, qps, serving.windows, objections)
+    for entry in (*serving.points, *serving.bounds, *serving.comparisons):
+        subject.host.record(entry)

@@ -1,0 +1,168 @@
+"""The rules that turn figures into verdicts, on made-up windows."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from recqual.core.declaration import Parity
+from recqual.core.entries import Cpu, Measurement
+from recqual.core.modes import Evidence, Mode
+from recqual.core.settings import configure
+from recqual.hosts.host import Host
+from recqual.serving import figures
+from recqual.serving.activity import judge_activity
+from recqual.serving.bound import judge_latency_bound
+from recqual.serving.client.result import LoadResult
+from recqual.serving.comparing import compare_modes, judge_gate
+from recqual.serving.reference import differences
+from recqual.serving.rounds import calibrated_qps
+from recqual.serving.subject import Subject
+
+A, B = Mode(name="a", label="a"), Mode(name="b", label="b")
+
+
+def result(latency_us, lateness_us=0.0, qps=100.0, client_cpu_s=0.0):
+    count = len(latency_us)
+    return LoadResult(
+        due_s=np.arange(count) / 100,
+        lateness_us=np.zeros(count) + lateness_us,
+        latency_us=np.asarray(latency_us, float),
+        outcome=np.zeros(count, np.uint8),
+        batch_size=np.ones(count, np.int64),
+        first_row=np.zeros(count, np.int64),
+        **dict.fromkeys(["started_at", "started_epoch", "rows", "wraps", "warmup_failures"], 0),
+        **dict.fromkeys(["duration_s", "elapsed_s"], count / 100),
+        target_qps=qps,
+        client_cpu_s=client_cpu_s,
+        causes={},
+        samples=[],
+    )
+
+
+def subject(folder, **options):
+    host = Host(configure(folder, options), folder, lambda _: None)
+    return Subject(host, SimpleNamespace(name="m"), "c", None, None)
+
+
+def window(of, mode, loaded, cpu_us=100.0, **fields):
+    name = f"{len(list(of.host.folder.iterdir()))}.npz"
+    loaded.save(of.host.folder / name)
+    shares = dict.fromkeys(["quota_cores", "cores_mean", "cores_max", "pct_mean", "pct_max"], 1)
+    return Measurement(
+        **of.key(mode),
+        **figures.load_figures([loaded]),
+        cpu=Cpu(**shares, us_per_record=cpu_us, throttled_s=None),
+        load_source="",
+        batch="1",
+        requests_file=name,
+        **fields,
+    )
+
+
+@pytest.mark.parametrize(
+    ("loaded", "fields", "verdict", "remark"),
+    [
+        (result([9_000] * 500), {}, "passed", "0 of 500"),
+        (result([9_000] * 500), {"stable": False, "movement": 0.06}, "passed", "is met"),
+        (result([9_000] * 500), {"stable": False, "movement": 0.2}, "inconclusive", "drift of 20%"),
+        (result([11_000] * 500), {}, "failed", "500 of 500"),
+        (result([11_000] * 500), {"stable": False, "movement": 0.2}, "inconclusive", "drift"),
+        (result([11_000] * 500, lateness_us=5_000), {}, "inconclusive", "late sending"),
+        (result([9_000] * 500, qps=0), {}, "inconclusive", "closed loop"),
+        (result([9_000] * 500), {"void": "it compiled"}, "inconclusive", "void: it compiled"),
+    ],
+)
+def test_a_bound_is_signed_only_if_nothing_could_turn_it(tmp_path, loaded, fields, verdict, remark):
+    of = subject(tmp_path, slo_p99_ms=10)
+    judged = judge_latency_bound(of, A, [window(of, A, loaded, **fields)])
+    assert judged.verdict == verdict
+    assert remark in judged.reason
+
+
+def test_a_retry_does_not_wipe_out_a_missed_bound(tmp_path):
+    of = subject(tmp_path, slo_p99_ms=10)
+    attempts = [window(of, A, result([us] * 500), attempt=n) for n, us in ((1, 50_000), (2, 1_000))]
+    assert judge_latency_bound(of, A, attempts).verdict != "passed"
+
+
+def compared(folder, ratios, options=None, **fields):
+    of = subject(folder, **(options or {}))
+    windows = []
+    for repeat, ratio in enumerate(ratios, 1):
+        windows.append(window(of, A, result([1_000] * 9), repeat=repeat, **fields))
+        windows.append(window(of, B, result([1_000] * 9), 100 * ratio, repeat=repeat, **fields))
+    return {c.metric: c for c in compare_modes(of, [A, B], 100, windows, {"a": None, "b": None})}
+
+
+@pytest.mark.parametrize(
+    ("ratios", "verdict", "remark", "not_worse", "better"),
+    [
+        ([0.80, 0.81, 0.82], "better", "", True, True),
+        ([1.20, 1.21, 1.22], "worse", "", False, False),
+        ([0.99, 1.00, 1.01], "no_difference", "", True, None),
+        ([0.90, 1.05, 1.20], "inconclusive", "--repeat", None, None),
+        ([0.5, 0.5], "inconclusive", "at least 3 repeats", None, None),
+    ],
+)
+def test_ratios_and_gates(tmp_path, ratios, verdict, remark, not_worse, better):
+    found = compared(tmp_path, ratios)["cpu_per_record"]
+    assert (found.verdict, found.headline) == (verdict, True)
+    assert remark in found.reason
+    assert (judge_gate(found, "not_worse"), judge_gate(found, "better")) == (not_worse, better)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "gate", "verdict"),
+    [(0.95, None, "better"), (0.95, "better", "inconclusive"), (0.5, "better", "better")],
+)
+def test_instability_counts_only_at_a_gate_that_it_could_turn(tmp_path, ratio, gate, verdict):
+    ratios = [ratio, ratio * 1.001, ratio * 1.002]
+    found = compared(tmp_path, ratios, {"gate": gate}, stable=False, movement=0.1)
+    assert found["cpu_per_record"].verdict == verdict
+
+
+def test_a_client_at_its_limit_cannot_show_that_latencies_are_alike(tmp_path):
+    found = compared(tmp_path, [1, 1.001, 0.999], client_limit="it was late")
+    assert found["cpu_per_record"].verdict == "no_difference"
+    assert found["mean_latency"].verdict == "inconclusive"
+
+
+def test_the_client_is_named_when_it_was_the_limit():
+    assert figures.client_limit(result([5_000] * 200, lateness_us=100)) is None
+    assert "30% of the mean" in figures.client_limit(result([5_000] * 200, lateness_us=1_500))
+    behind = np.linspace(0, 500_000, 200)
+    assert "offered only 80% of 100 QPS" in figures.shortfall(result(behind + 5_000, behind))
+    assert "95% of a core" in figures.client_limit(result([100] * 200, qps=0, client_cpu_s=1.9))
+
+
+def test_evidence_must_all_hold():
+    evidence = Evidence(ops=["_Mkl*"], no_ops=["_XlaRun"], log="on$")
+    assert judge_activity(evidence, ["_MklMatMul"], "kdnn on\n")[0] is True
+    assert judge_activity(evidence, ["MatMul"], "kdnn on\n") == (
+        False,
+        "no op in its timeline matches _Mkl*",
+    )
+    assert judge_activity(evidence, ["_MklMatMul", "_XlaRun"], "on") == (
+        False,
+        "_XlaRun ran, and must not",
+    )
+    assert judge_activity(Evidence(), [], "")[0] is None
+
+
+@pytest.mark.parametrize(
+    ("found", "remark"),
+    [
+        ([0.5004], None),
+        ([0.5006], "0.5006, not 0.5"),
+        ([np.nan], "nan"),
+        ([0.5, 0.5], "is [2], not [1]"),
+    ],
+)
+def test_scores_are_equal_within_the_users_bound(found, remark):
+    _, said = differences({"s": np.array(found)}, {"s": np.array([0.5])}, Parity())
+    assert said == remark or remark in said
+
+
+def test_the_calibrated_load_is_at_most_a_third_of_saturation():
+    assert list(map(calibrated_qps, [0.5, 10, 100, 29_999])) == [0.16, 3.3, 33, 9900]
