@@ -155,7 +155,7 @@ def test_what_is_no_result_shows_its_reason_and_no_number(show):
         records.measurement(mode="xla", void="It compiled."),
         records.point(mode="xla", void="It compiled."),
         records.measurement(mode="racy", wrong_outputs="A reply was NaN."),
-        records.measurement(mode="probed", purpose="probe"),
+        records.measurement(mode="probed", purpose="probe", void="It compiled."),
     ]
     page = show(entries)
 

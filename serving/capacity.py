@@ -1,0 +1,181 @@
+"""The capacity step: probes and a confirming run, each in a fresh process."""
+
+import copy
+import dataclasses
+import math
+from typing import Literal
+
+import numpy as np
+
+from recqual.analysis.capacity_search import (
+    MOST_PROBES,
+    Goal,
+    Probe,
+    confirm_duration,
+    search,
+    typable,
+)
+from recqual.core.entries import Capacity, Measurement
+from recqual.core.errors import Inconclusive, InputError, ProcessError
+from recqual.core.modes import Mode
+from recqual.serving.capacity_verdict import Outcomes, judge_capacity
+from recqual.serving.client.result import LoadResult, Outcome
+from recqual.serving.figures import ranked_latencies
+from recqual.serving.reference import Reference, reference_of
+from recqual.serving.subject import Subject
+from recqual.serving.vetting import Vetting
+from recqual.serving.window import fresh_server, measure_window, stored_requests
+
+_DEFAULT_CPU_TARGET = 60.0
+_LEAST_REQUESTS_A_PROBE = 10
+_LEAST_SERVED = 0.95
+_TURNED_AWAY = "[E2004]"
+
+
+def goal_of(subject: Subject, mode: Mode) -> Goal:
+    settings, place = subject.host.settings, subject.host.configuration.place
+    cpu_pct = settings.cpu_target or (None if settings.slo_p99_ms else _DEFAULT_CPU_TARGET)
+    if mode.address and cpu_pct:
+        drop = f"Drop {place('cpu_target')}, and search" if settings.cpu_target else "Search"
+        raise InputError(
+            "recqual cannot read an endpoint's CPU, so it cannot find a CPU target. "
+            f"{drop} for a latency bound with --slo-p99-ms, or let recqual start the server."
+        )
+    return Goal(cpu_pct, settings.slo_p99_ms)
+
+
+def find_capacity(subject: Subject, mode: Mode, goal: Goal, vetting: Vetting) -> Capacity:
+    def run() -> Capacity:
+        with reference_of(subject) as reference:
+            prober = _Prober(subject, mode, goal, reference)
+            try:
+                capacity = judge_capacity(subject, mode, prober.run(vetting))
+            except (ProcessError, Inconclusive) as error:
+                capacity = Capacity(
+                    **subject.key(mode),
+                    cpu_target_pct=goal.cpu_pct,
+                    slo_p99_ms=goal.p99_ms,
+                    probes=len({w.repeat for w in prober.windows if w.purpose == "probe"}),
+                    verdict="failed" if isinstance(error, ProcessError) else "inconclusive",
+                    reason=str(error),
+                )
+        capacity.outputs_checked &= not vetting.vacuous
+        subject.host.record(capacity)
+        return capacity
+
+    return subject.once(f"capacity-{mode.label}", Capacity, run)
+
+
+@dataclasses.dataclass
+class _Prober:
+    subject: Subject
+    mode: Mode
+    goal: Goal
+    reference: Reference
+    windows: list[Measurement] = dataclasses.field(default_factory=list)
+
+    def run(self, vetting: Vetting) -> Outcomes:
+        settings = self.subject.host.settings
+        duration_s = settings.duration
+        start_qps, start_source = self._start(vetting)
+
+        def measure(qps: float, number: int, attempt: int) -> Probe:
+            source = start_source if number == 1 else "the capacity search"
+            return self._measure("probe", qps, duration_s, number, attempt, source)
+
+        found = search(self.goal, start_qps, _LEAST_REQUESTS_A_PROBE / duration_s, measure)
+        qps, cause = found.answer()[0], None
+        for attempt in (1, 2) if qps else ():
+            assert qps
+            seconds = settings.confirm_duration or confirm_duration(self.goal, qps, duration_s)
+            probe = self._measure("confirmation", qps, seconds, 1, attempt, "the capacity search")
+            # Its CPU is judged against the target, not against the probes.
+            if not (cause := found.abnormality(dataclasses.replace(probe, cpu_pct=None))):
+                break
+        return Outcomes(found, self.windows, cause)
+
+    def _start(self, vetting: Vetting) -> tuple[float, str]:
+        host = self.subject.host
+        if given := next(filter(None, host.settings.qps or []), None):
+            return given, host.configuration.place("qps")
+        if not vetting.saturation_qps:
+            raise InputError("--qps 0 gives the search no start. Give a load, or leave it out.")
+        # A little low: a server seldom uses its whole quota when it is saturated.
+        share = 0.009 * self.goal.cpu_pct if self.goal.cpu_pct else 0.6
+        source = f"{share:.0%} of saturation ({vetting.saturation_qps:.3g} QPS)"
+        return typable(share * vetting.saturation_qps), source
+
+    def _measure(
+        self,
+        purpose: Literal["probe", "confirmation"],
+        qps: float,
+        duration_s: float,
+        number: int,
+        attempt: int,
+        source: str,
+    ) -> Probe:
+        subject = _reseeded(self.subject, len(self.windows))
+        title = f"probe {number} of at most {MOST_PROBES}" if purpose == "probe" else "confirming"
+        again = ", again" if attempt > 1 else ""
+        subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
+        step = f"{purpose}-{number}-attempt-{attempt}"
+        fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
+        with fresh_server(subject, self.mode, step) as server:
+            window = measure_window(
+                subject, server, self.reference, qps, duration_s, step, **fields
+            )
+            self.windows.append(window)
+            if server.process and server.process.has_ended():
+                raise ProcessError(f"the server ended at {qps:g} QPS{server.diagnosis()}")
+            if window.failure and not server.process:
+                # An endpoint cannot be restarted, so wait for it to work off its backlog.
+                patience_s = server.timeout_s + 2 * (duration_s + subject.host.settings.warmup)
+                dataclasses.replace(server, timeout_s=patience_s).predict([subject.records[0]])
+        if window.wrong_outputs:
+            raise ProcessError(f"at {qps:g} QPS it gave wrong scores {window.wrong_outputs}")
+        result = stored_requests(subject, window)
+        if attempt > 1 and _has_errors(result):
+            raise ProcessError(
+                f"{qps:g} QPS was abnormal twice: {_failures(window)}\n{window.server_said}".strip()
+            )
+        return self._probe(window, result)
+
+    def _probe(self, window: Measurement, result: LoadResult) -> Probe:
+        overload = _failures(window) if window.failure else _backlog(window, result)
+        fault = overload if _has_errors(result) else window.void
+        bound_us = 1000 * (self.goal.p99_ms or math.inf)
+        return Probe(
+            window.target_qps,
+            window.cpu.pct_mean if window.cpu else None,
+            float(np.mean(ranked_latencies(result) > bound_us)),
+            overload,
+            fault,
+        )
+
+
+def _reseeded(subject: Subject, offset: int) -> Subject:
+    """With one seed, all windows would share its luck in batch sizes, unseen in their scatter."""
+    host = copy.copy(subject.host)
+    host.settings = host.settings.model_copy(update={"load_seed": host.settings.load_seed + offset})
+    return dataclasses.replace(subject, host=host)
+
+
+def _has_errors(result: LoadResult) -> bool:
+    """Whether a request failed in a way that too much load does not explain."""
+    excused = np.isin(result.outcome, [Outcome.SUCCESS, Outcome.TIMEOUT, Outcome.DROPPED]).sum()
+    turned_away = sum(count for cause, count in result.causes.items() if _TURNED_AWAY in cause)
+    return bool(excused + turned_away < len(result.outcome))
+
+
+def _failures(window: Measurement) -> str:
+    causes = "; ".join(f"{count} × {cause}" for cause, count in window.causes.items())
+    return f"{window.failure} of {window.total} requests failed: {causes}"
+
+
+def _backlog(window: Measurement, result: LoadResult) -> str | None:
+    """A remark if the server fell behind. A latency that stays level is no backlog."""
+    first_s = float(np.median(result.latency_us[: max(1, window.total // 10)])) / 1e6
+    served = result.duration_s / max(result.duration_s, result.elapsed_s - first_s)
+    if served >= _LEAST_SERVED:
+        return None
+    return f"the server kept up with only {window.actual_qps:.3g} of {window.target_qps:g} QPS"
