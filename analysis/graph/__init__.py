@@ -7,9 +7,11 @@ from recqual.analysis.graph.signatures import Signature, TensorInfo
 from recqual.analysis.graph.sparse import SparseBoundary
 from recqual.analysis.graph.state import Variable
 from recqual.analysis.graph.tables import Table
+from recqual.analysis.graph.weights import Layer
 
 __all__ = [
     "Graph",
+    "Layer",
     "Node",
     "Signature",
     "SparseBoundary",

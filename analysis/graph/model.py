@@ -14,6 +14,8 @@ from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.flow import Flow
 from recqual.analysis.graph.inlining import FlatGraph
 from recqual.analysis.graph.nodes import Node, node_name, tensor_name
+from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.graph.outputs import likely_outputs
 from recqual.analysis.graph.signatures import Signature, TensorInfo
 from recqual.analysis.graph.tables import Table, Tables
 
@@ -41,59 +43,73 @@ class Graph:
         meta = next((m for m in meta_graphs if "serve" in m.meta_info_def.tags), meta_graphs[0])
         self.tensorflow_version: str | None = meta.meta_info_def.tensorflow_version or None
         self.signatures: dict[str, Signature] = signatures.read_signatures(meta)
+        self.functions = {each.signature.name for each in meta.graph_def.library.function}
         self._flat = FlatGraph(meta)
         self.nodes: dict[str, Node] = self._flat.nodes
 
         serving = signatures.serving_signature(self.signatures)
+        self.signature = serving
+        self.outputs_are_proposed = not outputs and not serving
         self.outputs: dict[str, TensorInfo] = serving.outputs if serving else {}
         if outputs or not serving:
-            names = outputs or signatures.likely_outputs(self.nodes)
+            names = outputs or likely_outputs(self.nodes)
             self.outputs = {name: self.outputs.get(name) or self._describe(name) for name in names}
         roots = [
             name for info in self.outputs.values() for name in info.components or [info.tensor]
         ]
-        self._flow = Flow(self.nodes, [self._resolve(name) for name in roots])
+        self.flow = Flow(self.nodes, [self.resolve(name) for name in roots])
         self.inputs: dict[str, TensorInfo] = (
-            serving.inputs
-            if serving
-            else {node.name: self._describe(node.name) for node in self.live("Placeholder")}
+            serving.inputs if serving else signatures.fed_tensors(self.flow.live)
         )
 
     def __repr__(self) -> str:
-        return f"<Graph {self.path}: {len(self._flow.live)} live nodes of {len(self.nodes)}>"
+        return f"<Graph {self.path}: {len(self.flow.live)} live nodes of {len(self.nodes)}>"
 
     def live(self, *ops: str) -> list[Node]:
         """The nodes that reach an output: those of these ops, or all."""
-        return [node for node in self._flow.live if not ops or node.op in ops]
+        return [node for node in self.flow.live if not ops or node.op in ops]
 
     def dead(self, *ops: str) -> list[Node]:
         """The nodes that are in the file but reach no output."""
-        dead = (node for name, node in self.nodes.items() if name not in self._flow.live_names)
+        dead = (node for name, node in self.nodes.items() if name not in self.flow.live_names)
         return [node for node in dead if not ops or node.op in ops]
+
+    @cached_property
+    def unused_placeholders(self) -> dict[str, TensorInfo]:
+        """Where there is no signature: the inputs that no output needs."""
+        if self.signature:
+            return {}
+        chores = signatures.saver_inputs(self.nodes)
+        return signatures.fed_tensors(n for n in self.dead() if n.name not in chores)
 
     @cached_property
     def op_counts(self) -> dict[str, int]:
         """Live nodes by op, most first. An op that is absent reads as 0."""
-        return Counter(dict(Counter(node.op for node in self._flow.live).most_common()))
+        return Counter(dict(Counter(node.op for node in self.flow.live).most_common()))
 
     def consumers(self, tensor: str) -> list[tuple[Node, int]]:
         """The live nodes that take this very tensor, each with the position at which it does."""
-        return list(self._consumers.get(self._resolve(tensor), []))
+        return list(self._consumers.get(self.resolve(tensor), []))
 
     @cached_property
     def variables(self) -> list[state.Variable]:
         """Ref and resource variables, live or dead. A partitioned one comes as a whole."""
-        return state.find_variables(self._flow)
+        return state.find_variables(self.flow)
 
     @cached_property
     def restored_keys(self) -> set[str]:
         """The keys that the graph reads from its checkpoint, for variables or anything else."""
-        return {key for key, _ in state.restored_tensors(self._flow).values()}
+        return {key for key, _ in state.restored_tensors(self.flow).values()}
 
     @property
     def tables(self) -> list[Table]:
         """Live variables and large float constants whose rows are looked up."""
         return self._tables.all
+
+    @cached_property
+    def lookups(self) -> dict[Node, list[Table]]:
+        """Each live node that looks rows up, with the tables that they come from."""
+        return self._tables.lookups()
 
     def tables_feeding(self, *ops: str) -> list[str]:
         """The tables that reach a live node of these ops whole, and not as looked-up rows."""
@@ -105,33 +121,57 @@ class Graph:
 
     def weight_shapes(self, op: str) -> list[tuple[int, ...]]:
         """The [in, out] weight of each live node of a matmul-like op that has one."""
-        return weights.weight_shapes(self._flow, self._fixed, op)
+        return weights.weight_shapes(self.layers, op)
+
+    @cached_property
+    def layers(self) -> list[weights.Layer]:
+        """The live matmuls, convolutions and custom ops that have a weight."""
+        found = weights.find_layers(self.flow, self._fixed, self.flow.live)
+        return [layer for layer in found if layer.node not in self.lookups]
+
+    def dead_layers(self) -> list[weights.Layer]:
+        """The layers that reach no output, other than those of a gradient."""
+        nodes = [
+            node
+            for node in self.dead()
+            if heavy_kind(node.op) and not training.is_training_op(node)
+        ]
+        flow = Flow(self.nodes, [node.name for node in nodes])
+        return weights.find_layers(flow, weights.fixed_tensors(flow), nodes)
+
+    def fixed_shapes(self, node: Node) -> list[weights.Shape]:
+        """The shapes of a live node's operands that no request changes."""
+        return [shape for source in self.flow.sources(node) if (shape := self._fixed.get(source))]
 
     def training_nodes(self) -> list[Node]:
         """Optimiser ops, gradients and slot variables, live or dead."""
-        return training.training_nodes(self._flow, self.variables)
+        return training.training_nodes(self.flow, self.variables)
 
     def sparse_boundaries(self) -> list[sparse.SparseBoundary]:
         """Each live SparseReshape, once for each form in which later ops take its result."""
-        return sparse.sparse_boundaries(self._flow)
+        return sparse.sparse_boundaries(self.flow)
 
     @cached_property
     def _consumers(self) -> dict[str, list[tuple[Node, int]]]:
         consumers = defaultdict(list)
-        for node in self._flow.live:
+        for node in self.flow.live:
             for position, tensor in enumerate(node.inputs):
                 consumers[tensor].append((node, position))
         return consumers
 
     @cached_property
     def _fixed(self) -> dict[Node, weights.Shape | None]:
-        return weights.fixed_tensors(self._flow)
+        return weights.fixed_tensors(self.flow)
 
     @cached_property
     def _tables(self) -> Tables:
-        return Tables(self._flow, self.variables, self._fixed)
+        return Tables(self.flow, self.variables, self._fixed)
 
-    def _resolve(self, name: str) -> str:
+    def has(self, name: str) -> bool:
+        return node_name(name) in self.nodes
+
+    def resolve(self, name: str) -> str:
+        """A tensor's full name; for a call's result, the tensor in the function's body."""
         tensor = self._flat.resolve(tensor_name(name))
         if node_name(tensor) not in self.nodes:
             close = get_close_matches(node_name(name), [*self.outputs, *self.nodes], n=1)
@@ -140,5 +180,5 @@ class Graph:
         return tensor
 
     def _describe(self, name: str) -> TensorInfo:
-        self._resolve(name)
+        self.resolve(name)
         return signatures.describe(tensor_name(name), self.nodes[node_name(name)])

@@ -9,6 +9,8 @@ import numpy as np
 from recqual.analysis.protos import dtype_name, shape_of
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+# Where data enters a graph: fed, or in a training graph read from a dataset.
+SOURCE_OPS = frozenset({"Placeholder", "IteratorGetNext"})
 _MAX_CONSTANT_VALUES = 1 << 20
 _ATTR_KINDS: dict[str, Any] = {
     "s": bytes,

@@ -1,16 +1,12 @@
 """A graph's inputs and outputs: as its signatures declare them, or else as they appear."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from recqual.analysis.graph.flow import reach
 from recqual.analysis.graph.nodes import Node, node_name, output_number
-from recqual.analysis.graph.training import is_training_op
 from recqual.analysis.protos import dtype_name, shape_of
-
-_CHORE = re.compile(r"Assign.*|Save.*|Restore.*|ShardedFilename|MergeV2Checkpoints|.*Summary(V2)?")
-_NO_RESULT = {"Assert", "NoOp", "Placeholder", "Switch"}
 
 
 @dataclass(frozen=True)
@@ -70,32 +66,24 @@ def describe(tensor: str, node: Node) -> TensorInfo:
     return TensorInfo(tensor, dtype, shape)
 
 
-def likely_outputs(nodes: dict[str, Node]) -> list[str]:
-    """The last values computed from a placeholder, leaving out savers, summaries and training."""
-    users: dict[str, list[str]] = {name: [] for name in nodes}
-    for node in nodes.values():
-        for source in node.inputs:
-            users[node_name(source)].append(node.name)
+def fed_tensors(nodes: Iterable[Node]) -> dict[str, TensorInfo]:
+    """What enters at these nodes, by name. A function's captured variables are not data."""
+    found = {}
+    for node in nodes:
+        if node.op == "Placeholder" and node.declared_dtype != "resource":
+            found[node.name] = describe(f"{node.name}:0", node)
+        elif node.op == "IteratorGetNext":
+            types, shapes = node.attr("output_types"), node.attr("output_shapes")
+            if isinstance(types, list) and isinstance(shapes, list):
+                for number, (dtype, shape) in enumerate(zip(types, shapes, strict=False)):
+                    tensor = f"{node.name}:{number}"
+                    found[tensor] = TensorInfo(tensor, dtype, shape)
+    return found
 
-    def after(name: str) -> list[str]:
-        caller = nodes[name].caller
-        return [*users[name], caller] if caller else users[name]
 
-    fed = reach((node.name for node in nodes.values() if node.op == "Placeholder"), after)
-    chores = (n.name for n in nodes.values() if _CHORE.fullmatch(n.op) or is_training_op(n))
-    results = fed - reach(chores, after)
-    awaited = {name for node in nodes.values() for name in node.control_inputs}
-    read_calls = {
-        source.caller
-        for node in nodes.values()
-        for source in (nodes[node_name(tensor)] for tensor in node.inputs)
-        if source.caller != node.caller
-    }
-    last = [
-        name
-        for name, node in nodes.items()
-        if name in results and not node.caller and node.op not in _NO_RESULT
-        if name not in awaited and name not in read_calls and results.isdisjoint(users[name])
-    ]
-    # What only a summary or an update reads is a result only if nothing else is.
-    return [name for name in last if not users[name]] or last
+def saver_inputs(nodes: dict[str, Node]) -> set[str]:
+    """The nodes that give a saver its file name, or an assignment its value."""
+    savers = (name for name, node in nodes.items() if node.op in ("SaveV2", "RestoreV2"))
+    assigned = (n.inputs[-1:] for n in nodes.values() if n.op in ("Assign", "AssignVariableOp"))
+    found = reach(savers, lambda name: map(node_name, nodes[name].inputs))
+    return found | {node_name(tensor) for tensors in assigned for tensor in tensors}

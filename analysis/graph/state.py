@@ -49,13 +49,13 @@ def find_variables(flow: Flow) -> list[Variable]:
     groups: dict[tuple[str, str], list[Node]] = {}
     for node in flow.nodes.values():
         if node.op in VARIABLE_OPS:
-            key, whole = stored.get(_identity(node), ("", None))
-            group = ("partitioned", key) if whole else ("single", _identity(node))
+            key, whole = stored.get(identity(node), ("", None))
+            group = ("partitioned", key) if whole else ("single", identity(node))
             groups.setdefault(group, []).append(node)
     variables = []
     for nodes in groups.values():
         first = nodes[0]
-        key, whole = stored.get(_identity(first), ("", None))
+        key, whole = stored.get(identity(first), ("", None))
         variables.append(
             Variable(
                 name=key if whole else first.name,
@@ -79,11 +79,11 @@ def _stored_variables(flow: Flow) -> dict[str, _Stored]:
             if value.op in ("Cast", "Reshape") and value.inputs:
                 tensor = value.inputs[0]
             if target.op in VARIABLE_OPS and flow.origin(tensor) in restored:
-                stored[_identity(target)] = restored[flow.origin(tensor)]
+                stored[identity(target)] = restored[flow.origin(tensor)]
     return stored
 
 
-def _identity(node: Node) -> str:
+def identity(node: Node) -> str:
     """Nodes with the same shared name are handles of one variable."""
     shared = node.attr("shared_name")
     return shared.decode(errors="replace") if shared and isinstance(shared, bytes) else node.name

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from recqual.analysis.graph.flow import Flow, reach
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import Node, node_name
+from recqual.analysis.graph.ops import SHAPE_QUERIES, is_stock
 from recqual.analysis.graph.state import Variable
 from recqual.analysis.graph.weights import ARITHMETIC, CONCATS, CONVERSIONS
 
 _LOOKUP = re.compile(r"(Resource)?Gather(V2|Nd)?|SparseSegment(Sum|Mean|SqrtN)(WithNumSegments)?")
-_SHAPE_QUERIES = {"Shape", "ShapeN", "Size", "Rank", "VariableShape", "VarIsInitializedOp"}
+# All that a graph says of a custom op is its name and its attributes.
+_FUSED_LOOKUP = re.compile(r"embed|gather|lookup|segment|stitch|bucket|combiner", re.IGNORECASE)
+_SHAPE_QUERIES = SHAPE_QUERIES | {"VarIsInitializedOp"}
 _STITCHES = {"DynamicStitch", "ParallelDynamicStitch"}
 # Ops that make a changed copy of a whole table.
 _COPIES = CONCATS | CONVERSIONS | {"Reshape", "ExpandDims", "Squeeze", "Pad", "PadV2"}
@@ -43,14 +46,27 @@ class Tables:
         self._flow, self._fixed = flow, fixed
         candidates = variables + [_as_variable(n) for n in flow.live if _is_large_constant(n)]
         self._holders = {name: v for v in candidates if v.shape for name in v.nodes}
-        lookups = [node for node in flow.live if self._looks_up(node, 0)]
-        read = [source for node in lookups if (source := flow.source(node, 0))]
+        self._read = {node: sources for node in flow.live if (sources := self._looked_up(node))}
+        read = [source for sources in self._read.values() for source in sources]
         # A bias or a row of padding that is worked into a table is not itself one.
         names = {node.name for node in reach(read, self._copied_from) if _has_rows(node)}
         names |= {node.name for node in reach(read, self._joined_from) if not _is_one_row(node)}
         names |= {node.name for node in read}
         found = [v for v in candidates if v.shape and not names.isdisjoint(v.nodes)]
         self.all = [_table(group) for group in self._stitched(found)]
+
+    def lookups(self) -> dict[Node, list[Table]]:
+        by_node = {name: table for table in self.all for name in table.nodes}
+        behind: dict[Node, list[Table]] = {}
+        for source in {source for sources in self._read.values() for source in sources}:
+            copied = reach([source], self._copied_from) if source in self._fixed else [source]
+            names = sorted(node.name for node in copied)
+            behind[source] = [by_node[name] for name in names if name in by_node]
+        return {
+            node: tables
+            for node, sources in self._read.items()
+            if (tables := list(dict.fromkeys(t for source in sources for t in behind[source])))
+        }
 
     def feeding(self, ops: Collection[str]) -> list[str]:
         fed = [source for n in self._flow.live if n.op in ops for source in self._flow.sources(n)]
@@ -71,7 +87,14 @@ class Tables:
         names = {node.name for node in nodes}
         return [table.name for table in self.all if not names.isdisjoint(table.nodes)]
 
+    def _looked_up(self, node: Node) -> list[Node]:
+        if _is_fused_lookup(node):
+            return [source for source in self._flow.sources(node) if _has_rows(source)]
+        return self._flow.sources(node)[:1] if self._looks_up(node, 0) else []
+
     def _looks_up(self, node: Node, position: int) -> bool:
+        if _is_fused_lookup(node):
+            return True
         if position or not _LOOKUP.fullmatch(node.op):
             return False
         return node.op != "GatherV2" or self._flow.integers(node, 2) in (None, [0])
@@ -113,6 +136,10 @@ class Tables:
                 )
                 taken.update(groups[-1])
         return groups
+
+
+def _is_fused_lookup(node: Node) -> bool:
+    return not is_stock(node.op) and any(map(_FUSED_LOOKUP.search, (node.op, *node.proto.attr)))
 
 
 def _is_large_constant(node: Node) -> bool:

@@ -1,12 +1,15 @@
 """Tensors that no request changes, with their shapes, and the weights of matmuls among them."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
 from recqual.analysis.graph.flow import Flow, is_alias
 from recqual.analysis.graph.nodes import VARIABLE_OPS, Node
+from recqual.analysis.graph.ops import heavy_kind, is_stock
 
 Shape = tuple[int, ...]
 
@@ -23,6 +26,16 @@ _OPERANDS = {
     "SparseTensorDenseMatMul": ((3, "adjoint_b"),),
     "Conv2D": ((1, ""),),
 }
+_WEIGHTED = ("matmuls", "convolutions")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A matmul, convolution or custom op that has a weight."""
+
+    node: Node
+    # [in, out], or as it is stored where the op does not say which is which.
+    shape: Shape
 
 
 def fixed_tensors(flow: Flow) -> dict[Node, Shape | None]:
@@ -73,17 +86,29 @@ def _shape(node: Node, inputs: list[Shape | None], flow: Flow) -> Shape | None:
     return tuple(whole)
 
 
-def weight_shapes(flow: Flow, fixed: dict[Node, Shape | None], op: str) -> list[Shape]:
-    if op not in _OPERANDS:
-        raise ValueError(f"{op} has no weight; these ops have: {', '.join(_OPERANDS)}")
-    shapes: list[Shape] = []
-    for node in (node for node in flow.live if node.op == op):
-        for position, transposed in _OPERANDS[op]:
+def weight_shapes(layers: list[Layer], op: str) -> list[Shape]:
+    if op not in _OPERANDS and heavy_kind(op) not in _WEIGHTED:
+        raise ValueError(f"{op} has no weight; matmuls and convolutions have")
+    return [layer.shape for layer in layers if layer.node.op == op]
+
+
+def may_have_a_weight(node: Node) -> bool:
+    return heavy_kind(node.op) in _WEIGHTED or not is_stock(node.op)
+
+
+def find_layers(flow: Flow, fixed: dict[Node, Shape | None], nodes: Iterable[Node]) -> list[Layer]:
+    layers = []
+    for node in filter(may_have_a_weight, nodes):
+        any_operand = ((position, "") for position in range(len(node.inputs)))
+        for position, transposed in _OPERANDS.get(node.op, any_operand):
             source = flow.source(node, position)
             shape = fixed.get(source) if source else None
-            if shape and len(shape) >= 2:
+            if not shape or len(shape) < 2:
+                continue
+            if node.op in _OPERANDS:
                 # A weight on the left multiplies columns, so it is stored as [out, in].
                 flipped = bool(node.attr(transposed)) != (position == 0)
-                shapes.append((shape[-1], shape[-2]) if flipped else shape[-2:])
-                break
-    return shapes
+                shape = (shape[-1], shape[-2]) if flipped else shape[-2:]
+            layers.append(Layer(node, shape))
+            break
+    return layers

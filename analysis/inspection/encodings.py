@@ -1,0 +1,88 @@
+"""How an input's values become ids, and how many ids there are."""
+
+from dataclasses import dataclass
+
+from recqual.analysis.graph import Graph, Node, Table
+from recqual.analysis.graph.ops import is_stock
+from recqual.analysis.graph.state import identity
+from recqual.analysis.inspection.fields import as_text
+
+_FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    kind: str | None
+    buckets: int | None
+    separator: str | None
+    vocabulary: list[str] | None = None
+
+
+class Encodings:
+    def __init__(self, graph: Graph) -> None:
+        self._flow = flow = graph.flow
+        # The keys of each lookup table, from its initialiser, which no output needs.
+        self._keys: dict[str, Node] = {}
+        for node in graph.nodes.values():
+            if node.op in _FILLERS and len(node.inputs) == 3:
+                table, keys, _ = flow.sources(node)
+                if keys.op == "Const":
+                    self._keys[identity(table)] = keys
+
+    def of(self, uses: list[Node], tables: list[Table]) -> Encoding:
+        """`uses` are the nodes that take an input's values, and `tables` those it indexes."""
+        separators = [each for node in uses if (each := self._separator(node)) is not None]
+        separator = next(iter(separators), None)
+        depths = [size for n in uses if n.op == "OneHot" and (size := self._size(n, 1))]
+        sizes = [table.rows for table in tables] + depths
+        if len(set(separators)) > 1 and (len(sizes) > 1 or len(set(separators)) > 2):
+            # Many features in one string: no one count of buckets is true of it.
+            return Encoding("records", None, separator)
+
+        if finds := [node for node in uses if node.op.startswith("LookupTableFind")]:
+            table = self._flow.source(finds[0], 0)
+            keys = self._keys.get(identity(table)) if table else None
+            words = list(map(as_text, keys.constant() or [])) if keys else []
+            size = next(iter(sizes), len(words) or None)
+            return Encoding("vocabulary", size, separator, words or None)
+
+        hashes = [size for node in uses if (size := _hash_buckets(node))]
+        if own := [size for n in uses if "Cross" not in n.op and (size := _hash_buckets(n))]:
+            return Encoding("hash", next((s for s in sizes if s in own), own[0]), separator)
+        for node in uses:
+            if node.op == "Bucketize" and isinstance(edges := node.attr("boundaries"), list):
+                return Encoding("boundaries", len(edges) + 1, separator)
+        # A partitioned lookup takes remainders of its own.
+        mods = [] if any(table.parts > 1 for table in tables) else uses
+        for node in mods if sizes else ():
+            if node.op in ("FloorMod", "Mod", "TruncateMod") and (size := self._size(node, 1)):
+                return Encoding("modulo", size, separator)
+        bounds = [size for node in uses if (size := self._asserted_bound(node))]
+        if direct := bounds + [size for size in sizes if size not in hashes]:
+            return Encoding("identity", min(direct), separator)
+        return Encoding("cross" if hashes else None, next(iter(hashes), None), separator)
+
+    def _separator(self, node: Node) -> str | None:
+        if node.op not in ("StringSplit", "StringSplitV2"):
+            return None
+        source = self._flow.source(node, 1)
+        values = source.constant() if source else None
+        return as_text(values[0]) if values else None
+
+    def _size(self, node: Node, position: int) -> int | None:
+        source = self._flow.source(node, position)
+        if source and source.op == "Cast":
+            node, position = source, 0
+        values = self._flow.integers(node, position) or []
+        return values[0] if len(values) == 1 and values[0] > 1 else None
+
+    def _asserted_bound(self, node: Node) -> int | None:
+        asserted = node.op == "Less" and any(r.op == "All" for r, _ in self._flow.readers(node))
+        return self._size(node, 1) if asserted else None
+
+
+def _hash_buckets(node: Node) -> int | None:
+    """Hashing and crossing ops share the attribute, and so do fused ops that replace them."""
+    names = ["num_buckets"] if is_stock(node.op) else sorted(node.proto.attr)
+    sizes = (node.attr(name) for name in names if "bucket" in name)
+    return next((size for size in sizes if type(size) is int and size > 0), None)
