@@ -28,6 +28,15 @@ def _key(key: str) -> str:
     return key
 
 
+def fits_a_record(word: str, kind: str) -> bool:
+    """Whether a record can hold this as one value of a feature of this type."""
+    if kind == "id":
+        return bool(re.fullmatch(r"[0-9]{1,10}", word)) and int(word) < 2**31 - 1
+    if kind == "float":
+        return bool(re.fullmatch(r"-?[0-9]{1,9}(\.[0-9]{1,12})?(e[+-]?[0-2]?[0-9])?", word))
+    return kind == "string" and bool(re.fullmatch(r"[^;,\0\t\r\n\ufffd]+", word))
+
+
 def _count(value: Any) -> int | list[int]:
     pair = value if isinstance(value, list) else [value, value]
     if len(pair) != 2 or any(type(each) is not int for each in pair) or not 0 <= pair[0] <= pair[1]:
@@ -57,6 +66,8 @@ class FeatureDeclaration(Strict):
     more_dims: list[PositiveInt] = []
     role: str = ""
     branch: str = ""
+    # If there are any, generated records take their values from these.
+    vocabulary: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -70,6 +81,10 @@ class FeatureDeclaration(Strict):
             raise ValueError(f'layout "{self.layout}" needs `slots`. Add it.')
         if self.layout == "single" and self.slots not in (None, 1):
             raise ValueError('several slots need a `layout`: "slots", "pooled" or "sequence".')
+        for word in self.vocabulary:
+            too_high = self.type == "id" and word.isdecimal() and int(word) >= (self.buckets or 0)
+            if not fits_a_record(word, self.type) or too_high:
+                raise ValueError(f"no record can hold {word!r} here. Remove it from `vocabulary`.")
         return self
 
 
@@ -119,6 +134,9 @@ class Declaration(Strict):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 2026
     features: dict[Annotated[str, AfterValidator(_key)], FeatureDeclaration] = Field(min_length=1)
     network: dict[str, Any] = {}
+    # Of a twin: how it differs from its reference, and what stands in for each custom op.
+    deviations: list[str] = []
+    custom_ops: dict[str, Annotated[str, Field(pattern=r"^\w+$")]] = {}
     training: Training | None = None
     cases: dict[Name, Case] = Field(min_length=1)
     contract: Contract = Contract()
@@ -135,6 +153,10 @@ class Declaration(Strict):
             )
             for key, declared in self.features.items()
         ]
+
+    def all_deviations(self) -> list[str]:
+        mapped = self.custom_ops.items()
+        return [*self.deviations, *(f"{to} stands in for the custom op {op}." for op, to in mapped)]
 
     def table_shapes(self) -> list[tuple[int, ...]]:
         """Rows and dimension of every table that the graph must look up."""

@@ -1,6 +1,7 @@
 """A model family: a folder with a `model.toml`, and how such folders are found."""
 
 import importlib.util
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,10 +24,20 @@ DEFAULT_MODEL = "wd_dcn"
 @dataclass(frozen=True, eq=False)
 class Family:
     name: str
-    folder: Path = field(repr=False)
+    home: Path | None = field(repr=False)  # None for a model that was brought without a family
     declaration: Declaration = field(repr=False)
     # What `--set` changed, as it was typed.
     overrides: tuple[str, ...] = ()
+
+    @property
+    def is_declared(self) -> bool:
+        return self.home is not None
+
+    @property
+    def folder(self) -> Path:
+        if self.home is None:
+            raise InputError(f"{self.name} has no family. Name one with --model.")
+        return self.home
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -49,11 +60,14 @@ class Family:
 
     def module(self, name: str) -> ModuleType | None:
         """One of the family's optional Python files, or None if it has no such file."""
-        path = self.folder / f"{name}.py"
+        if self.home is None:
+            return None
+        path = self.home / f"{name}.py"
         spec = importlib.util.spec_from_file_location(f"recqual_family_{self.name}_{name}", path)
         if not path.is_file() or spec is None or spec.loader is None:
             return None
         module = importlib.util.module_from_spec(spec)
+        sys.modules[spec.name] = module  # dataclasses look their module up there
         spec.loader.exec_module(module)
         return module
 

@@ -11,6 +11,12 @@ from recqual.core.errors import InputError
 Key = tuple[str, ...]
 
 
+class UnknownKey(InputError):
+    def __init__(self, assignment: str, message: str) -> None:
+        super().__init__(f"--set {assignment}: {message}")
+        self.assignment = assignment
+
+
 def apply_override(values: dict[str, Any], assignment: str, model: str) -> list[str]:
     """Change `values` in place, and return the dotted keys that were set.
 
@@ -19,7 +25,7 @@ def apply_override(values: dict[str, Any], assignment: str, model: str) -> list[
     typed, equals, text = (part.strip() for part in assignment.partition("="))
     if not equals or not typed:
         raise InputError(f"--set {assignment}: write KEY=VALUE, such as --set training.steps=50.")
-    keys = _resolve(values, typed, f"--set {assignment}", model)
+    keys = _resolve(values, typed, assignment, model)
     for *parents, last in keys:
         table = values
         for parent in parents:
@@ -28,7 +34,7 @@ def apply_override(values: dict[str, Any], assignment: str, model: str) -> list[
     return [".".join(key) for key in keys]
 
 
-def _resolve(values: Mapping[str, Any], typed: str, place: str, model: str) -> list[Key]:
+def _resolve(values: Mapping[str, Any], typed: str, assignment: str, model: str) -> list[Key]:
     wanted = tuple(typed.split("."))
     known = dict(_walk(values))
     if wanted in known:
@@ -36,7 +42,7 @@ def _resolve(values: Mapping[str, Any], typed: str, place: str, model: str) -> l
     matches = [key for key, value in known.items() if value is not None and _ends(key, wanted)]
     if len(matches) > 1 and "*" not in typed:
         raise InputError(
-            f"{place}: `{typed}` could be any of {', '.join(map('.'.join, matches))}. "
+            f"--set {assignment}: `{typed}` could be any of {', '.join(map('.'.join, matches))}. "
             f"Name one, or set them all with '*.{typed}'."
         )
     if matches:
@@ -48,7 +54,7 @@ def _resolve(values: Mapping[str, Any], typed: str, place: str, model: str) -> l
     endings = {".".join(key[-len(wanted) :]): ".".join(key) for key in known}
     nearest = [endings[each] for each in difflib.get_close_matches(typed, endings)]
     remedy = f"Did you mean {' or '.join(nearest)}?" if nearest else "Name a key of its model.toml."
-    raise InputError(f"{place}: {model} declares no `{typed}`. {remedy}")
+    raise UnknownKey(assignment, f"{model} declares no `{typed}`. {remedy}")
 
 
 def _ends(key: Key, wanted: Key) -> bool:

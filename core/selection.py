@@ -5,9 +5,10 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recqual.analysis.graph import find_saved_model
+from recqual.analysis.graph import find_saved_model, read_graph
+from recqual.core.chosen_families import choose_families
 from recqual.core.errors import InputError, suggestion
-from recqual.core.family import DEFAULT_MODEL, Family, family_folders, find_family, load_family
+from recqual.core.family import Family
 from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration
 from recqual.core.settings import Configuration
 from recqual.core.values import cpu_list, cpu_set
@@ -18,12 +19,13 @@ SUPPLIED = "supplied"
 @dataclass(frozen=True)
 class Selection:
     families: list[Family]
+    broken: dict[str, str]  # why each of the other selected families cannot be read
     cases: dict[str, list[str]]  # by family
     modes: list[Mode]  # how recqual itself runs a model
     served_modes: list[Mode]  # what takes the load: the same, or the endpoint
 
 
-def select(configuration: Configuration, every_family_by_default: bool) -> Selection:
+def select(configuration: Configuration, contract_alone: bool) -> Selection:
     settings = configuration.settings
     if settings.saved_model:
         find_saved_model(settings.saved_model)
@@ -31,8 +33,15 @@ def select(configuration: Configuration, every_family_by_default: bool) -> Selec
         raise InputError(f"{configuration.place('tsv')}: {settings.tsv} is no file. Name the TSV.")
     _check_interpreter(settings.build_python, configuration.place("build_python"))
 
-    families = _families(configuration, every_family_by_default)
+    families, broken = choose_families(configuration, contract_alone)
+    _check_reference(configuration, len(families) + len(broken))
     cases = {family.name: _cases(configuration, family) for family in families}
+    for case in set(settings.case or []) - {"all"}:
+        if not settings.tsv and not any(case in each for each in cases.values()):
+            known = {name for family in families for name in family.cases}
+            subject = families[0].name + " has no" if len(families) == 1 else "no family has the"
+            raise InputError(f"{subject} case `{case}`. {suggestion(case, known)}")
+    families = [family for family in families if cases[family.name]]
     modes = [mode for name in settings.mode for mode in _at_each_threads(configuration, name)]
     _check_cpus(settings.client_cpus, configuration.place("client_cpus"))
     for qps in settings.qps or []:
@@ -44,40 +53,24 @@ def select(configuration: Configuration, every_family_by_default: bool) -> Selec
     if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
         raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
     if not settings.endpoint:
-        return Selection(families, cases, modes, modes)
+        return Selection(families, broken, cases, modes, modes)
     for name in sorted(configuration.from_options & {"mode", "threads"}):
         raise InputError(
             f"--{name} cannot change a server that already runs. Drop it, or --endpoint."
         )
     address = settings.endpoint.partition("://")[2]
     return Selection(
-        families, cases, modes, [Mode(name="endpoint", label="endpoint", address=address)]
+        families, broken, cases, modes, [Mode(name="endpoint", label="endpoint", address=address)]
     )
-
-
-def _families(configuration: Configuration, every_family_by_default: bool) -> list[Family]:
-    settings, workspace = configuration.settings, configuration.workspace
-    brought = [name for name in ("saved_model", "tsv", "endpoint") if getattr(settings, name)]
-    names = settings.model or (
-        ["all"] if every_family_by_default and not brought else [DEFAULT_MODEL]
-    )
-    if "all" in names:
-        names = list(family_folders(workspace))
-    if brought and len(names) > 1:
-        raise InputError(
-            f"{configuration.place(brought[0])} is for one model. Name one in --model."
-        )
-    return [load_family(find_family(workspace, name), settings.set) for name in names]
 
 
 def _cases(configuration: Configuration, family: Family) -> list[str]:
     settings = configuration.settings
-    if settings.tsv:
+    if settings.tsv or not family.is_declared:
         return [SUPPLIED]
-    cases = family.cases if settings.case == ["all"] else settings.case or family.cases[:1]
-    for case in cases:
-        family.fill(case)
-    return cases
+    if settings.case == ["all"]:
+        return family.cases
+    return [case for case in settings.case or family.cases[:1] if case in family.cases]
 
 
 def _at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
@@ -113,6 +106,21 @@ def _declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
     if declared.server and not shutil.which(declared.server[0]):
         raise InputError(f"{place}.server: cannot run {declared.server[0]}. Check the path.")
     return declared
+
+
+def _check_reference(configuration: Configuration, models: int) -> None:
+    settings, place = configuration.settings, configuration.place("reference")
+    if settings.reference is None:
+        if settings.reference_outputs:
+            outputs = configuration.place("reference_outputs")
+            raise InputError(f"{outputs} names the outputs of a reference. Give --reference too.")
+    elif models > 1:
+        raise InputError(f"{place} is for one model. Name one in --model.")
+    elif not read_graph(settings.reference, settings.reference_outputs).outputs:
+        raise InputError(
+            f"{place}: {settings.reference} has no signature, and no output could be proposed. "
+            "Name its outputs with --reference-outputs."
+        )
 
 
 def _check_interpreter(python: str | None, place: str) -> None:

@@ -11,6 +11,7 @@ from recqual.core.workspace import shown
 pytestmark = pytest.mark.contract
 
 
+@pytest.mark.declared
 def test_tsv_fits_the_model(records: Records, family: Family, case: str) -> None:
     """Every record has known keys, ids within their buckets, and no more ids than slots."""
     found = check_records(records, family.features)

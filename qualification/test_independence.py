@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import FlakyFailure
 
+from recqual.analysis.tsv import Records
 from recqual.builders import strategies
 from recqual.builders.faults import refusals
 from recqual.builders.tsv import draw_records
@@ -49,6 +50,7 @@ def repeatable(test: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+@pytest.mark.declared
 @repeatable
 @given(data=st.data())
 def test_a_batch_equals_its_single_records(
@@ -59,11 +61,18 @@ def test_a_batch_equals_its_single_records(
     _check_batch(predict, data.draw(st.permutations(drawn)))
 
 
-def test_a_large_batch_equals_its_single_records(predict: Predictor, family: Family) -> None:
-    """The same at the contract's batch size, where kernels split their work among threads."""
-    _check_batch(predict, draw_records(family, family.cases[0], family.declaration.contract.batch))
+def test_a_large_batch_equals_its_single_records(
+    predict: Predictor, family: Family, records: Records
+) -> None:
+    """A large batch, where kernels split their work, scores as its records do alone."""
+    size = family.declaration.contract.batch
+    declared = family.is_declared
+    _check_batch(
+        predict, draw_records(family, family.cases[0], size) if declared else records.batch(0, size)
+    )
 
 
+@pytest.mark.declared
 @repeatable
 @given(data=st.data())
 def test_a_malformed_record_harms_no_other(
@@ -86,6 +95,7 @@ def test_a_value_too_many_reaches_no_neighbour(
     _check_harmless(predict, draw_records(family, case, 2, stream=1), overfull, 1)
 
 
+@pytest.mark.declared
 def test_bad_records_are_refused(recqual_host: Host, predict: Predictor, family: Family) -> None:
     """The graph refuses junk, an unknown key, an empty value, NaN, and more values than slots."""
     if recqual_host.settings.saved_model:

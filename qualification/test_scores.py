@@ -36,6 +36,7 @@ def test_inference_works(predict: Predictor, family: Family, declared_case: str)
     _check_inference(predict, family, draw_records(family, declared_case, _batch(family)))
 
 
+@pytest.mark.declared
 def test_inference_works_with_every_slot_filled(predict: Predictor, family: Family) -> None:
     """The largest records that the model allows get finite scores."""
     full = {each.key: (each.slots, each.slots) for each in family.features if each.slots}
@@ -55,6 +56,8 @@ def test_scores_are_not_constant(predict: Predictor, records: Records) -> None:
     if len(set(sample)) < 2:
         pytest.skip("the TSV has no two different records")
     for key, scores in _usable_scores(predict, sample).items():
+        if scores.dtype.kind != "f":  # such as a class, which may well be the same for all
+            continue
         spread = float(np.ptp(scores, axis=0).max())
         assert spread > 10 * TOLERANCE, (
             f"`{key}` is {scores.flat[0]:.6g} for {len(sample)} different records (spread "
@@ -66,6 +69,8 @@ def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
     """Scores stuck at 0 or 1 would hide any error in front of the last layer."""
     sample = _sample(records)
     for key, scores in _usable_scores(predict, sample).items():
+        if scores.dtype.kind != "f":
+            continue
         stuck = np.minimum(np.abs(scores), np.abs(1 - scores)) < _SATURATED
         share = float(stuck.reshape(len(scores), -1).all(axis=1).mean())
         assert share <= 0.1, (
@@ -74,6 +79,7 @@ def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
         )
 
 
+@pytest.mark.declared
 def test_scores_match_the_numpy_reference(
     recqual_host: Host, predict: Predictor, family: Family, saved_model: Path, records: Records
 ) -> None:

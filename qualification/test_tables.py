@@ -10,6 +10,7 @@ from recqual.qualification.wording import shape_differences, some
 pytestmark = pytest.mark.contract
 
 
+@pytest.mark.declared
 def test_tables_have_their_declared_size(graph: Graph, family: Family) -> None:
     """Each embedding table has its declared rows and dimension."""
     declared = family.declaration.table_shapes()
@@ -43,6 +44,7 @@ def test_storage_adds_up(graph: Graph) -> None:
     assert not problems, "\n".join(["the variable files do not add up", *problems[:4]])
 
 
+@pytest.mark.declared
 def test_parameters_take_four_bytes(graph: Graph) -> None:
     """Tables are stored in float32, like the production model's."""
     others = [f"{table.name} ({table.dtype})" for table in graph.tables if table.dtype != "float32"]

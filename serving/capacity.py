@@ -1,6 +1,5 @@
 """The capacity step: probes and a confirming run, each in a fresh process."""
 
-import copy
 import dataclasses
 import math
 from typing import Literal
@@ -114,15 +113,16 @@ class _Prober:
         attempt: int,
         source: str,
     ) -> Probe:
-        subject = _reseeded(self.subject, len(self.windows))
+        subject = self.subject
         title = f"probe {number} of at most {MOST_PROBES}" if purpose == "probe" else "confirming"
         again = ", again" if attempt > 1 else ""
         subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
         step = f"{purpose}-{number}-attempt-{attempt}"
         fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
         with fresh_server(subject, self.mode, step) as server:
+            # With one schedule, all windows would share its luck, unseen in their scatter.
             window = measure_window(
-                subject, server, self.reference, qps, duration_s, step, **fields
+                subject, server, self.reference, qps, duration_s, step, len(self.windows), **fields
             )
             self.windows.append(window)
             if server.process and server.process.has_ended():
@@ -151,13 +151,6 @@ class _Prober:
             overload,
             fault,
         )
-
-
-def _reseeded(subject: Subject, offset: int) -> Subject:
-    """With one seed, all windows would share its luck in batch sizes, unseen in their scatter."""
-    host = copy.copy(subject.host)
-    host.settings = host.settings.model_copy(update={"load_seed": host.settings.load_seed + offset})
-    return dataclasses.replace(subject, host=host)
 
 
 def _has_errors(result: LoadResult) -> bool:

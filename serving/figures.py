@@ -37,10 +37,17 @@ def records_served(result: LoadResult) -> int:
     return int(result.batch_size[result.outcome == Outcome.SUCCESS].sum())
 
 
+def _span_s(result: LoadResult) -> float:
+    """19 requests at 3.7 QPS stand for 5.14 s, though they fit in a window of 5."""
+    scheduled_s = len(result.outcome) / result.target_qps if result.target_qps else 0.0
+    return max(result.elapsed_s, scheduled_s)
+
+
 def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
     """The fields of `Figures` that the client's results decide."""
     outcomes = np.concatenate([result.outcome for result in results])
-    success, elapsed_s = int((outcomes == Outcome.SUCCESS).sum()), sum(r.elapsed_s for r in results)
+    success = int((outcomes == Outcome.SUCCESS).sum())
+    elapsed_s = sum(map(_span_s, results))
     ascending = np.sort(np.concatenate(list(map(ranked_latencies, results))))
     lateness = np.concatenate([result.lateness_us for result in results])
     return {

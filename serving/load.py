@@ -27,7 +27,8 @@ class Load:
     timeout_ms: int
     prewarm_s: float = 0.0
     max_inflight: int | None = None
-    repeat: int = 1  # each has a schedule of its own, the same for every mode
+    # Windows that are pooled need schedules of their own; the two of a pair share one.
+    schedule: int = 0
 
 
 def client_cpus(subject: Subject) -> set[int]:
@@ -82,7 +83,7 @@ def _flags(subject: Subject, server: Server, load: Load, cores: float, folder: P
         "input_data_path": subject.records.path,
         "max_qps": f"{load.qps:.10g}",
         "arrivals": settings.arrivals,
-        "seed": settings.load_seed + load.repeat - 1,
+        "seed": settings.load_seed + load.schedule,
         "request_min_batch_size": least,
         "request_max_batch_size": most,
         "prewarm_duration_s": f"{load.prewarm_s:g}",

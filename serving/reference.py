@@ -56,6 +56,7 @@ class Reference:
         return [
             ("under load", batch(each.first_row, each.batch_size), each.outputs)
             for each in result.samples
+            if self._subject.has_reference
         ]
 
     def close(self) -> None:

@@ -95,7 +95,7 @@ def _run_mode(
     title: str,
 ) -> None:
     duration_s, step = subject.host.settings.duration, f"repeat-{repeat}-attempt-{attempt}"
-    pending = list(loads)
+    pending, schedule = list(loads), 2 * (repeat - 1) + attempt - 1
     try:
         while pending and not serving.objection(mode):
             with fresh_server(subject, mode, step) as server:
@@ -109,7 +109,7 @@ def _run_mode(
                         "load_source": serving.load_source,
                     }
                     window = measure_window(
-                        subject, server, reference, qps, duration_s, step, **fields
+                        subject, server, reference, qps, duration_s, step, schedule, **fields
                     )
                     serving.windows.append(window)
                     if window.failure:

@@ -30,6 +30,11 @@ class Subject:
         return own | ({"mode": mode.name, "threads": mode.threads} if mode else {})
 
     @property
+    def has_reference(self) -> bool:
+        """Whether there is a local model to check a server's scores against."""
+        return self.family.is_declared or self.host.settings.saved_model is not None
+
+    @property
     def folder(self) -> Path:
         return self.host.folder / file_name(self.family.name) / file_name(self.case)
 

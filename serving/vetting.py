@@ -81,7 +81,8 @@ def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
         vetting.vacuous = proves_nothing(
             reference.scores(frozen), subject.family.declaration.parity
         )
-    unchecked = vetting.vacuous if replies else "the server returns no scores"
+    why_not = "the server returns no scores" if subject.has_reference else "no model was named"
+    unchecked = vetting.vacuous if replies else why_not
     needs_trace = mode.evidence.ops or mode.evidence.no_ops
     ops = trace(subject, mode).op_names() if needs_trace else []
     active, evidence = judge_activity(mode.evidence, ops, log)
@@ -108,7 +109,7 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
         requests += [[frozen[(at + n) % len(frozen)] for n in range(size)] for at in starts]
     replies = []
     for records in requests:
-        if (outputs := server.predict(records)) is None:
+        if (outputs := server.predict(records)) is None or not subject.has_reference:
             return []
         replies.append((f"at batch {len(records)}", records, outputs))
     return replies

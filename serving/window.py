@@ -35,6 +35,7 @@ def measure_window(
     qps: float,
     duration_s: float,
     step: str,
+    schedule: int,
     **fields: Any,
 ) -> Measurement:
     """Measure and record a window. `fields` go into the entry, and must give `load_source`."""
@@ -47,7 +48,7 @@ def measure_window(
         settings.timeout_ms,
         settings.prewarm,
         settings.max_inflight,
-        fields.get("repeat", 1),
+        schedule,
     )
     result, usage = run_load(subject, server, load, folder)
     replies = reference.sampled_replies(result)

@@ -14,6 +14,17 @@ class Setting(Data):
     source: str  # "default", "option", or the settings file
 
 
+class Asked(Data):
+    """What selected the checks besides the settings, so that a resumed run selects the same."""
+
+    markers: str = ""
+    keywords: str = ""
+    paths: list[str] = []
+    suite_only: bool = False
+    settings_file: str | None = None
+    modes: dict[str, dict[str, Any]] = {}  # the selected ones, as they were declared
+
+
 class RunStarted(Entry):
     kind: Literal["started"] = "started"
     format: int = FORMAT
@@ -23,6 +34,17 @@ class RunStarted(Entry):
     command: str
     workspace: str
     settings: dict[str, Setting]
+    revision: str | None = None  # the workspace's git commit
+    dirty: bool | None = None
+    asked: Asked = Asked()
+
+
+class Resumed(Entry):
+    """The run goes on from here. Checks that were errors until now are made again."""
+
+    kind: Literal["resumed"] = "resumed"
+    time: str
+    command: str
 
 
 class Planned(Entry):
@@ -39,6 +61,8 @@ class RunEnded(Entry):
     time: str
     duration_s: float
     interruption: str | None = None
+    prepared_only: bool = False
+    load_average: float | None = None
 
 
 class Command(Entry):
@@ -77,3 +101,4 @@ class Check(Entry):
     reproduce: str
     duration_s: float
     log: str = ""
+    cut_short: bool = False  # an error from a timeout or a full disk, which is no finding

@@ -59,7 +59,7 @@ def test_a_path_is_relative_to_where_it_was_written(tmp_path):
 )
 def test_a_bad_setting_names_its_place(tmp_path, toml, options, message):
     with pytest.raises(InputError, match=message):
-        select(configured(tmp_path, toml, **options), every_family_by_default=False)
+        select(configured(tmp_path, toml, **options), contract_alone=False)
 
 
 def test_a_mode_adds_to_a_built_in_one_and_is_tried_at_each_thread_setting(tmp_path):
@@ -74,3 +74,20 @@ def test_a_mode_adds_to_a_built_in_one_and_is_tried_at_each_thread_setting(tmp_p
         "TF_NUM_INTRAOP_THREADS": "1",
         "TF_NUM_INTEROP_THREADS": "2",
     }
+
+
+def test_among_several_families_set_and_case_apply_to_those_that_have_them(tmp_path):
+    for name, case in (("one", "short"), ("two", "long")):
+        (tmp_path / "modelzoo" / name).mkdir(parents=True)
+        declaration = f'features.{name}.type = "float"\ncases.{case} = {{}}'
+        (tmp_path / "modelzoo" / name / "model.toml").write_text(declaration)
+
+    def selected(**options):
+        return select(configured(tmp_path, model="one,two", **options), False).families
+
+    assert [family.overrides for family in selected(set="one.role=x")] == [("one.role=x",), ()]
+    assert [family.name for family in selected(case="long")] == ["two"]
+    with pytest.raises(InputError, match="no selected family declares"):
+        selected(set="three.role=x")
+    with pytest.raises(InputError, match="no family has the case `lung`"):
+        selected(case="lung")

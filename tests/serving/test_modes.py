@@ -186,7 +186,7 @@ def test_the_built_in_modes_are_active_in_real_tensorflow_and_their_timelines_ar
     workspace,
 ):
     run = workspace.pytest(
-        "-m", "timeline", "--mode=baseline,dnn,xla", "--traces=3", "--qps=1", *QUICK, "--batch=40"
+        "-m", "timeline", "--mode=baseline,dnn,xla", "--traces=3", "--qps=2", *QUICK, "--batch=40"
     )
     assert run.checks("passed") == run.checks(), run.output
     assert [(v["active"], v["scores"]) for v in run.report["vetted"]] == [(True, "match")] * 3

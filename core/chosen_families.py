@@ -1,0 +1,66 @@
+"""Which families a run is about."""
+
+import re
+from pathlib import Path
+
+from recqual.core.declaration import Contract, Declaration
+from recqual.core.errors import InputError
+from recqual.core.family import DEFAULT_MODEL, Family, family_folders, find_family, load_family
+from recqual.core.overrides import UnknownKey
+from recqual.core.settings import Configuration
+
+
+def choose_families(
+    configuration: Configuration, contract_alone: bool
+) -> tuple[list[Family], dict[str, str]]:
+    """The selected families, and among several, what is wrong with each broken one."""
+    settings, workspace = configuration.settings, configuration.workspace
+    if not settings.model and (settings.saved_model or (settings.endpoint and settings.tsv)):
+        return [_undeclared(configuration, contract_alone)], {}
+    brought = [name for name in ("saved_model", "tsv", "endpoint") if getattr(settings, name)]
+    names = settings.model or ["all" if contract_alone and not brought else DEFAULT_MODEL]
+    if "all" in names:
+        names = list(family_folders(workspace))
+    if brought and len(names) > 1:
+        place = configuration.place(brought[0])
+        raise InputError(f"{place} is for one model. Name one in --model.")
+    folders = [find_family(workspace, name) for name in names]
+    if len(folders) == 1:
+        return [load_family(folders[0], settings.set)], {}
+
+    families, broken = [], {}
+    for folder in folders:
+        try:
+            families.append(_with_what_applies(folder, settings.set))
+        except InputError as error:
+            broken[folder.name] = str(error)
+    for assignment in settings.set:
+        if not broken and not any(assignment in family.overrides for family in families):
+            raise InputError(f"--set {assignment}: no selected family declares that key.")
+    return families, broken
+
+
+def _with_what_applies(folder: Path, overrides: list[str]) -> Family:
+    """Among several families, a `--set` changes those that have its key."""
+    try:
+        return load_family(folder, overrides)
+    except UnknownKey as error:
+        return _with_what_applies(folder, [each for each in overrides if each != error.assignment])
+
+
+def _undeclared(configuration: Configuration, contract_alone: bool) -> Family:
+    """A model that the user brought without naming a family. Only the general rules apply."""
+    settings = configuration.settings
+    if not settings.tsv and not contract_alone:
+        raise InputError(
+            "--saved-model needs records. Give them with --tsv, or name its family with --model."
+        )
+    if "set" in configuration.from_options:
+        raise InputError("--set changes a family's declaration. Name the family with --model.")
+    name = settings.tsv.name.partition(".")[0] if settings.tsv else ""
+    if settings.saved_model:
+        layout = r"\d+|saved_model(\.pb(txt)?)?"
+        parts = reversed(settings.saved_model.resolve().parts[1:])
+        name = next((part for part in parts if not re.fullmatch(layout, part)), name)
+    nothing = Declaration.model_construct(features={}, cases={}, contract=Contract(outputs={}))
+    return Family(name or "model", None, nothing)
