@@ -8,6 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from recqual.worker.features import Feature
 from recqual.worker.model.parser import Input
+from recqual.worker.model.partitions import gather_rows, partitioned
 from recqual.worker.model.variables import normal
 
 _TABLE_STDDEV = 0.05
@@ -22,11 +23,20 @@ class Sparse(NamedTuple):
     width: int
 
 
-def table(feature: Feature) -> tf.Variable:
-    """The feature's embedding table, `tables/<name>`. Features that name the same one share it."""
+def table(feature: Feature, dim: int | None = None, parts: int = 1) -> tf.Variable:
+    """The feature's embedding table, `tables/<name>`. Features that name the same one share it.
+
+    With `dim`, one of its `more_dims`, it is the further table `tables/<name>_dim<dim>`.
+    """
     if feature.table is None:
         raise ValueError(f"features.{feature.key} has no table: give it `buckets` and `dim`")
-    return normal(f"tables/{feature.table}", [feature.buckets, feature.dim], _TABLE_STDDEV)
+    if parts < 1:
+        raise ValueError(f"the table of features.{feature.key} needs 1 or more parts, not {parts}")
+    name = f"tables/{feature.table}" + (f"_dim{dim}" if dim else "")
+    shape = [feature.buckets, dim or feature.dim]
+    if parts > 1:
+        return partitioned(name, shape, _TABLE_STDDEV, parts)
+    return normal(name, shape, _TABLE_STDDEV)
 
 
 def pooled(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
@@ -34,13 +44,13 @@ def pooled(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
     return _segment_means(source, source.rows, source.batch_size, weights)
 
 
-def by_slot(source: Input) -> tf.Tensor:
+def by_slot(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
     """[batch, slots, dim]: each id's embedding at its position."""
     slots = _slots(source)
     means = _segment_means(
-        source, source.rows * slots + source.positions, source.batch_size * slots
+        source, source.rows * slots + source.positions, source.batch_size * slots, weights
     )
-    return tf.reshape(means, [-1, slots, source.feature.dim])
+    return tf.reshape(means, [-1, slots, int(means.shape[1])])
 
 
 def flat_slots(source: Input, sparse: bool) -> tf.Tensor | Sparse:
@@ -87,7 +97,7 @@ def _segment_means(
     # brings out every row. (embedding_lookup_sparse would not load in TensorFlow 1.15.)
     ids, id_of_value = tf.unique(tf.concat([source.ids(), tf.zeros([1], tf.int64)], 0))
     means = tf.raw_ops.SparseSegmentMean(
-        data=tf.gather(table(source.feature) if weights is None else weights, ids),
+        data=gather_rows(table(source.feature) if weights is None else weights, ids),
         indices=id_of_value,
         segment_ids=tf.concat([segments, [count]], 0),
     )

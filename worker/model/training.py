@@ -18,6 +18,8 @@ _SCORED_AT_ONCE = 256
 # One batch's loss is noisy, so the last loss is a mean.
 _LAST_STEPS = 10
 _PROGRESS_LINES = 4
+# Each shuffle costs a pass over the held-out records, and one feature among many hardly shows.
+_MOST_SHUFFLED = 5
 
 
 def train(
@@ -89,7 +91,8 @@ def _evaluate(
     (area, error), output = min((measure(name, held_out), name) for name in model.outputs)
     order = generator(seed, Purpose.SHUFFLING).permutation(_HELD_OUT_RECORDS)
     shuffled = {}
-    for key in (feature.key for feature in features if feature.type in ("id", "string")):
+    keys = [feature.key for feature in features if feature.type in ("id", "string")]
+    for key in keys if len(keys) <= _MOST_SHUFFLED else []:
         dealt = Column(held_out[key].codes[order], held_out[key].counts[order])
         shuffled[key] = measure(output, {**held_out, key: dealt})[0]
     return {
@@ -97,5 +100,5 @@ def _evaluate(
         "output": output,
         "auc": area,
         "auc_standard_error": error,
-        "auc_shuffled": shuffled,
+        "auc_shuffled": shuffled or None,
     }
