@@ -5,14 +5,18 @@ from collections.abc import Iterable
 
 from recqual.analysis.graph.flow import is_alias, reach
 from recqual.analysis.graph.nodes import SOURCE_OPS, VARIABLE_OPS, Node, node_name
+from recqual.analysis.graph.ops import SHAPE_QUERIES
 from recqual.analysis.graph.training import is_training_op
 
 _CHORE = re.compile(
     r"Assign.*|Save.*|Restore.*|ShardedFilename|MergeV2Checkpoints|.*Summary(V2)?"
     r"|(Var)?Is(Variable)?Initialized(Op)?|InitializeTable.*|LookupTable(Import|Insert).*"
 )
-_NO_RESULT = {"Assert", "NoOp", "Switch", "Exit", "Shape", "Size", "Rank", *SOURCE_OPS}
+_NO_RESULT = {"Assert", "NoOp", "Switch", "Exit", *SHAPE_QUERIES, *SOURCE_OPS}
 _SCORES = {"Sigmoid", "Softmax"}
+# What a head without a sigmoid ends in. Beside scores, other loose ends are left-overs.
+_HEADS = {"Identity", "BiasAdd", "Squeeze", "PartitionedCall", "StatefulPartitionedCall"}
+_DECISION = re.compile(r"Round|Rint|ArgMax|Greater(Equal)?|Less(Equal)?")
 _LOSS_OP = re.compile(r".*CrossEntropy.*|.*Loss")
 # TensorFlow's own losses and metrics are ordinary ops, under these scopes.
 _LOSS_SCOPE = re.compile(
@@ -23,13 +27,23 @@ _LOSS_SCOPE = re.compile(
 def likely_outputs(nodes: dict[str, Node]) -> list[str]:
     """The last values computed from an input, other than savers, summaries, losses and updates."""
     walk = _Walk(nodes)
-    fed = walk.after(name for name, node in nodes.items() if node.op in SOURCE_OPS)
+    fed = walk.values_after(name for name, node in nodes.items() if node.op in SOURCE_OPS)
     results = fed - walk.after(
         name for name, node in nodes.items() if _CHORE.fullmatch(node.op) or is_training_op(node)
     )
-    last = _last(walk, results - _losses(walk, results)) or _last(walk, results)
+    # A gate or an attention weight is no score: something learnt still follows it.
+    inner = walk.before(walk.learned & results)
+    scores = {name for name in results - inner if nodes[name].op in _SCORES}
+    scored = walk.after(scores)
+    decisions = walk.after(name for name in scored if _DECISION.fullmatch(nodes[name].op))
+    last = _last(walk, results - decisions - _losses(walk, results)) or _last(walk, results)
     # What only a loss, a summary or an update reads is a result only if nothing else is.
-    return [name for name in last if not walk.users[name]] or _scores_before(walk, last) or last
+    ends = [name for name in last if not walk.users[name]]
+    if not scores:
+        return ends or last
+    chosen = {name for name in ends if name in scored or nodes[name].op in _HEADS}
+    chosen |= {name for name in scores - walk.before(chosen) if not nodes[name].caller}
+    return [name for name in nodes if name in chosen] or ends or last
 
 
 class _Walk:
@@ -53,7 +67,15 @@ class _Walk:
         return list(map(node_name, self.nodes[name].inputs))
 
     def after(self, starts: Iterable[str]) -> set[str]:
-        return reach(starts, lambda n: [*self.users[n], *filter(None, [self.nodes[n].caller])])
+        return reach(starts, self._next)
+
+    def values_after(self, starts: Iterable[str]) -> set[str]:
+        """Not what follows from a shape alone, such as a batch of zeros."""
+        return reach(starts, lambda n: [] if self.nodes[n].op in SHAPE_QUERIES else self._next(n))
+
+    def _next(self, name: str) -> list[str]:
+        caller = self.nodes[name].caller
+        return [*self.users[name], caller] if caller else self.users[name]
 
     def before(self, starts: Iterable[str]) -> set[str]:
         return reach(starts, self.sources)
@@ -96,13 +118,3 @@ def _last(walk: _Walk, results: set[str]) -> list[str]:
         if name in results and name in computed and not node.caller and node.op not in _NO_RESULT
         if name not in awaited and name not in read_calls and results.isdisjoint(walk.users[name])
     ]
-
-
-def _scores_before(walk: _Walk, names: list[str]) -> list[str]:
-    """The sigmoids and softmaxes that these were computed from, with no layer in between."""
-
-    def back(name: str) -> list[str]:
-        return [] if name in walk.learned or walk.nodes[name].op in _SCORES else walk.sources(name)
-
-    near = reach(names, back)
-    return [name for name, node in walk.nodes.items() if name in near and node.op in _SCORES]

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from recqual.analysis.graph import Graph, Layer, Node, Table, TensorInfo
-from recqual.analysis.graph.ops import is_stock
+from recqual.analysis.graph.ops import SHAPE_QUERIES, is_stock
 from recqual.analysis.inspection.encodings import Encodings
 from recqual.analysis.inspection.fields import EXAMPLE_PARSERS, PARSERS, parsed_fields
-from recqual.analysis.inspection.following import Follower
+from recqual.analysis.inspection.following import MOST_STEPS_TO_POOLING, Follower
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,11 @@ class _Finder:
             return node.op
         if node not in self._graph.lookups:
             return None
-        # Gathered rows are mostly pooled at once; a partitioned table's are stitched first.
-        flow = self._graph.flow
-        near = [node]
-        for _ in range(2):
-            near += [r for each in near for r, _ in flow.readers(each)[:4] if r not in near]
-        return next((each.op for each in near if "Segment" in each.op), node.op)
+        # Gathered rows may be stitched or weighted before they are pooled.
+        later: Node | None = node
+        for _ in range(MOST_STEPS_TO_POOLING):
+            if later is None or "Segment" in later.op:
+                break
+            readers = (reader for reader, _ in self._graph.flow.readers(later))
+            later = next((each for each in readers if each.op not in SHAPE_QUERIES), None)
+        return later.op if later and "Segment" in later.op else node.op

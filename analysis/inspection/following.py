@@ -43,6 +43,8 @@ _SAME_POSITION = {"IdentityN", "While", "StatelessWhile"}
 _SEGMENTS = re.compile(r".*Segment.*")
 # Keeps the search linear where skip connections lead to every later layer.
 _MOST_LAYERS = 8
+# From a lookup to the segment reduction that belongs to it.
+MOST_STEPS_TO_POOLING = 8
 
 
 class Follower:

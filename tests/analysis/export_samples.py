@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.client import timeline
+from tensorflow.python.client import pywrap_tf_session, timeline
 
 v1 = tf.compat.v1
 OUT = Path(sys.argv[1])
@@ -111,6 +111,68 @@ def slot_left_behind(ids):
     return tf.matmul(tf.one_hot(ids, 3), variable("w", [3, 1]))
 
 
+def columns(inputs):
+    """One input for each way in which TensorFlow 1's feature columns make ids."""
+
+    def pooled(ids, name, shape, parts=None, weights=None):
+        table = variable(name, shape, parts=parts)
+        return v1.nn.embedding_lookup_sparse(table, ids, weights, combiner="mean")
+
+    def sparse(values):
+        return values if isinstance(values, tf.SparseTensor) else tf.sparse.from_dense(values)
+
+    def hashed(strings, buckets):
+        strings = sparse(strings)
+        return strings.with_values(tf.strings.to_hash_bucket_fast(strings.values, buckets))
+
+    def looked_up(ids, name, shape):
+        return tf.gather(variable(name, shape), ids)
+
+    colours = tf.lookup.KeyValueTensorInitializer(["red", "green"], tf.constant([1, 2], tf.int64))
+    history = v1.string_split(inputs["history"], "|")
+    prices = tf.raw_ops.Bucketize(input=inputs["price"], boundaries=[1.0, 2.0])
+    crossed = tf.sparse.cross_hashed([inputs["left"][:, None], inputs["right"][:, None]], 77)
+    weights = history.with_values(tf.gather(inputs["weight"], history.indices[:, 0]))
+    parts = [
+        pooled(hashed(inputs["user"][:, None], 100), "user_linear", [100, 1]),
+        pooled(hashed(inputs["user"][:, None], 100), "user", [100, 8], parts=3),
+        pooled(hashed(history, 50), "history", [50, 4], weights=weights),
+        pooled(sparse(inputs["item"][:, None]), "item", [90, 6], parts=2),
+        pooled(crossed, "crossed", [77, 1]),
+        looked_up(tf.lookup.StaticHashTable(colours, 0).lookup(inputs["colour"]), "colour", [3, 2]),
+        looked_up(inputs["shop"] % 40 + 20, "shop", [60, 5]),
+        looked_up(prices, "price", [3, 2]),
+        tf.one_hot(inputs["weekday"], 7),
+    ]
+    hidden = tf.matmul(tf.concat(parts, 1), variable("dense", [36, 1]))
+    return tf.sigmoid(hidden + inputs["age"][:, None], name="score")
+
+
+def export_columns(name, from_examples):
+    types = dict.fromkeys(["user", "history", "colour", "left", "right", "unused"], tf.string)
+    types |= dict.fromkeys(["item", "shop", "weekday"], tf.int64)
+    types |= dict.fromkeys(["price", "age", "weight"], tf.float32)
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        if from_examples:
+            fed = {"examples": v1.placeholder(tf.string, [None])}
+            spec = {key: tf.io.FixedLenFeature([], dtype) for key, dtype in types.items()}
+            spec["unused"] = tf.io.VarLenFeature(tf.string)
+            inputs = tf.io.parse_example(fed["examples"], spec)
+        else:
+            fed = inputs = {key: v1.placeholder(t, [None], key) for key, t in types.items()}
+        score = columns(inputs)
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(session, str(OUT / name), fed, {"score": score})
+        if not from_examples:
+            label = v1.placeholder(tf.float32, [None, 1], "label")
+            cost = -tf.reduce_mean(label * tf.math.log(score + 1e-7))
+            v1.summary.scalar("cost", cost)
+            tf.reduce_mean(tf.cast(tf.equal(tf.round(score), label), tf.float32))
+            tf.zeros(tf.shape(inputs["age"]), name="left_over")
+            v1.train.AdagradOptimizer(0.1).minimize(cost)
+            (OUT / "columns_in_training").write_bytes(graph.as_graph_def().SerializeToString())
+
+
 class Module(tf.Module):
     def __init__(self):
         self.table = tf.Variable(tf.ones([50, 4]), name="table")
@@ -140,6 +202,9 @@ export("partitioned", lambda ids: model(ids, parts=2))
 export("partitioned_resource", lambda ids: model(ids, resource=True, parts=2))
 for build in table_uses, weights, trained, slot_left_behind:
     export(build.__name__, build)
+export_columns("columns", from_examples=False)
+export_columns("examples", from_examples=True)
+(OUT / "op_list").write_bytes(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
 module = Module()
 tf.saved_model.save(module, str(OUT / "tf2"), signatures=module.serve)
 concrete = module.serve.get_concrete_function().graph.as_graph_def()

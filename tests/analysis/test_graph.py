@@ -84,7 +84,8 @@ def test_a_bare_graph_without_outputs_proposes_them(exports):
 
 def test_summaries_and_updates_are_not_proposed_as_outputs(real_graphs, tmp_path):
     model = protos.SavedModel.FromString((real_graphs / "dssm" / "saved_model.pb").read_bytes())
-    assert list(read_graph(written(tmp_path, model.meta_graphs[0].graph_def)).outputs) == ["Round"]
+    bare = read_graph(written(tmp_path, model.meta_graphs[0].graph_def))
+    assert list(bare.outputs) == ["Sigmoid"]
 
 
 def test_a_mistyped_output_gets_a_suggestion(exports):
