@@ -7,6 +7,7 @@ from recqual.core import entries
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
 from recqual.reports.outcomes import NEVER_RAN, outcomes
+from recqual.reports.overview import unchecked
 
 _LISTS: dict[str, type[entries.Entry]] = {
     "checks": entries.Check,
@@ -19,6 +20,7 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "machines": entries.Machine,
     "modes": entries.ModeUsed,
     "models": entries.ModelUsed,
+    "references": entries.ReferenceCompared,
     "data": entries.DataUsed,
     "timelines": entries.TimelineTaken,
     "timeline_comparisons": entries.TimelinesCompared,
@@ -46,6 +48,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
             for check in outcomes(record)
             if check.verdict == NEVER_RAN
         ],
+        "not_checked": unchecked(record, outcomes(record)),
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
     }
     return json.dumps(report, indent=2, allow_nan=False) + "\n"

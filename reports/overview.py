@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from recqual.core.entries import ModelUsed, Note
+from recqual.core.entries import ModelUsed, Note, ReferenceCompared
 from recqual.core.record import Record
 from recqual.reports import points
 from recqual.reports.outcomes import Outcome, hosts, tally
@@ -60,7 +60,12 @@ def unchecked(record: Record, checks: list[Outcome]) -> list[str]:
         for host, model in models:
             if (host, model, marker) not in made:
                 missing[sentence].append(f"{model} on {host}" if several else model)
-    return [f"{sentence} for {', '.join(names)}." for sentence, names in missing.items()]
+    sentences = [f"{sentence} for {', '.join(names)}." for sentence, names in missing.items()]
+    compared = {(each.host, each.model) for each in record.all(ReferenceCompared)}
+    if alone := [f"{m} on {h}" if several else m for h, m in models if (h, m) not in compared]:
+        verb = "were" if alone[1:] else "was"
+        sentences.append(f"{', '.join(alone)} {verb} not compared with a reference graph.")
+    return sentences
 
 
 def notes(record: Record) -> list[str]:

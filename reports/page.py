@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from recqual.core import entries
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
-from recqual.reports import capacity, outcomes, overview, points, tables, units, wording
+from recqual.reports import capacity, outcomes, overview, points, reference, tables, units, wording
 from recqual.reports.ratio_picture import picture
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -43,6 +43,7 @@ def render(record: Record, verdict: Verdict) -> str:
         machines=record.all(entries.Machine),
         modes=record.all(entries.ModeUsed),
         models=record.all(entries.ModelUsed),
+        references=record.all(entries.ReferenceCompared),
         data=record.all(entries.DataUsed),
         comparisons=tables.by_case(record.all(entries.Comparison)),
         searches=capacity.searches(record),
@@ -69,5 +70,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(units=units, tables=tables, tally=outcomes.tally, href=_href)
-    environment.globals.update(wording=wording, label=points.label, picture=picture)
+    environment.globals.update(
+        wording=wording, label=points.label, picture=picture, reference=reference
+    )
     return environment

@@ -66,7 +66,10 @@ def test_the_first_screen_has_all_that_a_signer_needs(show, javascript):
         "baseline 120 119.8 6,050 14.3 13.1 to 16.0 0 of 1,200 0.61 30% of quota 612 MiB",
     ]
     assert words(page, "#results > p")[0].endswith("these figures are observations.")
-    assert words(page, "#caveats dl") == ["note Cores were shared. 2 skipped No reference. Which"]
+    assert words(page, "#caveats dl") == [
+        "note Cores were shared. not checked wd_dcn was not compared with a reference graph. "
+        "2 skipped No reference. Which"
+    ]
     order = ("#verdict", "#setup", "#results", "#caveats")
     bottoms = [(box := page.locator(each).bounding_box())["y"] + box["height"] for each in order]
     assert bottoms == sorted(bottoms)
