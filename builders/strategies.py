@@ -84,6 +84,8 @@ def _values(feature: Feature, counts: st.SearchStrategy[int]) -> st.SearchStrate
 
 
 def _value(feature: Feature) -> st.SearchStrategy[bytes]:
+    if feature.vocabulary:
+        return st.sampled_from(feature.vocabulary).map(str.encode)
     if feature.type == "id":
         last = (feature.buckets or 1) - 1
         return st.one_of(st.sampled_from([0, last]), st.integers(0, last)).map(b"%d".__mod__)
@@ -95,6 +97,8 @@ def _value(feature: Feature) -> st.SearchStrategy[bytes]:
 
 
 def _filler(feature: Feature, rng: random.Random) -> bytes:
+    if feature.vocabulary:
+        return rng.choice(feature.vocabulary).encode()
     if feature.type == "float":
         return b"%.4f" % rng.uniform(-1, 1)
     if feature.type == "bytes":

@@ -108,6 +108,8 @@ class Training(Strict):
 class Contract(Strict):
     batch: PositiveInt = 40
     outputs: dict[str, list[Size]] = {"score": [-1, 1]}
+    # The graph normalises over the batch, so a record's score depends on the others in it.
+    batch_statistics: bool = False
     ops: dict[str, NonNegativeInt] = {}
     weights: dict[str, list[list[Size]]] = {}
     # Tables that belong to no one feature, as [rows, dimension].

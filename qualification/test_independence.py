@@ -23,6 +23,7 @@ from recqual.serving.predictor import Predictor, Refused
 pytestmark = pytest.mark.contract
 
 _UNSTEADY = "the same records do not always score the same"
+_MIXED = "the graph normalises over the batch, so records change each other's scores"
 
 # The same examples every time: a verdict must not depend on luck or on an earlier run.
 _SETTINGS = settings(
@@ -57,6 +58,8 @@ def test_a_batch_equals_its_single_records(
     predict: Predictor, family: Family, data: st.DataObject
 ) -> None:
     """A record scores the same alone and in a batch, in any order and with empty features."""
+    if family.declaration.contract.batch_statistics:
+        pytest.skip(f"{_MIXED} ({family.place('contract.batch_statistics')})")
     drawn = data.draw(st.lists(_valid(family), min_size=2, max_size=5))
     _check_batch(predict, data.draw(st.permutations(drawn)))
 
@@ -66,6 +69,9 @@ def test_a_large_batch_equals_its_single_records(
 ) -> None:
     """A large batch, where kernels split their work, scores as its records do alone."""
     size = family.declaration.contract.batch
+    if family.declaration.contract.batch_statistics:
+        _check_order_is_free(predict, family, draw_records(family, family.cases[0], size))
+        pytest.skip(f"{_MIXED}; only their order was checked not to matter")
     declared = family.is_declared
     _check_batch(
         predict, draw_records(family, family.cases[0], size) if declared else records.batch(0, size)
@@ -132,6 +138,20 @@ def _check_batch(predict: Predictor, batch: list[bytes]) -> None:
             f"in a batch of {len(batch)}, {remark} as for the record alone\n"
             f"  record {row}: {excerpt(batch[row])}"
         )
+
+
+def _check_order_is_free(predict: Predictor, family: Family, batch: list[bytes]) -> None:
+    """What is left of independence under batch statistics, if the graph really has them."""
+    together = scores_of_valid(predict, batch)
+    backwards = {key: each[::-1] for key, each in scores_of_valid(predict, batch[::-1]).items()}
+    if difference := first_difference(backwards, together):
+        _check_steady(predict, batch, together)
+        raise AssertionError(f"with the batch reversed, {difference[1]} as before")
+    alone = scores_of_valid(predict, batch[:1])
+    assert first_difference({key: each[:1] for key, each in together.items()}, alone), (
+        "a record scores the same alone and in a batch, so the graph has no batch statistics\n"
+        f"  Remove {family.place('contract.batch_statistics')}"
+    )
 
 
 def _check_harmless(predict: Predictor, good: list[bytes], bad: bytes, position: int) -> None:

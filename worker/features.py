@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Dict, Tuple
+from typing import Dict, Sequence, Tuple
 
 # For each feature's key, the least and the most values that a generated record holds.
 Fill = Dict[str, Tuple[int, int]]
@@ -27,6 +27,8 @@ class Feature:
     table: str | None = None
     role: str = ""
     branch: str = ""
+    # If there are any, generated records take their values from these, as they are written.
+    vocabulary: Sequence[str] = ()
 
     @property
     def is_list(self) -> bool:

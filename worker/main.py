@@ -13,7 +13,11 @@ from typing import Any
 from recqual.worker.runtime import describe_runtime, import_tensorflow
 
 # Each of these modules has `run(job) -> answer`.
-_JOBS = {"build": "recqual.worker.model.build", "identify": "recqual.worker.runtime"}
+_JOBS = {
+    "build": "recqual.worker.model.build",
+    "identify": "recqual.worker.runtime",
+    "trial": "recqual.worker.model.stored.trial",
+}
 # Each of these has `main(argv)`.
 _PROGRAMS = {"server": "recqual.worker.server.main", "probe": "recqual.worker.probe"}
 

@@ -45,6 +45,8 @@ def generator(seed: int, purpose: Purpose, *stream: int) -> np.random.Generator:
 
 def vocabulary(feature: Feature) -> int:
     """How many different values are drawn for a feature."""
+    if feature.vocabulary:
+        return len(feature.vocabulary)
     if feature.type == "float":
         return FLOAT_STEPS
     if feature.type == "bytes":

@@ -60,6 +60,8 @@ def _values(feature: Feature, column: Column) -> np.ndarray:
 
 
 def _cells(feature: Feature, codes: np.ndarray) -> np.ndarray:
+    if feature.vocabulary:
+        return _word_table(tuple(feature.vocabulary)).take(codes, axis=0)
     if feature.type == "float":
         return _float_table().take(codes, axis=0)
     if feature.type == "bytes":
@@ -88,6 +90,12 @@ def _decimal_cells(numbers: np.ndarray, digits: int, width: int | None = None) -
 def _decimal_table(digits: int) -> np.ndarray:
     # NumPy copies rows of 4 or 8 bytes much faster than others.
     return _decimal_cells(np.arange(10**digits, dtype=np.int32), digits, 4 if digits < 4 else 8)
+
+
+@functools.lru_cache(maxsize=None)
+def _word_table(words: tuple[str, ...]) -> np.ndarray:
+    cells = np.array([f",{word}".encode() for word in words])
+    return cells.view(np.uint8).reshape(len(words), -1)
 
 
 @functools.lru_cache(maxsize=None)

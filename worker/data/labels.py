@@ -13,7 +13,6 @@ import numpy as np
 
 from recqual.worker.data import zipf
 from recqual.worker.data.drawing import (
-    FLOAT_STEPS,
     Column,
     Columns,
     Purpose,
@@ -48,7 +47,7 @@ def planted_labels(
 def _push(feature: Feature, column: Column, rng: np.random.Generator) -> np.ndarray:
     """A feature's share of the rule: mean 0 and variance about 1."""
     if feature.type == "float":
-        effects = rng.choice([-1, 1]) * (column.codes / FLOAT_STEPS - 0.5) * 12**0.5
+        effects = rng.choice([-1, 1]) * (column.codes / vocabulary(feature) - 0.5) * 12**0.5
     else:
         effects = _id_effects(column.codes, vocabulary(feature), rng)
     weights = column.filled().astype(float)

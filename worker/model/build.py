@@ -11,6 +11,7 @@ import tensorflow.compat.v1 as tf
 from recqual.worker.features import Feature
 from recqual.worker.model.export import export
 from recqual.worker.model.graph import Blueprint, load_network, make_model
+from recqual.worker.model.stored.calibration import calibrate
 from recqual.worker.model.training import train
 
 
@@ -34,15 +35,23 @@ def _make_checkpoint(
     trains = bool(plan and plan["steps"])
     model = make_model(blueprint, training=trains)
     result = None
-    with model.graph.as_default(), tf.Session() as session:
+    with model.graph.as_default(), tf.Session() if trains else plain_session() as session:
         # Made before the optimisers, so that it leaves their state out.
         saver = tf.train.Saver(allow_empty=True)
         if plan and trains:
             result = train(session, model, blueprint, plan, _progress)
         else:
             session.run(tf.global_variables_initializer())
+            calibrate(session, model, blueprint)
         saver.save(session, checkpoint, write_meta_graph=False, write_state=False)
     return result
+
+
+def plain_session() -> tf.Session:
+    """For a graph that runs only a few times, which optimising would take longer than."""
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return tf.Session(config=config)
 
 
 def _progress(text: str) -> None:

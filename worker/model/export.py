@@ -17,11 +17,13 @@ def export(model: Model, checkpoint: str, folder: Path) -> None:
         # The default, sharded Saver puts a random name into the graph.
         saver = tf.train.Saver(sharded=False, allow_empty=True)
         saver.restore(session, checkpoint)
+        fillers = tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS)
         builder = tf.saved_model.Builder(str(folder))
         builder.add_meta_graph_and_variables(
             session,
             ["serve"],
             {"serving_default": signature({INPUT: model.records}, model.outputs)},
+            main_op=tf.group(fillers) if fillers else None,
             # An old runtime refuses attributes that it does not know, even at their defaults.
             strip_default_attrs=True,
             saver=saver,

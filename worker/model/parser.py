@@ -24,6 +24,17 @@ _SPELLING = {
 }
 
 
+class Group(NamedTuple):
+    """The values of all features of one type, for a network that handles them at once."""
+
+    features: Sequence[Feature]
+    # For each value, its feature as an index into `features`. The others are as in `Input`.
+    owners: tf.Tensor
+    values: tf.Tensor
+    rows: tf.Tensor
+    positions: tf.Tensor
+
+
 class Input(NamedTuple):
     """One feature of a batch: all its values in a row, by record and then by position."""
 
@@ -34,6 +45,7 @@ class Input(NamedTuple):
     rows: tf.Tensor
     positions: tf.Tensor
     batch_size: tf.Tensor
+    group: Group
 
     def ids(self) -> tf.Tensor:
         """Rows of the feature's table: ids as they are, strings hashed into the buckets."""
@@ -63,8 +75,9 @@ def parse(records: tf.Tensor, features: Sequence[Feature]) -> dict[str, Input]:
         with tf.control_dependencies([check for _, _, checks in parts for check in checks]):
             for group, (owners, columns, _) in zip(groups, parts):
                 split = [tf.dynamic_partition(column, owners, len(group)) for column in columns]
-                for feature, values, rows, positions in zip(group, *split):
-                    inputs[feature.key] = Input(feature, values, rows, positions, batch_size)
+                whole = Group(group, tf.identity(owners), *columns)
+                for feature, values, rows, places in zip(group, *split):
+                    inputs[feature.key] = Input(feature, values, rows, places, batch_size, whole)
     return {feature.key: inputs[feature.key] for feature in features}
 
 

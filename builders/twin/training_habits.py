@@ -1,0 +1,54 @@
+"""What exports often keep from training: dropout, and batch norm on the batch's own statistics."""
+
+from typing import Any
+
+from recqual.analysis.graph import Graph, Node
+
+# Above any dropout rate; and with any chance to keep added, its floor is 1.
+_KEEPS_ALL = 0.999
+_FLOAT = 1
+_BRANCHING = ("Switch", "If", "StatelessIf", "Case", "StatelessCase")
+
+
+def batch_statistics(graph: Graph) -> list[Node]:
+    """The live nodes that take a variance over the batch."""
+    return [node for node in graph.live() if _is_batch_variance(graph, node)]
+
+
+def may_branch(graph: Graph) -> bool:
+    """If so, a node can be live and yet never run."""
+    return bool(graph.live(*_BRANCHING))
+
+
+def _is_batch_variance(graph: Graph, node: Node) -> bool:
+    if node.op.startswith("FusedBatchNorm"):
+        return bool(node.attr("is_training", True))
+    if node.op not in ("Mean", "Sum") or 0 not in (graph.flow.integers(node, 1) or []):
+        return False
+    squares = graph.flow.sources(node)[0]
+    if squares.op in ("Add", "AddV2"):  # Dice adds its epsilon first
+        squares = graph.flow.sources(squares)[0]
+    return squares.op == "SquaredDifference" or (
+        squares.op == "Square" and graph.flow.sources(squares)[0].op == "Sub"
+    )
+
+
+def switch_dropout_off(graph_def: Any) -> int:
+    """Put a constant in the place of each draw, since random scores cannot be compared."""
+    draws = [
+        n for n in graph_def.node if n.op == "RandomUniform" and n.attr["dtype"].type == _FLOAT
+    ]
+    for node in draws:
+        # It waits for the shape, so as to run in the same branch or loop.
+        shape = node.input[0].partition(":")[0]
+        constant = graph_def.node.add(
+            name=f"{node.name}/keeps_all", op="Const", input=[f"^{shape}"]
+        )
+        constant.attr["dtype"].type = constant.attr["value"].tensor.dtype = _FLOAT
+        constant.attr["value"].tensor.float_val.append(_KEEPS_ALL)
+        index_type = node.attr["T"].type
+        node.op = "Fill"
+        node.input.insert(1, constant.name)
+        node.ClearField("attr")
+        node.attr["T"].type, node.attr["index_type"].type = _FLOAT, index_type
+    return len(draws)

@@ -1,0 +1,23 @@
+"""Running a twin once, before its files are written."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from recqual.builders.model import build_job
+from recqual.core.declaration import Declaration
+from recqual.core.modes import REPEATABLE
+from recqual.hosts import staging
+from recqual.hosts.host import Host, progress
+
+
+def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) -> dict[str, Any]:
+    progress.info("Trying the twin out under TensorFlow, to learn what the graph leaves open")
+    folder = staging.stage(host.workspace, "twin", files)
+    return host.run_job(
+        "trial",
+        build_job(declaration) | {"family": str(folder)},
+        purpose="the trial of the twin",
+        folder=host.new_folder("twin"),
+        python=host.settings.build_python,
+        env=REPEATABLE,
+    )

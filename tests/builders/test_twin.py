@@ -1,0 +1,217 @@
+"""Twins of small references of many kinds, and of the real graphs where those are at hand."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from support.workspace import REPOSITORY, Workspace
+
+from recqual.analysis import protos
+from recqual.analysis.errors import InputError
+from recqual.analysis.graph import read_graph
+from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.records import parse_record
+from recqual.analysis.storage import storage
+from recqual.analysis.variables import read_index, read_weights
+from recqual.builders.model import build_job
+from recqual.builders.tsv import draw_records
+from recqual.builders.twin import make_twin
+from recqual.core.family import load_family
+
+REAL = REPOSITORY.parent / "shared/data/graphs"
+NAMES = ["columns", "histories", "examples", "frozen", "tf2", "training_mode", "custom"]
+NAMES += ["deepfm", "dlrm", "dssm"]
+
+
+class Twins:
+    def __init__(self, folder):
+        self.folder = folder
+        self.found = json.loads((folder / "found.json").read_text())
+
+    def reference(self, name):
+        made = self.folder / "references" / name
+        if not made.exists() and not (REAL / name).is_dir():
+            pytest.skip(f"the real graphs are not in {REAL}")
+        return made if made.exists() else REAL / name
+
+    def family(self, name):
+        return load_family(self.folder / name)
+
+    def export(self, name):
+        return self.folder / name / "saved_model/1"
+
+
+@pytest.fixture(scope="session")
+def twins(shared_builds):
+    """Made in one TensorFlow process, once for all xdist workers."""
+    folder = shared_builds.with_name("twins")
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "found.json").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            real = [REAL / name for name in NAMES if (REAL / name).is_dir()]
+            done = subprocess.run(
+                [sys.executable, "-m", "support.twin_equality", folder, *real],
+                cwd=REPOSITORY / "tests",
+                env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"},
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode == 0, done.stderr[-4000:]
+    return Twins(folder)
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return Workspace(tmp_path / "work space", small=False)
+
+
+def no_trial(*_):
+    raise AssertionError("this graph states all that a twin needs")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_scores_equal_the_references_and_are_worth_comparing(twins, name):
+    twins.reference(name)
+    assert twins.found["scores"][name]
+    for ours, theirs in twins.found["scores"][name].values():
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)
+        assert np.std(ours, axis=0).min() > 0.03
+        assert 1e-3 < np.min(ours) < np.max(ours) < 1 - 1e-3
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_export_has_the_references_heavy_ops_and_tables(twins, name):
+    reference = read_graph(twins.reference("stock" if name == "custom" else name))
+    export, declared = read_graph(twins.export(name)), twins.family(name).declaration
+
+    def facts(graph):
+        heavy = {op: count for op, count in graph.op_counts.items() if heavy_kind(op)}
+        return (
+            heavy,
+            sorted((t.rows, t.dim) for t in graph.tables),
+            sorted(graph.weight_shapes("MatMul")),
+        )
+
+    assert facts(export) == facts(reference)
+    assert sorted(declared.table_shapes()) == facts(reference)[1]
+    assert {op: export.op_counts[op] for op in declared.contract.ops} == declared.contract.ops
+    assert {k: list(v.shape) for k, v in export.outputs.items()} == declared.contract.outputs
+    assert list(export.signatures) == ["serving_default"]
+    assert not export.training_nodes()
+    assert not export.dead("MatMul", "BiasAdd")
+    assert not storage(export).problems
+    normalises = name in ("training_mode", "deepfm", "dlrm", "dssm")
+    assert declared.contract.batch_statistics == normalises
+
+
+def test_the_parser_does_not_grow_with_the_features(twins):
+    def added(name):
+        twins.reference(name)
+        stored = read_graph(twins.folder / name / "graph.pb")
+        return len(read_graph(twins.export(name)).live()) - len(stored.live())
+
+    # Both have strings; dlrm has 23 features more, and floats, which take ops of their own once.
+    assert added("dlrm") == added("deepfm") < 2 * added("dssm") < 600
+
+
+def test_variances_are_positive_and_partitions_are_stored_as_one(twins):
+    mean, variance, offset, scale = (
+        read_weights(twins.export("columns"))[f"v{n}"] for n in range(4)
+    )
+    assert min(variance.min(), scale.min()) > 0.5
+    assert max(np.abs(mean).max(), np.abs(offset).max()) < 0.5
+    assert len(read_index(twins.export("columns"))["users"].pieces) == 3
+
+
+def test_generated_values_reach_all_of_each_table(twins):
+    family = twins.family("columns")
+    rows = [parse_record(each, family.features) for each in draw_records(family, "usual", 10_000)]
+    seen = {key: {row[key][0] for row in rows} for key in rows[0]}
+    assert len(seen["user"]) > 990
+    assert {word.decode() for word in seen["colour"]} == {"red", "green", "blue", "grün"}
+    assert seen["city"] == {b"city%d" % n for n in range(20)}
+    assert set(np.digitize(list(seen["age"]), [18, 25, 60, 1000])) == set(range(5))
+
+
+def test_what_was_left_out_or_changed_is_a_deviation(twins):
+    said = " ".join(twins.family("columns").declaration.all_deviations())
+    for part in ("out: label", "constants: keep", "out: class", "2 BiasAdd", "1 RandomUniform"):
+        assert part in said
+    assert "filled up" in " ".join(twins.family("histories").declaration.deviations)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("unmapped", "lacks FastLeakyRelu (nodes: leaky)"),
+        ("no function", "leaky is neither an op"),
+        ("wrong op", "but Mul takes 2"),
+        ("fixed batch", "runs only on batches of 16"),
+    ],
+)
+def test_what_cannot_be_built_says_why(twins, fault, message):
+    assert message in twins.found["failures"][fault]
+
+
+def test_bias_add_can_be_kept(twins):
+    twin = make_twin(twins.reference("stock"), no_trial, keep_bias_add=True)
+    assert twin.declaration.contract.ops["BiasAdd"] == 2
+    assert not any("BiasAdd" in each for each in twin.declaration.deviations)
+
+
+def test_another_mapping_is_another_build(twins):
+    family = twins.family("custom")
+    changed = load_family(family.folder, ["custom_ops.FastLeakyRelu=Relu"])
+    assert build_job(changed.declaration) != build_job(family.declaration)
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [("DecodeRaw", "x is decoded by DecodeRaw"), ("EagerPyFunc", "need y .EagerPyFunc.")],
+)
+def test_a_graph_that_records_cannot_feed_is_refused(tmp_path, op, message):
+    graph = protos.GraphDef()
+    source = graph.node.add(name="x", op="Placeholder")
+    source.attr["dtype"].type = 7  # string
+    source.attr["shape"].shape.dim.add(size=-1)
+    graph.node.add(name="y", op=op, input=["x"])
+    (tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
+    with pytest.raises(InputError, match=message):
+        make_twin(tmp_path / "graph.pb", no_trial)
+
+
+def test_a_vocabulary_that_no_record_can_hold_is_refused(twins, tmp_path):
+    text = (twins.folder / "columns/model.toml").read_text()
+    (tmp_path / "model.toml").write_text(text.replace('"green"', '"green,blue"'))
+    with pytest.raises(InputError, match=r"features\.colour: no record can hold 'green,blue'"):
+        load_family(tmp_path)
+
+
+def test_the_command_names_custom_ops_and_overwrites_nothing(twins, empty):
+    mine = empty.write("modelzoo/wd_dcn/train.py", "mine")
+    run = empty.recqual("twin", twins.reference("custom"), "--name", "wd_dcn")
+    assert run.exit_code == 0, run.output
+    assert "lacks FastMatMul (nodes: MatMul, MatMul_1)" in run.output
+    assert "hides the packaged wd_dcn" in run.output
+    (mine.parent / "graph.pb").unlink()
+    before = {path: path.read_bytes() for path in mine.parent.iterdir()}
+    again = empty.recqual("twin", twins.reference("stock"), "--name", "wd_dcn")
+    assert (again.exit_code, "nothing was written" in again.output) == (4, True)
+    assert {path: path.read_bytes() for path in mine.parent.iterdir()} == before
+    assert mine.read_text() == "mine"
+
+
+def test_a_new_twin_qualifies_and_its_report_lists_the_deviations(twins, empty):
+    made = empty.recqual("twin", twins.reference("training_mode"), "--name", "mine")
+    assert "normalises over the batch" in made.output
+    options = ["--model=mine", "--duration=1", "--retries=0", "--qps=20", "--set=*.rows=500"]
+    run = empty.pytest("-m", "contract or parity", *options)
+    assert run.exit_code == 0, run.output
+    assert "test_scores_match_the_reference[mine-usual-baseline]" in run.checks("passed")
+    assert "records change each other's scores" in " ".join(run.output.split())
+    assert "AddV2 stands in for 2 BiasAdd." in (run.folder / "report.html").read_text()

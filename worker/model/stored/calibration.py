@@ -1,0 +1,89 @@
+"""Scaling a twin's seeded weights on sample records, until its scores are worth comparing."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from recqual.worker.data.drawing import Purpose, draw_columns, generator
+from recqual.worker.data.formatting import format_records
+from recqual.worker.model.graph import Blueprint, Model
+from recqual.worker.model.stored import marks
+from recqual.worker.model.stored.seeding import mark
+
+_RECORDS = 128
+# Far inside the contract's bounds, which judge other records.
+_SATURATED, _MOST_SATURATED = 2e-3, 0.02
+_HALVINGS = 8
+
+
+def calibrate(session: tf.Session, model: Model, blueprint: Blueprint) -> None:
+    """Bring each layer's products to a size of 1, then halve all weights while scores saturate.
+
+    A graph that no twin stored is left as it is.
+    """
+    marked = [v for v in tf.global_variables() if mark(v.op, marks.STDDEV) is not None]
+    if not marked:
+        return
+    features = blueprint.features
+    full = {each.key: (each.slots or 1, each.slots or 1) for each in features}
+    columns = draw_columns(features, full, _RECORDS, generator(blueprint.seed, Purpose.TRAINING))
+    feed = {model.records: format_records(features, columns)}
+    session.run(tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS))
+
+    layers = _layers(model.graph, marked)
+    if not _can_fetch(session, list(layers), feed):
+        layers = {each: layers[each] for each in layers if _can_fetch(session, [each], feed)}
+    # The same fetches every time, so that TensorFlow prepares the graph once.
+    fetches = [model.outputs, list(layers)]
+    for number, weights in enumerate(layers.values()):
+        products = session.run(fetches, feed)[1][number].astype(np.float64)
+        size = np.sqrt(np.mean(products**2)) if products.size else 0
+        if 0 < size < np.inf:
+            # A lone unit that is mostly negative would be silent behind a ReLU.
+            sign = -1 if products.shape[-1:] == (1,) and products.mean() < 0 else 1
+            _scale(session, weights, sign / size)
+
+    centred = [variable for variable in marked if not mark(variable.op, marks.MEAN)]
+    for _ in range(_HALVINGS):
+        if not any(map(_is_saturated, session.run(fetches, feed)[0].values())):
+            return
+        _scale(session, centred, 0.5)
+    # It did not help: an output that is 0 or 1 by nature must not flatten the others.
+    _scale(session, centred, 2.0**_HALVINGS)
+
+
+def _layers(graph: tf.Graph, variables: list[tf.Variable]) -> dict[tf.Tensor, list[tf.Variable]]:
+    """Each product and its weights, after all the products that it depends on."""
+    weights: dict[str, list[tf.Variable]] = {}
+    for variable in variables:
+        weights.setdefault(mark(variable.op, marks.PRODUCT, b"").decode(), []).append(variable)
+    # An import makes each op after its inputs.
+    return {op.outputs[0]: weights[op.name] for op in graph.get_operations() if op.name in weights}
+
+
+def _can_fetch(session: tf.Session, tensors: list[tf.Tensor], feed: dict[tf.Tensor, Any]) -> bool:
+    """A tensor in a loop, or in a branch that is not taken, has no one value."""
+    try:
+        session.run(tensors, feed)
+    except tf.errors.OpError:
+        return False
+    return True
+
+
+def _scale(session: tf.Session, variables: Sequence[tf.Variable], factor: float) -> None:
+    values = session.run(variables)
+    feed = {v.initial_value: value * factor for v, value in zip(variables, values)}
+    session.run([variable.initializer for variable in variables], feed)
+
+
+def _is_saturated(scores: Any) -> bool:
+    if scores.dtype.kind != "f":
+        return False
+    scores = scores.reshape((*scores.shape[:1], -1))
+    if not np.isfinite(scores).all():
+        return True
+    stuck = np.minimum(np.abs(scores), np.abs(1 - scores)) < _SATURATED
+    return bool(stuck.all(axis=-1).mean() > _MOST_SATURATED)
