@@ -53,6 +53,6 @@ def shape_of(proto: Any) -> tuple[int, ...] | None:
 
 @cache
 def stock_ops() -> dict[str, Any]:
-    """The OpDef of each op that stock TensorFlow has, by name."""
+    """Each op that stock TensorFlow has, by name, with its outputs if there are several."""
     data = files("recqual.analysis").joinpath("tensorflow_ops.binpb").read_bytes()
     return {op.name: op for op in OpList.FromString(data).op}

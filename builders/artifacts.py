@@ -8,7 +8,9 @@ from recqual.analysis.graph import Graph, find_saved_model, read_graph
 from recqual.analysis.records import count_values
 from recqual.analysis.storage import storage
 from recqual.analysis.tsv import Records
-from recqual.builders.data import build_tsv
+from recqual.builders.cache import version_of
+from recqual.builders.data import build_tsv, work_of
+from recqual.builders.holding import Role, model_files, record_files
 from recqual.builders.model import build_model
 from recqual.core.entries import DataUsed, ModelUsed, OpRow, StorageRow
 from recqual.core.family import Family
@@ -16,9 +18,9 @@ from recqual.core.inventory import inventory
 from recqual.hosts.host import Host
 
 
-def prepare_model(host: Host, family: Family) -> Graph:
+def prepare_model(host: Host, family: Family, python: str | None) -> Graph:
     supplied = host.settings.saved_model
-    build = None if supplied else build_model(host, family)
+    build = None if supplied else build_model(host, family, python)
     path = build.saved_model if build else find_saved_model(Path(str(supplied)))
     graph = read_graph(path)
     stored = storage(graph)
@@ -29,14 +31,20 @@ def prepare_model(host: Host, family: Family) -> Graph:
             description=family.declaration.description,
             path=str(path),
             origin="built" if build else "supplied",
+            work=build.receipt["work"]
+            if build
+            else _supplied(host, family, "model", model_files(path)),
             overrides=list(family.overrides),
             built_with=graph.tensorflow_version,
             build_command=_command("build", family) if build else None,
             training=build.receipt["training"] if build else None,
+            deviations=family.declaration.all_deviations() if build else [],
             inventory=inventory(family),
             ops=_op_rows(graph, family),
             storage=[
-                StorageRow(name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table)
+                StorageRow(
+                    name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table
+                )
                 for s in stored.items
             ],
             variable_file_bytes=stored.file_bytes,
@@ -56,12 +64,19 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
             case=case,
             path=str(records.path),
             origin="supplied" if supplied else "built",
+            work=_supplied(host, family, "data", [supplied]) if supplied else work_of(records.path),
             rows=len(records),
             counts=count_values(records[0]),
             command=None if supplied else command,
         )
     )
     return records
+
+
+def _supplied(host: Host, family: Family, role: Role, files: list[Path]) -> str | None:
+    """Record a supplied input's files. With --hash, a digest of their bytes."""
+    hashes = [each.sha256 for each in record_files(host, family.name, role, files)]
+    return version_of(hashes) if host.settings.hash else None
 
 
 def _op_rows(graph: Graph, family: Family) -> list[OpRow]:

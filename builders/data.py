@@ -14,7 +14,9 @@ def build_tsv(workspace: Workspace, family: Family, case: str) -> Path:
     declared = family.declaration.cases[case]
     sources = {k: v for k, v in staging.worker_sources().items() if k.startswith("data/")}
     recipe = {
-        "features": [[f.key, f.type, f.layout, f.slots, f.buckets] for f in family.features],
+        "features": [
+            [f.key, f.type, f.layout, f.slots, f.buckets, *f.vocabulary] for f in family.features
+        ],
         "case": declared.model_dump() | {"name": case, "fill": family.fill(case)},
         "seed": family.declaration.seed,
         "generator": staging.digest(sources | {"tsv.py": Path(tsv.__file__).read_bytes()}),
@@ -29,3 +31,8 @@ def build_tsv(workspace: Workspace, family: Family, case: str) -> Path:
     folder = workspace.results(family.name) / f"data-{case}-{version_of(recipe)}"
     made_once(folder, make)
     return folder / name
+
+
+def work_of(built_tsv: Path) -> str:
+    """The digest of a built TSV's recipe, with which its folder's name ends."""
+    return built_tsv.parent.name.rpartition("-")[2]

@@ -5,13 +5,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from recqual.builders.cache import Receipt, made_once, version_of
+from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
+from recqual.core.declaration import Declaration
 from recqual.core.errors import InputError
 from recqual.core.family import Family
 from recqual.core.modes import REPEATABLE
-from recqual.core.workspace import shown
+from recqual.core.workspace import Workspace, shown
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
+from recqual.hosts.interpreters import describe_interpreter
 
 _BUILDING_SOURCES = ("features.py", "data/", "model/")
 
@@ -22,42 +24,59 @@ class Build:
     receipt: Receipt
 
 
-def build_model(host: Host, family: Family) -> Build:
-    sources = staging.family_sources(family)
-    if "network.py" not in sources:
-        raise InputError(f"{shown(family.folder)}: no network.py. Add one, or pass --saved-model.")
-    worker = {k: v for k, v in staging.worker_sources().items() if k.startswith(_BUILDING_SOURCES)}
-    job = _job(family)
-    recipe = {"settings": job, "family": staging.digest(sources), "worker": staging.digest(worker)}
-    steps = host.new_folder(family.name, "build")
-
-    def run(name: str, purpose: str, values: dict[str, Any]) -> dict[str, Any]:
-        python = host.settings.build_python
-        return host.run_job(
-            name, values, purpose=purpose, folder=steps, python=python, env=REPEATABLE
-        )
+def build_model(host: Host, family: Family, python: str | None) -> Build:
+    recipe = _recipe(family)
+    interpreter = describe_interpreter(host, python, REPEATABLE)
+    host.record(interpreter)
 
     def make(out: Path) -> Receipt:
         progress.info("%s: building the model", family.name)
         started = time.monotonic()
-        staged = staging.stage(host.workspace, f"family-{family.name}", sources)
-        places = {"family": str(staged), "out": str(out)}
-        answer = run("build", f"the build of {family.name}", job | places)
+        staged = staging.stage(
+            host.workspace, f"family-{family.name}", staging.family_sources(family)
+        )
+        answer = host.run_job(
+            "build",
+            recipe["settings"] | {"family": str(staged), "out": str(out)},
+            purpose=f"the build of {family.name}",
+            folder=host.new_folder(family.name, "build"),
+            python=python,
+            env=REPEATABLE,
+        )
         progress.info("%s: built in %.0f s", family.name, time.monotonic() - started)
-        return {"model": family.name, "recipe": recipe, "tensorflow": tensorflow, **answer}
+        return {"model": family.name, "work": version_of(recipe), "recipe": recipe, **answer}
 
-    tensorflow = run("identify", "the search for the building TensorFlow", {})
-    folder = host.workspace.results(family.name) / version_of([recipe, tensorflow])
+    version = version_of([recipe, interpreter.tensorflow_build])
+    folder = host.workspace.results(family.name) / version
     return Build(folder / "saved_model" / "1", made_once(folder, make))
 
 
-def _job(family: Family) -> dict[str, Any]:
-    """All that a build depends on. Cases, the contract and descriptions are not among it."""
-    declared = family.declaration
-    training = declared.training
+def is_built(workspace: Workspace, family: Family) -> bool:
+    """Whether some TensorFlow has built these settings and sources. It starts no process."""
+    work = f'"work": "{version_of(_recipe(family))}"'
+    receipts = workspace.results(family.name).glob(f"[!.]*/{RECEIPT}")
+    return any(work in receipt.read_text() for receipt in receipts)
+
+
+def _recipe(family: Family) -> dict[str, Any]:
+    sources = staging.family_sources(family)
+    if "network.py" not in sources:
+        raise InputError(f"{shown(family.folder)}: no network.py. Add one, or pass --saved-model.")
+    worker = {k: v for k, v in staging.worker_sources().items() if k.startswith(_BUILDING_SOURCES)}
     return {
-        "features": [asdict(feature) | {"role": "", "branch": ""} for feature in family.features],
-        "network": declared.network,
+        "settings": build_job(family.declaration),
+        "family": staging.digest(sources),
+        "worker": staging.digest(worker),
+    }
+
+
+def build_job(declared: Declaration) -> dict[str, Any]:
+    """All that a build depends on. Cases, the contract and descriptions are not among it."""
+    training, features = declared.training, declared.feature_list()
+    custom = {"custom_ops": declared.custom_ops} if declared.custom_ops else {}
+    return {
+        "features": [asdict(feature) | {"role": "", "branch": ""} for feature in features],
+        "network": declared.network | custom,
         "seed": declared.seed,
         "training": training and training.model_dump() | {"fill": declared.fill(training.fill)},
     }

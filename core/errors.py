@@ -1,16 +1,18 @@
 """Errors that are shown to the user as a message, never as a traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 from recqual.analysis.errors import InputError
 
 __all__ = [
     "EXPECTED_ERRORS",
+    "CutShort",
     "Inconclusive",
     "InputError",
     "ProcessError",
-    "ProcessTimeout",
+    "is_cut_short",
     "suggestion",
 ]
 
@@ -19,15 +21,20 @@ class ProcessError(Exception):
     """A process that recqual started failed. The message holds the cause and the log's path."""
 
 
-class ProcessTimeout(ProcessError):
-    """A process was ended because it ran out of time."""
+class CutShort(Exception):
+    """A step ran out of time or disk space. That is no finding, and `--resume` tries it again."""
 
 
 class Inconclusive(Exception):
     """A check could be neither passed nor failed. The message says what would settle it."""
 
 
-EXPECTED_ERRORS = (InputError, ProcessError, OSError)
+EXPECTED_ERRORS = (InputError, ProcessError, CutShort, OSError)
+
+
+def is_cut_short(error: BaseException | None) -> bool:
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return is_full or isinstance(error, CutShort)
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

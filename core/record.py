@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from recqual.core.entries import FORMAT, AnyEntry, Entry, RunEnded, RunStarted
+from recqual.core.entries import FORMAT, AnyEntry, Check, Entry, Resumed, RunEnded, RunStarted
 from recqual.core.errors import InputError
 
 RECORD_FILE = "record.jsonl"
@@ -45,6 +45,12 @@ def append(folder: Path, entries: Iterable[Entry]) -> None:
             raise
 
 
+def drop_torn_line(folder: Path) -> None:
+    """Remove what a kill left of a last line, so that the record can be added to."""
+    path = folder / RECORD_FILE
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+
+
 @dataclass(frozen=True)
 class Record:
     folder: Path
@@ -64,8 +70,10 @@ class Record:
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         """The entries of one kind that stand, in the order in which they first came."""
-        standing = {}
+        standing: dict[object, Kind] = {}
         for position, entry in enumerate(self.entries):
+            if isinstance(entry, Resumed) and kind is Check:
+                standing = {k: v for k, v in standing.items() if vars(v)["verdict"] != "error"}
             if isinstance(entry, kind):
                 standing[tuple(getattr(entry, name) for name in kind.identity) or position] = entry
         return list(standing.values())

@@ -38,8 +38,16 @@ class Settings(Strict):
     set: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = option(
         [], "KEY=VALUE", "change a value of model.toml; may be repeated"
     )
-    saved_model: ExistingPath | None = option(None, "DIR", "qualify this export; build none")
+    saved_model: ExistingPath | None = option(
+        None, "DIR", "qualify this export, by the general rules if no --model is named"
+    )
     tsv: ExistingPath | None = option(None, "FILE", "use these records; generate none")
+    reference: ExistingPath | None = option(
+        None, "GRAPH", "compare the model's heavy ops, shapes and outputs with this graph's"
+    )
+    reference_outputs: Names | None = option(
+        None, "A,B", "the reference's outputs (default: its signature's, or else proposed ones)"
+    )
     build_python: str | None = option(None, "PYTHON", "the interpreter that builds models")
 
     mode: Names = option([BASELINE], "A,B", "ways to run the model; the first is the baseline")
@@ -91,6 +99,11 @@ class Settings(Strict):
         None, "RULE", "make each mode's headline a check: `not_worse` or `better` than the first"
     )
 
+    plan: bool = option(False, "", "list what would run and about how long it takes")
+    prepare_only: bool = option(False, "", "stop after environments, builds and data")
+    resume: ExistingPath | None = option(None, "DIR", "go on with this run")
+    hash: bool = option(False, "", "record the SHA-256 of models, TSVs and servers")
+    run_timeout: PositiveFloat | None = option(None, "S", "seconds after which the run is stopped")
     run_dir: Path | None = option(None, "DIR", "the run's folder (default: reports/runs/<id>)")
     lock_dir: Path = option(
         Path("/tmp/recqual-locks"), "DIR", "runs that share it take turns to measure"
@@ -103,7 +116,7 @@ class Settings(Strict):
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
-_PATHS = ("saved_model", "tsv", "run_dir", "lock_dir")
+_PATHS = ("saved_model", "tsv", "reference", "resume", "run_dir", "lock_dir")
 
 
 def flag(name: str) -> str:

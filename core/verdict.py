@@ -27,12 +27,8 @@ class Verdict:
 def never_ran(record: Record) -> list[str]:
     """The ids of the checks that were planned and have no result."""
     finished = {(check.host, check.id) for check in record.all(Check)}
-    return [
-        each
-        for plan in record.all(Planned)
-        for each in plan.checks
-        if (plan.host, each) not in finished
-    ]
+    planned = dict.fromkeys((p.host, each) for p in record.all(Planned) for each in p.checks)
+    return [each for host, each in planned if (host, each) not in finished]
 
 
 def judge(record: Record) -> Verdict:
@@ -47,11 +43,16 @@ def judge(record: Record) -> Verdict:
     )
 
     stopped = record.ended.interruption if record.ended else "The run has not ended, or was killed"
+    if not stopped and any(check.cut_short for check in record.all(Check)):
+        stopped = "A step ran out of time or disk space"
     if stopped:
         reason = f"{stopped}. {summary}." if total else f"{stopped}. Nothing was checked."
         return Verdict("incomplete", reason, ExitCode.INTERRUPTED)
     if counts["failed"] or counts["error"]:
         return Verdict("failed", f"{summary}.", ExitCode.FAILED)
+    if lost and record.ended and record.ended.prepared_only:
+        reason = f"All is prepared, and {lost} checks wait for --resume."
+        return Verdict("incomplete", reason, ExitCode.QUALIFIED)  # the job that was asked is done
     if lost:
         return Verdict("incomplete", f"{summary}.", ExitCode.INTERRUPTED)
     if counts["inconclusive"]:

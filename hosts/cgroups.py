@@ -10,12 +10,12 @@ def quota_cores(pid: int | None = None, proc: Path = Path("/proc")) -> float:
     pid = pid or os.getpid()
     # The kernel keeps the affinity inside the cpuset, so it stands for both.
     limits = [float(len(os.sched_getaffinity(pid)))]
-    return min(limits + list(_cfs_quotas(pid, proc).values()))
+    return min(limits + list(cfs_quotas(pid, proc).values()))
 
 
 def throttling_files(pid: int, proc: Path = Path("/proc")) -> list[Path]:
     """The `cpu.stat` of each cgroup whose quota applies to the process."""
-    return [folder / "cpu.stat" for folder in _cfs_quotas(pid, proc)]
+    return [folder / "cpu.stat" for folder in cfs_quotas(pid, proc)]
 
 
 def throttled_s(files: list[Path]) -> float | None:
@@ -28,7 +28,7 @@ def throttled_s(files: list[Path]) -> float | None:
     return sum(found) if found else None
 
 
-def _cfs_quotas(pid: int, proc: Path) -> dict[Path, float]:
+def cfs_quotas(pid: int, proc: Path = Path("/proc")) -> dict[Path, float]:
     quotas = {}
     for folder in _cpu_folders(pid, proc):
         v1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")

@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 
 from recqual.core.entries import Machine
-from recqual.hosts.cgroups import quota_cores
+from recqual.core.values import cpu_list
+from recqual.hosts.cgroups import cfs_quotas, quota_cores
 
 # An Arm kernel gives numbers where x86 gives a name.
 _ARM_CORES = {
@@ -29,6 +30,11 @@ def describe_machine(host: str) -> Machine:
         cpus=os.cpu_count() or 1,
         quota_cores=quota_cores(),
         memory_bytes=psutil.virtual_memory().total,
+        numa_nodes=_texts("node/node[0-9]*/cpulist"),
+        governor=", ".join(dict.fromkeys(_texts("cpu/cpu[0-9]*/cpufreq/scaling_governor"))) or None,
+        cpuset=cpu_list(os.sched_getaffinity(0)),
+        cfs_quota_cores=min(cfs_quotas(os.getpid()).values(), default=None),
+        load_average=os.getloadavg()[0],
     )
 
 
@@ -38,3 +44,8 @@ def cpu_model(cpuinfo: str) -> str | None:
         core = fields.get("CPU implementer", "?"), fields["CPU part"]
         return _ARM_CORES.get(core, f"Arm implementer {core[0]}, part {core[1]}")
     return fields.get("model name")
+
+
+def _texts(pattern: str) -> list[str]:
+    paths = sorted(Path("/sys/devices/system").glob(pattern), key=lambda p: (len(str(p)), p))
+    return [path.read_text().strip() for path in paths if os.access(path, os.R_OK)]

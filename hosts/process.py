@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -14,12 +15,13 @@ from typing import Self
 
 import psutil
 
-from recqual.core.errors import ProcessError, ProcessTimeout
+from recqual.core.errors import CutShort, ProcessError
 from recqual.core.workspace import shown
 from recqual.hosts import signals
 
 _GRACE_S = 5.0
 _POLL_S = 0.02
+_NEARLY_FULL_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -98,17 +100,20 @@ class Process:
             return f"was killed by {signal.Signals(-code).name}"
         return f"exited with code {code}"
 
-    def failure(self, what: str, cause: str | None = None) -> ProcessError:
+    def failure(self, what: str, cause: str | None = None) -> ProcessError | CutShort:
         """An error that quotes `cause`, or else the end of the log."""
+        folder = self.launch.log.parent
+        if "No space left" in (cause or "") or shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
+            return CutShort(f"{self.launch.purpose} {what}, and the disk is full. Make room")
         lines = (cause or self.output()).strip().splitlines()
         quoted = "".join(f"\n  {line[:400]}" for line in (lines[:8] if cause else lines[-3:]))
         return ProcessError(
             f"{self.launch.purpose} {what}{quoted}\n  log: {shown(self.launch.log)}"
         )
 
-    def timed_out(self, what: str) -> ProcessTimeout:
+    def timed_out(self, what: str) -> CutShort:
         self.stop()
-        return ProcessTimeout(*self.failure(f"{what} and was ended").args)
+        return CutShort(*self.failure(f"{what} and was ended").args)
 
     def stop(self) -> None:
         """End the process and all that it started, and wait until they are gone."""

@@ -17,12 +17,13 @@ _pending: list[int] = []
 
 class Interrupted(KeyboardInterrupt):
     def __init__(self, number: int) -> None:
-        super().__init__(f"Stopped by {signal.Signals(number).name}")
+        cause = "--run-timeout" if number == signal.SIGALRM else signal.Signals(number).name
+        super().__init__(f"Stopped by {cause}")
 
 
 @contextmanager
-def interruptible() -> Iterator[None]:
-    """Raise Interrupted in the main thread when one of the signals arrives."""
+def interruptible(time_limit_s: float | None = None) -> Iterator[None]:
+    """Raise Interrupted in the main thread when one of the signals arrives, or time is up."""
     quiet_until = 0.0
 
     def handle(number: int, _frame: FrameType | None) -> None:
@@ -34,13 +35,18 @@ def interruptible() -> Iterator[None]:
             raise Interrupted(number)
         _pending.append(number)
 
-    wanted = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    signals = (*_SIGNALS, signal.SIGALRM) if time_limit_s else _SIGNALS
+    wanted = signals if threading.current_thread() is threading.main_thread() else ()
     # nohup's choice to ignore SIGHUP stands.
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     before = {n: signal.signal(n, handle) for n in wanted if n != signal.SIGHUP or not under_nohup}
     try:
+        if time_limit_s:
+            signal.setitimer(signal.ITIMER_REAL, time_limit_s)
         yield
     finally:
+        if time_limit_s:
+            signal.setitimer(signal.ITIMER_REAL, 0)
         for number, handler in before.items():
             signal.signal(number, handler)
 

@@ -59,7 +59,7 @@ class Usage:
 
     def _growth(self, column: int, edges: Sequence[float]) -> np.ndarray:
         samples = np.array(self._samples)
-        return np.diff(np.interp(edges, samples[:, 0], samples[:, column]))
+        return np.asarray(np.diff(np.interp(edges, samples[:, 0], samples[:, column])))
 
     def _around(self, start: float, end: float) -> np.ndarray:
         samples = np.array(self._samples)

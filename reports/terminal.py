@@ -11,7 +11,7 @@ from rich.text import Text
 from recqual.core.entries import InventoryRow, ModelUsed, TimelinesCompared, TimelineTaken
 from recqual.core.record import Record
 from recqual.core.verdict import judge
-from recqual.reports import capacity, outcomes, overview, points, tables, units, wording
+from recqual.reports import capacity, outcomes, overview, points, reference, tables, units, wording
 from recqual.reports.draw import HTML_FILE
 from recqual.reports.terminal_serving import serving
 from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
@@ -30,6 +30,7 @@ def summary(record: Record, width: int, colour: bool) -> str:
     checks = outcomes.outcomes(record)
     for section in (
         _models(record.all(ModelUsed)),
+        reference.terminal_lines(record),
         serving(record, width),
         capacity.terminal_lines(record),
         _timelines(record),
@@ -87,6 +88,8 @@ def _facts(model: ModelUsed) -> str:
         facts.append(units.counted(len(model.inventory), "feature"))
     if model.storage:
         facts.append(f"{units.size(tables.storage(model).total_bytes)} of weights")
+    if model.deviations:
+        facts.append(f"{units.counted(len(model.deviations), 'deviation')} from its reference")
     return ", ".join(facts)
 
 

@@ -31,13 +31,13 @@ def messages():
     return files
 
 
-def ops_with_several_outputs():
-    """Function bodies name an op's outputs, where graphs number them."""
+def stock_ops():
+    """Each op's name. With several outputs, theirs too: functions name what graphs number."""
     registry = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     ops = op_def_pb2.OpList()
     for op in sorted(op_def_pb2.OpList.FromString(registry).op, key=lambda op: op.name):
+        outputs = ops.op.add(name=op.name).output_arg
         if len(op.output_arg) > 1:
-            outputs = ops.op.add(name=op.name).output_arg
             for arg in op.output_arg:
                 outputs.add(
                     name=arg.name, number_attr=arg.number_attr, type_list_attr=arg.type_list_attr
@@ -46,6 +46,6 @@ def ops_with_several_outputs():
 
 
 if __name__ == "__main__":
-    for name, message in ("tensorflow", messages()), ("tensorflow_ops", ops_with_several_outputs()):
+    for name, message in ("tensorflow", messages()), ("tensorflow_ops", stock_ops()):
         target = FOLDER / f"{name}.binpb"
         print(target, target.write_bytes(message.SerializeToString(deterministic=True)), "bytes")

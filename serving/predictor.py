@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from recqual.core.entries import Runtime
-from recqual.core.errors import ProcessError
+from recqual.core.errors import CutShort, ProcessError
 from recqual.core.modes import Mode
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
@@ -30,7 +30,7 @@ class Predictor:
         self._host, self._model, self._saved_model, self._mode = host, model, saved_model, mode
         self._is_reference = is_reference
         self._process: Process | None = None
-        self._load_failure: ProcessError | None = None
+        self._load_failure: Exception | None = None
 
     def __call__(self, records: Sequence[bytes | str]) -> Outputs:
         return self.fetch([], records)
@@ -64,7 +64,7 @@ class Predictor:
             self.close()
             try:
                 self._process = self._start()
-            except ProcessError as error:
+            except (ProcessError, CutShort) as error:
                 self._load_failure = error
                 raise
         return self._process

@@ -30,18 +30,24 @@ class Reference:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         supplied = subject.host.settings.saved_model
-        self._numpy = None if supplied else subject.family.module("reference")
+        self._numpy = (
+            None if supplied or subject.reference_python else subject.family.module("reference")
+        )
+        # Batch statistics make a score depend on the whole request, which is then scored as it is.
+        self._whole = subject.family.declaration.contract.batch_statistics
+        size = "the same batches" if self._whole else "batch 1"
         self.name = (
-            "reference.py" if self._numpy else "TensorFlow on one thread, oneDNN off, batch 1"
+            "reference.py" if self._numpy else f"TensorFlow on one thread, oneDNN off, {size}"
         )
         self._worker: Predictor | None = None
         self._known: dict[bytes, Outputs] = {}
 
     def scores(self, records: Sequence[bytes]) -> Outputs:
+        if self._whole:
+            return _stacked(self._compute(list(records)))
         if new := [each for each in dict.fromkeys(records) if each not in self._known]:
             self._known.update(zip(new, self._compute(new), strict=True))
-        rows = [self._known[record] for record in records]
-        return {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
+        return _stacked([self._known[record] for record in records])
 
     def compare(self, replies: Sequence[Reply]) -> Agreement:
         bound, count, largest, problem = self._subject.family.declaration.parity, 0, 0.0, None
@@ -71,10 +77,15 @@ class Reference:
             outputs = self._numpy.scores(read_weights(saved_model), parsed, family)
             return [{k: v[n : n + 1] for k, v in outputs.items()} for n in range(len(records))]
         if self._worker is None:
-            python = host.settings.build_python
+            python = self._subject.reference_python or self._subject.build_python
             plain = Mode(name="reference", label="reference", python=python, env=REPEATABLE)
             self._worker = Predictor(host, family.name, saved_model, plain, is_reference=True)
-        return [self._worker([record]) for record in records]
+        requests = [records] if self._whole else [[record] for record in records]
+        return list(map(self._worker, requests))
+
+
+def _stacked(parts: list[Outputs]) -> Outputs:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from recqual.core.entries import BoundJudged, Comparison, Data, Measurement, Point
 from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.modes import Mode
+from recqual.serving import estimates
 from recqual.serving.bound import judge_latency_bound
 from recqual.serving.comparing import compare_modes
 from recqual.serving.points import note_doubts, summarise, windows_of
@@ -15,7 +16,7 @@ from recqual.serving.vetting import Vetting, vet
 from recqual.serving.window import fresh_server, measure_window
 
 _SHARE_OF_SATURATION = 1 / 3
-_REPEATS_WHEN_COMPARING = 5
+_SO_FAR = "serving-so-far"  # what a resumed run goes on from
 
 
 class Serving(Data):
@@ -26,6 +27,7 @@ class Serving(Data):
     vettings: dict[str, Vetting]
     failures: dict[str, str] = {}  # of a server that stopped working in the middle of the rounds
     windows: list[Measurement] = []
+    repeats_done: int = 0
     points: list[Point] = []
     bounds: list[BoundJudged] = []
     comparisons: list[Comparison] = []
@@ -37,15 +39,18 @@ class Serving(Data):
 def measure_modes(subject: Subject, modes: Sequence[Mode]) -> Serving:
     def run() -> Serving:
         with reference_of(subject) as reference:
-            serving = Serving(
-                vettings={mode.label: vet(subject, mode, reference) for mode in modes}
-            )
-            serving.loads, serving.load_source = _loads(subject, serving)
+            serving = subject.load(_SO_FAR, Serving) or _begin(subject, modes, reference)
             _run_rounds(subject, modes, reference, serving)
         _conclude(subject, modes, serving)
         return serving
 
     return subject.once("serving", Serving, run)
+
+
+def _begin(subject: Subject, modes: Sequence[Mode], reference: Reference) -> Serving:
+    serving = Serving(vettings={mode.label: vet(subject, mode, reference) for mode in modes})
+    serving.loads, serving.load_source = _loads(subject, serving)
+    return serving
 
 
 def calibrated_qps(saturation: float) -> float:
@@ -72,16 +77,20 @@ def _run_rounds(
 ) -> None:
     settings = subject.host.settings
     usable = [mode for mode in modes if not serving.objection(mode)]
-    repeats = settings.repeat or (_REPEATS_WHEN_COMPARING if len(usable) > 1 else 1)
-    for repeat in range(1, repeats + 1):
+    repeats = estimates.repeats(settings, len(usable))
+    for repeat in range(serving.repeats_done + 1, repeats + 1):
         loads = serving.loads
-        for attempt in range(1, settings.retries + 2):
+        # An interrupted repeat starts over, so that both sides of each pair share their time.
+        first = 1 + max((w.attempt for w in serving.windows if w.repeat == repeat), default=0)
+        for attempt in range(first, first + settings.retries + 1):
             before = len(serving.windows)
             # A B, then B A: whatever drifts on the machine then favours neither.
             for mode in usable if repeat % 2 else reversed(usable):
                 title = f"repeat {repeat} of {repeats}" + (", again" if attempt > 1 else "")
                 _run_mode(subject, mode, reference, serving, loads, repeat, attempt, title)
             loads = _worth_retrying(serving.windows[before:])
+        serving.repeats_done = repeat
+        subject.store(_SO_FAR, serving)
 
 
 def _run_mode(
@@ -95,7 +104,7 @@ def _run_mode(
     title: str,
 ) -> None:
     duration_s, step = subject.host.settings.duration, f"repeat-{repeat}-attempt-{attempt}"
-    pending, schedule = list(loads), 2 * (repeat - 1) + attempt - 1
+    pending, schedule = list(loads), repeat - 1 + 1000 * (attempt - 1)
     try:
         while pending and not serving.objection(mode):
             with fresh_server(subject, mode, step) as server:
@@ -112,6 +121,7 @@ def _run_mode(
                         subject, server, reference, qps, duration_s, step, schedule, **fields
                     )
                     serving.windows.append(window)
+                    subject.store(_SO_FAR, serving)
                     if window.failure:
                         break  # its backlog would spoil the next load, which gets a new process
     except (ProcessError, Inconclusive) as error:

@@ -1,18 +1,22 @@
 """What is being measured: one family's model on one case's records."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from recqual.analysis.tsv import Records
-from recqual.core.entries import Data
+from recqual.core.entries import Data, InputFile
+from recqual.core.errors import CutShort, InputError
 from recqual.core.family import Family
 from recqual.core.files import write_text
+from recqual.core.input_files import changes
 from recqual.core.modes import Mode
 from recqual.hosts.host import Host, file_name, progress
 
 Result = TypeVar("Result", bound=Data)
+_CUT_SHORT = ".cut-short"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,9 @@ class Subject:
     records: Records
     # A function, since an endpoint needs no model unless it returns scores to compare.
     saved_model: Callable[[], Path]
+    inputs: Sequence[InputFile] = ()  # the receipts of both
+    build_python: str | None = None
+    reference_python: str | None = None  # if the family has one for that purpose
 
     def key(self, mode: Mode | None = None) -> dict[str, Any]:
         """The fields by which the record knows it."""
@@ -52,9 +59,33 @@ class Subject:
 
         Those tests have the machine to themselves, so no further lock is needed.
         """
-        stored = self.folder / "steps" / f"{file_name(step)}.json"
-        if stored.is_file():
-            return kind.model_validate_json(stored.read_bytes())
-        result = run()
-        write_text(stored, result.model_dump_json())
+        if result := self.load(step, kind):
+            return result
+        cut_short = self._stored(step).with_suffix(_CUT_SHORT)
+        if cut_short.is_file():  # the step's other tests need not wait for it again
+            raise CutShort(cut_short.read_text())
+        try:
+            result = run()
+        except CutShort as error:
+            with contextlib.suppress(OSError):
+                write_text(cut_short, str(error))
+            raise
+        if changed := changes(self.inputs, self.host.folder):
+            raise InputError(f"an input changed during the run: {changed[0]}. Start a new run.")
+        self.store(step, result)
         return result
+
+    def load(self, step: str, kind: type[Result]) -> Result | None:
+        stored = self._stored(step)
+        return kind.model_validate_json(stored.read_bytes()) if stored.is_file() else None
+
+    def store(self, step: str, result: Data) -> None:
+        write_text(self._stored(step), result.model_dump_json())
+
+    def _stored(self, step: str) -> Path:
+        return self.folder / "steps" / f"{file_name(step)}.json"
+
+
+def forget_cut_short_steps(run_folder: Path) -> None:
+    for marker in run_folder.glob(f"*/*/steps/*{_CUT_SHORT}"):
+        marker.unlink()

@@ -29,6 +29,7 @@ def build(
     from rich.console import Console
 
     from recqual.builders.data import build_tsv
+    from recqual.builders.environment import family_interpreters
     from recqual.builders.model import build_model
     from recqual.reports.terminal import inventory_table
 
@@ -36,7 +37,7 @@ def build(
     workspace = configuration.workspace
     tsv = build_tsv(workspace, family, case or family.cases[0])
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
-    saved_model = build_model(host, family).saved_model
+    saved_model = build_model(host, family, family_interpreters(host, family).build).saved_model
     if out:
         saved_model, tsv = _copy_out(saved_model, tsv, out.absolute(), force)
     Console().print(inventory_table(inventory(family)))

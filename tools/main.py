@@ -8,19 +8,22 @@ from typing import Annotated
 import typer
 
 import recqual
-from recqual.core.errors import InputError, ProcessError
+from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.core.verdict import ExitCode
 from recqual.hosts import signals
 from recqual.hosts.host import progress
-from recqual.tools import build, check_data, data, init, qualify, timeline
+from recqual.tools import build, check_data, data, init, inspect, new, qualify, timeline, twin
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     qualify.qualify,
     init.init,
+    new.new,
+    twin.twin,
     build.build,
     data.data,
     check_data.check_data,
+    inspect.inspect,
     timeline.timeline,
 ):
     app.command()(command)
@@ -49,7 +52,7 @@ def main() -> int:
         return {2: ExitCode.USAGE, 130: ExitCode.INTERRUPTED}.get(stop.code, stop.code)  # type: ignore[arg-type, return-value]
     except InputError as error:
         return _fail(str(error), ExitCode.USAGE)
-    except ProcessError as error:
+    except (ProcessError, CutShort) as error:
         return _fail(str(error), ExitCode.FAILED)
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""

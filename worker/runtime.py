@@ -45,8 +45,13 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
     site = Path(spec.origin).parent.parent
     libraries = [*site.glob("tensorflow*/*.so*"), *site.glob("tensorflow*/python/*tensorflow*.so")]
     packages = [*site.glob("tensorflow*-info"), *site.glob("tf_*-info"), *site.glob("numpy-*-info")]
+    installed = [p.stem.partition("-") for folder in sys.path for p in Path(folder).glob("*-info")]
     return {
-        "machine": platform.machine(),
-        "packages": sorted(path.stem for path in packages),
-        "libraries": sorted([path.name, path.stat().st_size] for path in libraries),
+        "tensorflow": {
+            "machine": platform.machine(),
+            "packages": sorted(path.stem for path in packages),
+            "libraries": sorted([path.name, path.stat().st_size] for path in libraries),
+        },
+        "python_version": platform.python_version(),
+        "packages": {name: version for name, _, version in sorted(installed)},
     }

@@ -27,5 +27,7 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: recqual-report
-          path: reports/runs/ci
+          path: |
+            reports/runs/ci
+            !reports/runs/ci/inputs
           if-no-files-found: error

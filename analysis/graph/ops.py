@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from importlib.resources import files
 
 from recqual.analysis import protos
 
@@ -11,13 +10,7 @@ SHAPE_QUERIES = frozenset({"Shape", "ShapeN", "Size", "Rank", "VariableShape"})
 
 def is_stock(op: str) -> bool:
     """Whether TensorFlow has this op without any library being loaded."""
-    return op in _stock_names()
-
-
-@cache
-def _stock_names() -> frozenset[str]:
-    data = files("recqual.analysis.graph").joinpath("op_names.binpb").read_bytes()
-    return frozenset(op.name for op in protos.OpList.FromString(data).op)
+    return op in protos.stock_ops()
 
 
 # The ops that decide what a CPU is measured on. The first pattern that fits names the kind.

@@ -10,6 +10,9 @@ from pydantic import Field
 
 from recqual.core.entries.base import Data as Data
 from recqual.core.entries.base import Entry as Entry
+from recqual.core.entries.baseline import BaselineJudged as BaselineJudged
+from recqual.core.entries.baseline import BaselineUsed as BaselineUsed
+from recqual.core.entries.baseline import SetUp as SetUp
 from recqual.core.entries.capacity import Capacity as Capacity
 from recqual.core.entries.measuring import BoundJudged as BoundJudged
 from recqual.core.entries.measuring import Comparison as Comparison
@@ -21,16 +24,22 @@ from recqual.core.entries.measuring import Point as Point
 from recqual.core.entries.measuring import Served as Served
 from recqual.core.entries.measuring import Span as Span
 from recqual.core.entries.measuring import Vetted as Vetted
+from recqual.core.entries.reference import ReferenceCompared as ReferenceCompared
+from recqual.core.entries.reference import ReferenceRow as ReferenceRow
 from recqual.core.entries.run import FORMAT as FORMAT
+from recqual.core.entries.run import Asked as Asked
 from recqual.core.entries.run import Check as Check
 from recqual.core.entries.run import CheckVerdict as CheckVerdict
 from recqual.core.entries.run import Command as Command
 from recqual.core.entries.run import Note as Note
 from recqual.core.entries.run import Planned as Planned
+from recqual.core.entries.run import Resumed as Resumed
 from recqual.core.entries.run import RunEnded as RunEnded
 from recqual.core.entries.run import RunStarted as RunStarted
 from recqual.core.entries.run import Setting as Setting
 from recqual.core.entries.subjects import DataUsed as DataUsed
+from recqual.core.entries.subjects import InputFile as InputFile
+from recqual.core.entries.subjects import Interpreter as Interpreter
 from recqual.core.entries.subjects import InventoryRow as InventoryRow
 from recqual.core.entries.subjects import Machine as Machine
 from recqual.core.entries.subjects import ModelUsed as ModelUsed
@@ -46,12 +55,16 @@ from recqual.core.entries.timelines import TimelineTaken as TimelineTaken
 
 AnyEntry = Annotated[
     RunStarted
+    | Resumed
+    | Interpreter
+    | InputFile
     | Planned
     | RunEnded
     | Machine
     | ModeUsed
     | ModelUsed
     | DataUsed
+    | ReferenceCompared
     | Command
     | Note
     | Check
@@ -60,6 +73,8 @@ AnyEntry = Annotated[
     | Point
     | Comparison
     | BoundJudged
+    | BaselineUsed
+    | BaselineJudged
     | Capacity
     | TimelineTaken
     | TimelinesCompared,

@@ -99,7 +99,7 @@ class Point(Figures):
 
 
 class Comparison(Entry):
-    """Two modes at the same threads, or two thread settings of one mode."""
+    """Two modes at the same threads, two thread settings of one mode, or two runs."""
 
     identity = (
         *("host", "model", "case", "target_qps", "metric"),
@@ -112,11 +112,12 @@ class Comparison(Entry):
     target_qps: float
     baseline: str
     candidate: str
+    baseline_run: str | None = None  # the id of the run that `baseline` is from, if not this one
     baseline_threads: str | None = None
     candidate_threads: str | None = None
     metric: Metric
     headline: bool  # the one metric that was named beforehand
-    pairs: int
+    pairs: int  # between runs, the repeats of the one that has fewer
     margin_pct: float
     ratio: float | None  # candidate / baseline; None where a side is wrong, inactive or void
     low: float | None = None

@@ -48,9 +48,8 @@ class Resumed(Entry):
 
 
 class Planned(Entry):
-    """The checks that the run means to make, so that a lost one is noticed."""
+    """The checks that the run means to make, so that a lost one is noticed. Plans add up."""
 
-    identity = ("host",)
     kind: Literal["planned"] = "planned"
     host: str
     checks: list[str]
@@ -102,3 +101,12 @@ class Check(Entry):
     duration_s: float
     log: str = ""
     cut_short: bool = False  # an error from a timeout or a full disk, which is no finding
+
+    @classmethod
+    def error(cls, check_id: str, host: str, reason: str, reproduce: str) -> "Check":
+        """For what went wrong outside any test."""
+        nothing = dict.fromkeys(["model", "case", "mode", "marker"])
+        known = {"id": check_id, "host": host, "reason": reason, "reproduce": reproduce}
+        return cls.model_validate(
+            {"claim": "", "verdict": "error", "duration_s": 0, **nothing, **known}
+        )

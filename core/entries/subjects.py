@@ -15,6 +15,37 @@ class Machine(Entry):
     cpus: int
     quota_cores: float
     memory_bytes: int
+    numa_nodes: list[str] = []  # each node's CPUs
+    governor: str | None = None
+    cpuset: str | None = None  # the CPUs that the run may use
+    cfs_quota_cores: float | None = None
+    load_average: float | None = None  # over the minute before the run
+
+
+class Interpreter(Entry):
+    """A Python that the run used, and all that is installed in it."""
+
+    identity = ("host", "python")
+    kind: Literal["interpreter"] = "interpreter"
+    host: str
+    python: str
+    python_version: str
+    packages: dict[str, str]
+    tensorflow_build: str  # a digest that tells a patched build from a stock one
+
+
+class InputFile(Entry):
+    """A file that the results depend on. A relative path is the run's own link or copy."""
+
+    identity = ("host", "path")
+    kind: Literal["input"] = "input"
+    host: str
+    model: str | None
+    role: Literal["family", "model", "data", "server"]
+    path: str
+    bytes: int
+    modified_ns: int
+    sha256: str | None = None  # with --hash
 
 
 class Runtime(Data):
@@ -71,11 +102,15 @@ class ModelUsed(Entry):
     description: str = ""
     path: str
     origin: Literal["built", "supplied"]
+    # Equal in two runs if they did the same work: a digest of the settings and sources, or of a
+    # supplied export's bytes. None for a supplied one without --hash.
+    work: str | None = None
     overrides: list[str] = []  # --set values; with any, this is not the declared full-size model
     built_with: str | None = None  # the TensorFlow version
     build_command: str | None = None
     # Of a trained build, on synthetic labels: auc, auc_standard_error, held_out_records and more.
     training: dict[str, Any] | None = None
+    deviations: list[str] = []  # of a twin, from its reference
     inventory: list[InventoryRow] = []
     ops: list[OpRow] = []
     storage: list[StorageRow] = []
@@ -90,6 +125,7 @@ class DataUsed(Entry):
     case: str
     path: str
     origin: Literal["built", "supplied"]
+    work: str | None = None  # as for a model
     rows: int
     counts: dict[str, int]  # values of each feature in the first record
     command: str | None = None

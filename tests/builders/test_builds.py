@@ -61,7 +61,9 @@ def version(tmp_path, monkeypatch):
 
     def find(*overrides, **options):
         host = Host(configure(tmp_path, options), tmp_path / "run", lambda _: None)
-        return model.build_model(host, load_family(folder, overrides)).saved_model
+        return model.build_model(
+            host, load_family(folder, overrides), host.settings.build_python
+        ).saved_model
 
     return find
 

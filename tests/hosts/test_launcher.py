@@ -5,7 +5,7 @@ import psutil
 import pytest
 from support.workspace import is_alive, wait_until
 
-from recqual.core.errors import ProcessError, ProcessTimeout
+from recqual.core.errors import CutShort, ProcessError
 from recqual.hosts import process as process_module
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch
@@ -27,7 +27,7 @@ def test_a_timeout_ends_the_process_and_all_that_it_started(start, monkeypatch):
     process.wait_for_line("ready", 30)
     family = [psutil.Process(process.popen.pid), *process.descendants()]
     assert len(family) == 3
-    with pytest.raises(ProcessTimeout, match=r"the job did not finish in 0\.1 s and was ended"):
+    with pytest.raises(CutShort, match=r"the job did not finish in 0\.1 s and was ended"):
         process.wait(0.1)
     assert not any(map(is_alive, family))
 
@@ -58,7 +58,7 @@ def test_an_early_exit_quotes_the_log(start):
 
 def test_a_process_that_never_gets_ready_is_ended(start):
     process = start("sleep", "300")
-    with pytest.raises(ProcessTimeout, match="was not ready"):
+    with pytest.raises(CutShort, match="was not ready"):
         process.wait_for_line("ready", 0.1)
     assert process.exit_code is not None
 

@@ -1,0 +1,96 @@
+"""All that a run needs before it measures. Each thing is prepared once, and so is each failure."""
+
+import shutil
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from recqual.analysis.graph import Graph
+from recqual.analysis.tsv import Records
+from recqual.builders.artifacts import prepare_model, prepare_records
+from recqual.builders.environment import Interpreters, family_interpreters
+from recqual.builders.holding import hold, model_files, record_files
+from recqual.core.entries import InputFile
+from recqual.core.errors import EXPECTED_ERRORS
+from recqual.core.family import Family
+from recqual.core.modes import Mode
+from recqual.hosts.host import Host, file_name
+from recqual.hosts.interpreters import describe_interpreter
+
+Made = TypeVar("Made")
+
+
+@dataclass(frozen=True)
+class Held:
+    """The run's own link or copy, with the receipts by which a change would show."""
+
+    path: Path
+    files: list[InputFile]
+
+
+class Preparation:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._made: dict[Hashable, Any] = {}
+
+    def interpreters(self, family: Family) -> Interpreters:
+        def make() -> Interpreters:
+            own = sorted(family.folder.iterdir()) if family.is_declared else []
+            sources = [path for path in own if path.suffix in (".toml", ".py", ".pb")]
+            # A test that broke may be mended before the run is resumed.
+            sources = [path for path in sources if not path.match("test_*.py")]
+            record_files(self._host, family.name, "family", sources)
+            return family_interpreters(self._host, family)
+
+        return self._once(("interpreters", family), make)
+
+    def graph(self, family: Family) -> Graph:
+        return self._once(
+            ("graph", family),
+            lambda: prepare_model(self._host, family, self.interpreters(family).build),
+        )
+
+    def records(self, family: Family, case: str) -> Records:
+        return self._once(
+            ("records", family, case), lambda: prepare_records(self._host, family, case)
+        )
+
+    def held_model(self, family: Family) -> Held:
+        def make() -> Held:
+            origin, own = self.graph(family).path, self._inputs(family) / "saved_model" / "1"
+            files = hold(model_files(origin), origin, own, bool(self._host.settings.saved_model))
+            return Held(own, record_files(self._host, family.name, "model", files))
+
+        return self._once(("held model", family), make)
+
+    def held_tsv(self, family: Family, case: str) -> Held:
+        def make() -> Held:
+            tsv, own = self.records(family, case).path, self._inputs(family) / file_name(case)
+            files = hold([tsv], tsv.parent, own, bool(self._host.settings.tsv))
+            return Held(files[0], record_files(self._host, family.name, "data", files))
+
+        return self._once(("held tsv", family, case), make)
+
+    def record_modes(self, modes: Sequence[Mode]) -> None:
+        """Receipts for each mode's server or interpreter."""
+        host = self._host
+        for mode in modes:
+            if mode.server:
+                record_files(host, None, "server", [Path(shutil.which(mode.server[0]) or "")])
+        for python, env in {m.python: m.env for m in modes if not m.server}.items():
+            host.record(describe_interpreter(host, python, env))
+
+    def _inputs(self, family: Family) -> Path:
+        return self._host.folder / "inputs" / file_name(family.name)
+
+    def _once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        if key not in self._made:
+            try:
+                self._made[key] = make()
+            except EXPECTED_ERRORS as error:
+                self._made[key] = error
+        if isinstance(self._made[key], Exception):
+            raise self._made[key]
+        made: Made = self._made[key]
+        return made

@@ -1,0 +1,35 @@
+"""About how long measuring takes, from the settings alone."""
+
+from collections.abc import Sequence
+
+from recqual.core.modes import Mode
+from recqual.core.settings import Settings
+
+# On a small machine: starting TensorFlow and loading a model; starting the load client.
+_START_S, _CLIENT_S = 6.0, 1.0
+BUILD_S, CONTRACT_S = 25.0, 15.0
+_VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
+_REPEATS_WHEN_COMPARING = 5
+_PROBES = (2, 6)
+
+Span = tuple[float, float]  # if all goes smoothly; with every retry and probe
+
+
+def repeats(settings: Settings, modes: int) -> int:
+    return settings.repeat or (_REPEATS_WHEN_COMPARING if modes > 1 else 1)
+
+
+def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Span:
+    """For one family and case."""
+    lead_in = _CLIENT_S + settings.prewarm + settings.warmup
+    window = lead_in + settings.duration
+    least = most = 0.0
+    if marker == "parity":
+        least = most = _VETTING_S + _TRACING_S
+    elif marker == "serving":
+        least = repeats(settings, len(modes)) * (_START_S + len(settings.qps or [0]) * window)
+        most = least * (1 + settings.retries)
+    elif marker == "capacity":
+        confirming = _START_S + lead_in + (settings.confirm_duration or 3 * settings.duration)
+        least, most = (probes * (_START_S + window) + confirming for probes in _PROBES)
+    return least * len(modes), most * len(modes)
