@@ -104,6 +104,7 @@ def test_the_export_has_the_references_heavy_ops_and_tables(twins, name):
     assert list(export.signatures) == ["serving_default"]
     assert not export.training_nodes()
     assert not export.dead("MatMul", "BiasAdd")
+    assert not export.dead("DisableCopyOnRead"), "TensorFlow 1.15 could not load it"
     assert not storage(export).problems
     normalises = name in ("training_mode", "deepfm", "dlrm", "dssm")
     assert declared.contract.batch_statistics == normalises

@@ -29,6 +29,11 @@ def export(model: Model, checkpoint: str, folder: Path) -> None:
             saver=saver,
         )
         builder.save()
-    # Some versions write maps in an order that changes from run to run.
     path = folder / "saved_model.pb"
-    path.write_bytes(SavedModel.FromString(path.read_bytes()).SerializeToString(deterministic=True))
+    saved = SavedModel.FromString(path.read_bytes())
+    # Today's Saver adds this hint for each resource variable, and 1.15 lacks the op.
+    for node in saved.meta_graphs[0].graph_def.node:
+        if node.op == "DisableCopyOnRead":
+            node.op, node.input[0] = "NoOp", "^" + node.input[0].partition(":")[0]
+    # Some versions write maps in an order that changes from run to run.
+    path.write_bytes(saved.SerializeToString(deterministic=True))
