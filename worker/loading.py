@@ -43,10 +43,22 @@ class LoadedModel:
         outputs = self._run(records, options=options, run_metadata=metadata)
         return outputs, metadata.SerializeToString()
 
-    def _run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
+    def fetch(self, tensors: list[str], records: Sequence[bytes], **tracing: Any) -> list[Any]:
+        """The values that these tensors take for one batch."""
         # Object arrays on both sides: NumPy's own string type drops trailing NULs.
         feed = {self.input_tensor: np.array(records, dtype=object)}
-        values = self.session.run(list(self.outputs.values()), feed, **tracing)
+        try:
+            return list(self.session.run(tensors, feed, **tracing))
+        except ValueError as error:
+            # TensorFlow takes what follows `[[` in a refusal for a node's name, and trips over a
+            # quoted record with a colon in it.
+            cause = error.__context__
+            while cause and not isinstance(cause, tf.errors.OpError):
+                cause = cause.__context__
+            raise cause or error from None
+
+    def _run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
+        values = self.fetch(list(self.outputs.values()), records, **tracing)
         return {
             key: np.asarray(value, dtype=object if isinstance(value, bytes) else None)
             for key, value in zip(self.outputs, values)

@@ -49,5 +49,4 @@ def main(argv: list[str]) -> int:
 def _fetch(model: LoadedModel, records: list[bytes], tensors: list[str]) -> dict[str, Any]:
     if not tensors:
         return model.predict(records)
-    feed = {model.input_tensor: np.array(records, dtype=object)}
-    return dict(zip(tensors, map(np.asarray, model.session.run(tensors, feed))))
+    return dict(zip(tensors, map(np.asarray, model.fetch(tensors, records))))

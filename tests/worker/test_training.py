@@ -80,6 +80,14 @@ def test_auc_falls_when_ids_are_shuffled_between_records_or_within_them(trained,
     assert held_out_auc(model, result["held_out_records"], within) < clearly_less
 
 
+@pytest.mark.parametrize("record", [b"a:b", b"t=1:2", b"[[score:0 x"])
+def test_a_refusal_that_quotes_a_colon_is_still_a_refusal(trained, record):
+    import tensorflow as tf
+
+    with pytest.raises(tf.errors.OpError, match="bad record"):
+        trained[0].predict([record])
+
+
 def test_scores_match_the_reference(trained):
     model, _ = trained
     variables = model.session.graph.get_collection("variables")
