@@ -36,7 +36,7 @@ def scores(
         return np.asarray(x * stored[f"{name}/weights"] + stored[f"{name}/bias"])
 
     def encoded(steps: np.ndarray) -> np.ndarray:
-        x = steps + stored["block/positions"][: len(steps)]
+        x = steps * np.sqrt(steps.shape[1]) + stored["block/positions"][: len(steps)]
         projected = (affine(x, f"block/{part}") for part in ("query", "key", "value"))
         by_head = zip(*(np.hsplit(each, network["heads"]) for each in projected), strict=True)
         heads = [_softmax(q @ k.T / np.sqrt(k.shape[1])) @ v for q, k, v in by_head]
@@ -66,4 +66,4 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(x / 2)
+    return np.asarray(0.5 + 0.5 * np.tanh(x / 2))

@@ -61,4 +61,4 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(x / 2)
+    return np.asarray(0.5 + 0.5 * np.tanh(x / 2))

@@ -11,7 +11,7 @@ from recqual.worker.model.variables import normal
 
 # Finite, since a softmax over nothing but -inf is NaN.
 _MASKED_LOGIT = -1e9
-_POSITION_STDDEV = 0.05
+_POSITION_STDDEV = 0.3
 _NORM_EPSILON = 1e-5
 
 
@@ -43,7 +43,8 @@ def transformer_block(
     length, width = map(int, steps.shape[1:])
     if heads < 1 or width % heads:
         raise ValueError(f"{name}: {heads} heads cannot share a width of {width} equally")
-    placed = steps + normal(f"{name}/positions", [length, width], _POSITION_STDDEV)
+    # Unscaled, embeddings are so small that every step would get the same share.
+    placed = steps * width**0.5 + normal(f"{name}/positions", [length, width], _POSITION_STDDEV)
     # A row a step, so that each projection is one MatMul.
     x = tf.reshape(placed, [-1, width])
 
