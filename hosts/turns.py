@@ -9,12 +9,19 @@ from pathlib import Path
 from recqual.hosts.host import progress
 
 
-@contextlib.contextmanager
-def turn(folder: Path, alone: bool) -> Iterator[None]:
-    """A readers-writer lock among all processes that name the same folder."""
+def prepare_locks(folder: Path) -> None:
+    """Make the lock files, or raise OSError."""
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)
         folder.chmod(0o1777)  # other users' runs take turns with ours
+    with _opened(folder / "machine.lock"), _opened(folder / "gate.lock"):
+        pass
+
+
+@contextlib.contextmanager
+def turn(folder: Path, alone: bool) -> Iterator[None]:
+    """A readers-writer lock among all processes that name the same folder."""
+    prepare_locks(folder)
     with _opened(folder / "machine.lock") as machine:
         # Whoever waits holds the gate, so that a stream of readers cannot starve a writer.
         with _opened(folder / "gate.lock") as gate:

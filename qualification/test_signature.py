@@ -32,12 +32,12 @@ def test_the_only_input_key_is_model_input(graph: Graph) -> None:
 
 def test_the_input_is_a_batch_of_strings(graph: Graph, family: Family) -> None:
     """The input is a string tensor of shape [-1], which a contract also names `model_input:0`."""
-    found = [f"{each.tensor} {each.dtype} {shape(each.shape)}" for each in graph.inputs.values()]
-    if not family.is_declared:  # a server goes by the key, and the tensor may have any name
-        found = [f"model_input:0 {each.partition(' ')[2]}" for each in found]
-    assert found == ["model_input:0 string [-1]"], (
-        f"the input is {some(found)}, not model_input:0 string [-1]"
-    )
+    inputs = graph.inputs.values()
+    found = [f"{each.tensor} {each.dtype} {shape(each.shape)}" for each in inputs]
+    # A server goes by the key, so without a contract the tensor may have any name.
+    names = ["model_input:0"] if family.is_declared else [each.tensor for each in inputs][:1]
+    wanted = [f"{name} string [-1]" for name in names]
+    assert found == wanted, f"the input is {some(found)}, not {some(wanted)}"
 
 
 @pytest.mark.declared

@@ -4,6 +4,7 @@ import socket
 
 import pytest
 from support.fake_server import FakeServer
+from support.modes import own_wd_dcn
 
 LOAD = ["-m", "serving", "--duration=1", "--warmup=0", "--batch=2"]
 
@@ -70,3 +71,19 @@ def test_a_dead_port_fails_without_a_traceback(workspace):
     assert run.exit_code == 1
     assert "refused" in run.output
     assert "Traceback" not in run.output
+
+
+def test_a_plain_echo_server_does_not_qualify(workspace):
+    with FakeServer(echo_only=True) as server:
+        run = load(workspace, server.address, "--qps=10")
+    assert run.exit_code == 1
+    assert "plain echo server" in run.output
+
+
+def test_scores_that_are_wrong_only_in_the_measured_window_fail_it(workspace):
+    own_wd_dcn(workspace)
+    with FakeServer(scores_from_g=True, wrong_when_busy=True, delay_ms=50) as server:
+        run = load(workspace, server.address, "--qps=100", "--timeout-ms=20000")
+    (failed,) = run.checks("failed").values()
+    assert "gave wrong scores under load" in failed["reason"]
+    assert run.report["points"][0]["void"]

@@ -46,6 +46,7 @@ class FakeFlags(ServerFlags):
     scores_from_g: bool = flag(False, "score 0.5 + g / 4, which a reference.py can match")
     wrong_in_batches: bool = flag(False, "right at batch 1 alone")
     wrong_when_busy: bool = flag(False, "right unless requests overlap")
+    echo_only: bool = flag(False, "reply as brpc's stock echo server does, with no model")
     slowdown: float = flag(0.0, "the share by which each request burns more than the first")
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
@@ -113,6 +114,8 @@ class FakePredictor(Predictor):
     def answer(self, message, attachment=b""):
         if self._messages is not None:
             self._messages.append(message)
+        if self._flags.echo_only:
+            return message, attachment
         if self._flags.scores:
             return super().answer(message, attachment)
         return super().answer(message)[0], attachment
