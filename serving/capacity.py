@@ -87,6 +87,7 @@ class _Prober:
         for attempt in (1, 2) if qps else ():
             assert qps
             seconds = settings.confirm_duration or confirm_duration(self.goal, qps, duration_s)
+            seconds = max(seconds, round(_LEAST_REQUESTS_A_PROBE / qps, 2))
             probe = self._measure("confirmation", qps, seconds, 1, attempt, "the capacity search")
             # Its CPU is judged against the target, not against the probes.
             if not (cause := found.abnormality(dataclasses.replace(probe, cpu_pct=None))):

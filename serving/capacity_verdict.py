@@ -1,5 +1,6 @@
 """What a capacity search and its confirming run amount to, in figures and in words."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -168,8 +169,11 @@ def _note_doubts(subject: Subject, mode: Mode, outcomes: Outcomes) -> None:
         subject.note(f"{where}: the client was the limit: {window.client_limit}.")
     if window.stable is False:
         subject.note(f"{where} was unstable: its cost per record moved by {window.movement:.0%}.")
-    if reruns := [f"{each.target_qps:g}" for each in outcomes.windows if each.attempt > 1]:
-        subject.note(f"{mode.label} was abnormal at {', '.join(reruns)} QPS, and ran there again.")
+    for first, again in itertools.pairwise(outcomes.windows):
+        if again.attempt > 1:
+            causes = "".join(f" {count} × {cause}." for cause, count in first.causes.items())
+            abnormal = f"{mode.label} was abnormal at {first.target_qps:g} QPS"
+            subject.note(f"{abnormal}, and ran there again.{causes}")
     if found.abnormal:
         subject.note(
             f"{mode.label}'s search ended early, at {found.abnormal.qps:g} QPS: {found.cause}."

@@ -75,7 +75,7 @@ def cpu_figures(result: LoadResult, usage: Usage) -> Cpu:
     start, end = result.started_at, result.started_at + result.elapsed_s
     edges = np.linspace(start, end, max(1, int(result.elapsed_s)) + 1)
     spent = usage.cpu_s(edges.tolist())
-    mean, most = float(spent.sum()) / result.elapsed_s, float((spent / np.diff(edges)).max())
+    mean, most = float(spent.sum()) / _span_s(result), float((spent / np.diff(edges)).max())
     records = records_served(result)
     return Cpu(
         quota_cores=usage.quota_cores,

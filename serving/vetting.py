@@ -109,9 +109,10 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
         requests += [[frozen[(at + n) % len(frozen)] for n in range(size)] for at in starts]
     replies = []
     for records in requests:
-        if (outputs := server.predict(records)) is None or not subject.has_reference:
+        outputs = server.predict(records)
+        if not replies and (outputs is None or not subject.has_reference):
             return []
-        replies.append((f"at batch {len(records)}", records, outputs))
+        replies.append((f"at batch {len(records)}", records, outputs or {}))
     return replies
 
 

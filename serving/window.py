@@ -70,7 +70,10 @@ def measure_window(
     )
     host.record(measurement)
     if result.warmup_failures and not result.causes:
-        subject.note(f"{server.mode.label}: requests failed during warm-up at {qps:g} QPS.")
+        subject.note(
+            f"{server.mode.label}: {result.warmup_failures} requests failed in the warm-up before "
+            f"{qps:g} QPS. {measurement.server_said}".strip()
+        )
     if usage and usage.cpus & client_cpus(subject):
         host.note(
             "The client shared the server's cores, which can add to latency. "
