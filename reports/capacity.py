@@ -8,7 +8,7 @@ from rich.text import Text
 
 from recqual.core.entries import Capacity, Measurement, Served
 from recqual.core.record import Record
-from recqual.reports import outcomes, points, units, wording
+from recqual.reports import history, outcomes, points, units, wording
 from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
 
 
@@ -38,11 +38,10 @@ class Searched:
         return f"{units.load(found.qps)} QPS{cpu}, p99 {units.ms(found.p99_us)} ms"
 
     @property
-    def details(self) -> list[str]:
-        """What was looked for, and how sure the answer is."""
+    def goal(self) -> str:
         found = self.found
         if found is None:
-            return []
+            return ""
         goals = {
             "cpu": found.cpu_target_pct and f"{found.cpu_target_pct:g}% CPU",
             "latency": found.slo_p99_ms and f"p99 ≤ {found.slo_p99_ms:g} ms",
@@ -50,7 +49,15 @@ class Searched:
         goal = " and ".join(each for each in goals.values() if each)
         if all(goals.values()) and found.limit:
             goal += f", of which {goals[found.limit]} binds"
-        lines = [f"Target {goal}: {found.search} in {units.counted(found.probes, 'probe')}"]
+        return goal
+
+    @property
+    def details(self) -> list[str]:
+        """What was looked for, and how sure the answer is."""
+        found = self.found
+        if found is None:
+            return []
+        lines = [f"Target {self.goal}: {found.search} in {units.counted(found.probes, 'probe')}"]
         if found.verdict == "passed":
             few = ", too few to bound it" if found.p99_interval_us.high is None else ""
             lines += [
@@ -75,7 +82,7 @@ class Searched:
 
 
 def searches(record: Record) -> list[Searched]:
-    windows = [each for each in record.all(Measurement) if each.purpose != "serving"]
+    windows = [each for each in history.windows(record)[0] if each.purpose != "serving"]
     found = {_key(each): each for each in record.all(Capacity)}
     served: dict[tuple[object, ...], Served] = {_key(each): each for each in windows}
     return [

@@ -13,7 +13,7 @@ from pytest_html.util import _process_css, _read_template
 
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
-from recqual.reports import page, units
+from recqual.reports import history, page, units
 from recqual.reports.outcomes import Outcome, outcomes
 from recqual.reports.replay import explain, private_config, replay
 
@@ -51,7 +51,7 @@ class _RunTemplate:
 
     def __init__(self, record: Record) -> None:
         date, _, time = units.moment((record.ended or record.started).time).partition(" ")
-        took = f"The run took {units.duration(record.ended.duration_s)}." if record.ended else ""
+        took = f"The run took {history.took(record)}." if record.ended else ""
         self._times = {"date": date, "time": time, "run_count": took}
 
     def render(self, **values: Any) -> str:

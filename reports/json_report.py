@@ -1,23 +1,28 @@
 """report.json, for scripts. Its names are an interface: add to them, and never rename one."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 from recqual.core import entries
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
+from recqual.reports import baseline_run, history
 from recqual.reports.outcomes import NEVER_RAN, outcomes
 from recqual.reports.overview import unchecked
+from recqual.reports.targets import targets
+from recqual.reports.validity import validity
 
 _LISTS: dict[str, type[entries.Entry]] = {
     "checks": entries.Check,
-    "measurements": entries.Measurement,
     "points": entries.Point,
-    "comparisons": entries.Comparison,
+    "baseline_checks": entries.BaselineJudged,
     "bounds": entries.BoundJudged,
     "capacities": entries.Capacity,
     "vetted": entries.Vetted,
     "machines": entries.Machine,
+    "interpreters": entries.Interpreter,
+    "inputs": entries.InputFile,
     "modes": entries.ModeUsed,
     "models": entries.ModelUsed,
     "references": entries.ReferenceCompared,
@@ -31,16 +36,20 @@ _LISTS: dict[str, type[entries.Entry]] = {
 
 def json_report(record: Record, verdict: Verdict) -> str:
     started, ended = _plain(record.started), _plain(record.ended) if record.ended else {}
+    windows, earlier_windows = history.windows(record)
     report = {
         "format": started.pop("format"),
         "verdict": verdict.name,
         "reason": verdict.reason,
         "exit_code": int(verdict.exit_code),
+        "validity": asdict(validity(record)),
+        "targets": asdict(targets(record)),
         "run": {
             "started": started.pop("time"),
             "ended": ended.get("time"),
-            "duration_s": ended.get("duration_s"),
+            "duration_s": history.duration_s(record),
             "interruption": ended.get("interruption"),
+            "sittings": [_sitting(each) for each in history.sittings(record)],
             **started,
         },
         "never_ran": [
@@ -50,8 +59,20 @@ def json_report(record: Record, verdict: Verdict) -> str:
         ],
         "not_checked": unchecked(record, outcomes(record)),
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
+        "comparisons": [_plain(each) for each in baseline_run.with_own_comparisons(record)],
+        "baseline_runs": [baseline_run.described(each) for each in baseline_run.gates(record)],
+        "measurements": [_plain(each) for each in windows],
+        "earlier_measurements": [_plain(each) for each in earlier_windows],
+        "earlier_checks": [_plain(each) for each, _ in history.earlier_checks(record)],
     }
     return json.dumps(report, indent=2, allow_nan=False) + "\n"
+
+
+def _sitting(sitting: history.Sitting) -> dict[str, Any]:
+    end = _plain(sitting.ended) if sitting.ended else {}
+    facts = ("duration_s", "interruption", "prepared_only", "load_average")
+    times = {"started": sitting.time, "ended": end.get("time"), "command": sitting.command}
+    return times | {name: end.get(name) for name in facts}
 
 
 def _plain(entry: entries.Entry) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from _pytest.junitxml import LogXML, bin_xml_escape
 
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
+from recqual.reports import history
 from recqual.reports.outcomes import Outcome, hosts, outcomes
 from recqual.reports.replay import private_config, replay
 
@@ -36,7 +37,7 @@ def junit(record: Record, verdict: Verdict) -> str:
         root = ET.parse(writer.logfile).getroot()
 
     # The writer put down the time and place of the replay.
-    seconds = record.ended.duration_s if record.ended else sum(c.duration_s for c in checks)
+    seconds = history.duration_s(record) or sum(check.duration_s for check in checks)
     root[0].set("time", f"{seconds:.3f}")
     root[0].set("timestamp", bin_xml_escape(record.started.time))
     root[0].set("hostname", bin_xml_escape(machines))

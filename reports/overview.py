@@ -1,12 +1,14 @@
 """The first screen's groups of rows, and what a run left unchecked."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from recqual.core.entries import ModelUsed, Note, ReferenceCompared
+from recqual.core.entries import ModelUsed, Note, ReferenceCompared, Resumed
 from recqual.core.record import Record
-from recqual.reports import points
-from recqual.reports.outcomes import Outcome, hosts, tally
+from recqual.reports import capacity, history, points, units
+from recqual.reports.findings import Names
+from recqual.reports.outcomes import NEVER_RAN, Outcome, hosts, tally
 
 # What a reader takes for granted in a qualification, by the marker that checks it.
 _EXPECTED = {
@@ -14,6 +16,7 @@ _EXPECTED = {
     "serving": "Serving was not checked",
     "timeline": "No timeline was checked",
 }
+_OF_A_LOAD = re.compile(r"(\S+ at [\d.e+]+ QPS): (.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,63 @@ def unchecked(record: Record, checks: list[Outcome]) -> list[str]:
 
 
 def notes(record: Record) -> list[str]:
-    """The notes, each said once, after the models and hosts that it is about."""
+    """The notes, each said once, after the models, hosts and loads that it is about."""
     several = len(hosts(record)) > 1
-    subjects = defaultdict(list)
+    subjects: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for note in record.all(Note):
         parts = (note.model, note.host if several else None)
-        subjects[note.text].append(" on ".join(part for part in parts if part))
-    return [
-        f"{', '.join(about)}: {text}" if all(about) else text for text, about in subjects.items()
+        of_a_load = _OF_A_LOAD.fullmatch(note.text)
+        load, text = of_a_load.groups() if of_a_load else ("", note.text)
+        subjects[text][" on ".join(part for part in parts if part)] += [load] if load else []
+    return [_about(about) + text for text, about in subjects.items()]
+
+
+def _about(subjects: dict[str, list[str]]) -> str:
+    if not any(subjects.values()):
+        return f"{', '.join(subjects)}: " if all(subjects) else ""
+    by_loads = defaultdict(list)
+    for subject, loads in subjects.items():
+        by_loads[", ".join(loads)].append(subject)
+    each = (": ".join(filter(None, (", ".join(names), loads))) for loads, names in by_loads.items())
+    return f"{'; '.join(each)}: "
+
+
+def retried(record: Record) -> list[str]:
+    """A sentence for each kind of thing that was done more than once."""
+    sentences = []
+    if again := _ran_again(record):
+        sentences.append(f"A window was unstable or abnormal, and ran again: {', '.join(again)}.")
+    checks, windows = history.earlier_checks(record), history.windows(record)[1]
+    if resumptions := len(record.all(Resumed)):
+        earlier = (
+            f"{units.counted(len(checks), 'check')} and {units.counted(len(windows), 'window')}"
+        )
+        sentences.append(
+            f"The run was resumed {'once' if resumptions == 1 else f'{resumptions} times'}."
+            + f" Earlier attempts are kept: {earlier}." * bool(checks or windows)
+        )
+    return sentences
+
+
+def _ran_again(record: Record) -> list[str]:
+    names = Names(record)
+    loads = [names.of(row.served, row.target_qps) for row in points.rows(record) if row.was_retried]
+    return loads + [
+        f"the capacity of {names.of(each.served)}"
+        for each in capacity.searches(record)
+        if any(window.attempt > 1 for window in each.windows)
     ]
+
+
+def caveats(record: Record, checks: list[Outcome]) -> list[str]:
+    """How many of each kind there are, in a few words."""
+    counts = tally(checks)
+    amounts = {
+        "never ran": counts.get(NEVER_RAN),
+        "skipped": counts.get("skipped"),
+        "retried": len(history.earlier_checks(record)) + len(_ran_again(record)),
+        "not checked": len(unchecked(record, checks)),
+    }
+    words = [f"{count} {kind}" for kind, count in amounts.items() if count]
+    others = {"resumption": len(record.all(Resumed)), "note": len(notes(record))}
+    return words + [units.counted(count, noun) for noun, count in others.items() if count]

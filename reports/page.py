@@ -3,29 +3,47 @@
 To add a section, write its template and name it in `templates/page.jinja`.
 """
 
+import re
 from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from recqual.core import entries
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
-from recqual.reports import capacity, outcomes, overview, points, reference, tables, units, wording
+from recqual.reports import (
+    baseline_run,
+    capacity,
+    history,
+    outcomes,
+    overview,
+    points,
+    reference,
+    tables,
+    units,
+    wording,
+)
+from recqual.reports.charts.gallery import Gallery
 from recqual.reports.ratio_picture import picture
+from recqual.reports.reproduce import Reproduce
+from recqual.reports.targets import targets
+from recqual.reports.validity import validity
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def style() -> str:
-    return (_TEMPLATES / "page.css").read_text(encoding="utf-8")
+    sheets = ("page.css", "charts.css", "two_runs.css")
+    return "".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in sheets)
 
 
 def render(record: Record, verdict: Verdict) -> str:
     checks = outcomes.outcomes(record)
     groups = overview.groups(record, checks)
-    template = _environment().get_template("page.jinja")
+    template = environment().get_template("page.jinja")
     return template.render(
         verdict=verdict,
         run=record.started,
@@ -37,7 +55,19 @@ def render(record: Record, verdict: Verdict) -> str:
         never_ran=[check for check in checks if check.verdict == outcomes.NEVER_RAN],
         groups=groups,
         loaded=[group for group in groups if any(row.standing for row in group.rows)],
-        observations=wording.observations(record),
+        gates=baseline_run.gates(record),
+        validity=validity(record),
+        targets=targets(record),
+        caveats=overview.caveats(record, checks),
+        retried=overview.retried(record),
+        took=history.took(record),
+        sittings=history.sittings(record),
+        earlier_checks=history.earlier_checks(record),
+        earlier_windows=history.windows(record)[1],
+        gallery=Gallery(record),
+        reproduce=Reproduce(record.started),
+        interpreters=record.all(entries.Interpreter),
+        inputs=record.all(entries.InputFile),
         notes=overview.notes(record),
         unchecked=overview.unchecked(record, checks),
         machines=record.all(entries.Machine),
@@ -60,8 +90,13 @@ def _href(path: str) -> str | None:
     return None if place.is_absolute() or ".." in place.parts else quote(path)
 
 
+def _with_code(words: str) -> Markup:
+    """What stands in backticks, as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words))))
+
+
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -73,4 +108,6 @@ def _environment() -> Environment:
     environment.globals.update(
         wording=wording, label=points.label, picture=picture, reference=reference
     )
+    environment.globals.update(baseline_run=baseline_run)
+    environment.filters["with_code"] = _with_code
     return environment

@@ -15,6 +15,7 @@ from recqual.core.entries import (
     Vetted,
 )
 from recqual.core.record import Record
+from recqual.reports import history
 
 Subject = tuple[str, str, str, str, str | None]  # host, model, case, mode, threads
 
@@ -46,8 +47,11 @@ class Row:
     @property
     def standing(self) -> list[Figures]:
         """The point or, where the run ended before it, the last attempt of each repeat."""
-        if self.point:
-            return [self.point]
+        return [self.point] if self.point else [*self.counted]
+
+    @property
+    def counted(self) -> list[Measurement]:
+        """The last attempt of each repeat."""
         by_attempt = sorted(self.windows, key=lambda each: each.attempt)
         return list({each.repeat: each for each in by_attempt}.values())
 
@@ -80,6 +84,10 @@ class Row:
         return sum(each.total for each in self.standing)
 
     @property
+    def was_retried(self) -> bool:
+        return bool(self.point and self.point.retried) or any(w.attempt > 1 for w in self.windows)
+
+    @property
     def marks(self) -> list[str]:
         """What a reader must know beside the figures."""
         if self.figures is None:
@@ -89,8 +97,7 @@ class Row:
             "outputs not checked": not all(each.outputs_checked for each in self.standing),
             "client-limited": any(each.client_limit for each in self.standing),
             "unstable": any(each.stable is False for each in self.standing),
-            "retried": bool(self.point and self.point.retried)
-            or any(each.attempt > 1 for each in self.windows),
+            "retried": self.was_retried,
         }
         return [mark for mark, holds in marks.items() if holds]
 
@@ -111,7 +118,7 @@ def rows(record: Record) -> list[Row]:
         subject = _subject(served)
         return found.setdefault((subject, target_qps), Row(served, target_qps, vetted.get(subject)))
 
-    for window in record.all(Measurement):
+    for window in history.windows(record)[0]:
         if window.purpose == "serving":
             row(window, window.target_qps).windows.append(window)
     for point in record.all(Point):

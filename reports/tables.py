@@ -11,6 +11,7 @@ from recqual.core.entries import (
     OpRow,
     OpTime,
     StorageRow,
+    TimelinesCompared,
     TimelineTaken,
 )
 
@@ -57,6 +58,21 @@ def by_case(comparisons: list[Comparison]) -> dict[tuple[str, str, str], list[Co
     for pair in comparisons:
         groups[pair.host, pair.model, pair.case].append(pair)
     return dict(groups)
+
+
+def timelines_by_case(
+    taken: list[TimelineTaken], compared: list[TimelinesCompared]
+) -> dict[tuple[str, str, str], tuple[list[TimelineTaken], list[TimelinesCompared]]]:
+    places = [(e.host, e.model, e.case) for e in taken] + [
+        (e.host, e.model, e.case) for e in compared
+    ]
+    return {
+        place: (
+            [each for each in taken if (each.host, each.model, each.case) == place],
+            [each for each in compared if (each.host, each.model, each.case) == place],
+        )
+        for place in places
+    }
 
 
 def slowest_first(timeline: TimelineTaken) -> list[OpTime]:

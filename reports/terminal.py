@@ -11,10 +11,22 @@ from rich.text import Text
 from recqual.core.entries import InventoryRow, ModelUsed, TimelinesCompared, TimelineTaken
 from recqual.core.record import Record
 from recqual.core.verdict import judge
-from recqual.reports import capacity, outcomes, overview, points, reference, tables, units, wording
+from recqual.reports import (
+    baseline_run,
+    capacity,
+    outcomes,
+    overview,
+    points,
+    reference,
+    tables,
+    units,
+    wording,
+)
 from recqual.reports.draw import HTML_FILE
+from recqual.reports.targets import targets
 from recqual.reports.terminal_serving import serving
 from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
+from recqual.reports.validity import NOTHING_MEASURED, validity
 
 _MOST_TIMELINES = 3
 _TOP_OPS = 4
@@ -32,10 +44,12 @@ def summary(record: Record, width: int, colour: bool) -> str:
         _models(record.all(ModelUsed)),
         reference.terminal_lines(record),
         serving(record, width),
+        baseline_run.terminal_lines(record),
         capacity.terminal_lines(record),
         _timelines(record),
         _caveats(record, checks),
         _problems(checks),
+        _findings(record),
     ):
         if parts := list(section):
             for part in parts:
@@ -144,6 +158,7 @@ def _op_changes(pair: TimelinesCompared) -> Iterator[RenderableType]:
 
 def _caveats(record: Record, checks: list[outcomes.Outcome]) -> Iterator[RenderableType]:
     lines = [("note", note) for note in overview.notes(record)]
+    lines += [("retried", sentence) for sentence in overview.retried(record)]
     lines += [("not checked", sentence) for sentence in overview.unchecked(record, checks)]
     lines += [
         (f"{len(group)} skipped", reason)
@@ -171,6 +186,18 @@ def _problems(checks: list[outcomes.Outcome]) -> Iterator[RenderableType]:
         yield text("Problems", "bold")
         yield table
     yield from more(len(problems) - MOST_LINES)
+
+
+def _findings(record: Record) -> Iterator[RenderableType]:
+    measured = validity(record)
+    if measured.state != NOTHING_MEASURED:
+        table = grid("left", "left")
+        for title, found in ("Measurement", measured), ("Targets", targets(record)):
+            # The sentence on observations stands under the figures already.
+            details = [line for line in found.details if line != wording.observations(record)]
+            state = text(found.state, colour_of(found.state))
+            table.add_row(text(title, "bold"), state + text(" ".join([".", *details])))
+        yield table
 
 
 def _list(lines: list[tuple[str, str]]) -> Table:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 
 MISSING = "–"
 
@@ -72,6 +72,10 @@ def moment(time: str) -> str:
         return datetime.fromisoformat(time).strftime("%Y-%m-%d %H:%M:%S %Z").strip()
     except ValueError:
         return time
+
+
+def file_time(nanoseconds: int) -> str:
+    return moment(datetime.fromtimestamp(nanoseconds // 10**9, UTC).isoformat())
 
 
 def counted(count: int, noun: str) -> str:

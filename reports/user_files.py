@@ -3,9 +3,8 @@
 import csv
 import io
 import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from recqual.core.entries import ModeUsed, Point
 from recqual.core.record import Record
 from recqual.hosts.host import file_name
 from recqual.reports import points, units, wording
+from recqual.reports.markdown import cells, escaped, one_line
 from recqual.reports.points import Row
 
 _COLUMNS = (
@@ -66,17 +66,17 @@ def _csv(record: Record, rows: list[Row]) -> str:
 
 
 def _markdown(record: Record, rows: list[Row]) -> str:
-    table = [_cells(_HEADINGS), "| --- | --- |" + " ---: |" * 7 + " --- | --- |"]
+    table = [cells(_HEADINGS), "| --- | --- |" + " ---: |" * 7 + " --- | --- |"]
     left_out = []
     for row in rows:
         name = _name(row, rows)
         if (point := row.point) and not row.withheld:
-            table.append(_cells([name, _dnn(_mode(record, point)), *_figures(row, point)]))
+            table.append(cells([name, _dnn(_mode(record, point)), *_figures(row, point)]))
             continue
         why = f"{row.withheld.label}. {row.withheld.reason}" if row.withheld else "not finished."
         load = "" if row.target_qps is None else f" at {units.at_load(row.target_qps)}"
-        left_out.append(f"- {_escaped(f'Mode {name}{load}: {why}')}")
-    parts = [f"# {_escaped(rows[0].served.model)}", "\n".join(table), wording.observations(record)]
+        left_out.append(f"- {escaped(f'Mode {name}{load}: {why}')}")
+    parts = [f"# {escaped(rows[0].served.model)}", "\n".join(table), wording.observations(record)]
     if left_out:
         parts += ["Left out here and in results.csv:", "\n".join(left_out)]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -107,7 +107,7 @@ def _metadata(record: Record, measured: list[Point]) -> str:
     inflight = max(point.max_inflight or 0 for point in measured) or None
     least, _, most = first.batch.partition("-")
     values = {
-        "model_name": _one_line(first.model),
+        "model_name": one_line(first.model),
         "warmup_s": _whole(settings.get("warmup")),
         "duration_s": _whole(settings.get("duration", first.duration_s)),
         "thread_num": threads if threads.isdecimal() else _whole(quota),
@@ -126,7 +126,7 @@ def _name(row: Row, rows: list[Row]) -> str:
     parts = [row.label if several_threads else own.mode]
     parts += [own.case] * any(each.case != own.case for each in others)
     parts += [own.host] * any(each.host != own.host for each in others)
-    return _one_line("@".join(parts))
+    return one_line("@".join(parts))
 
 
 def _mode(record: Record, point: Point) -> ModeUsed | None:
@@ -161,16 +161,3 @@ def _number(value: float | None) -> str:
 
 def _whole(value: float | None) -> str:
     return "" if value is None else str(math.ceil(round(value, 6)))
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
-
-
-def _escaped(text: str) -> str:
-    # An underscore inside a word is no markup, and most names have one.
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
-
-
-def _cells(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_escaped, cells))} |"

@@ -72,7 +72,7 @@ def observations(record: Record) -> str:
     """Which figures no target judged. Empty if all had one."""
     chosen = {name for name, setting in record.started.settings.items() if setting.value}
     bounded = "slo_p99_ms" in chosen or bool(record.all(BoundJudged))
-    if "gate" in chosen:
+    if chosen & {"gate", "baseline_run"}:
         return "" if bounded else "No latency bound was set, so the latencies are observations."
     if not bounded:
         return "No latency bound or gate was set, so these figures are observations."

@@ -12,7 +12,20 @@ from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.core.verdict import ExitCode
 from recqual.hosts import signals
 from recqual.hosts.host import progress
-from recqual.tools import build, check_data, data, init, inspect, new, qualify, timeline, twin
+from recqual.tools import (
+    build,
+    check_data,
+    compare,
+    data,
+    init,
+    inspect,
+    new,
+    notes,
+    qualify,
+    report,
+    timeline,
+    twin,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -25,6 +38,9 @@ for command in (
     check_data.check_data,
     inspect.inspect,
     timeline.timeline,
+    compare.compare,
+    report.report,
+    notes.notes,
 ):
     app.command()(command)
 

@@ -152,6 +152,29 @@ def test_times_are_the_runs(tmp_path):
     assert "The run took 1 min 23 s." in page
 
 
+def test_a_resumed_run_adds_up_its_sittings_and_sets_earlier_attempts_aside(tmp_path):
+    first = [records.measurement(attempt=2, failure=7), check(verdict="error")]
+    later = [records.measurement(), records.point(), check()]
+    killed_sitting = [records.resumed(), records.resumed()]
+    write_run(tmp_path, [*first, records.ended("Stopped"), *killed_sitting, *later])
+    draw(tmp_path)
+    report = read_json(tmp_path)
+
+    assert (report["run"]["duration_s"], read_suite(tmp_path).get("time")) == (166.5, "166.500")
+    assert [each["duration_s"] for each in report["run"]["sittings"]] == [83.25, None, 83.25]
+    assert "over 2 min 46 s in 3 sittings" in (tmp_path / "report.html").read_text()
+    assert [c["verdict"] for c in report["earlier_checks"] + report["checks"]] == [
+        "error",
+        "passed",
+    ]
+    assert [each["failure"] for each in report["measurements"]] == [0]
+    assert [each["failure"] for each in report["earlier_measurements"]] == [7]
+    assert report["validity"] == {
+        "state": "valid, with doubts",
+        "details": ["Failures or wrong scores before the run was resumed: baseline."],
+    }
+
+
 def test_a_folder_without_a_record_is_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="Name the folder of a run"):
         draw(tmp_path)

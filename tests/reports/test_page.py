@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from support import records
 from support.records import check, qualification, write_run
 
-from recqual.core.entries import Fusion, OpTime, Setting, Span
+from recqual.core.entries import Fusion, InputFile, Interpreter, OpTime, Resumed, Span
 from recqual.reports.draw import draw
 
 LAPTOP = {"width": 1280, "height": 720}
@@ -65,12 +65,14 @@ def test_the_first_screen_has_all_that_a_signer_needs(show, javascript):
         "wd_dcn, usual, batch 1-100 Checks: 2 skipped 3 passed",
         "baseline 120 119.8 6,050 14.3 13.1 to 16.0 0 of 1,200 0.61 30% of quota 612 MiB",
     ]
-    assert words(page, "#results > p")[0].endswith("these figures are observations.")
+    assert words(page, "#assurance .state") == ["Valid", "None set", "Read the notes"]
+    assert words(page, "#targets")[0].endswith("these figures are observations.")
+    assert words(page, "#coverage p")[1] == "2 skipped, 1 not checked, 1 note."
     assert words(page, "#caveats dl") == [
         "note Cores were shared. not checked wd_dcn was not compared with a reference graph. "
         "2 skipped No reference. Which"
     ]
-    order = ("#verdict", "#setup", "#results", "#caveats")
+    order = ("#verdict", "#assurance", "#setup", "#results", "#caveats")
     bottoms = [(box := page.locator(each).bounding_box())["y"] + box["height"] for each in order]
     assert bottoms == sorted(bottoms)
     assert bottoms[-1] <= LAPTOP["height"]
@@ -136,6 +138,7 @@ def test_changes_are_shown_with_their_intervals(show):
     assert words(page, "#comparisons tbody tr") == [
         "dnn baseline 120 CPU per record 5 0.877 0.850 to 0.906 better",
         "dnn baseline 120 p99 latency 5 1.000 0.970 to 1.030 no difference",
+        "Reproduce pytest -m serving --model wd_dcn --mode baseline,dnn --qps 120 --batch 1-100",
     ]
     edges = "all => all.map(e => [e.getBBox().x, e.getBBox().x + e.getBBox().width])"
     better, same = page.locator(".ratio .interval").evaluate_all(edges)
@@ -169,6 +172,7 @@ def test_what_is_no_result_shows_its_reason_and_no_number(show):
         "idle not active No _Mkl op.",
     ]
     everything = page.locator("main").text_content()
+    assert page.locator(".chart").count() == 0
     assert [figure for figure in ("119.8", "14.3", "0.61") if figure in everything] == []
 
 
@@ -189,7 +193,10 @@ def test_an_inconclusive_run_says_what_would_settle_it(show):
         "retried 19 requests are too few to bound p99",
         "inconclusive p99 ≤ 20 ms (--slo-p99-ms), 0 of 19 over",
     ]
-    assert words(page, "#results > p") == []
+    assert words(page, "#assurance .state")[:2] == ["Valid, with doubts", "Undecided"]
+    assert "A window was unstable or abnormal, and ran again: baseline." in words(
+        page, "#caveats dd"
+    )
     page.click(".points summary")
     first, _, second, _ = words(page, ".windows > tbody > tr")
     assert first.startswith("1 requests 111.1")
@@ -209,14 +216,34 @@ def test_pytest_htmls_table_has_every_check_and_sorts_by_verdict(show):
 
 
 @either_way
-def test_users_text_stays_text(show, javascript):
+def test_users_text_stays_text(show, javascript, tmp_path):
     text = MARKUP
-    named = {"id": f"test_x.py::test[{text}]", "claim": text, "reason": text, "reproduce": text}
+    named = {
+        "id": f"test_x.py::test[{text}]",
+        "claim": f"{text} `{text}`",
+        "reason": text,
+        "reproduce": text,
+    }
     entries = [
+        check("test_c", "error", reason=text, log=text),
+        Resumed(time=text, command=text),
         records.mode(text, env={text: text}, flags=[text]),
         records.model(text, description=text, overrides=[text], inventory=[records.feature(text)]),
         records.data(text, counts={text: 1}, command=text),
-        records.measurement(text, text, load_source=text, failure=1, causes={text: 1}),
+        records.requests(tmp_path, text, text, load_source=text, failed=1, causes={text: 1}),
+        records.measurement(text, text, purpose="confirmation", requests_file=text),
+        records.capacity(text, text, reason=text, certainty=text),
+        records.timeline(text, "other"),
+        Interpreter(
+            host="local",
+            python=text,
+            python_version=text,
+            packages={text: text},
+            tensorflow_build=text,
+        ),
+        InputFile(
+            host="local", model=text, role="data", path=text, bytes=1, modified_ns=1, sha256=text
+        ),
         records.point(text, text, load_source=text, client_limit=text),
         records.measurement(text, text, target_qps=1, void=text, server_said=text),
         records.vetted(text, text, evidence=text, remark=text, reference=text),
@@ -228,17 +255,21 @@ def test_users_text_stays_text(show, javascript):
             changes=[records.op_change(text, 1, 2, "slower")],
             fusions=[Fusion(op=text, count=1, replaces={text: 1}, fused=True)],
         ),
-        records.timeline(text, text, ops=[OpTime(op=text, count=1, total_us=0)], runmeta=text),
+        records.timeline(text, text, ops=[OpTime(op=text, count=1, total_us=1)], runmeta=text),
         records.command(purpose=text, command=text, log=text),
         records.note(text),
         check("test_a", "failed", text, text, log=f"log {text}", **named),
         check("test_b", "skipped", reason=text),
     ]
-    start = {"run_id": text, "time": text, "settings": {text: Setting(value=text, source=text)}}
+    start = {"run_id": text, "time": text, "revision": text, **records.settings(**{text: text})}
     page = show(entries, javascript, lost=[text], interruption=text, start=start)
 
     assert page.locator(".planted").count() == 0
     assert words(page, "#results tbody th")[0] == text
+    assert words(page, "#problems h3 code") == [text]
+    assert words(page, "#serving .legend")[0] == text
+    assert page.locator("#serving .marker title").first.text_content().startswith(text)
+    assert page.locator(".by-op .op").last.text_content() == f"{text[:31]}…"
     assert page.locator("#problems .output").text_content() == f"log {text}"
     if javascript:
         assert named["id"] in words(page, ".col-testId")
@@ -258,9 +289,80 @@ def test_seven_models_and_three_modes_fit_a_laptop_and_unfold_in_print(show):
     page = show(qualification([f"model_{n}" for n in range(7)], ["a", "b", "c" * 90]), True)
 
     assert len(words(page, "#results tbody th")) == 21
+    rows = page.locator("#results tbody tr:nth-child(3)")
+    assert max(rows.evaluate_all("all => all.map(e => e.offsetHeight)")) < 30  # one line each
+    assert len(words(page, "#caveats dd")) == 1
     assert page.evaluate("document.documentElement.scrollWidth") <= LAPTOP["width"]
     shown = "[...document.querySelectorAll('.storage')].filter(t => t.checkVisibility()).length"
     assert page.evaluate(shown) == 0
     page.emulate_media(media="print")
     assert page.evaluate(shown) == 7
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4, within its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+    assert page.locator(".latency-by-load:visible, .by-op:visible").count() == 14
     assert words(page, "#signoff span:visible") == ["Name", "Date", "Signature"]
+
+
+# Reads a mark's middle off a chart, as a person would: between the first and the last grid line.
+READ_OFF = """(marks, top) => marks.map(mark => {
+  const frame = mark.closest('.frame > svg').getBoundingClientRect();
+  const box = mark.getBoundingClientRect();
+  return top * (frame.bottom - box.top - box.height / 2) / frame.height;
+})"""
+
+
+def test_charts_put_figures_targets_and_failures_where_their_axes_say(show, tmp_path):
+    probe = records.measurement(purpose="probe", actual_qps=90)
+    entries = [
+        *(records.requests(tmp_path, failed=24), records.point(), records.bound()),
+        *(probe, records.requests(tmp_path, purpose="confirmation"), records.capacity()),
+        *(records.timeline(), records.timeline(mode="dnn")),
+    ]
+    page = show(entries)
+
+    def read_off(chart, marks):
+        top = page.locator(f"{chart} text[text-anchor=end]").last.text_content()
+        return page.locator(f"{chart} .frame {marks}").evaluate_all(READ_OFF, float(top))
+
+    latency = "#serving .latency-by-load"
+    assert read_off(latency, ".marker") == pytest.approx([14.26], abs=0.2)
+    assert read_off(latency, ".whisker") == pytest.approx([(13.1 + 16) / 2], abs=0.2)
+    assert read_off(latency, ".target line") == pytest.approx([20], abs=0.2)
+    assert read_off("#probes .cpu-by-load", ".target line") == pytest.approx([30], abs=0.3)
+    assert read_off("#probes .cpu-by-load", ".hollow") == pytest.approx([30.5], abs=0.3)
+    assert read_off("#serving .over-time", ".median") == pytest.approx([5], abs=1)
+    assert words(page, "#serving .over-time .caption")[0].endswith("×: 24 failed.")
+    crosses = page.locator("#serving .over-time .failure title").all_text_contents()
+    assert crosses == ["12 failed near 9.85 s", "12 failed near 9.95 s"]
+    widths = [bar.bounding_box()["width"] for bar in page.locator(".by-op rect").all()]
+    assert [w / widths[0] for w in widths] == pytest.approx([1, 1, 0.4, 0.4, 0.2, 0.2], abs=0.01)
+    assert [each.split(" --")[0] for each in page.locator(".again code").all_text_contents()] == [
+        *("pytest -m serving", "pytest -m capacity", "pytest -m timeline", "pytest -m timeline")
+    ]
+
+
+def test_a_resumed_run_shows_its_receipts_and_earlier_attempts(show):
+    facts = {"numa_nodes": ["0-7", "8-15"], "governor": "powersave", "load_average": 3.5}
+    entries = [
+        records.machine().model_copy(update=facts),
+        InputFile(host="local", model="m", role="data", path="m.tsv", bytes=1234, modified_ns=0),
+        check(verdict="error"),
+        records.ended("Stopped by SIGTERM"),
+        records.resumed(),
+        check(claim="The output `score` is finite."),
+    ]
+    page = show(entries, start={"revision": "0123456789abcdef", "dirty": True})
+
+    assert words(page, "header")[0].endswith("2 min 46 s in 2 sittings")
+    assert "workspace at 0123456789, with uncommitted changes" in words(page, "#setup")[0]
+    assert words(page, "#caveats dd")[0].startswith("The run was resumed once.")
+    assert words(page, "#attempts article")[0].endswith(
+        "test_op_count[wd_dcn] now passed The reason why it is error. A second line."
+    )
+    (receipts,) = words(page, "#receipts")
+    for fact in ("2 nodes: CPUs 0-7 | 8-15", "powersave", "3.50", "Stopped by SIGTERM"):
+        assert fact in receipts
+    assert "Cpuset not recorded" in receipts
+    assert words(page, ".inputs tbody tr") == ["data, m m.tsv 1,234 1970-01-01 00:00:00 UTC"]
+    assert "pytest --resume runs/ab12" in words(page, "#commands .command")
+    assert words(page, "#checks td:nth-child(2) code") == ["score"]

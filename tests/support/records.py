@@ -1,5 +1,7 @@
 """Builders of sample run records. The figures in them are made up."""
 
+import numpy as np
+
 from recqual.core import entries as e
 from recqual.core.record import Record, append
 
@@ -180,6 +182,20 @@ def measurement(model="wd_dcn", mode="baseline", **changes):
     return e.Measurement(**values | changes)
 
 
+def requests(
+    folder, model="wd_dcn", mode="baseline", total=1200, failed=0, median_ms=4.8, **changes
+):
+    """A measurement with its requests file. The last `failed` requests time out."""
+    name = f"requests-{len(list(folder.glob('requests-*')))}.npz"
+    latency_us = np.random.default_rng(total).lognormal(np.log(median_ms * 1000), 0.45, total)
+    outcome = np.where(np.arange(total) < total - failed, 0, 3).astype(np.uint8)
+    due_s = np.linspace(0, 10, total, endpoint=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / name, due_s=due_s, latency_us=latency_us, outcome=outcome)
+    counts = {"total": total, "success": total - failed, "failure": failed}
+    return measurement(model, mode, requests_file=name, **counts | changes)
+
+
 def point(model="wd_dcn", mode="baseline", **changes):
     intervals = {"p50": e.Span(low=4700, high=4950), "p99": e.Span(low=13_100, high=16_000)}
     return e.Point(
@@ -233,6 +249,35 @@ def vetted(model="wd_dcn", mode="baseline", **changes):
         "largest_difference": 2.4e-7,
     }
     return e.Vetted(**served(model, mode) | values | changes)
+
+
+def capacity(model="wd_dcn", mode="baseline", **changes):
+    values = {
+        "cpu_target_pct": 30.0,
+        "slo_p99_ms": None,
+        "verdict": "passed",
+        "reason": "CPU was 30.5% against a target of 30%",
+        "search": "bracketed",
+        "limit": "cpu",
+        "probes": 2,
+        "qps": 120.0,
+        "cpu_pct": 30.5,
+        "p99_us": 14_260.0,
+        "p99_interval_us": e.Span(low=13_100, high=16_000),
+        "requests": 1200,
+        "outputs_checked": True,
+        "qps_interval": e.Span(low=112, high=126),
+    }
+    return e.Capacity(**served(model, mode) | values | changes)
+
+
+def resumed():
+    return e.Resumed(time="2026-03-03T08:00:00+00:00", command="pytest --resume runs/ab12")
+
+
+def settings(**options):
+    """For `write_run`'s `start`."""
+    return {"settings": {k: e.Setting(value=v, source="option") for k, v in options.items()}}
 
 
 def op_change(op, baseline_us, candidate_us, verdict):

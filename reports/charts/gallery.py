@@ -1,0 +1,122 @@
+"""Which charts each part of the page gets. What is no result is not drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from recqual.core.entries import Measurement, Served, Span, TimelineTaken
+from recqual.core.record import Record
+from recqual.reports import points, units
+from recqual.reports.capacity import Searched
+from recqual.reports.charts import axes, load, ops
+from recqual.reports.charts.load import Load
+from recqual.reports.charts.plot import Plot, Series
+from recqual.reports.points import Row
+
+
+@dataclass
+class Charts:
+    rows: list[list[Plot]] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # what could not be drawn, and why
+
+
+class Gallery:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        served = (entry for entry in record.entries if isinstance(entry, Served))
+        # A mode looks the same in every chart.
+        self._labels = list(dict.fromkeys(points.label(e.mode, e.threads) for e in served))
+
+    def serving(self, rows: Sequence[Row]) -> Charts:
+        by_load: dict[float, list[Row]] = {}
+        loads = []
+        for row in rows:
+            if row.figures:
+                by_load.setdefault(row.figures.target_qps, []).append(row)
+        for alike in by_load.values():
+            for position, row in enumerate(alike):
+                assert row.figures
+                shift = load.side_by_side(position, len(alike))
+                series = self._series(row.served)
+                loads.append(Load(series, row.figures, row.interval("p99"), _cpu_span(row), shift))
+        if not loads:
+            return Charts()
+        bound = next((row.bound.p99_ms for row in rows if row.bound), self._setting("slo_p99_ms"))
+        x = axes.from_zero(load.QPS_TITLE, (each.figures.actual_qps for each in loads))
+        cpu = load.cpu_chart(loads, x, self._setting("cpu_target"), joined=True)
+        charts = Charts(
+            [list(filter(None, (load.latency_chart(loads, x, bound, joined=True), cpu)))]
+        )
+        for qps, alike in by_load.items():
+            if len(by_load) > 1:
+                charts.rows.append([])
+            windows = [(self._series(row.served), row.counted) for row in alike]
+            self._add_requests(charts, windows, qps, bound)
+        return charts
+
+    def capacity(self, search: Searched) -> Charts:
+        found, number = search.found, self._series(search.served).number
+        probe, confirmation = Series("probe", number, hollow=True), Series("confirming run", number)
+        sound = [each for each in search.windows if not (each.void or each.wrong_outputs)]
+        if not sound:
+            return Charts()
+        last = search.windows[-1]
+        interval = found.p99_interval_us if found and found.qps == last.target_qps else None
+        loads = [
+            Load(probe, each)
+            if each.purpose == "probe"
+            else Load(confirmation, each, interval if each is last else None)
+            for each in sound
+        ]
+        bound = found.slo_p99_ms if found else self._setting("slo_p99_ms")
+        target = found.cpu_target_pct if found else self._setting("cpu_target")
+        low, high = (found.qps_interval.low, found.qps_interval.high) if found else (None, None)
+        x = axes.around(load.QPS_TITLE, [low, high, *(each.actual_qps for each in sound)])
+        cpu = load.cpu_chart(loads, x, target, joined=False)
+        if cpu and target and low and high:
+            cpu.level_whisker(confirmation, low, high, target)
+            cpu.caption = "The bar is the 95% interval of the load at the target."
+        charts = Charts(
+            [list(filter(None, (load.latency_chart(loads, x, bound, joined=False), cpu)))]
+        )
+        if last.purpose == "confirmation" and last is sound[-1]:
+            self._add_requests(charts, [(confirmation, [last])], last.target_qps, bound)
+        return charts
+
+    def ops(self, timelines: Sequence[TimelineTaken]) -> ops.Bars | None:
+        return ops.op_chart([(self._series(each), each) for each in timelines])
+
+    def _add_requests(
+        self,
+        charts: Charts,
+        windows: Sequence[tuple[Series, list[Measurement]]],
+        qps: float,
+        bound_ms: float | None,
+    ) -> None:
+        from recqual.reports.charts import requests  # brings NumPy
+
+        where, every = f"at {units.at_load(qps)}", []
+        for series, own in windows:
+            try:
+                every += [requests.read(self._record.folder, series, own)] if own else []
+            except requests.Unreadable as why:
+                charts.left_out.append(
+                    f"The requests of {series.label} {where} are not drawn: {why}."
+                )
+        charts.rows[-1] += requests.charts(every, where, bound_ms)
+
+    def _series(self, served: Served) -> Series:
+        label = points.label(served.mode, served.threads)
+        return Series(label, self._labels.index(label))
+
+    def _setting(self, name: str) -> float | None:
+        setting = self._record.started.settings.get(name)
+        return setting.value if setting else None
+
+
+def _cpu_span(row: Row) -> Span | None:
+    """At a given rate, the share of the quota is proportional to the cost of a record."""
+    span, cpu = row.interval("cpu_per_record"), row.figures and row.figures.cpu
+    if not (span and span.low and span.high and cpu and cpu.us_per_record):
+        return None
+    scale = cpu.pct_mean / cpu.us_per_record
+    return Span(low=span.low * scale, high=span.high * scale)

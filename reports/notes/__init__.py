@@ -1,0 +1,1 @@
+"""Build notes: a Markdown section for each model, kept up to date in a team's own file."""

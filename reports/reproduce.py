@@ -1,0 +1,87 @@
+"""The command that measures one result again: the run's options, narrowed to that result."""
+
+import shlex
+from typing import Any
+
+from recqual.core.entries import Comparison, RunStarted, Served, TimelinesCompared
+from recqual.core.settings import INHERITED, flag
+from recqual.reports.points import Row
+
+# They concern the run as a whole, and would stop a part of it or write over it.
+_OF_THE_RUN = ("run_dir", "resume", "plan", "prepare_only", "baseline_run", "allow_unlike", "gate")
+
+
+class Reproduce:
+    def __init__(self, run: RunStarted) -> None:
+        self._run = run
+        self._set = {name: each for name, each in run.settings.items() if each.value}
+
+    def point(self, row: Row) -> str:
+        served = row.served
+        repeats = row.point.repeats if row.point else 1
+        pinned = {"qps": row.target_qps, "repeat": repeats if repeats > 1 else None}
+        return self._command("serving", served, [served.mode], [served.threads], pinned)
+
+    def comparison(self, pair: Comparison) -> str:
+        modes = [pair.baseline, pair.candidate]
+        threads = [pair.baseline_threads, pair.candidate_threads]
+        return self._command("serving", pair, modes, threads, {"qps": pair.target_qps})
+
+    def alone(self, marker: str, served: Served) -> str:
+        """A capacity or a timeline."""
+        return self._command(marker, served, [served.mode], [served.threads], {})
+
+    def timelines(self, pair: TimelinesCompared) -> str:
+        return self._command("timeline", pair, [pair.baseline, pair.candidate], [pair.threads], {})
+
+    def _command(
+        self,
+        marker: str,
+        result: Served | Comparison | TimelinesCompared,
+        modes: list[str],
+        threads: list[str | None],
+        pinned: dict[str, Any],
+    ) -> str:
+        chosen = self._set
+        narrowed: dict[str, Any] = {}
+        if "model" in chosen or "saved_model" not in chosen:  # else it has no family
+            narrowed["model"] = result.model
+        if "case" in chosen and "tsv" not in chosen:
+            narrowed["case"] = result.case
+        # A gate in the settings file cannot be turned off, and needs its modes.
+        needs_all = "gate" in chosen and chosen["gate"].source != "option" and len(set(modes)) < 2
+        if "endpoint" not in chosen and not needs_all:
+            narrowed["mode"] = list(dict.fromkeys(modes))
+        if "threads" in chosen and all(threads):  # else they are the mode's own
+            narrowed["threads"] = list(dict.fromkeys(threads))
+        narrowed |= {name: value for name, value in pinned.items() if value is not None}
+        given = {
+            name: each.value
+            for name, each in self._run.settings.items()
+            if each.source in ("option", INHERITED) and name not in (*narrowed, *_OF_THE_RUN)
+        }
+        words = [*self._program(), "-m", marker]
+        for name, value in (narrowed | given).items():
+            words += _option(name, value)
+        return shlex.join(words)
+
+    def _program(self) -> list[str]:
+        try:
+            typed = shlex.split(self._run.command)
+        except ValueError:
+            typed = []
+        words = ["recqual", "qualify"] if typed[:1] == ["recqual"] else ["pytest"]
+        for word, following in zip(typed, [*typed[1:], ""], strict=False):
+            if word.partition("=")[0] == "--config":
+                words += ["--config", word.partition("=")[2] or following]
+        return words
+
+
+def _option(name: str, value: Any) -> list[str]:
+    if value is None or isinstance(value, bool):
+        return [flag(name)] * bool(value)
+    values = value if isinstance(value, list) else [value]
+    texts = [f"{each:.12g}" if isinstance(each, float) else str(each) for each in values]
+    if name != "set":  # which is repeated, since its values hold commas
+        texts = [",".join(texts)]
+    return [word for text in texts for word in (flag(name), text)]

@@ -1,0 +1,82 @@
+"""Whether a run met the targets that were set for it, or had none."""
+
+from collections.abc import Iterator
+
+from recqual.core.entries import BaselineJudged, BaselineUsed
+from recqual.core.record import Record
+from recqual.reports import capacity, outcomes, points, wording
+from recqual.reports.findings import Finding, Names, some
+
+_STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
+_WORST_FIRST = ("not met", "undecided", "met")
+# A target's checks, by words in their test's name.
+_BOUND, _GATE, _CAPACITY, _BASELINE = "meets_the_bound", "the_gate", "the_capacity", "baseline"
+
+_Judged = list[tuple[str, str]]  # each result's name and verdict
+
+
+def targets(record: Record) -> Finding:
+    states, details = set(), []
+    for target, judged in _targets(record):
+        by_state = {
+            state: [name for name, verdict in judged if _STATES.get(verdict, "undecided") == state]
+            for state in _WORST_FIRST
+        }
+        parts = [
+            state
+            if len(names) == len(judged) == 1
+            else f"met by {len(names)} of {len(judged)}"
+            if state == "met"
+            else f"{state} for {some(names)}"
+            for state, names in by_state.items()
+            if names
+        ]
+        states |= {state for state, names in by_state.items() if names} or {"undecided"}
+        details.append(f"{target}: {'; '.join(parts) or 'set, but nothing was judged by it'}.")
+    if any(row.figures for row in points.rows(record)):
+        details += filter(None, [wording.observations(record)])
+    state = next((each for each in _WORST_FIRST if each in states), "none set")
+    return Finding(state, details or ["No bound, gate, capacity or baseline run was asked for."])
+
+
+def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
+    names, checks = Names(record), outcomes.outcomes(record)
+    chosen = {name: each.value for name, each in record.started.settings.items() if each.value}
+
+    def checked(words: str) -> _Judged:
+        return [
+            (names.of_check(check), check.verdict)
+            for check in checks
+            if words in check.id.partition("[")[0].rpartition("::")[2]
+        ]
+
+    def with_the_lost(judged: _Judged, words: str) -> _Judged:
+        """A check that gave no result must keep the target from looking met."""
+        made = [(name, verdict) for name, verdict in checked(words) if verdict != "skipped"]
+        lost = sorted(made, key=lambda each: each[1] not in ("error", outcomes.NEVER_RAN))
+        unmet = [(name, "lost") for name, verdict in lost if verdict != "passed"]
+        return judged + unmet[: max(0, len(made) - len(judged))]
+
+    searches = capacity.searches(record)
+    bounded = [(row, row.bound) for row in points.rows(record) if row.bound]
+    limit = bounded[0][1].p99_ms if bounded else chosen.get("slo_p99_ms")
+    found = [(names.of(each.served), each.verdict) for each in searches]
+    found = with_the_lost(found, _CAPACITY)
+    judged: _Judged = [
+        (names.of(row.served, row.target_qps), "void" if row.withheld else bound.verdict)
+        for row, bound in bounded
+    ]
+    judged = with_the_lost(judged, _BOUND)
+    if limit and (judged or not found):  # in a capacity run, the bound is the search's
+        yield f"p99 ≤ {limit:g} ms", judged
+    if gate := chosen.get("gate"):
+        yield f"Gate, {wording.verdict(gate)} than the first mode", checked(_GATE)
+    if found or "cpu_target" in chosen:
+        goal = next((each.goal for each in searches if each.goal), "")
+        yield f"A capacity at {goal}" if goal else "A capacity", found
+    held: _Judged = [
+        (names.of(each, each.target_qps), each.verdict) for each in record.all(BaselineJudged)
+    ]
+    if held or "baseline_run" in chosen:
+        run = next((f"run {each.run_id}" for each in record.all(BaselineUsed)), "the baseline run")
+        yield f"No regression against {run}", with_the_lost(held, _BASELINE)

@@ -1,0 +1,128 @@
+"""Whether a run's measurements can be trusted, whatever they say of a target."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from recqual.core.entries import Figures, Span
+from recqual.core.record import Record
+from recqual.reports import capacity, history, outcomes, points, units
+from recqual.reports.findings import Finding, Names, some
+
+NOTHING_MEASURED = "nothing measured"
+
+# With one of these, the figures do not say how fast the model is served.
+_FAULTS = {
+    "wrong scores": "Wrong scores",
+    "not active": "The mode was not active",
+    "void": "Void window",
+    "failures": "Failed requests",
+    "not measured": "Could not be measured",
+}
+_DOUBTS = {
+    "unfinished": "Unfinished",
+    "unconfirmed": "No confirming run",
+    "outputs not checked": "Outputs not checked",
+    "client-limited": "Limited by the client",
+    "unstable": "Unstable",
+    "earlier": "Failures or wrong scores before the run was resumed",
+    "stability": "Too few requests to judge stability",
+    "p99": "Too few requests to bound p99",
+}
+
+
+def validity(record: Record) -> Finding:
+    results = list(_results(record))
+    if not results:
+        return Finding(NOTHING_MEASURED, ["This run says nothing of speed."])
+    names = defaultdict(list)
+    for name, flaws in results:
+        for flaw in flaws:
+            names[flaw].append(name)
+    count = len(results)
+    details = []
+    for flaw, words in (_FAULTS | _DOUBTS).items():
+        if having := names[flaw]:
+            which = f"all {count} results" if len(having) == count > 2 else some(having)
+            details.append(f"{words}: {which}.")
+    if faulty := sum(not flaws.isdisjoint(_FAULTS) for _, flaws in results):
+        return Finding("not valid", [f"In {faulty} of {count} results."] * (count > 1) + details)
+    if details:
+        return Finding("valid, with doubts", details)
+    sound = "outputs checked, no failed request, stable, and the client kept up"
+    return Finding("valid", [f"{units.counted(count, 'result')}: {sound}."])
+
+
+def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
+    """Each point and capacity, with its flaws."""
+    names, seen = Names(record), set()
+    earlier = [w for w in history.windows(record)[1] if w.purpose != "probe" or w.wrong_outputs]
+    spoilt = {
+        (names.of(each), each.target_qps if each.purpose == "serving" else None)
+        for each in earlier
+        if each.failure or each.wrong_outputs
+    }
+    for row in points.rows(record):
+        if row.withheld:
+            flaws = {row.withheld.label} | ({"failures"} if row.failures else set())
+        elif row.standing:
+            flaws = set(row.marks) - {"retried"} | _thin(row.standing, row.interval("p99"))
+            flaws |= {"failures"} if any(each.failure for each in row.windows) else set()
+        else:
+            continue
+        flaws |= {"earlier"} if (names.of(row.served), row.target_qps) in spoilt else set()
+        for marker in ("serving", "capacity") if row.disqualified else ("serving",):
+            seen |= _keys(marker, row.served.host, row.served.model, row.served.case, row.label)
+        yield names.of(row.served, row.target_qps), flaws
+    for search in capacity.searches(record):
+        served = search.served
+        seen |= _keys("capacity", served.host, served.model, served.case, search.label)
+        flaws = _search_flaws(search) | (
+            {"earlier"} if (names.of(served), None) in spoilt else set()
+        )
+        yield f"the capacity of {names.of(served)}", flaws
+    for check in outcomes.problems(outcomes.outcomes(record)):
+        key = (check.marker, check.host, check.model, check.case, check.mode)
+        if (
+            check.marker in ("serving", "capacity")
+            and check.case
+            and check.mode
+            and key not in seen
+        ):
+            seen.add(key)
+            yield names.of_check(check), {"not measured"}
+
+
+def _keys(marker: str, host: str, model: str, case: str, label: str) -> set[tuple[str | None, ...]]:
+    """A check names its mode with or without the threads."""
+    return {(marker, host, model, case, mode) for mode in (label, label.rpartition("@")[0])}
+
+
+def _search_flaws(search: capacity.Searched) -> set[str]:
+    """A probe may overload the server: that is how the search finds its limit."""
+    if any(each.wrong_outputs for each in search.windows):
+        return {"wrong scores"}
+    if search.found is None:
+        return {"unfinished"}
+    last = search.windows[-1] if search.windows else None
+    if last and last.void:
+        return {"void"}
+    if last is None or last.purpose != "confirmation":
+        return {"unconfirmed"}
+    flaws = {
+        "outputs not checked": not search.found.outputs_checked,
+        "client-limited": last.client_limit,
+        "unstable": last.stable is False,
+    }
+    held = {flaw for flaw, holds in flaws.items() if holds}
+    return held | _thin([last], search.found.p99_interval_us)
+
+
+def _thin(figures: Sequence[Figures], p99: Span | None) -> set[str]:
+    """Failures leave these questions open too, and are then the thing to say."""
+    if any(each.failure for each in figures):
+        return {"failures"}
+    flaws = {
+        "stability": any(each.stable is None for each in figures),
+        "p99": p99 is not None and p99.high is None,
+    }
+    return {flaw for flaw, holds in flaws.items() if holds}
