@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from recqual.core.comparing.likeness import LOAD_SETTINGS
 from recqual.core.entries import Setting
 from recqual.core.errors import InputError
 from recqual.core.modes import BASELINE, ModeDeclaration
+from recqual.core.record import Record
 from recqual.core.toml_files import Strict, read_toml, validate
 from recqual.core.values import (
     Batch,
@@ -24,6 +26,7 @@ from recqual.core.values import (
 from recqual.core.workspace import Workspace, shown
 
 FORMAT = 1
+INHERITED = "baseline run"  # as the source of a setting
 
 
 def option(default: Any, metavar: str, description: str) -> Any:
@@ -98,6 +101,10 @@ class Settings(Strict):
     gate: Literal["not_worse", "better"] | None = option(
         None, "RULE", "make each mode's headline a check: `not_worse` or `better` than the first"
     )
+    baseline_run: ExistingPath | None = option(
+        None, "DIR", "fail on a regression against this run, and reuse its load"
+    )
+    allow_unlike: bool = option(False, "", "compare with it even if model, data or load differ")
 
     plan: bool = option(False, "", "list what would run and about how long it takes")
     prepare_only: bool = option(False, "", "stop after environments, builds and data")
@@ -116,7 +123,7 @@ class Settings(Strict):
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
-_PATHS = ("saved_model", "tsv", "reference", "resume", "run_dir", "lock_dir")
+_PATHS = ("saved_model", "tsv", "reference", "baseline_run", "resume", "run_dir", "lock_dir")
 
 
 def flag(name: str) -> str:
@@ -143,16 +150,19 @@ class Configuration:
     file: Path | None
     from_file: frozenset[str]
     from_options: frozenset[str]
+    inherited: frozenset[str] = frozenset()
 
     def source(self, name: str) -> str:
         if name in self.from_options:
             return "option"
+        if name in self.inherited:
+            return INHERITED
         return shown(self.file) if self.file and name in self.from_file else "default"
 
     def place(self, name: str) -> str:
         """Where the user would change a setting, for a message."""
         source = self.source(name)
-        return flag(name) if source in ("option", "default") else f"{source}: {name}"
+        return flag(name) if source in ("option", "default", INHERITED) else f"{source}: {name}"
 
     def described(self) -> dict[str, Setting]:
         values = self.settings.model_dump(mode="json", include=set(OPTIONS))
@@ -180,7 +190,23 @@ def configure(folder: Path, options: Mapping[str, Any], file: Path | None = None
         if type(value) is bool and name in OPTIONS and OPTIONS[name].annotation is not bool:
             raise InputError(f"{place(name)}: must be {OPTIONS[name].title}, not true or false.")
     settings = validate(Settings, from_file | from_options, place)
-    return Configuration(workspace, settings, file, frozenset(from_file), frozenset(from_options))
+    inherited = _load_of_baseline(settings)
+    if inherited:
+        settings = validate(Settings, inherited | from_file | from_options, place)
+    sources = map(frozenset, (from_file, from_options, inherited))
+    return Configuration(workspace, settings, file, *sources)
+
+
+def _load_of_baseline(settings: Settings) -> dict[str, Any]:
+    """The baseline run's value of each load setting that the user left alone."""
+    recorded = Record.read(settings.baseline_run).started.settings if settings.baseline_run else {}
+    return {
+        name: recorded[name].value
+        for name in ("qps", *LOAD_SETTINGS, "timeout_ms", "max_inflight")
+        if name in recorded
+        and recorded[name].value is not None
+        and name not in settings.model_fields_set
+    }
 
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -2,8 +2,11 @@
 
 import pytest
 
+from recqual.core.entries import Measurement
 from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.modes import Mode
+from recqual.serving.points import windows_of
+from recqual.serving.rounds import Serving
 from recqual.serving.vetting import Vetting
 
 
@@ -19,3 +22,11 @@ def require_measurable(vetting: Vetting, mode: Mode) -> None:
     require_sound(vetting, mode)
     if vetting.unready:
         raise Inconclusive(f"{mode.label} was not measured: {vetting.unready}")
+
+
+def measured_windows(serving: Serving, mode: Mode, qps: float | None) -> list[Measurement]:
+    require_measurable(serving.vettings[mode.label], mode)
+    assert mode.label not in serving.failures, f"{mode.label}: {serving.failures[mode.label]}"
+    windows = windows_of(serving.windows, mode, serving.loads[0] if qps is None else qps)
+    assert windows, f"{mode.label} was not measured"
+    return windows

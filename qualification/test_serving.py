@@ -2,11 +2,11 @@
 
 import pytest
 
-from recqual.core.entries import Measurement
+from recqual.core.comparing.ratios import METRIC_NAMES, judge_gate
 from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
-from recqual.qualification.measurable import require_measurable
-from recqual.serving.comparing import METRIC_NAMES, baseline_of, judge_gate
+from recqual.qualification.measurable import measured_windows
+from recqual.serving.comparing import baseline_of
 from recqual.serving.points import windows_of
 from recqual.serving.rounds import Serving, measure_modes
 from recqual.serving.subject import Subject
@@ -21,7 +21,7 @@ def serving(subject: Subject, served_modes: list[Mode]) -> Serving:
 
 def test_every_request_succeeds(serving: Serving, mode: Mode, qps: float | None) -> None:
     """Under load no request fails, times out or is dropped, and sampled replies are right."""
-    for window in _windows(serving, mode, qps):
+    for window in measured_windows(serving, mode, qps):
         where = f"{mode.label} at {window.target_qps:g} QPS"
         assert not window.wrong_outputs, f"{where} gave wrong scores {window.wrong_outputs}"
         if mode.compile_log and window.void and not window.server_said:
@@ -34,15 +34,16 @@ def test_every_request_succeeds(serving: Serving, mode: Mode, qps: float | None)
                 window.server_said,
             ]
         ).strip()
-    for window in _windows(serving, mode, qps):
+    for window in measured_windows(serving, mode, qps):
         if window.void:
-            raise Inconclusive(f"the measurement of {mode.label} is void: {window.void}")
+            causes = "".join(f"\n{count} × {cause}" for cause, count in window.causes.items())
+            raise Inconclusive(f"the measurement of {mode.label} is void: {window.void}{causes}")
 
 
 @pytest.mark.needs("slo_p99_ms")
 def test_p99_meets_the_bound(serving: Serving, mode: Mode, qps: float | None) -> None:
     """So few requests are over the bound that chance and bursts cannot explain it."""
-    (judged,) = windows_of(serving.bounds, mode, _windows(serving, mode, qps)[0].target_qps)
+    (judged,) = windows_of(serving.bounds, mode, measured_windows(serving, mode, qps)[0].target_qps)
     remark = f"{mode.label} at {judged.target_qps:g} QPS: {judged.reason}"
     if judged.verdict == "inconclusive":
         raise Inconclusive(remark)
@@ -56,12 +57,12 @@ def test_the_mode_passes_the_gate(
     """The headline's interval shows the mode to be better, or not worse, than the first."""
     baseline, gate = baseline_of(candidate, served_modes), str(subject.host.settings.gate)
     assert baseline
-    _windows(serving, baseline, qps)
+    measured_windows(serving, baseline, qps)
     wanted = (
         baseline.name,
         candidate.name,
         candidate.threads,
-        _windows(serving, candidate, qps)[0].target_qps,
+        measured_windows(serving, candidate, qps)[0].target_qps,
     )
     (found,) = (
         each
@@ -79,11 +80,3 @@ def test_the_mode_passes_the_gate(
     if holds is None:
         raise Inconclusive(f"{remark}\n{found.reason or 'More repeats would narrow it: --repeat.'}")
     assert holds, remark
-
-
-def _windows(serving: Serving, mode: Mode, qps: float | None) -> list[Measurement]:
-    require_measurable(serving.vettings[mode.label], mode)
-    assert mode.label not in serving.failures, f"{mode.label}: {serving.failures[mode.label]}"
-    windows = windows_of(serving.windows, mode, serving.loads[0] if qps is None else qps)
-    assert windows, f"{mode.label} was not measured"
-    return windows

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from recqual.analysis.statistics.bounds import BoundVerdict, judge_bound
+from recqual.core.comparing.ratios import last_attempts
 from recqual.core.entries import BoundJudged, Measurement
 from recqual.core.modes import Mode
 from recqual.serving.figures import ranked_latencies
-from recqual.serving.points import last_attempts
 from recqual.serving.subject import Subject
 from recqual.serving.window import stored_requests
 
@@ -64,6 +64,8 @@ def _doubt(
             "A closed loop slows down with the server, which hides latency. Give a --qps above 0."
         )
     if judged.verdict == "inconclusive":
+        if any(window.failure for window in windows):
+            return "Requests failed. Mend that first."
         if judged.more_requests is None:
             return "p99 lies too near the bound for any practical number of requests to settle it."
         repeats = len(last_attempts(windows))

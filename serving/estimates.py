@@ -16,7 +16,7 @@ Span = tuple[float, float]  # if all goes smoothly; with every retry and probe
 
 
 def repeats(settings: Settings, modes: int) -> int:
-    return settings.repeat or (_REPEATS_WHEN_COMPARING if modes > 1 else 1)
+    return settings.repeat or (_REPEATS_WHEN_COMPARING if modes > 1 or settings.baseline_run else 1)
 
 
 def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Span:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
+from recqual.core.comparing.ratios import last_attempts, metric_of
 from recqual.core.entries import BoundJudged, Cpu, Figures, Measurement, Point, Span
 from recqual.core.entries.measuring import Metric
 from recqual.core.modes import Mode
@@ -19,20 +20,6 @@ AtLoad = TypeVar("AtLoad", bound=Figures | BoundJudged)
 def windows_of(entries: Iterable[AtLoad], mode: Mode, qps: float) -> list[AtLoad]:
     wanted = (mode.name, mode.threads, qps)
     return [each for each in entries if (each.mode, each.threads, each.target_qps) == wanted]
-
-
-def last_attempts(windows: Iterable[Measurement]) -> dict[int, Measurement]:
-    """The window that counts, by repeat."""
-    return {window.repeat: window for window in windows}
-
-
-def metric_of(window: Figures, metric: Metric) -> float | None:
-    return {
-        "cpu_per_record": window.cpu.us_per_record if window.cpu else None,
-        "mean_latency": window.latency_us.mean,
-        "p99_latency": window.latency_us.p99,
-        "records_per_s": window.records_per_s,
-    }[metric]
 
 
 def summarise(subject: Subject, windows: Sequence[Measurement], vetting: Vetting) -> Point:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from recqual.core.entries import BoundJudged, Comparison, Data, Measurement, Point
 from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.modes import Mode
+from recqual.core.settings import INHERITED
 from recqual.serving import estimates
+from recqual.serving.baseline import baseline_kept
 from recqual.serving.bound import judge_latency_bound
 from recqual.serving.comparing import compare_modes
 from recqual.serving.points import note_doubts, summarise, windows_of
@@ -61,8 +63,12 @@ def calibrated_qps(saturation: float) -> float:
 
 
 def _loads(subject: Subject, serving: Serving) -> tuple[list[float], str]:
-    if qps := subject.host.settings.qps:
-        return qps, subject.host.configuration.place("qps")
+    configuration, baseline = subject.host.configuration, baseline_kept(subject)
+    qps = configuration.settings.qps
+    if baseline and (not qps or configuration.source("qps") == INHERITED):
+        return qps or baseline.loads, f"the load of run {baseline.run_id}"
+    if qps:
+        return qps, configuration.place("qps")
     usable = {label: each for label, each in serving.vettings.items() if not each.objection}
     rates = {label: each.saturation_qps for label, each in usable.items() if each.saturation_qps}
     if not rates:

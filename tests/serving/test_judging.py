@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from recqual.core.comparing.ratios import judge_gate
 from recqual.core.declaration import Parity
 from recqual.core.entries import Cpu, Measurement
 from recqual.core.modes import Evidence, Mode
@@ -14,7 +15,7 @@ from recqual.serving import figures
 from recqual.serving.activity import judge_activity
 from recqual.serving.bound import judge_latency_bound
 from recqual.serving.client.result import LoadResult
-from recqual.serving.comparing import compare_modes, judge_gate
+from recqual.serving.comparing import compare_modes
 from recqual.serving.reference import differences
 from recqual.serving.rounds import calibrated_qps
 from recqual.serving.subject import Subject
@@ -166,3 +167,16 @@ def test_scores_are_equal_within_the_users_bound(found, remark):
 
 def test_the_calibrated_load_is_at_most_a_third_of_saturation():
     assert list(map(calibrated_qps, [0.5, 10, 100, 29_999])) == [0.16, 3.3, 33, 9900]
+
+
+def test_a_metric_that_disagrees_with_the_headline_is_said(tmp_path):
+    notes = []
+    of = subject(tmp_path)
+    of.host.record = notes.append
+    windows = [
+        window(of, mode, result([latency_us + repeat] * 9), cpu_us + repeat, repeat=repeat)
+        for repeat in (1, 2, 3)
+        for mode, latency_us, cpu_us in ((A, 1_000, 100), (B, 9_000, 50))
+    ]
+    compare_modes(of, [A, B], 100, windows, {"a": None, "b": None})
+    assert "Unlike its headline, b is worse in mean latency (×8.98)" in notes[0].text

@@ -1,0 +1,1 @@
+"""Setting one mode or one run against another, from the record alone."""

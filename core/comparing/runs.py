@@ -1,0 +1,98 @@
+"""Any two runs, side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from recqual.core.comparing import likeness
+from recqual.core.comparing.set_up import Difference, differences, set_up_of
+from recqual.core.comparing.sides import AtLoad, Side, matched, sides_of
+from recqual.core.errors import InputError
+from recqual.core.record import Record
+from recqual.core.workspace import shown
+
+
+@dataclass(frozen=True)
+class TwoRuns:
+    before: Record
+    after: Record
+    points: list[AtLoad]
+    capacities: list[tuple[Side, Side]]
+    set_up: list[Difference]
+    unlike: list[str]
+    left_out: list[str]  # what only one of them measured
+
+
+def compare_runs(before: Record, after: Record, allow_unlike: bool = False) -> TwoRuns:
+    old, new = sides_of(before), sides_of(after)
+    for record, sides in ((before, old), (after, new)):
+        if not any(side.windows or side.capacity for side in sides):
+            raise InputError(
+                f"{shown(record.folder)}: this run measured nothing. "
+                "Name one made with -m serving or -m capacity."
+            )
+    pairs = list(matched(old, new))
+    points = [point for pair in pairs for point in _points(*pair)]
+    capacities = [(a, b) for a, b in pairs if a.capacity and b.capacity]
+    if not points and not capacities:
+        raise InputError(
+            f"The runs have nothing in common.\n  A has {'; '.join(_left_out(old, [], []))}\n"
+            f"  B has {'; '.join(_left_out(new, [], []))}\n"
+            "Make one again with the other's -m, --model, --case, --mode and --threads."
+        )
+    compared = [(point.before, point.after) for point in points] + capacities
+    unlike = list(dict.fromkeys(_unlike(before, after, compared, points)))
+    if not allow_unlike:
+        likeness.refuse(unlike, "A and B")
+    set_up = []
+    for hosts in dict.fromkeys((a.served.host, b.served.host) for a, b in compared):
+        modes = [(a.served.mode, b.served.mode) for a, b in compared if b.served.host == hosts[1]]
+        set_up += differences(set_up_of(before, hosts[0]), set_up_of(after, hosts[1]), modes)
+    of_a = _left_out(old, [(p.before, p.before_qps) for p in points], [a for a, _ in capacities])
+    of_b = _left_out(new, [(p.after, p.after_qps) for p in points], [b for _, b in capacities])
+    left_out = [f"Only A has {each}." for each in of_a] + [f"Only B has {each}." for each in of_b]
+    return TwoRuns(before, after, points, capacities, set_up, unlike, left_out)
+
+
+def _points(before: Side, after: Side) -> list[AtLoad]:
+    if before.loads and after.loads:
+        common = [qps for qps in after.loads if qps in before.loads]
+        return [AtLoad(before, before.nearest_load(q), after, q) for q in common or after.loads]
+    # A mode that was refused a load is still shown, with the reason.
+    refused = before.objection or after.objection
+    return [AtLoad(before, q, after, q) for q in before.loads + after.loads if refused]
+
+
+def _unlike(
+    before: Record, after: Record, compared: list[tuple[Side, Side]], points: list[AtLoad]
+) -> Iterator[str]:
+    for a, b in compared:
+        old, new = ((side.served.host, side.served.model, side.served.case) for side in (a, b))
+        yield from likeness.unlike_inputs(before, old, after, new)
+        if a.capacity and b.capacity:
+            yield from likeness.unlike_targets(a.capacity, b.capacity)
+    yield from likeness.unlike_settings(before.started.settings, after.started.settings)
+    for point in points:
+        if point.before_qps != point.after_qps:
+            loads = point.before.loads
+            remedy = f"Make B again with --qps {','.join(f'{qps:g}' for qps in loads)}"
+            remedy += f", or with --baseline-run {shown(before.folder)}."
+            if not any(_was_given_qps(record) for record in (before, after)):
+                remedy = f"Each run calibrated its own. {remedy}"
+            model = point.after.served.model
+            yield likeness.unlike_loads(model, loads, point.after.loads, remedy)
+
+
+def _was_given_qps(record: Record) -> bool:
+    setting = record.started.settings.get("qps")
+    return bool(setting and setting.value)
+
+
+def _left_out(
+    sides: list[Side], loaded: list[tuple[Side, float]], searched: list[Side]
+) -> Iterator[str]:
+    for side in sides:
+        loads = [qps for qps in side.loads if (side, qps) not in loaded]
+        parts = [f"{qps:g} QPS" if qps else "a closed loop" for qps in loads]
+        parts += ["a capacity"] if side.capacity and side not in searched else []
+        if parts:
+            yield f"{side.served.model}, {side.served.case}, {side.label} ({', '.join(parts)})"

@@ -1,0 +1,51 @@
+"""`recqual compare`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recqual.core.errors import InputError
+from recqual.core.files import write_text
+from recqual.core.record import Record
+from recqual.core.settings import OPTIONS
+from recqual.core.workspace import Workspace
+from recqual.hosts.host import file_name
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(help="A run's folder: the baseline.")],
+    b: Annotated[Path, typer.Argument(help="The run to set against it.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Else in reports/runs/.")
+    ] = None,
+    allow_unlike: Annotated[
+        bool, typer.Option("--allow-unlike", help="Even if model, data or load differ.")
+    ] = False,
+    margin: Annotated[
+        float, typer.Option(metavar="PCT", help="The least difference that matters.")
+    ] = OPTIONS["margin"].default,
+) -> None:
+    """Set two runs side by side, in the terminal and in one HTML file."""
+    from rich.console import Console
+
+    from recqual.core.comparing.runs import compare_runs
+    from recqual.reports import two_runs
+
+    if not 0 < margin < 100:
+        raise InputError(f"--margin: must be over 0 and under 100, not {margin:g}.")
+    before, after = Record.read(a), Record.read(b)
+    if before.started == after.started:
+        raise InputError(f"{a} and {b} are the same run, {after.started.run_id}. Name two.")
+    name = file_name(f"{before.started.run_id}-vs-{after.started.run_id}")
+    out = out or Workspace.around(Path.cwd()).runs / f"{name}.html"
+    if out.suffix != ".html" or out.is_dir():
+        raise InputError(f"--out: {out} is no HTML file. Give a name that ends in .html.")
+    if any(out.parent.resolve().is_relative_to(folder.resolve()) for folder in (a, b)):
+        raise InputError(f"{out} lies in a run's folder, which must stay as it is. Use --out.")
+    runs = compare_runs(before, after, allow_unlike)
+    write_text(out, two_runs.html(runs, margin))
+    console = Console(highlight=False)
+    for part in two_runs.terminal(runs, margin):
+        console.print(part)
+    print(f"Comparison: {out.absolute()}")
