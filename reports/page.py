@@ -30,6 +30,7 @@ from recqual.reports.charts.gallery import Gallery
 from recqual.reports.ratio_picture import picture
 from recqual.reports.reproduce import Reproduce
 from recqual.reports.targets import targets
+from recqual.reports.template_cache import compiled_templates
 from recqual.reports.validity import validity
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -99,6 +100,7 @@ def _with_code(words: str) -> Markup:
 def environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
+        bytecode_cache=compiled_templates(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

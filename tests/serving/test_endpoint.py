@@ -6,7 +6,7 @@ import pytest
 from support.fake_server import FakeServer
 from support.modes import own_wd_dcn
 
-LOAD = ["-m", "serving", "--duration=1", "--warmup=0", "--batch=2"]
+LOAD = ["-m", "serving", "--duration=1", "--warmup=0", "--batch=2", "--retries=0"]
 
 
 def load(workspace, address, *more):

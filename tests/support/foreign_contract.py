@@ -28,7 +28,8 @@ def clauses():
     """Each test function of the suite that has the marker `contract`, by name without `test_`."""
     found = {}
     for path in sorted(SUITE.glob("test_*.py")):
-        if path.stem == "test_reference":  # tests/analysis/test_comparison.py sees these fail
+        # analysis/test_comparison.py and fixtures/test_families.py see these fail.
+        if path.stem in ("test_reference", "test_families"):
             continue
         module = importlib.import_module(f"recqual.qualification.{path.stem}")
         of_module = getattr(module, "pytestmark", [])
