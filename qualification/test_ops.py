@@ -20,9 +20,8 @@ def test_op_count(graph: Graph, family: Family, op: str) -> None:
     if not (live or dead or op in (stock := protos.stock_ops())):
         # A count of 0 for a mistyped op could never fail.
         nearest = difflib.get_close_matches(op, stock, n=1, cutoff=0.85)
-        assert not nearest, (
-            f"TensorFlow has no op {op} ({family.place('contract.ops')}). Did you mean {nearest[0]}?"
-        )
+        place = family.place("contract.ops")
+        assert not nearest, f"TensorFlow has no op {op} ({place}). Did you mean {nearest[0]}?"
     if len(live) > wanted or not dead:
         hint = f"live: {some((node.name for node in live), most=8)}"
     else:

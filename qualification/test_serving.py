@@ -3,6 +3,7 @@
 import pytest
 
 from recqual.core.comparing.ratios import METRIC_NAMES, judge_gate
+from recqual.core.entries import Measurement
 from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
 from recqual.qualification.measurable import measured_windows
@@ -26,18 +27,17 @@ def test_every_request_succeeds(serving: Serving, mode: Mode, qps: float | None)
         assert not window.wrong_outputs, f"{where} gave wrong scores {window.wrong_outputs}"
         if mode.compile_log and window.void and not window.server_said:
             continue  # waiting for the compiler may well have caused its timeouts
-        causes = [f"{count} × {cause}" for cause, count in window.causes.items()]
         assert window.success == window.total > 0, "\n".join(
             [
                 f"{where}: {window.failure} of {window.total} requests failed",
-                *causes,
+                *_causes(window),
                 window.server_said,
             ]
         ).strip()
     for window in measured_windows(serving, mode, qps):
         if window.void:
-            causes = "".join(f"\n{count} × {cause}" for cause, count in window.causes.items())
-            raise Inconclusive(f"the measurement of {mode.label} is void: {window.void}{causes}")
+            void = f"the measurement of {mode.label} is void: {window.void}"
+            raise Inconclusive("\n".join([void, *_causes(window)]))
 
 
 @pytest.mark.needs("slo_p99_ms")
@@ -80,3 +80,7 @@ def test_the_mode_passes_the_gate(
     if holds is None:
         raise Inconclusive(f"{remark}\n{found.reason or 'More repeats would narrow it: --repeat.'}")
     assert holds, remark
+
+
+def _causes(window: Measurement) -> list[str]:
+    return [f"{count} × {cause}" for cause, count in window.causes.items()]

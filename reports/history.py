@@ -57,15 +57,15 @@ def earlier_checks(record: Record) -> list[tuple[Check, Check | None]]:
 
 
 def windows(record: Record) -> tuple[list[Measurement], list[Measurement]]:
-    """Those that count, and those of a step that a later sitting began anew."""
+    """Those that count, and those of a capacity search that a later sitting began anew."""
     sitting, latest = 0, {}
     numbered = []
     for entry in record.entries:
         sitting += isinstance(entry, Resumed)
         if isinstance(entry, Measurement):
-            # One step serves all modes in turn. Each has a capacity search of its own.
-            mode = None if entry.purpose == "serving" else (entry.mode, entry.threads)
-            step = (entry.host, entry.model, entry.case, mode)
+            # Serving goes on from its last whole repeat; only a capacity search starts over.
+            search = (entry.host, entry.model, entry.case, entry.mode, entry.threads)
+            step = sitting if entry.purpose == "serving" else search
             latest[step] = sitting
             numbered.append((entry, step, sitting))
     return (

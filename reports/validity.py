@@ -56,11 +56,7 @@ def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
     """Each point and capacity, with its flaws."""
     names, seen = Names(record), set()
     earlier = [w for w in history.windows(record)[1] if w.purpose != "probe" or w.wrong_outputs]
-    spoilt = {
-        (names.of(each), each.target_qps if each.purpose == "serving" else None)
-        for each in earlier
-        if each.failure or each.wrong_outputs
-    }
+    spoilt = {names.of(each) for each in earlier if each.failure or each.wrong_outputs}
     for row in points.rows(record):
         if row.withheld:
             flaws = {row.withheld.label} | ({"failures"} if row.failures else set())
@@ -69,16 +65,13 @@ def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
             flaws |= {"failures"} if any(each.failure for each in row.windows) else set()
         else:
             continue
-        flaws |= {"earlier"} if (names.of(row.served), row.target_qps) in spoilt else set()
         for marker in ("serving", "capacity") if row.disqualified else ("serving",):
             seen |= _keys(marker, row.served.host, row.served.model, row.served.case, row.label)
         yield names.of(row.served, row.target_qps), flaws
     for search in capacity.searches(record):
         served = search.served
         seen |= _keys("capacity", served.host, served.model, served.case, search.label)
-        flaws = _search_flaws(search) | (
-            {"earlier"} if (names.of(served), None) in spoilt else set()
-        )
+        flaws = _search_flaws(search) | ({"earlier"} if names.of(served) in spoilt else set())
         yield f"the capacity of {names.of(served)}", flaws
     for check in outcomes.problems(outcomes.outcomes(record)):
         key = (check.marker, check.host, check.model, check.case, check.mode)

@@ -107,7 +107,7 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
     for size in sorted(sizes - {1}):
         starts = range(0, len(frozen), size)[:4]
         requests += [[frozen[(at + n) % len(frozen)] for n in range(size)] for at in starts]
-    replies = []
+    replies: list[Reply] = []
     for records in requests:
         outputs = server.predict(records)
         if not replies and (outputs is None or not subject.has_reference):

@@ -153,8 +153,13 @@ def test_times_are_the_runs(tmp_path):
 
 
 def test_a_resumed_run_adds_up_its_sittings_and_sets_earlier_attempts_aside(tmp_path):
-    first = [records.measurement(attempt=2, failure=7), check(verdict="error")]
-    later = [records.measurement(), records.point(), check()]
+    first = [
+        records.measurement(repeat=1),
+        records.measurement(purpose="confirmation", failure=7),
+        check(verdict="error"),
+    ]
+    confirmed = [records.measurement(purpose="confirmation"), records.capacity()]
+    later = [records.measurement(repeat=2), records.point(), *confirmed, check()]
     killed_sitting = [records.resumed(), records.resumed()]
     write_run(tmp_path, [*first, records.ended("Stopped"), *killed_sitting, *later])
     draw(tmp_path)
@@ -167,11 +172,13 @@ def test_a_resumed_run_adds_up_its_sittings_and_sets_earlier_attempts_aside(tmp_
         "error",
         "passed",
     ]
-    assert [each["failure"] for each in report["measurements"]] == [0]
+    assert [each["failure"] for each in report["measurements"]] == [0, 0, 0]
     assert [each["failure"] for each in report["earlier_measurements"]] == [7]
     assert report["validity"] == {
         "state": "valid, with doubts",
-        "details": ["Failures or wrong scores before the run was resumed: baseline."],
+        "details": [
+            "Failures or wrong scores before the run was resumed: the capacity of baseline."
+        ],
     }
 
 
