@@ -1,0 +1,54 @@
+"""What format 1 stored must go on opening, whole. Never edit tests/data/format-1 to get a pass.
+
+Its runs are real ones, with their paths replaced and their logs, traces and inputs left out.
+"""
+
+import json
+import shutil
+
+import pytest
+from support.workspace import REPOSITORY
+
+from recqual.core.family import load_family
+from recqual.core.record import Record
+from recqual.core.settings import configure
+from recqual.reports.draw import draw
+
+STORED = REPOSITORY / "tests/data/format-1"
+
+
+def holds(read, stored):
+    """Whether all that was stored is still there. A later version may add to it."""
+    if isinstance(stored, dict):
+        return all(key in read and holds(read[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(read) == len(stored) and all(map(holds, read, stored))
+    return read == stored
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "checks", "windows"),
+    [("serving-run", "inconclusive", 18, 6), ("capacity-run", "qualified", 3, 7)],
+)
+def test_a_stored_run_is_read_whole_and_drawn(tmp_path, name, verdict, checks, windows):
+    run = shutil.copytree(STORED / name, tmp_path / "moved")
+    stored = list(map(json.loads, (run / "record.jsonl").read_text().splitlines()))
+    assert holds([entry.model_dump(mode="json") for entry in Record.read(run).entries], stored)
+
+    assert draw(run).name == verdict
+    report = json.loads((run / "report.json").read_text())
+    assert (len(report["checks"]), len(report["measurements"])) == (checks, windows)
+    assert "<svg" in (run / "report.html").read_text()
+
+
+def test_a_stored_run_can_be_compared(workspace):
+    compared = workspace.recqual("compare", STORED / "serving-run", STORED / "serving-run")
+    assert compared.exit_code == 0, compared.output
+    assert "dnn" in compared.output
+
+
+def test_a_stored_declaration_and_settings_load(tmp_path):
+    assert load_family(STORED).declaration.contract.ops["MatMul"] == 7
+    settings = configure(tmp_path, {}, STORED / "settings.toml").settings
+    assert (settings.qps, settings.timeout_ms) == ([100, 350], 500)
+    assert settings.modes["patched"].evidence.ops == ["KP*"]
