@@ -43,7 +43,7 @@ def judge_latency_bound(
         requests=judged.requests,
         over=judged.over,
         verdict=verdict,
-        reason=f"{reason}\n{doubt}" if doubt else reason,
+        reason=f"{reason}.\n{doubt}" if doubt else reason,
     )
 
 

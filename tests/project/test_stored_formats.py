@@ -42,7 +42,9 @@ def test_a_stored_run_is_read_whole_and_drawn(tmp_path, name, verdict, checks, w
 
 
 def test_a_stored_run_can_be_compared(workspace):
-    compared = workspace.recqual("compare", STORED / "serving-run", STORED / "serving-run")
+    record = (STORED / "serving-run/record.jsonl").read_text()
+    workspace.write("other/record.jsonl", record.replace('"run_id": "', '"run_id": "other-', 1))
+    compared = workspace.recqual("compare", STORED / "serving-run", "other")
     assert compared.exit_code == 0, compared.output
     assert "dnn" in compared.output
 
