@@ -8,6 +8,20 @@ from pathlib import Path
 
 from recqual.hosts.host import progress
 
+_HELD = "RECQUAL_TURN_HELD"
+
+
+@contextlib.contextmanager
+def shared_with_children(folder: Path) -> Iterator[None]:
+    """Let a recqual that is started in the block take part in the turn that we hold."""
+    is_inherited = _HELD in os.environ
+    os.environ.setdefault(_HELD, str(folder))
+    try:
+        yield
+    finally:
+        if not is_inherited:
+            os.environ.pop(_HELD, None)
+
 
 def prepare_locks(folder: Path) -> None:
     """Make the lock files, or raise OSError."""
@@ -21,6 +35,9 @@ def prepare_locks(folder: Path) -> None:
 @contextlib.contextmanager
 def turn(folder: Path, alone: bool) -> Iterator[None]:
     """A readers-writer lock among all processes that name the same folder."""
+    if os.environ.get(_HELD) == str(folder):  # a test that starts recqual would wait for itself
+        yield
+        return
     prepare_locks(folder)
     with _opened(folder / "machine.lock") as machine:
         # Whoever waits holds the gate, so that a stream of readers cannot starve a writer.

@@ -12,6 +12,7 @@ from recqual.core.errors import InputError
 from recqual.core.files import replacing
 from recqual.core.inventory import inventory
 from recqual.hosts.host import Host
+from recqual.hosts.turns import turn
 from recqual.tools.shared import Case, Config, Model, Overrides, selected
 
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the model and its TSV here.")]
@@ -35,9 +36,10 @@ def build(
 
     configuration, family = selected(model, overrides, config)
     workspace = configuration.workspace
-    tsv = build_tsv(workspace, family, case or family.cases[0])
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
-    saved_model = build_model(host, family, family_interpreters(host, family).build).saved_model
+    with turn(configuration.settings.lock_dir, alone=False):  # not beside another run's timing
+        tsv = build_tsv(workspace, family, case or family.cases[0])
+        saved_model = build_model(host, family, family_interpreters(host, family).build).saved_model
     if out:
         saved_model, tsv = _copy_out(saved_model, tsv, out.absolute(), force)
     Console().print(inventory_table(inventory(family)))
