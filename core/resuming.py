@@ -11,6 +11,7 @@ from recqual.core.input_files import changes
 from recqual.core.modes import BUILT_IN
 from recqual.core.record import Record
 from recqual.core.settings import Configuration, configure
+from recqual.core.verdict import never_ran
 from recqual.core.workspace import shown
 
 # These say how the run is carried out, not what it measures.
@@ -62,11 +63,13 @@ def changed_settings(record: Record, configuration: Configuration) -> list[str]:
         if name not in _MAY_CHANGE and before and before.value != now.value:
             remarks.append(f"{configuration.place(name)} is {now.value}, not {before.value}")
     modes = declared_modes(configuration)
-    remarks += [
-        f"the mode {name} is defined differently"
-        for name, declared in started.asked.modes.items()
-        if modes.get(name, declared) != declared
-    ]
+    for name, declared in started.asked.modes.items():
+        now_declared = modes.get(name, declared)
+        remarks += [
+            f"modes.{name}.{key} is {now_declared.get(key)}, not {declared.get(key)}"
+            for key in sorted({*declared, *now_declared})
+            if declared.get(key) != now_declared.get(key)
+        ]
     return remarks
 
 
@@ -82,3 +85,11 @@ def refuse_if(remarks: list[str], record: Record) -> None:
 def settled_checks(record: Record) -> set[str]:
     """The ids of the checks whose result stands. An error is no result."""
     return {check.id for check in record.all(Check) if check.verdict != "error"}
+
+
+def is_finished(record: Record) -> bool:
+    """Whether resuming would have nothing to do."""
+    checks = record.all(Check)
+    has_ended = record.ended is not None and not record.ended.interruption
+    has_errors = any(check.verdict == "error" for check in checks)
+    return has_ended and bool(checks) and not has_errors and not never_ran(record)

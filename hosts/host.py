@@ -41,7 +41,7 @@ class Host:
         """A folder for one step's evidence. A step that runs again gets a numbered one."""
         *parents, name = map(file_name, parts)
         for attempt in itertools.count(1):
-            folder = self.folder.joinpath(*parents, name if attempt == 1 else f"{name}.{attempt}")
+            folder = self.folder.joinpath(*parents, name if attempt == 1 else f"{name}_{attempt}")
             try:
                 folder.mkdir(parents=True)
             except FileExistsError:

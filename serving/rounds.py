@@ -30,6 +30,7 @@ class Serving(Data):
     failures: dict[str, str] = {}  # of a server that stopped working in the middle of the rounds
     windows: list[Measurement] = []
     repeats_done: int = 0
+    attempts_begun: int = 0  # of the next repeat
     points: list[Point] = []
     bounds: list[BoundJudged] = []
     comparisons: list[Comparison] = []
@@ -87,15 +88,18 @@ def _run_rounds(
     for repeat in range(serving.repeats_done + 1, repeats + 1):
         loads = serving.loads
         # An interrupted repeat starts over, so that both sides of each pair share their time.
-        first = 1 + max((w.attempt for w in serving.windows if w.repeat == repeat), default=0)
+        first = serving.attempts_begun + 1
         for attempt in range(first, first + settings.retries + 1):
+            if loads:
+                serving.attempts_begun = attempt
+                subject.store(_SO_FAR, serving)
             before = len(serving.windows)
             # A B, then B A: whatever drifts on the machine then favours neither.
             for mode in usable if repeat % 2 else reversed(usable):
                 title = f"repeat {repeat} of {repeats}" + (", again" if attempt > 1 else "")
                 _run_mode(subject, mode, reference, serving, loads, repeat, attempt, title)
             loads = _worth_retrying(serving.windows[before:])
-        serving.repeats_done = repeat
+        serving.repeats_done, serving.attempts_begun = repeat, 0
         subject.store(_SO_FAR, serving)
 
 

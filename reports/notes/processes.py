@@ -1,5 +1,6 @@
 """A model's server and client commands for the build notes, each pair with what came of it."""
 
+import signal
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -72,4 +73,6 @@ def _outcome(row: Row) -> str:
 
 
 def _ending(command: Command) -> str:
+    if command.exit_code == -signal.SIGTERM:
+        return "stopped before its end, as when a run is interrupted"
     return "no exit code" if command.exit_code is None else f"exit code {command.exit_code}"

@@ -79,7 +79,7 @@ def test_resume_names_another_mode_version_or_workspace(tmp_path):
     )
     assert version.endswith("not 0.0.1")
     assert place.endswith("not /elsewhere")
-    assert mode == "the mode a is defined differently"
+    assert mode == "modes.a.env is {'A': '2'}, not {'A': '1'}"
 
 
 def test_a_script_that_installs_into_the_common_environment_is_an_error(tmp_path, monkeypatch):
