@@ -16,6 +16,7 @@ _FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
 _TEXT_FORMATS = {
     **dict.fromkeys([b"saved_model_schema_version", b"meta_graphs"], protos.SavedModel),
     **dict.fromkeys([b"node", b"library", b"versions"], protos.GraphDef),
+    **dict.fromkeys([b"meta_info_def", b"graph_def"], protos.MetaGraphDef),
 }
 
 
@@ -46,7 +47,7 @@ def _file_in(folder: Path) -> Path | None:
 
 
 def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
-    """A SavedModel's folder and MetaGraphDefs, or a bare GraphDef's file and one made for it."""
+    """A SavedModel's folder and MetaGraphDefs, or any other graph's file and its one."""
     file = _file_in(find_saved_model(path)) if path.is_dir() else path
     if file is None or not file.is_file():
         raise InputError(f"{path} does not exist or is no file: give a SavedModel or a GraphDef")
@@ -58,7 +59,9 @@ def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
         raise InputError(f"{file} cannot be read: {error.strerror}") from None
     for message in _readings(data, file):
         is_saved_model = isinstance(message, protos.SavedModel)
-        metas = message.meta_graphs if is_saved_model else [protos.MetaGraphDef(graph_def=message)]
+        if isinstance(message, protos.GraphDef):
+            message = protos.MetaGraphDef(graph_def=message)
+        metas = message.meta_graphs if is_saved_model else [message]
         if any(node.name and node.op for meta in metas for node in meta.graph_def.node):
             return file.parent if is_saved_model else file, list(metas)
     if data.startswith(b"version https://git-lfs"):
@@ -82,7 +85,7 @@ def _readings(data: bytes, file: Path) -> list[Any]:
             raise InputError(f"{file} is a damaged text graph ({cause}): export it again") from None
         return [message]
     readings = []
-    for kind in protos.SavedModel, protos.GraphDef:
+    for kind in protos.SavedModel, protos.GraphDef, protos.MetaGraphDef:
         try:
             readings.append(kind.FromString(data))
         except DecodeError:

@@ -13,8 +13,8 @@ from recqual.analysis.graph import signatures, sparse, state, training, weights
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.flow import Flow
 from recqual.analysis.graph.inlining import FlatGraph
-from recqual.analysis.graph.nodes import Node, node_name, tensor_name
-from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.graph.nodes import Node, node_name, output_number, tensor_name
+from recqual.analysis.graph.ops import heavy_kind, most_outputs
 from recqual.analysis.graph.outputs import likely_outputs
 from recqual.analysis.graph.signatures import Signature, TensorInfo
 from recqual.analysis.graph.tables import Table, Tables
@@ -181,4 +181,10 @@ class Graph:
 
     def _describe(self, name: str) -> TensorInfo:
         self.resolve(name)
-        return signatures.describe(tensor_name(name), self.nodes[node_name(name)])
+        node = self.nodes[node_name(name)]
+        if (count := most_outputs(node)) and output_number(name) >= count:
+            raise InputError(
+                f"{self.path} has no tensor {name}: "
+                f"the last output of that {node.op} is {node.name}:{count - 1}"
+            )
+        return signatures.describe(tensor_name(name), node)

@@ -6,6 +6,7 @@ from recqual.analysis.graph import Graph, Node, Table
 from recqual.analysis.graph.ops import is_stock
 from recqual.analysis.graph.state import identity
 from recqual.analysis.inspection.fields import as_text
+from recqual.analysis.inspection.id_ranges import id_ranges
 
 _FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
 
@@ -20,6 +21,7 @@ class Encoding:
 
 class Encodings:
     def __init__(self, graph: Graph) -> None:
+        self._graph = graph
         self._flow = flow = graph.flow
         # The keys of each lookup table, from its initialiser, which no output needs.
         self._keys: dict[str, Node] = {}
@@ -52,12 +54,16 @@ class Encodings:
         for node in uses:
             if node.op == "Bucketize" and isinstance(edges := node.attr("boundaries"), list):
                 return Encoding("boundaries", len(edges) + 1, separator)
+        ranges = id_ranges(self._graph, uses)
+        bounds = [size for node in uses if (size := self._asserted_bound(node))]
         # A partitioned lookup takes remainders of its own.
         mods = [] if any(table.parts > 1 for table in tables) else uses
         for node in mods if sizes else ():
             if node.op in ("FloorMod", "Mod", "TruncateMod") and (size := self._size(node, 1)):
-                return Encoding("modulo", size, separator)
-        bounds = [size for node in uses if (size := self._asserted_bound(node))]
+                # Beside a remainder, a quotient's table says how far the ids go.
+                most = min([*ranges.values(), *bounds]) if ranges else size
+                return Encoding("modulo", most, separator)
+        sizes = [ranges.get(table, table.rows) for table in tables] + depths
         if direct := bounds + [size for size in sizes if size not in hashes]:
             return Encoding("identity", min(direct), separator)
         return Encoding("cross" if hashes else None, next(iter(hashes), None), separator)

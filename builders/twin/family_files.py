@@ -83,7 +83,7 @@ def _lines(declared: Mapping[str, Any], unmapped: Mapping[str, str]) -> Iterator
         yield "# Like the reference, it normalises over the batch, so records affect each other."
         yield "batch_statistics = true"
     if contract["more_tables"]:
-        yield "# Rows and dimension of the tables that belong to no one feature."
+        yield "# Rows and dimension of the tables that no feature's `buckets` and `dim` give."
         yield from _pairs({"more_tables": contract["more_tables"]})
     yield "\n# The reference's live ops. Add those of any custom op that you map later."
     yield from ("[contract.ops]", *_pairs(contract["ops"]))

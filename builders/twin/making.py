@@ -29,6 +29,8 @@ from recqual.worker.model.stored import marks
 Trial = Callable[[Declaration, Mapping[str, bytes]], dict[str, Any]]
 
 _OUTPUTS_REMEDY = "Name the scores with --outputs"
+# How TensorFlow's gathers and segment reductions report an id that their table lacks.
+_OUT_OF_RANGE = re.compile(r"is not in \[0, |out of range \[0, |does not index into")
 
 
 @dataclass(frozen=True)
@@ -173,8 +175,9 @@ class _Draft:
         return Twin(files, Declaration(**values), *sizes, self._unmapped, warnings)
 
     def _untried(self, reason: str) -> list[str]:
+        suspect = "buckets" if _OUT_OF_RANGE.search(reason) else "slots"
         self._warnings.append(
-            "The twin could not be tried out, so check `slots` and [contract] "
+            f"The twin could not be tried out, so check `{suspect}` and [contract] "
             f"in model.toml. The reason: {reason}"
         )
         return []
