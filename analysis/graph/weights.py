@@ -64,7 +64,7 @@ def _shape(node: Node, inputs: list[Shape | None], flow: Flow) -> Shape | None:
     if len(shapes) < len(inputs):
         return None
     first = shapes[0]
-    if node.op in CONVERSIONS:
+    if node.op in CONVERSIONS or node.op == "Abs":
         return first
     if node.op in ARITHMETIC:
         return np.broadcast_shapes(*shapes)

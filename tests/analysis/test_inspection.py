@@ -49,7 +49,7 @@ def test_real_dssm_as_json(real_graphs):
     assert found["dead_inputs"] == ["buy", "clk"]
     assert (features["price"]["buckets"], features["price"]["embedding_dim"]) == (50, 16)
     assert (features["buy"]["buckets"], features["buy"]["embedding_dim"]) == (None, None)
-    assert (found["ops"]["MatMul"], len(found["layers"]), found["custom_ops"]) == (9, 8, {})
+    assert (found["ops"]["MatMul"], len(found["layers"]), found["custom_ops"]) == (9, 9, {})
     assert "weights are missing" in found["cannot_serve"][0]
 
 
