@@ -72,6 +72,12 @@ class Preparation:
 
         return self._once(("held tsv", family, case), make)
 
+    def held_records(self, family: Family, case: str) -> Records:
+        """Indexing a large TSV takes seconds, so it too is done once."""
+        return self._once(
+            ("held records", family, case), lambda: Records(self.held_tsv(family, case).path)
+        )
+
     def record_modes(self, modes: Sequence[Mode]) -> None:
         """Receipts for each mode's server or interpreter."""
         host = self._host
