@@ -12,6 +12,7 @@ __all__ = [
     "Inconclusive",
     "InputError",
     "ProcessError",
+    "Unavailable",
     "is_cut_short",
     "suggestion",
 ]
@@ -29,7 +30,11 @@ class Inconclusive(Exception):
     """A check could be neither passed nor failed. The message says what would settle it."""
 
 
-EXPECTED_ERRORS = (InputError, ProcessError, CutShort, OSError)
+class Unavailable(Exception):
+    """Something optional is not on this machine. A check that needs it is skipped."""
+
+
+EXPECTED_ERRORS = (InputError, ProcessError, CutShort, Unavailable, OSError)
 
 
 def is_cut_short(error: BaseException | None) -> bool:

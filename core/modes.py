@@ -22,6 +22,7 @@ def _pattern(text: str) -> str:
 
 
 Pattern = Annotated[str, AfterValidator(_pattern)]
+Environment = dict[str, Annotated[str, BeforeValidator(_text)]]
 
 
 class Evidence(Strict):
@@ -40,10 +41,12 @@ class ModeDeclaration(Strict):
     python: str | None = None
     # A program with predictor_server's flags, in place of the embedded server.
     server: list[str] = []
-    env: dict[str, Annotated[str, BeforeValidator(_text)]] = {}
+    container: str | None = None
+    env: Environment = {}
     flags: list[str] = []
     threads: Threads | None = None
     cpus: Cpus | None = None
+    memory_nodes: Cpus | None = None
     evidence: Evidence = Evidence()
     # What the server logs each time that it compiles.
     compile_log: Pattern | None = None

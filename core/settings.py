@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from recqual.core.binaries import BinariesBuild
 from recqual.core.comparing.likeness import LOAD_SETTINGS
+from recqual.core.containers import ContainerDeclaration
 from recqual.core.entries import Setting
 from recqual.core.errors import InputError
 from recqual.core.modes import BASELINE, ModeDeclaration
@@ -15,13 +17,16 @@ from recqual.core.record import Record
 from recqual.core.toml_files import Strict, read_toml, validate
 from recqual.core.values import (
     Batch,
+    Command,
     CommaList,
     Cpus,
     Distinct,
     Endpoint,
     ExistingPath,
+    Instances,
     Names,
     Threads,
+    words_of,
 )
 from recqual.core.workspace import Workspace, shown
 
@@ -52,6 +57,14 @@ class Settings(Strict):
         None, "A,B", "the reference's outputs (default: its signature's, or else proposed ones)"
     )
     build_python: str | None = option(None, "PYTHON", "the interpreter that builds models")
+    build_container: str | None = option(None, "NAME", "the container in which models are built")
+    validate_container: str | None = option(
+        None, "NAME", "the container of the contract's worker (default: the mode's own)"
+    )
+    legacy_python: str | None = option(
+        None, "PYTHON", "an old TensorFlow, such as 1.15, in which exports must load too"
+    )
+    legacy_container: str | None = option(None, "NAME", "the container that holds it")
 
     mode: Names = option([BASELINE], "A,B", "ways to run the model; the first is the baseline")
     threads: Annotated[list[Threads], CommaList, Distinct] | None = option(
@@ -59,6 +72,15 @@ class Settings(Strict):
     )
     client_cpus: Cpus | None = option(
         None, "LIST", "the load client's CPUs (default: those that no mode is pinned to)"
+    )
+    client: Command | None = option(
+        None, "COMMAND", "a real brpc_client and its own flags (default: recqual's client)"
+    )
+    client_processes: Annotated[int, Field(ge=1, le=256)] = option(
+        1, "N", "processes over which recqual's client spreads one load"
+    )
+    instances: Instances = option(
+        1, "N|per-numa", "pinned servers that run at once, each with its own client"
     )
     endpoint: Endpoint | None = option(None, "URL", "load a running server: brpc://HOST:PORT")
 
@@ -120,6 +142,8 @@ class Settings(Strict):
     )
 
     modes: dict[str, ModeDeclaration] = {}
+    containers: dict[str, ContainerDeclaration] = {}
+    binaries: BinariesBuild | None = None
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
@@ -212,13 +236,32 @@ def _load_of_baseline(settings: Settings) -> dict[str, Any]:
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make paths absolute, so that they mean the same to every process of the run."""
     for name, value in values.items():
-        if name == "server" and isinstance(value, list) and value and "/" in str(value[0]):
+        if name == "client" and isinstance(value, str):
+            value = values[name] = words_of(value)
+        if (
+            name in ("server", "client")
+            and isinstance(value, list)
+            and value
+            and "/" in str(value[0])
+        ):
             value[0] = str(folder / Path(str(value[0])).expanduser())
-        elif name == "modes" and isinstance(value, dict):
-            for mode in value.values():
-                if isinstance(mode, dict):
-                    _anchored(mode, folder)
+        elif name in ("modes", "containers") and isinstance(value, dict):
+            for table in value.values():
+                if isinstance(table, dict):
+                    _anchored(table, folder)
+        elif name == "mounts" and isinstance(value, list):
+            values[name] = [_anchored_mount(mount, folder) for mount in value]
+        elif name == "binaries" and isinstance(value, dict):
+            if isinstance(value.get("folder"), str):
+                value["folder"] = str(folder / Path(value["folder"]).expanduser())
         elif isinstance(value, str) and (name in _PATHS or ("python" in name and "/" in value)):
             # Never resolved: a virtual environment's python is a symlink to another one.
             values[name] = str(folder / Path(value).expanduser())
     return values
+
+
+def _anchored_mount(mount: Any, folder: Path) -> Any:
+    if not isinstance(mount, str):
+        return mount
+    source, colon, rest = mount.partition(":")
+    return f"{folder / Path(source).expanduser()}{colon}{rest}"

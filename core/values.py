@@ -1,8 +1,9 @@
 """Kinds of setting that read the same from an option's text and from TOML."""
 
 import re
+import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -68,6 +69,28 @@ def _endpoint(url: str) -> str:
     return url.rstrip("/")
 
 
+def words_of(command: str) -> list[str] | str:
+    """A command line's words. One with an open quote stays text, for `Command` to refuse."""
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command
+
+
+def _command(value: Any) -> Any:
+    if isinstance(value, str) or value == []:
+        raise ValueError(f"must be a program and its flags, not {value!r}. Close each quote.")
+    return value
+
+
+def _instances(value: Any) -> Any:
+    if value == "per-numa":
+        return value
+    if not re.fullmatch(r"[1-9]\d{0,3}", str(value)):
+        raise ValueError(f"must be a number from 1, or `per-numa`, not {value!r}.")
+    return int(value)
+
+
 def _existing(path: Path) -> Path:
     if not path.exists():
         raise ValueError(f"{path} does not exist. Check the path.")
@@ -79,3 +102,5 @@ Endpoint = Annotated[str, AfterValidator(_endpoint)]
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
 Threads = Annotated[str, BeforeValidator(_threads)]
 Cpus = Annotated[str, BeforeValidator(lambda value: cpu_list(cpu_set(str(value))))]
+Command = Annotated[list[str], BeforeValidator(_command)]
+Instances = Annotated[int | Literal["per-numa"], BeforeValidator(_instances)]

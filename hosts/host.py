@@ -5,6 +5,7 @@ import itertools
 import json
 import logging
 import re
+import shutil
 import socket
 import sys
 from collections.abc import Callable, Mapping
@@ -53,7 +54,17 @@ class Host:
         """A path as the record holds it: relative, so that the run's folder can be moved."""
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
-    def worker(self, python: str | None, *arguments: str | Path) -> list[str | Path]:
+    def inside(self, container: str | None, path: Path) -> str:
+        """A path of this machine, as a process in `container` must name it."""
+        return str(path)
+
+    def find_program(self, container: str | None, program: str) -> str | None:
+        """The name by which a process in `container` can run `program`. None if it cannot."""
+        return shutil.which(program)
+
+    def worker(
+        self, python: str | None, *arguments: str | Path, container: str | None = None
+    ) -> list[str | Path]:
         """The command that runs the worker under `python`, or under our own interpreter."""
         return [python or sys.executable, self._staged_worker, *arguments]
 
@@ -66,6 +77,7 @@ class Host:
         folder: Path,
         python: str | None,
         env: Mapping[str, str],
+        container: str | None = None,
     ) -> dict[str, Any]:
         """Run one of the worker's jobs to its end, and return its answer."""
         job_file, answer_file = folder / f"{name}.json", folder / f"{name}.answer.json"

@@ -27,6 +27,7 @@ class LocalLauncher:
             try:
                 popen = subprocess.Popen(
                     launch.argv,
+                    cwd=launch.cwd,
                     env=self._environment(launch),
                     stdin=subprocess.PIPE if launch.pipes else subprocess.DEVNULL,
                     stdout=subprocess.PIPE if launch.pipes else log,

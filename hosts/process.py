@@ -33,6 +33,9 @@ class Launch:
     cpus: str | None = None
     pipes: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
+    container: str | None = None  # `argv` is then in that container's terms: see Host.inside
+    memory_nodes: str | None = None
+    cwd: Path | None = None  # as the host sees it
 
     @property
     def command(self) -> str:

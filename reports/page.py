@@ -1,6 +1,6 @@
 """The part of report.html that needs no JavaScript.
 
-To add a section, write its template and name it in `templates/page.jinja`.
+A plain section is data in `sections/`. Any other has a template, named in `templates/page.jinja`.
 """
 
 import re
@@ -29,6 +29,7 @@ from recqual.reports import (
 from recqual.reports.charts.gallery import Gallery
 from recqual.reports.ratio_picture import picture
 from recqual.reports.reproduce import Reproduce
+from recqual.reports.sections import sections
 from recqual.reports.targets import targets
 from recqual.reports.template_cache import compiled_templates
 from recqual.reports.validity import validity
@@ -51,6 +52,7 @@ def render(record: Record, verdict: Verdict) -> str:
         ended=record.ended,
         several_hosts=len(outcomes.hosts(record)) > 1,
         checks=checks,
+        sections=sections(record),
         problems=outcomes.problems(checks),
         skipped=outcomes.skipped_by_reason(checks),
         never_ran=[check for check in checks if check.verdict == outcomes.NEVER_RAN],

@@ -23,6 +23,8 @@ from recqual.reports import (
     wording,
 )
 from recqual.reports.draw import HTML_FILE
+from recqual.reports.sections import sections
+from recqual.reports.sections.terminal import terminal_lines
 from recqual.reports.targets import targets
 from recqual.reports.terminal_serving import serving
 from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
@@ -44,6 +46,7 @@ def summary(record: Record, width: int, colour: bool) -> str:
         _models(record.all(ModelUsed)),
         reference.terminal_lines(record),
         serving(record, width),
+        *(terminal_lines(each) for each in sections(record) if each.is_result),
         baseline_run.terminal_lines(record),
         capacity.terminal_lines(record),
         _timelines(record),

@@ -13,8 +13,8 @@ MOST_LINES = 12
 _COLOURS = {
     **dict.fromkeys(("qualified", "passed", "better", "faster", "match"), "green"),
     **dict.fromkeys(("failed", "error", "worse", "slower", "wrong scores", "not active"), "red"),
-    **dict.fromkeys(("valid", "met"), "green"),
-    **dict.fromkeys(("not valid", "not met"), "red"),
+    **dict.fromkeys(("valid", "met", "ready"), "green"),
+    **dict.fromkeys(("not valid", "not met", "blocked", "lost"), "red"),
     **dict.fromkeys(("no difference", "unclear", "none set"), "default"),
 }
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")

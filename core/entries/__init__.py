@@ -14,6 +14,8 @@ from recqual.core.entries.baseline import BaselineJudged as BaselineJudged
 from recqual.core.entries.baseline import BaselineUsed as BaselineUsed
 from recqual.core.entries.baseline import SetUp as SetUp
 from recqual.core.entries.capacity import Capacity as Capacity
+from recqual.core.entries.containers import ContainerUsed as ContainerUsed
+from recqual.core.entries.hosts import RemoteHost as RemoteHost
 from recqual.core.entries.measuring import BoundJudged as BoundJudged
 from recqual.core.entries.measuring import Comparison as Comparison
 from recqual.core.entries.measuring import Cpu as Cpu
@@ -24,6 +26,7 @@ from recqual.core.entries.measuring import Point as Point
 from recqual.core.entries.measuring import Served as Served
 from recqual.core.entries.measuring import Span as Span
 from recqual.core.entries.measuring import Vetted as Vetted
+from recqual.core.entries.preflight import Readiness as Readiness
 from recqual.core.entries.reference import ReferenceCompared as ReferenceCompared
 from recqual.core.entries.reference import ReferenceRow as ReferenceRow
 from recqual.core.entries.run import FORMAT as FORMAT
@@ -61,6 +64,9 @@ AnyEntry = Annotated[
     | Planned
     | RunEnded
     | Machine
+    | RemoteHost
+    | ContainerUsed
+    | Readiness
     | ModeUsed
     | ModelUsed
     | DataUsed

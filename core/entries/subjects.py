@@ -67,6 +67,9 @@ class ModeUsed(Entry):
     env: dict[str, str] = {}
     flags: list[str] = []
     cpus: str | None = None
+    container: str | None = None
+    image: str | None = None
+    client: list[str] | None = None  # a real brpc_client; None is recqual's own
 
 
 class InventoryRow(Data):

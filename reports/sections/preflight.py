@@ -1,0 +1,8 @@
+"""Whether each mode is ready to run."""
+
+from recqual.core.record import Record
+from recqual.reports.sections.parts import Section
+
+
+def section(record: Record) -> Section | None:
+    return None
