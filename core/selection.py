@@ -1,7 +1,5 @@
 """What a run's settings select: families, cases and modes. All of it is checked up front."""
 
-import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,9 +7,9 @@ from recqual.analysis.graph import find_saved_model, read_graph
 from recqual.core.chosen_families import choose_families
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
+from recqual.core.local_needs import require_local_needs
 from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration
 from recqual.core.settings import Configuration
-from recqual.core.values import cpu_list, cpu_set
 
 SUPPLIED = "supplied"
 
@@ -25,13 +23,15 @@ class Selection:
     served_modes: list[Mode]  # what takes the load: the same, or the endpoint
 
 
-def select(configuration: Configuration, contract_alone: bool) -> Selection:
+def select(
+    configuration: Configuration, contract_alone: bool, check_machine: bool = True
+) -> Selection:
+    """Without `check_machine`, missing programs and CPUs are left for others to find."""
     settings = configuration.settings
     if settings.saved_model:
         find_saved_model(settings.saved_model)
     if settings.tsv and not settings.tsv.is_file():
         raise InputError(f"{configuration.place('tsv')}: {settings.tsv} is no file. Name the TSV.")
-    _check_interpreter(settings.build_python, configuration.place("build_python"))
 
     families, broken = choose_families(configuration, contract_alone)
     _check_reference(configuration, len(families) + len(broken))
@@ -43,7 +43,8 @@ def select(configuration: Configuration, contract_alone: bool) -> Selection:
             raise InputError(f"{subject} case `{case}`. {suggestion(case, known)}")
     families = [family for family in families if cases[family.name]]
     modes = [mode for name in settings.mode for mode in _at_each_threads(configuration, name)]
-    _check_cpus(settings.client_cpus, configuration.place("client_cpus"))
+    if check_machine:
+        require_local_needs(configuration, modes)
     for qps in settings.qps or []:
         if 0 < qps * settings.duration < 1:
             raise InputError(
@@ -74,7 +75,7 @@ def _cases(configuration: Configuration, family: Family) -> list[str]:
 
 
 def _at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
-    declared = _declared_mode(configuration, name)
+    declared = declared_mode(configuration, name)
     tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
     return [
         Mode(
@@ -86,7 +87,7 @@ def _at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
     ]
 
 
-def _declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
+def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
     known = BUILT_IN | configuration.settings.modes
     if name not in known:
         raise InputError(
@@ -101,10 +102,6 @@ def _declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
                 f"{place}.base: no built-in mode `{base}`. {suggestion(base, BUILT_IN)}"
             )
         declared = declared.added_to(BUILT_IN[base])
-    _check_interpreter(declared.python, f"{place}.python")
-    _check_cpus(declared.cpus, f"{place}.cpus")
-    if declared.server and not shutil.which(declared.server[0]):
-        raise InputError(f"{place}.server: cannot run {declared.server[0]}. Check the path.")
     return declared
 
 
@@ -120,17 +117,4 @@ def _check_reference(configuration: Configuration, models: int) -> None:
         raise InputError(
             f"{place}: {settings.reference} has no signature, and no output could be proposed. "
             "Name its outputs with --reference-outputs."
-        )
-
-
-def _check_interpreter(python: str | None, place: str) -> None:
-    if python and not shutil.which(python):
-        raise InputError(f"{place}: cannot run {python}. Name a Python that has TensorFlow.")
-
-
-def _check_cpus(cpus: str | None, place: str) -> None:
-    usable = os.sched_getaffinity(0)
-    if cpus and not cpu_set(cpus) <= usable:
-        raise InputError(
-            f"{place}: {cpus} is not among the usable CPUs. Choose from {cpu_list(usable)}."
         )

@@ -17,8 +17,8 @@ from recqual.core.record import Record
 from recqual.core.toml_files import Strict, read_toml, validate
 from recqual.core.values import (
     Batch,
-    Command,
     CommaList,
+    Command,
     Cpus,
     Distinct,
     Endpoint,
