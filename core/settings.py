@@ -134,6 +134,9 @@ class Settings(Strict):
     hash: bool = option(False, "", "record the SHA-256 of models, TSVs and servers")
     run_timeout: PositiveFloat | None = option(None, "S", "seconds after which the run is stopped")
     run_dir: Path | None = option(None, "DIR", "the run's folder (default: reports/runs/<id>)")
+    host_name: str | None = option(
+        None, "NAME", "what the report calls this machine (default: its hostname)"
+    )
     lock_dir: Path = option(
         Path("/tmp/recqual-locks"), "DIR", "runs that share it take turns to measure"
     )
