@@ -30,6 +30,7 @@ class Subject:
     inputs: Sequence[InputFile] = ()  # the receipts of both
     build_python: str | None = None
     reference_python: str | None = None  # if the family has one for that purpose
+    build_container: str | None = None  # that of `build_python`
 
     def key(self, mode: Mode | None = None) -> dict[str, Any]:
         """The fields by which the record knows it."""

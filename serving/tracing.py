@@ -14,7 +14,8 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.files import write_text
 from recqual.core.modes import Mode
 from recqual.core.workspace import shown
-from recqual.serving.server import serve
+from recqual.serving.instances.placing import place
+from recqual.serving.server import serve_each
 from recqual.serving.subject import Subject
 
 # Every nth request is traced, so the first n warm the server up.
@@ -73,13 +74,14 @@ def _collect(subject: Subject, mode: Mode) -> list[Path]:
     folder = subject.new_folder(mode.label, "timeline")
     flags = [
         "--enable_tf_timeline=true",
-        f"--tf_timeline_dir={folder}",
+        f"--tf_timeline_dir={subject.host.inside(mode.container, folder)}",
         f"--tf_timeline_every_n={_EVERY_N}",
         f"--tf_timeline_max_dumps={settings.traces}",
         "--tf_timeline_dump_warmup=false",
     ]
-    model = subject.family.name
-    with serve(subject.host, model, subject.saved_model, mode, folder, flags) as server:
+    host, model = subject.host, subject.family.name
+    first_instance = {folder: place(host, mode)[0]}
+    with serve_each(host, model, subject.saved_model, mode, first_instance, flags) as (server,):
         for number in range(_EVERY_N * settings.traces + 1):
             server.predict(_request(subject, number))
     files = sorted(
