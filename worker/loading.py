@@ -23,9 +23,7 @@ class LoadedModel:
         _require_saved_model(path)
         self.session = tf.compat.v1.Session(graph=tf.Graph())
         try:
-            signature = _load_signature(self.session, path)
-            self.input_tensor: str = _input_tensor(signature, path)
-            self.outputs: dict[str, str] = _output_tensors(signature, path)
+            self.input_tensor, self.outputs = served_tensors(_load(self.session, path), path)
         except ModelError:
             self.session.close()
             raise
@@ -84,10 +82,10 @@ def _require_saved_model(path: str) -> None:
     raise ModelError(f"{path}: no saved_model.pb here; give the folder that holds it")
 
 
-def _load_signature(session: Any, path: str) -> Any:
+def _load(session: Any, path: str) -> Any:
     try:
         with session.graph.as_default():
-            meta_graph = tf.compat.v1.saved_model.load(session, ["serve"], path)
+            return tf.compat.v1.saved_model.load(session, ["serve"], path)
     except Exception as error:  # A damaged export raises anything from DecodeError to KeyError.
         cause = error.__context__ if isinstance(error, tf.errors.OpError) else None
         reason = error_text(cause if isinstance(cause, tf.errors.OpError) else error)
@@ -95,10 +93,15 @@ def _load_signature(session: Any, path: str) -> Any:
             f"{path}: TensorFlow {tf.__version__} cannot load this SavedModel; "
             f"copy or export it again: {reason}"
         ) from error
+
+
+def served_tensors(meta_graph: Any, path: str) -> tuple[str, dict[str, str]]:
+    """The names of the signature's input, and of its outputs by key."""
     if SIGNATURE not in meta_graph.signature_def:
         found = sorted(set(meta_graph.signature_def) - {"__saved_model_init_op"})
         raise ModelError(f"{path}: no signature {SIGNATURE} (found {found}); export one")
-    return meta_graph.signature_def[SIGNATURE]
+    signature = meta_graph.signature_def[SIGNATURE]
+    return _input_tensor(signature, path), _output_tensors(signature, path)
 
 
 def _input_tensor(signature: Any, path: str) -> str:

@@ -15,11 +15,16 @@ from recqual.worker.runtime import describe_runtime, import_tensorflow
 # Each of these modules has `run(job) -> answer`.
 _JOBS = {
     "build": "recqual.worker.model.build",
+    "import": "recqual.worker.importable",
     "identify": "recqual.worker.runtime",
     "trial": "recqual.worker.model.stored.trial",
 }
 # Each of these has `main(argv)`.
-_PROGRAMS = {"server": "recqual.worker.server.main", "probe": "recqual.worker.probe"}
+_PROGRAMS = {
+    "server": "recqual.worker.server.main",
+    "probe": "recqual.worker.probe",
+    "legacy": "recqual.worker.legacy",
+}
 
 
 def main() -> None:

@@ -28,8 +28,8 @@ def clauses():
     """Each test function of the suite that has the marker `contract`, by name without `test_`."""
     found = {}
     for path in sorted(SUITE.glob("test_*.py")):
-        # analysis/test_comparison.py and fixtures/test_families.py see these fail.
-        if path.stem in ("test_reference", "test_families"):
+        # analysis/test_comparison.py, fixtures/test_families.py and legacy/ see these fail.
+        if path.stem in ("test_reference", "test_families", "test_legacy"):
             continue
         module = importlib.import_module(f"recqual.qualification.{path.stem}")
         of_module = getattr(module, "pytestmark", [])
