@@ -8,6 +8,8 @@ from typing import Literal
 from recqual.core.entries import Check, Planned
 from recqual.core.record import Record
 
+_NO_MODEL = "This was a preflight: no model was checked or measured."
+
 
 class ExitCode(IntEnum):
     QUALIFIED = 0
@@ -19,7 +21,8 @@ class ExitCode(IntEnum):
 
 @dataclass(frozen=True)
 class Verdict:
-    name: Literal["qualified", "failed", "inconclusive", "incomplete"]
+    # A preflight alone qualifies nothing, so it has words of its own.
+    name: Literal["qualified", "failed", "inconclusive", "incomplete", "ready", "blocked"]
     reason: str
     exit_code: ExitCode
 
@@ -48,6 +51,9 @@ def judge(record: Record) -> Verdict:
     if stopped:
         reason = f"{stopped}. {summary}." if total else f"{stopped}. Nothing was checked."
         return Verdict("incomplete", reason, ExitCode.INTERRUPTED)
+    is_preflight = {check.marker for check in record.all(Check)} == {"preflight"}
+    if is_preflight and (counts["failed"] or counts["error"]):
+        return Verdict("blocked", f"{summary}. {_NO_MODEL}", ExitCode.FAILED)
     if counts["failed"] or counts["error"]:
         return Verdict("failed", f"{summary}.", ExitCode.FAILED)
     if lost and record.ended and record.ended.prepared_only:
@@ -60,4 +66,6 @@ def judge(record: Record) -> Verdict:
     if not counts["passed"]:
         why = "every check was skipped" if total else "no check matches the selection"
         return Verdict("incomplete", f"Nothing was checked: {why}.", ExitCode.USAGE)
+    if is_preflight:
+        return Verdict("ready", f"{summary}. {_NO_MODEL}", ExitCode.QUALIFIED)
     return Verdict("qualified", f"{summary}.", ExitCode.QUALIFIED)
