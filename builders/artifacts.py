@@ -18,9 +18,11 @@ from recqual.core.inventory import inventory
 from recqual.hosts.host import Host
 
 
-def prepare_model(host: Host, family: Family, python: str | None) -> Graph:
+def prepare_model(
+    host: Host, family: Family, python: str | None, container: str | None = None
+) -> Graph:
     supplied = host.settings.saved_model
-    build = None if supplied else build_model(host, family, python)
+    build = None if supplied else build_model(host, family, python, container)
     path = build.saved_model if build else find_saved_model(Path(str(supplied)))
     graph = read_graph(path)
     stored = storage(graph)

@@ -26,6 +26,7 @@ class Interpreters:
 
     build: str | None
     reference: str | None  # only if the family has one for that purpose
+    build_container: str | None = None  # where `build` lies. A family's own are on the host.
 
 
 def has_own_environment(family: Family) -> bool:
@@ -33,8 +34,9 @@ def has_own_environment(family: Family) -> bool:
 
 
 def family_interpreters(host: Host, family: Family) -> Interpreters:
+    settings = host.settings
     if not has_own_environment(family):
-        return Interpreters(host.settings.build_python, None)
+        return Interpreters(settings.build_python, None, settings.build_container)
     recipe = [family.folder / SCRIPT, *family.folder.glob("requirements*.txt")]
     version = staging.digest({path.name: path.read_bytes() for path in recipe})
     folder = host.workspace.results(family.name) / f"environment-{version}"
@@ -45,7 +47,12 @@ def family_interpreters(host: Host, family: Family) -> Interpreters:
             _make(host, family, folder)
             write_text(folder / "ready", "")
     build, reference = (str(path) if path.exists() else None for path in _pythons(folder))
-    return Interpreters(build or host.settings.build_python, reference)
+    if build is None:
+        return Interpreters(settings.build_python, reference, settings.build_container)
+    if settings.build_container:
+        where = f"not in container {settings.build_container}"
+        host.note(f"It is built in the environment of its {SCRIPT}, {where}.", family.name)
+    return Interpreters(build, reference)
 
 
 def _pythons(folder: Path) -> list[Path]:

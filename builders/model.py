@@ -24,9 +24,11 @@ class Build:
     receipt: Receipt
 
 
-def build_model(host: Host, family: Family, python: str | None) -> Build:
+def build_model(
+    host: Host, family: Family, python: str | None, container: str | None = None
+) -> Build:
     recipe = _recipe(family)
-    interpreter = describe_interpreter(host, python, REPEATABLE)
+    interpreter = describe_interpreter(host, python, REPEATABLE, container)
     host.record(interpreter)
 
     def make(out: Path) -> Receipt:
@@ -37,16 +39,18 @@ def build_model(host: Host, family: Family, python: str | None) -> Build:
         )
         answer = host.run_job(
             "build",
-            recipe["settings"] | {"family": str(staged), "out": str(out)},
+            recipe["settings"] | {"family": staged, "out": out},
             purpose=f"the build of {family.name}",
             folder=host.new_folder(family.name, "build"),
             python=python,
             env=REPEATABLE,
+            container=container,
         )
         progress.info("%s: built in %.0f s", family.name, time.monotonic() - started)
         return {"model": family.name, "work": version_of(recipe), "recipe": recipe, **answer}
 
-    version = version_of([recipe, interpreter.tensorflow_build])
+    image = [interpreter.image_id] if container else []
+    version = version_of([recipe, interpreter.tensorflow_build, *image])
     folder = host.workspace.results(family.name) / version
     return Build(folder / "saved_model" / "1", made_once(folder, make))
 

@@ -1,9 +1,11 @@
 """The machine that a run works on: its launcher, its folders and its journal."""
 
+import contextlib
 import hashlib
 import itertools
 import json
 import logging
+import os
 import re
 import shutil
 import socket
@@ -15,6 +17,9 @@ from typing import Any
 
 from recqual.core.entries import Command, Entry, Note
 from recqual.core.settings import Configuration
+from recqual.hosts import signals
+from recqual.hosts.containers.container import Container
+from recqual.hosts.containers.finding import Containers
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch, Process
 from recqual.hosts.staging import stage_worker
@@ -27,13 +32,21 @@ class Host:
     def __init__(
         self, configuration: Configuration, folder: Path, record: Callable[[Entry], None]
     ) -> None:
-        self.name = socket.gethostname()
+        self.name = configuration.settings.host_name or socket.gethostname()
         self.configuration = configuration
         self.settings = configuration.settings
         self.workspace = configuration.workspace
         self.folder = folder  # the run's, which takes logs and other evidence
         self.record = record
-        self.launcher = LocalLauncher(self.workspace.tmp, self._record_command)
+        self._containers = Containers(configuration, self.name, lambda entry: self.record(entry))
+        self.launcher = LocalLauncher(
+            self.workspace.tmp, self._record_command, self.note, self._containers
+        )
+
+    def close(self) -> None:
+        """End every process, then remove the temporary containers."""
+        with signals.held(), contextlib.closing(self._containers):
+            self.launcher.stop_all()
 
     def note(self, text: str, model: str | None = None) -> None:
         self.record(Note(host=self.name, model=model, text=text))
@@ -54,19 +67,33 @@ class Host:
         """A path as the record holds it: relative, so that the run's folder can be moved."""
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
+    def container(self, name: str) -> Container:
+        """Found or started on first use. Raises Unavailable if it is optional and absent."""
+        return self._containers.get(name)
+
+    def usable_cpus(self, container: str | None) -> set[int]:
+        return set(self.container(container).cpus) if container else os.sched_getaffinity(0)
+
     def inside(self, container: str | None, path: Path) -> str:
         """A path of this machine, as a process in `container` must name it."""
-        return str(path)
+        return self.container(container).inside(path) if container else str(path)
 
     def find_program(self, container: str | None, program: str) -> str | None:
         """The name by which a process in `container` can run `program`. None if it cannot."""
-        return shutil.which(program)
+        find = self.container(container).find_program if container else shutil.which
+        return find(program)
+
+    def python(self, python: str | None, container: str | None = None) -> str:
+        """The interpreter that `python` stands for. None is the container's, or else our own."""
+        return self.container(container).python(python) if container else python or sys.executable
 
     def worker(
         self, python: str | None, *arguments: str | Path, container: str | None = None
     ) -> list[str | Path]:
-        """The command that runs the worker under `python`, or under our own interpreter."""
-        return [python or sys.executable, self._staged_worker, *arguments]
+        """The command that runs the worker. Each Path is translated for the container."""
+        words = (self._staged_worker, *arguments)
+        named = (self.inside(container, w) if isinstance(w, Path) else w for w in words)
+        return [self.python(python, container), *named]
 
     def run_job(
         self,
@@ -79,11 +106,16 @@ class Host:
         env: Mapping[str, str],
         container: str | None = None,
     ) -> dict[str, Any]:
-        """Run one of the worker's jobs to its end, and return its answer."""
+        """Run one of the worker's jobs to its end, and return its answer.
+
+        Each Path among the job's values is translated for the container.
+        """
         job_file, answer_file = folder / f"{name}.json", folder / f"{name}.answer.json"
+        job = {k: self.inside(container, v) if isinstance(v, Path) else v for k, v in job.items()}
         job_file.write_text(json.dumps(job, indent=1))
-        argv = self.worker(python, name, job_file, answer_file)
-        with self.launcher.start(Launch(purpose, argv, folder / f"{name}.log", env)) as process:
+        argv = self.worker(python, name, job_file, answer_file, container=container)
+        launch = Launch(purpose, argv, folder / f"{name}.log", env, container=container)
+        with self.launcher.start(launch) as process:
             code = process.wait(self.settings.step_timeout, _progress_reader(process))
             answer = json.loads(answer_file.read_text()) if answer_file.is_file() else {}
             if "error" in answer:

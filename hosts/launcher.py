@@ -1,34 +1,70 @@
 """The one place where processes start, so that none can outlive the run."""
 
 import contextlib
+import dataclasses
+import functools
 import os
+import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from recqual.core.errors import ProcessError
 from recqual.core.values import cpu_set
 from recqual.hosts import signals
+from recqual.hosts.containers.finding import Containers
+from recqual.hosts.containers.process import ContainerProcess, plan
+from recqual.hosts.pinning import Pinning
 from recqual.hosts.process import Launch, Process
 
 
 class LocalLauncher:
-    def __init__(self, tmp: Path, on_stop: Callable[[Process], None]) -> None:
+    """It starts processes on this machine, and in this machine's containers."""
+
+    def __init__(
+        self,
+        tmp: Path,
+        on_stop: Callable[[Process], None],
+        note: Callable[[str], None] = warnings.warn,
+        containers: Containers | None = None,
+    ) -> None:
         self._tmp = tmp
         self._on_stop = on_stop
+        self._containers = containers
+        self._pinning = functools.cache(lambda container: Pinning(container, note))
         self._running: list[Process] = []
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     def start(self, launch: Launch) -> Process:
         self._tmp.mkdir(parents=True, exist_ok=True)
         launch.log.parent.mkdir(parents=True, exist_ok=True)
-        with signals.held(), launch.log.open("wb") as log, _pinned(launch.cpus):
+        start: Callable[[], Process] = functools.partial(self._start_here, launch)
+        if launch.container:
+            assert self._containers
+            container = self._containers.get(launch.container)
+            shown, order = plan(launch, container, self._pinning(container))
+            start = functools.partial(ContainerProcess, shown, order, self._stopped)
+        with signals.held():
+            process = start()
+            self._running.append(process)
+            self._tell_watchdog(f"+{process.pid}")
+        return process
+
+    def _start_here(self, launch: Launch) -> Process:
+        environment, program = self._environment(launch), str(launch.argv[0])
+        # Behind numactl, a missing program would look like one that ran and failed.
+        path = Path(launch.cwd or "", program).absolute() if "/" in program else program
+        can_run = shutil.which(path, path=environment.get("PATH"))
+        with launch.log.open("wb") as log, _pinned(launch.cpus):
+            pin = self._pinning(None).numactl(launch) if can_run else []
             try:
                 popen = subprocess.Popen(
-                    launch.argv,
+                    [*pin, *launch.argv],
+                    executable=shutil.which(pin[0]) if pin else None,  # on our PATH, not its own
                     cwd=launch.cwd,
-                    env=self._environment(launch),
+                    env=environment,
                     stdin=subprocess.PIPE if launch.pipes else subprocess.DEVNULL,
                     stdout=subprocess.PIPE if launch.pipes else log,
                     stderr=log,
@@ -36,12 +72,9 @@ class LocalLauncher:
                 )
             except OSError as error:
                 raise ProcessError(
-                    f"{launch.purpose} could not start: {launch.argv[0]}: {error.strerror}"
+                    f"{launch.purpose} could not start: {program}: {error.strerror}"
                 ) from None
-            process = Process(launch, popen, self._stopped)
-            self._running.append(process)
-            self._tell_watchdog(f"+{popen.pid}")
-        return process
+        return Process(dataclasses.replace(launch, before=pin or None), popen, self._stopped)
 
     def stop_all(self) -> None:
         with signals.held(), contextlib.ExitStack() as stack:
@@ -55,7 +88,7 @@ class LocalLauncher:
 
     def _stopped(self, process: Process) -> None:
         self._running.remove(process)
-        self._tell_watchdog(f"-{process.popen.pid}")
+        self._tell_watchdog(f"-{process.pid}")
         if self._watchdog and not self._running:
             self._watchdog.communicate()
             self._watchdog = None

@@ -36,14 +36,20 @@ class Launch:
     container: str | None = None  # `argv` is then in that container's terms: see Host.inside
     memory_nodes: str | None = None
     cwd: Path | None = None  # as the host sees it
+    # What stood before `argv`. The launcher fills it in, on `Process.launch`.
+    before: Sequence[str] | None = None
 
     @property
     def command(self) -> str:
         """A line that a shell can run."""
+        before = self.before
+        if before is None:
+            before = ["taskset", "-c", self.cpus] if self.cpus else []
+        if self.container:
+            return shlex.join([*before, *map(str, self.argv)])
         settings = [f"{name}={value}" for name, value in self.env.items()]
-        before = ["env", *settings] if settings else []
-        before += ["taskset", "-c", self.cpus] if self.cpus else []
-        return shlex.join([*before, *map(str, self.argv)])
+        line = shlex.join([*["env"] * bool(settings), *settings, *before, *map(str, self.argv)])
+        return f"cd {shlex.quote(str(self.cwd))} && {line}" if self.cwd else line
 
 
 class Process:
@@ -52,6 +58,7 @@ class Process:
     ) -> None:
         self.launch = launch
         self.popen = popen
+        self.pid = popen.pid  # of the process that does the work, as this machine knows it
         self._on_stop: Callable[[Process], None] | None = on_stop
 
     def __enter__(self) -> Self:
@@ -139,7 +146,7 @@ class Process:
     def descendants(self) -> list[psutil.Process]:
         with contextlib.suppress(psutil.NoSuchProcess):
             if self.exit_code is None:
-                return psutil.Process(self.popen.pid).children(recursive=True)
+                return psutil.Process(self.pid).children(recursive=True)
         return []
 
     def _signal_group(self, number: signal.Signals) -> None:
@@ -151,6 +158,7 @@ def _kill_and_wait(processes: list[psutil.Process]) -> None:
     deadline = time.monotonic() + _GRACE_S
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+            with contextlib.suppress(psutil.AccessDenied):  # in a container, its relay does it
+                process.kill()
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(_POLL_S)

@@ -15,7 +15,7 @@ class Usage:
     """Call `sample` often. Times are those of time.monotonic(), which all processes share."""
 
     def __init__(self, process: Process) -> None:
-        pid = process.popen.pid
+        pid = process.pid
         # A wrapper script's child is the server.
         self._processes = [psutil.Process(pid), *process.descendants()]
         self._log = process.launch.log

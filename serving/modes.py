@@ -15,5 +15,8 @@ def record_mode(host: Host, mode: Mode, runtime: Runtime | None) -> None:
             env=mode.env,
             flags=mode.flags,
             cpus=mode.cpus,
+            container=mode.container,
+            image=host.container(mode.container).image if mode.container else None,
+            client=host.settings.client,
         )
     )

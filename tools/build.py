@@ -1,5 +1,6 @@
 """`recqual build`"""
 
+import contextlib
 import filecmp
 import shutil
 import tempfile
@@ -37,9 +38,11 @@ def build(
     configuration, family = selected(model, overrides, config)
     workspace = configuration.workspace
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
-    with turn(configuration.settings.lock_dir, alone=False):  # not beside another run's timing
+    # Not beside another run's timing.
+    with turn(configuration.settings.lock_dir, alone=False), contextlib.closing(host):
         tsv = build_tsv(workspace, family, case or family.cases[0])
-        saved_model = build_model(host, family, family_interpreters(host, family).build).saved_model
+        builder = family_interpreters(host, family)
+        saved_model = build_model(host, family, builder.build, builder.build_container).saved_model
     if out:
         saved_model, tsv = _copy_out(saved_model, tsv, out.absolute(), force)
     Console().print(inventory_table(inventory(family)))

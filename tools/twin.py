@@ -1,5 +1,6 @@
 """`recqual twin`"""
 
+import contextlib
 import re
 from functools import partial
 from pathlib import Path
@@ -46,7 +47,8 @@ def twin(
     workspace = configuration.workspace
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     wanted = [each.strip() for each in outputs.split(",") if each.strip()]
-    made = make_twin(graph, partial(try_out, host), wanted, mapping, keep_bias_add)
+    with contextlib.closing(host):
+        made = make_twin(graph, partial(try_out, host), wanted, mapping, keep_bias_add)
     folder = workspace.modelzoo / name
     write_new_files(folder, made.files)
 

@@ -15,9 +15,10 @@ def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) ->
     folder = staging.stage(host.workspace, "twin", files)
     return host.run_job(
         "trial",
-        build_job(declaration) | {"family": str(folder)},
+        build_job(declaration) | {"family": folder},
         purpose="the trial of the twin",
         folder=host.new_folder("twin"),
         python=host.settings.build_python,
         env=REPEATABLE,
+        container=host.settings.build_container,
     )

@@ -25,13 +25,15 @@ class Machine(Entry):
 class Interpreter(Entry):
     """A Python that the run used, and all that is installed in it."""
 
-    identity = ("host", "python")
+    identity = ("host", "container", "python")
     kind: Literal["interpreter"] = "interpreter"
     host: str
     python: str
     python_version: str
     packages: dict[str, str]
     tensorflow_build: str  # a digest that tells a patched build from a stock one
+    container: str | None = None
+    image_id: str | None = None
 
 
 class InputFile(Entry):

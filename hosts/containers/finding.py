@@ -1,0 +1,166 @@
+"""Finding the container that a name stands for: the running one, or else a temporary one."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from recqual.core.containers import ContainerDeclaration, short_id
+from recqual.core.entries import Command, ContainerUsed, Entry, Note
+from recqual.core.errors import InputError, ProcessError, Unavailable
+from recqual.core.settings import Configuration
+from recqual.core.values import cpu_list
+from recqual.hosts import signals
+from recqual.hosts.containers.container import Container, reason_of
+from recqual.hosts.containers.temporary import Temporary
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+
+class _Missing(Exception):
+    """The engine, the image or the container is not here."""
+
+
+class Containers:
+    """Each is looked for once, and so a failure is too."""
+
+    def __init__(
+        self, configuration: Configuration, host: str, record: Callable[[Entry], None]
+    ) -> None:
+        self._configuration, self._host, self._record = configuration, host, record
+        self._found: dict[str, Container | Exception] = {}
+        self._to_close = contextlib.ExitStack()
+
+    def get(self, name: str) -> Container:
+        if name not in self._found:
+            try:
+                self._found[name] = self._open(name)
+            except (InputError, ProcessError, Unavailable) as error:
+                self._found[name] = error
+        found = self._found[name]
+        if isinstance(found, Exception):
+            raise found.with_traceback(None)
+        return found
+
+    def close(self) -> None:
+        """Remove the temporary ones. The others are not ours to stop."""
+        with signals.held():
+            self._found.clear()
+            self._to_close.close()
+
+    def _open(self, name: str) -> Container:
+        from docker.errors import DockerException
+
+        declared = self._configuration.settings.containers.get(name, ContainerDeclaration())
+        try:
+            engine = self._to_close.enter_context(contextlib.closing(_connect()))
+            details = self._running(engine, name, declared) or self._start(engine, name, declared)
+            container = Container(
+                name, declared, engine, details, self._configuration.workspace.tmp
+            )
+        except _Missing as missing:
+            if not declared.optional:
+                raise InputError(f"container {name}: {missing}") from None
+            absent = {"origin": "absent", "image": declared.image, "reason": str(missing)}
+            self._record(ContainerUsed.model_validate({"host": self._host, "name": name} | absent))
+            text = f"The optional container {name} is absent: {missing}"
+            self._note(f"{text} Nothing that needs it was checked.")
+            raise Unavailable(text) from None
+        except (DockerException, OSError) as error:
+            raise ProcessError(f"container {name}: the engine failed: {reason_of(error)}") from None
+        if not container.has_host_network and self._may_serve(name):
+            raise InputError(
+                f"container {name} is not on the host's network, so a server in it cannot be "
+                "reached. Start it with `--network host`, or stop it and declare its `image`."
+            )
+        self._record(container.entry(self._host))
+        self._note_differences(container)
+        return container
+
+    def _running(self, engine: "APIClient", name: str, declared: ContainerDeclaration) -> Any:
+        """The details of the container of that name, if it is fit for use."""
+        details = _look_up(engine.inspect_container, name)
+        # The engine also takes a name for the start of another container's id.
+        is_up = (
+            details and details["Name"] == f"/{name}" and details["State"]["Status"] == "running"
+        )
+        if declared.image is None:
+            if not is_up:
+                raise _Missing(f"it is not running. Start it, or set containers.{name}.image.")
+            self._note(
+                f"The image of container {name} ({details['Config']['Image']}) was not checked. "
+                f"Set containers.{name}.image to have it checked."
+            )
+            return details
+        image = _look_up(engine.inspect_image, declared.image)
+        if image is None:
+            raise _Missing(
+                f"the engine has no image {declared.image}. Load or pull it, or correct "
+                f"containers.{name}.image."
+            )
+        if is_up and details["Image"] != image["Id"]:
+            self._note(
+                f"The running container {name} was left alone: its image is "
+                f"{details['Config']['Image']} ({short_id(details['Image'])}), not {declared.image} "
+                f"({short_id(image['Id'])}). A temporary container took its place."
+            )
+            return None
+        return details if is_up else None
+
+    def _start(self, engine: "APIClient", name: str, declared: ContainerDeclaration) -> Any:
+        temporary = Temporary(name, declared, self._configuration.workspace)
+        self._to_close.callback(temporary.remove)
+        details = engine.inspect_container(temporary.start())
+        purpose = f"the temporary container for {name}"
+        self._record(Command(host=self._host, purpose=purpose, command=temporary.command))
+        return details
+
+    def _may_serve(self, name: str) -> bool:
+        """One that only builds or validates needs no network."""
+        settings = self._configuration.settings
+        serving = [settings.legacy_container, *(m.container for m in settings.modes.values())]
+        others = [settings.build_container, settings.validate_container]
+        others += [settings.binaries.container] if settings.binaries else []
+        return name in serving or name not in others
+
+    def _note_differences(self, container: Container) -> None:
+        """A running container is taken as it is, and an engine may drop a limit that it lacks."""
+        quota = container.quota_cores and round(container.quota_cores, 3)
+        actual = {
+            "cpus": cpu_list(container.cpus),
+            "memory_nodes": cpu_list(container.memory_nodes),
+            "quota_cores": quota,
+        }
+        for key, value in actual.items():
+            asked = getattr(container.declared, key)
+            if asked is not None and value != (round(asked, 3) if key == "quota_cores" else asked):
+                self._note(
+                    f"Container {container.name} runs with {key} {value or 'unlimited'}, "
+                    f"not the {asked} of its settings."
+                )
+
+    def _note(self, text: str) -> None:
+        self._record(Note(host=self._host, text=text))
+
+
+def _connect() -> "APIClient":
+    import docker
+
+    try:
+        return docker.from_env(version="auto").api
+    except (docker.errors.DockerException, OSError) as error:
+        address = os.environ.get("DOCKER_HOST") or "its usual socket"
+        raise _Missing(
+            f"no Docker engine answers at {address} ({reason_of(error)}). Start one that you may "
+            "use, or set DOCKER_HOST."
+        ) from None
+
+
+def _look_up(inspect: Callable[[str], Any], name: str) -> Any:
+    from docker.errors import NotFound
+
+    try:
+        return inspect(name)
+    except NotFound:
+        return None
