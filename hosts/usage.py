@@ -22,6 +22,7 @@ class Usage:
         self._throttling = cgroups.throttling_files(pid)
         innermost = self._processes[-1].pid
         self.quota_cores = cgroups.quota_cores(innermost)
+        self.cfs_quota_cores = min(cgroups.cfs_quotas(innermost).values(), default=None)
         self.cpus = os.sched_getaffinity(innermost)
         self._cpu_s = dict.fromkeys(self._processes, 0.0)
         self._samples: list[tuple[float, float, float, float, float]] = []

@@ -16,7 +16,12 @@ METHOD = (
     "interval. The interval covers the scatter within each run, not what changed on a machine "
     "between them."
 )
-_UNITS = {"cpu_per_record": ("µs", 1), "mean_latency": ("ms", 1000), "p99_latency": ("ms", 1000)}
+_UNITS = {
+    "cpu_per_record": ("µs", 1),
+    "cpu_per_request": ("ms", 1000),
+    "mean_latency": ("ms", 1000),
+    "p99_latency": ("ms", 1000),
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ def _at_load(point: AtLoad, headline: Metric, margin_pct: float) -> Table:
     judged = {each.metric: each for each in point.compare(headline, margin_pct)}
     lines = []
     for metric, name in METRIC_NAMES.items():
+        if metric == "cpu_per_request" and metric not in judged:
+            continue
         unit, scale = _UNITS.get(metric, ("", 1))
         a, b = (_mean(side.values(qps, metric), scale) for side, qps in ends.values())
         lines.append(Line(f"{name}, {unit}" if unit else name, a, b, judged.get(metric)))

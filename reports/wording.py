@@ -8,6 +8,7 @@ from recqual.reports import points, units
 
 METRICS = {
     "cpu_per_record": "CPU per record",
+    "cpu_per_request": "CPU per request",
     "mean_latency": "mean latency",
     "p99_latency": "p99 latency",
     "records_per_s": "records a second",

@@ -23,7 +23,7 @@ from recqual.serving.figures import ranked_latencies
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
 from recqual.serving.vetting import Vetting
-from recqual.serving.window import fresh_server, measure_window, stored_requests
+from recqual.serving.window import fresh_servers, measure_window, stored_requests
 
 _DEFAULT_CPU_TARGET = 60.0
 _LEAST_REQUESTS_A_PROBE = 10
@@ -120,14 +120,15 @@ class _Prober:
         subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
         step = f"{purpose}-{number}-attempt-{attempt}"
         fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
-        with fresh_server(subject, self.mode, step) as server:
+        with fresh_servers(subject, self.mode, step) as servers:
             # With one schedule, all windows would share its luck, unseen in their scatter.
             window = measure_window(
-                subject, server, self.reference, qps, duration_s, step, len(self.windows), **fields
+                subject, servers, self.reference, qps, duration_s, step, len(self.windows), **fields
             )
             self.windows.append(window)
-            if server.process and server.process.has_ended():
-                raise ProcessError(f"the server ended at {qps:g} QPS{server.diagnosis()}")
+            for server in servers:
+                if server.process and server.process.has_ended():
+                    raise ProcessError(f"the server ended at {qps:g} QPS{server.diagnosis()}")
             if window.failure and not server.process:
                 # An endpoint cannot be restarted, so wait for it to work off its backlog.
                 patience_s = server.timeout_s + 2 * (duration_s + subject.host.settings.warmup)

@@ -11,6 +11,7 @@ from recqual.core.comparing.ratios import (
     last_attempts,
     metric_of,
     metrics_at,
+    readable,
 )
 from recqual.core.entries import Comparison, Measurement
 from recqual.core.entries.measuring import Metric
@@ -54,13 +55,17 @@ class _AtLoad:
         self._settings = subject.host.settings
         own = {mode.label: windows_of(windows, mode, qps) for mode in modes}
         self._counted = {label: last_attempts(each) for label, each in own.items()}
+        self._metrics, self._headline = (
+            metrics_at(qps, windows),
+            readable(self._settings.metric, windows),
+        )
         self._flaws = {
-            label: objections[label] or flaw_in(each, "cpu_per_record")
+            label: objections[label] or flaw_in(each, self._metrics[0])
             for label, each in own.items()
         }
 
     def compare(self, baseline: Mode, candidate: Mode) -> list[Comparison]:
-        found = [self._compare(baseline, candidate, metric) for metric in metrics_at(self._qps)]
+        found = [self._compare(baseline, candidate, metric) for metric in self._metrics]
         # The headline alone would hide a mode that saves CPU and answers slowly, or the reverse.
         headline = next(each for each in found if each.headline)
         others = (
@@ -75,7 +80,7 @@ class _AtLoad:
 
     def rank_threads(self, tried: Sequence[Mode]) -> list[Comparison]:
         """Name the best setting, and say which others cannot be told from it."""
-        metric = self._settings.metric
+        metric = self._headline
         usable = [mode for mode in tried if not self._flaws[mode.label]]
         if len(tried) < 2 or not usable:
             return []
@@ -105,7 +110,7 @@ class _AtLoad:
             baseline_threads=baseline.threads,
             candidate_threads=candidate.threads,
             metric=metric,
-            headline=metric == self._settings.metric,
+            headline=metric == self._headline,
             pairs=0,
             margin_pct=self._settings.margin,
             ratio=None,

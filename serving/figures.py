@@ -9,8 +9,8 @@ import numpy as np
 
 from recqual.analysis.statistics.intervals import nearest_rank
 from recqual.core.entries import Cpu, Latency
-from recqual.hosts.usage import Usage
 from recqual.serving.client.result import LoadResult, Outcome
+from recqual.serving.instances.usage import TotalUsage
 
 SAMPLES = 10  # of the stability rule
 _LEAST_REQUESTS_A_SAMPLE = 3
@@ -33,8 +33,10 @@ def percentile(ascending: np.ndarray, share: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def records_served(result: LoadResult) -> int:
-    return int(result.batch_size[result.outcome == Outcome.SUCCESS].sum())
+def records_served(results: Sequence[LoadResult]) -> int | None:
+    if not all(result.batch_size.all() for result in results):
+        return None
+    return sum(int(each.batch_size[each.outcome == Outcome.SUCCESS].sum()) for each in results)
 
 
 def _span_s(result: LoadResult) -> float:
@@ -48,35 +50,48 @@ def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
     outcomes = np.concatenate([result.outcome for result in results])
     success = int((outcomes == Outcome.SUCCESS).sum())
     elapsed_s = sum(map(_span_s, results))
-    ascending = np.sort(np.concatenate(list(map(ranked_latencies, results))))
+    records = records_served(results)
     lateness = np.concatenate([result.lateness_us for result in results])
     return {
         "target_qps": results[0].target_qps,
         "duration_s": results[0].duration_s,
         "actual_qps": success / elapsed_s,
-        "records_per_s": sum(map(records_served, results)) / elapsed_s,
+        "records_per_s": None if records is None else records / elapsed_s,
         "total": len(outcomes),
         "success": success,
         "failure": len(outcomes) - success,
         "dropped": int((outcomes == Outcome.DROPPED).sum()),
         "causes": dict(sum((Counter(result.causes) for result in results), Counter[str]())),
-        "latency_us": Latency(
-            mean=float(ascending[:success].mean()) if success else None,
-            p50=percentile(ascending, 0.50),
-            p95=percentile(ascending, 0.95),
-            p99=percentile(ascending, 0.99),
-        ),
+        "latency_us": _latency(results),
         "send_lateness_p99_us": percentile(np.sort(lateness[~np.isnan(lateness)]), 0.99),
-        "tsv_wraps": max(result.wraps for result in results),
+        "tsv_wraps": max((r.wraps for r in results if r.wraps is not None), default=None),
     }
 
 
-def cpu_figures(result: LoadResult, usage: Usage) -> Cpu:
+def _latency(results: Sequence[LoadResult]) -> Latency:
+    if printed := [result.printed_us for result in results if result.printed_us]:
+        # brpc_client's figures mix failures in, and leave drops out.
+        if len(printed) < len(results) or any(result.causes for result in results):
+            return Latency()
+        counts = [len(result.outcome) for result in results]
+        mean = float(np.average([each["mean"] for each in printed], weights=counts))
+        return Latency(mean=mean, p99=max(each["p99"] for each in printed))  # none pooled is higher
+    ascending = np.sort(np.concatenate(list(map(ranked_latencies, results))))
+    answered = ascending[np.isfinite(ascending)]
+    return Latency(
+        mean=float(answered.mean()) if len(answered) else None,
+        p50=percentile(ascending, 0.50),
+        p95=percentile(ascending, 0.95),
+        p99=percentile(ascending, 0.99),
+    )
+
+
+def cpu_figures(result: LoadResult, usage: TotalUsage) -> Cpu:
     start, end = result.started_at, result.started_at + result.elapsed_s
     edges = np.linspace(start, end, max(1, int(result.elapsed_s)) + 1)
     spent = usage.cpu_s(edges.tolist())
     mean, most = float(spent.sum()) / _span_s(result), float((spent / np.diff(edges)).max())
-    records = records_served(result)
+    records = records_served([result])
     return Cpu(
         quota_cores=usage.quota_cores,
         cores_mean=mean,
@@ -88,10 +103,12 @@ def cpu_figures(result: LoadResult, usage: Usage) -> Cpu:
     )
 
 
-def stability_samples(result: LoadResult, usage: Usage | None) -> list[float] | None:
+def stability_samples(result: LoadResult, usage: TotalUsage | None) -> list[float] | None:
     """For each tenth of the window, a figure that batch sizes do not move: CPU time per record,
     or for an endpoint, latency per record. None if there are too few requests to tell."""
     if result.causes or len(result.due_s) < SAMPLES * _LEAST_REQUESTS_A_SAMPLE:
+        return None
+    if result.printed_us or not result.batch_size.all():
         return None
     edges = np.linspace(0, result.duration_s, SAMPLES + 1)
     latency_s = np.maximum(result.latency_us / 1e6, 1e-9)
@@ -108,9 +125,13 @@ def stability_samples(result: LoadResult, usage: Usage | None) -> list[float] | 
 def shortfall(result: LoadResult) -> str | None:
     """A remark if the client fell behind its schedule, so that less load was offered."""
     lateness_s = result.lateness_us[~np.isnan(result.lateness_us)] / 1e6
-    if not result.target_qps or not len(lateness_s):
+    if not result.target_qps:
         return None
-    lag_s = float(np.median(lateness_s[-max(3, len(lateness_s) // 20) :]))
+    if len(lateness_s):
+        lag_s = float(np.median(lateness_s[-max(3, len(lateness_s) // 20) :]))
+    else:  # brpc_client says only how many it got round to; the last may just have been cut off
+        sent_s = (len(result.outcome) + 1) / result.target_qps
+        lag_s = result.duration_s * (result.duration_s / sent_s - 1)
     offered = result.duration_s / (result.duration_s + lag_s)
     if offered >= _LEAST_OFFERED or lag_s < _LEAST_LAG_S:
         return None
@@ -120,10 +141,10 @@ def shortfall(result: LoadResult) -> str | None:
 def client_limit(result: LoadResult) -> str | None:
     """How the client held the figures back, if it did."""
     if not result.target_qps:
-        busy = result.client_cpu_s / result.elapsed_s
+        busy = (result.client_cpu_s or 0.0) / result.elapsed_s
         return f"the client used {busy:.0%} of a core, all that it can" if busy > 0.9 else None
     succeeded = result.outcome == Outcome.SUCCESS
-    if not succeeded.any():
+    if np.isnan(result.lateness_us[succeeded]).all():
         return None
     latency, lateness = result.latency_us[succeeded], result.lateness_us[succeeded]
     for name, figure in (("mean", np.mean), ("p99", lambda values: np.quantile(values, 0.99))):

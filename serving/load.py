@@ -1,110 +1,128 @@
-"""Running the load client against a server, in a process of its own."""
+"""Running load clients against a mode's servers, each in a process of its own."""
 
+import contextlib
 import math
-import os
-import sys
-from dataclasses import dataclass
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from recqual.core.errors import ProcessError
-from recqual.core.values import batch_range, cpu_list, cpu_set
+from recqual.core.values import cpu_list, cpu_set
 from recqual.hosts.cgroups import quota_cores
-from recqual.hosts.process import Launch
+from recqual.hosts.process import Launch, Process
 from recqual.hosts.usage import Usage
 from recqual.serving.client.result import LoadResult
+from recqual.serving.drivers import brpc, own
+from recqual.serving.drivers.share import REQUESTS_FILE, Load, Share
+from recqual.serving.instances.merging import merge
+from recqual.serving.instances.usage import TotalUsage
 from recqual.serving.server import Server
 from recqual.serving.subject import Subject
 
-REQUESTS_FILE = "requests.npz"
-_SAMPLED_REPLIES = 10
+# brpc_client rests for 1 s after its warm-up, so what is logged this near belongs to the window.
+_LOG_MARGIN_S = 0.5
 
 
-@dataclass(frozen=True)
-class Load:
-    qps: float  # 0 is a closed loop
-    duration_s: float
-    warmup_s: float
-    timeout_ms: int
-    prewarm_s: float = 0.0
-    max_inflight: int | None = None
-    # Windows that are pooled need schedules of their own; the two of a pair share one.
-    schedule: int = 0
-
-
-def client_cpus(subject: Subject) -> set[int]:
+def client_cpus(subject: Subject, container: str | None = None) -> set[int]:
     """The same for every mode: those asked for, or else the ones that no server is pinned to."""
-    settings, usable = subject.host.settings, os.sched_getaffinity(0)
+    settings, usable = subject.host.settings, subject.host.usable_cpus(container)
     if settings.client_cpus:
         return cpu_set(settings.client_cpus)
     pinned = [settings.modes[name].cpus for name in settings.mode if name in settings.modes]
     return usable.difference(*(cpu_set(cpus) for cpus in pinned if cpus)) or usable
 
 
+def client_container(load: Load, server: Server) -> str | None:
+    """brpc_client lies beside its server; recqual's own client needs recqual."""
+    return server.mode.container if load.from_brpc_client else None
+
+
+def inflight_limit(load: Load, usage: TotalUsage | None, instances: int) -> int:
+    return load.inflight_limit(usage.quota_cores / instances if usage else quota_cores(), instances)
+
+
 def run_load(
-    subject: Subject, server: Server, load: Load, folder: Path
-) -> tuple[LoadResult, Usage | None]:
+    subject: Subject, servers: Sequence[Server], load: Load, folder: Path
+) -> tuple[LoadResult, TotalUsage | None]:
     """Failed requests are part of the result. Only a client that gives none is an error."""
-    host, cpus = subject.host, client_cpus(subject)
-    usage = Usage(server.process) if server.process and not server.process.has_ended() else None
-    cores = usage.quota_cores if usage else quota_cores()
-    launch = Launch(
-        f"the load on {subject.family.name} ({server.mode.label})",
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            "recqual.serving.client",
-            *_flags(subject, server, load, cores, folder),
-        ],
-        folder / "client.log",
-        cpus=None if cpus == os.sched_getaffinity(0) else cpu_list(cpus),
-    )
-    with host.launcher.start(launch) as client:
-        expected_s = load.prewarm_s + load.warmup_s + load.duration_s + 3 * load.timeout_ms / 1000
-        client.wait(expected_s + host.settings.step_timeout, usage.sample if usage else None)
-        if usage:
-            usage.sample()
-        if not (folder / REQUESTS_FILE).is_file():
-            raise client.failure(client.ending())
-    result = LoadResult.load(folder / REQUESTS_FILE)
-    if result.unconfirmed:
-        raise ProcessError(
-            f'{result.unconfirmed} replies ended in neither "success!" nor "fail!", so nothing '
-            "shows that a model ran. Is this a plain echo server?"
-        )
+    running = [each.process for each in servers if each.process and not each.process.has_ended()]
+    usage = TotalUsage(list(map(Usage, running))) if len(running) == len(servers) else None
+    shares = _shares(subject, servers, load, inflight_limit(load, usage, len(servers)), folder)
+    began = time.monotonic()
+    results = _run_clients(subject, shares, usage)
+    if load.from_brpc_client and usage:
+        now = time.monotonic()
+        results = [
+            brpc.with_logged_failures(
+                found, part.logged(found.started_at - _LOG_MARGIN_S, now), part.logged(began, now)
+            )
+            for found, part in zip(results, usage.parts, strict=True)
+        ]
+    result = merge(results, len(servers))
+    if len(shares) > 1 or load.from_brpc_client:
+        result.save(folder / REQUESTS_FILE)
     return result, usage
 
 
-def _flags(subject: Subject, server: Server, load: Load, cores: float, folder: Path) -> list[str]:
-    settings = subject.host.settings
-    least, most = batch_range(settings.batch)
-    flags = {
-        "server": server.address,
-        "input_data_path": subject.records.path,
-        "max_qps": f"{load.qps:.10g}",
-        "arrivals": settings.arrivals,
-        "seed": settings.load_seed + load.schedule,
-        "request_min_batch_size": least,
-        "request_max_batch_size": most,
-        "prewarm_duration_s": f"{load.prewarm_s:g}",
-        "prewarm_qps": f"{load.qps / 10:g}",
-        "warmup_duration_s": f"{load.warmup_s:g}",
-        "pause_s": 0,
-        "test_duration_s": f"{load.duration_s:g}",
-        "timeout_ms": load.timeout_ms,
-        "max_inflight": inflight_limit(load, cores),
-        "max_retry": 0,  # a server that turns requests away is overloaded, and must look so
-        "sample_scores": _SAMPLED_REPLIES,
-        "result_path": folder / REQUESTS_FILE,
-    }
-    return [f"--{name}={value}" for name, value in flags.items()]
-
-
-def inflight_limit(load: Load, cores: float) -> int:
-    if load.max_inflight:
-        return load.max_inflight
+def _shares(
+    subject: Subject, servers: Sequence[Server], load: Load, max_inflight: int, folder: Path
+) -> list[Share]:
+    """Requests are dealt out in turn, so that together the processes send one client's load."""
+    processes = 1 if load.from_brpc_client else subject.host.settings.client_processes
     if not load.qps:
-        return 2 * math.ceil(cores)  # one waits for each that runs, so that no core idles
-    # What can arrive within one timeout, bursts included: no drop comes before a timeout would.
-    expected = load.qps * load.timeout_ms / 1000
-    return math.ceil(expected + 5 * math.sqrt(expected)) + 1
+        processes = min(processes, max_inflight)
+    count = processes * len(servers)
+    return [
+        Share(
+            load,
+            servers[index % len(servers)],
+            index,
+            count,
+            max(1, math.ceil((max_inflight - index // len(servers)) / processes)),
+            folder / f"client-{index + 1}" if count > 1 else folder,
+        )
+        for index in range(count)
+    ]
+
+
+def _run_clients(
+    subject: Subject, shares: Sequence[Share], usage: TotalUsage | None
+) -> list[LoadResult]:
+    host, load = subject.host, shares[0].load
+    launches = [_launch(subject, share) for share in shares]
+    results: dict[int, LoadResult] = {}
+    with contextlib.ExitStack() as running:
+        clients = [running.enter_context(host.launcher.start(each)) for each in launches]
+
+        def look() -> None:
+            if usage:
+                usage.sample()
+            own.start_together(clients)
+            for share, client in zip(shares, clients, strict=True):
+                if share.index not in results and client.has_ended():
+                    results[share.index] = _result(subject, share, client)
+
+        expected_s = load.prewarm_s + load.warmup_s + load.duration_s + 3 * load.timeout_ms / 1000
+        for client in clients:
+            client.wait(expected_s + host.settings.step_timeout, look)
+        look()
+    return [results[share.index] for share in shares]
+
+
+def _launch(subject: Subject, share: Share) -> Launch:
+    is_theirs, container = share.load.from_brpc_client, client_container(share.load, share.server)
+    cpus = client_cpus(subject, container)
+    which = f", client {share.index + 1}" if share.count > 1 else ""
+    return Launch(
+        f"the load on {subject.family.name} ({share.server.mode.label}{which})",
+        (brpc if is_theirs else own).command(subject, share),
+        share.folder / "client.log",
+        cpus=None if cpus == subject.host.usable_cpus(container) else cpu_list(cpus),
+        pipes=share.count > 1 and not is_theirs,
+        container=container,
+    )
+
+
+def _result(subject: Subject, share: Share, client: Process) -> LoadResult:
+    if share.load.from_brpc_client:
+        return brpc.result(subject, share, client)
+    return own.result(share, client)

@@ -6,10 +6,19 @@ from typing import TypeVar
 
 from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
 from recqual.core.comparing.ratios import last_attempts, metric_of
-from recqual.core.entries import BoundJudged, Cpu, Figures, Measurement, Point, Span
+from recqual.core.entries import (
+    BoundJudged,
+    Cpu,
+    Figures,
+    InstanceFigures,
+    Measurement,
+    Point,
+    Span,
+)
 from recqual.core.entries.measuring import Metric
 from recqual.core.modes import Mode
 from recqual.serving.figures import load_figures, ranked_latencies
+from recqual.serving.instances.figures import instance_figures
 from recqual.serving.subject import Subject
 from recqual.serving.vetting import Vetting
 from recqual.serving.window import stored_requests
@@ -26,7 +35,8 @@ def summarise(subject: Subject, windows: Sequence[Measurement], vetting: Vetting
     counted = list(last_attempts(windows).values())
     results = [stored_requests(subject, window) for window in counted]
     runs = list(map(ranked_latencies, results))
-    intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in (50, 95, 99)}
+    percentiles = (50, 95, 99) if all(window.has_latencies for window in counted) else ()
+    intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles}
     by_repeat: dict[str, Metric] = {
         "mean": "mean_latency",
         "cpu_per_record": "cpu_per_record",
@@ -49,10 +59,16 @@ def summarise(subject: Subject, windows: Sequence[Measurement], vetting: Vetting
                 "arrivals",
                 "batch",
                 "max_inflight",
+                "client",
             }
         ),
         **load_figures(results),
-        cpu=_pooled_cpu([window.cpu for window in counted if window.cpu]),
+        cpu=_pooled_cpu(counted),
+        instances=instance_figures(
+            results,
+            first.instances,
+            [_pooled_cpu(each) for each in zip(*(w.instances for w in counted), strict=True)],
+        ),
         peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in counted) or None,
         outputs_checked=all(window.outputs_checked for window in counted) and not vetting.vacuous,
         void=_first(wrong) or _first(window.void for window in counted),
@@ -75,11 +91,12 @@ def note_doubts(subject: Subject, mode: Mode, point: Point) -> None:
             f"{where} was unstable{again}: its cost per record moved by {point.movement:.0%} "
             "within a window. A quieter machine or a longer --duration would steady it."
         )
-    if point.stable is None and not point.failure:
+    if point.stable is None and not point.failure and point.client == "recqual":
         subject.note(f"{where}: too few requests to judge stability. Use a longer --duration.")
 
 
-def _pooled_cpu(windows: Sequence[Cpu]) -> Cpu | None:
+def _pooled_cpu(figures: Sequence[Figures | InstanceFigures]) -> Cpu | None:
+    windows = [each.cpu for each in figures if each.cpu]
     if not windows:
         return None
     per_record = [each.us_per_record for each in windows if each.us_per_record]

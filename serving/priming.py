@@ -1,6 +1,7 @@
 """Getting a fresh server past the work that it does only once."""
 
 import time
+from collections.abc import Sequence
 
 from recqual.core.errors import Inconclusive
 from recqual.core.values import batch_range
@@ -8,8 +9,13 @@ from recqual.serving.server import Server
 from recqual.serving.subject import Subject
 
 
-def prime(subject: Subject, server: Server) -> None:
-    """Send a first request. A mode that compiles gets one of each batch size."""
+def prime(subject: Subject, servers: Sequence[Server]) -> None:
+    """Send each a first request. A mode that compiles gets one of each batch size."""
+    for server in servers:
+        _prime(subject, server)
+
+
+def _prime(subject: Subject, server: Server) -> None:
     settings = subject.host.settings
     least, most = batch_range(settings.batch)
     # From the far end of the TSV, so as not to cache the rows that are measured first.

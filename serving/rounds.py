@@ -4,18 +4,19 @@ import math
 from collections.abc import Sequence
 
 from recqual.core.entries import BoundJudged, Comparison, Data, Measurement, Point
-from recqual.core.errors import Inconclusive, ProcessError
+from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.modes import Mode
 from recqual.core.settings import INHERITED
 from recqual.serving import estimates
 from recqual.serving.baseline import baseline_kept
 from recqual.serving.bound import judge_latency_bound
 from recqual.serving.comparing import compare_modes
+from recqual.serving.instances.placing import place
 from recqual.serving.points import note_doubts, summarise, windows_of
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
 from recqual.serving.vetting import Vetting, vet
-from recqual.serving.window import fresh_server, measure_window
+from recqual.serving.window import fresh_servers, measure_window
 
 _SHARE_OF_SATURATION = 1 / 3
 _SO_FAR = "serving-so-far"  # what a resumed run goes on from
@@ -53,6 +54,9 @@ def measure_modes(subject: Subject, modes: Sequence[Mode]) -> Serving:
 def _begin(subject: Subject, modes: Sequence[Mode], reference: Reference) -> Serving:
     serving = Serving(vettings={mode.label: vet(subject, mode, reference) for mode in modes})
     serving.loads, serving.load_source = _loads(subject, serving)
+    if subject.uses_brpc_client:
+        usable = [mode for mode in modes if not serving.objection(mode)]
+        serving.loads = _whole_loads(subject, usable, serving)
     return serving
 
 
@@ -77,6 +81,18 @@ def _loads(subject: Subject, serving: Serving) -> tuple[list[float], str]:
     slowest = min(rates, key=rates.__getitem__)
     source = f"a third of {slowest}'s saturation ({rates[slowest]:.3g} QPS)"
     return [calibrated_qps(rates[slowest])], source
+
+
+def _whole_loads(subject: Subject, modes: Sequence[Mode], serving: Serving) -> list[float]:
+    """brpc_client takes a whole QPS, and each instance has one such client."""
+    step = math.lcm(*(len(place(subject.host, mode)) for mode in modes))
+    whole = [float(max(step, qps // step * step)) if qps else 0.0 for qps in serving.loads]
+    if subject.host.settings.qps and whole != serving.loads:
+        raise InputError(
+            f"{serving.load_source}: each brpc_client takes a whole QPS, so give multiples of "
+            f"{step}, such as {','.join(f'{qps:g}' for qps in whole)}."
+        )
+    return whole
 
 
 def _run_rounds(
@@ -117,7 +133,7 @@ def _run_mode(
     pending, schedule = list(loads), repeat - 1 + 1000 * (attempt - 1)
     try:
         while pending and not serving.objection(mode):
-            with fresh_server(subject, mode, step) as server:
+            with fresh_servers(subject, mode, step) as servers:
                 while pending:
                     qps = pending.pop(0)
                     rate = f"{qps:g} QPS" if qps else "a closed loop"
@@ -128,7 +144,7 @@ def _run_mode(
                         "load_source": serving.load_source,
                     }
                     window = measure_window(
-                        subject, server, reference, qps, duration_s, step, schedule, **fields
+                        subject, servers, reference, qps, duration_s, step, schedule, **fields
                     )
                     serving.windows.append(window)
                     subject.store(_SO_FAR, serving)

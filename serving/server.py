@@ -59,6 +59,11 @@ class Server:
         return ""
 
 
+def diagnosis(servers: Sequence[Server]) -> str:
+    """That of the first instance that shows a failure."""
+    return next(filter(None, (each.diagnosis() for each in servers)), "")
+
+
 @contextlib.contextmanager
 def serve(
     host: Host,

@@ -43,6 +43,11 @@ class Subject:
         return self.family.is_declared or self.host.settings.saved_model is not None
 
     @property
+    def uses_brpc_client(self) -> bool:
+        """Its failures show only in the server's log, which an endpoint does not give."""
+        return bool(self.host.settings.client) and not self.host.settings.endpoint
+
+    @property
     def folder(self) -> Path:
         return self.host.folder / file_name(self.family.name) / file_name(self.case)
 

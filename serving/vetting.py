@@ -7,11 +7,13 @@ from recqual.core.modes import Mode
 from recqual.core.values import batch_range
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import LoadResult
+from recqual.serving.drivers.share import Load
 from recqual.serving.figures import load_figures
-from recqual.serving.load import Load, run_load
+from recqual.serving.instances.serving import serve_instances
+from recqual.serving.load import run_load
 from recqual.serving.priming import prime
 from recqual.serving.reference import Reference, Reply, proves_nothing
-from recqual.serving.server import Server, serve
+from recqual.serving.server import Server, diagnosis
 from recqual.serving.subject import Subject
 from recqual.serving.tracing import trace
 
@@ -64,17 +66,17 @@ def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
     subject.say(mode, "checking scores")
     frozen, vetting = frozen_records(subject), Vetting()
     folder = subject.new_folder(mode.label, "vetting")
-    with serve(subject.host, subject.family.name, subject.saved_model, mode, folder) as server:
-        replies = _ask(subject, server, frozen)
+    with serve_instances(subject, mode, folder) as servers:
+        replies = _ask(subject, servers[0], frozen)
         try:
-            prime(subject, server)
+            prime(subject, servers)
         except Inconclusive as unready:
             vetting.unready = str(unready)
         else:
-            if burst := _saturate(subject, server):
+            if burst := _saturate(subject, servers):
                 vetting.saturation_qps = load_figures([burst])["actual_qps"]
                 replies += reference.sampled_replies(burst)
-        log = server.log()
+        log = servers[0].log()
 
     agreement = reference.compare(replies)
     if replies:
@@ -116,16 +118,19 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
     return replies
 
 
-def _saturate(subject: Subject, server: Server) -> LoadResult | None:
-    """A short closed loop. It calibrates the load, and shows scores under concurrent requests."""
-    settings = subject.host.settings
+def _saturate(subject: Subject, servers: list[Server]) -> LoadResult | None:
+    """A short closed loop. It calibrates the load, and shows scores under concurrent requests.
+
+    It is always recqual's own client, which alone reads the replies.
+    """
+    settings, server = subject.host.settings, servers[0]
     if server.process is None and settings.qps:
         return None  # someone else's server is not saturated without need
     duration_s = min(1.0 if settings.qps else _CALIBRATION_S, settings.duration)
     timeout_ms = max(settings.timeout_ms, min(_BURST_TIMEOUT_MS, int(server.timeout_s * 1000)))
     folder = subject.new_folder(server.mode.label, "saturation")
-    result, _ = run_load(subject, server, Load(0, duration_s, duration_s / 4, timeout_ms), folder)
+    result, _ = run_load(subject, servers, Load(0, duration_s, duration_s / 4, timeout_ms), folder)
     if result.causes:
         causes = "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
-        raise ProcessError(f"requests failed in a closed loop:{causes}{server.diagnosis()}")
+        raise ProcessError(f"requests failed in a closed loop:{causes}{diagnosis(servers)}")
     return result

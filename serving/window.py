@@ -2,35 +2,40 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recqual.analysis.statistics.stability import judge_stability
-from recqual.core.entries import Measurement
+from recqual.core.entries import Cpu, Measurement
 from recqual.core.modes import Mode
-from recqual.hosts.cgroups import quota_cores
-from recqual.hosts.usage import Usage
 from recqual.serving import figures
 from recqual.serving.client.result import LoadResult
-from recqual.serving.load import REQUESTS_FILE, Load, client_cpus, inflight_limit, run_load
+from recqual.serving.drivers.brpc import in_whole_numbers
+from recqual.serving.drivers.share import REQUESTS_FILE, Load
+from recqual.serving.instances.figures import instance_figures
+from recqual.serving.instances.merging import part_of
+from recqual.serving.instances.serving import serve_instances
+from recqual.serving.instances.usage import TotalUsage
+from recqual.serving.load import client_container, client_cpus, inflight_limit, run_load
 from recqual.serving.priming import prime
 from recqual.serving.reference import Reference
-from recqual.serving.server import Server, serve
+from recqual.serving.server import Server, diagnosis
 from recqual.serving.subject import Subject
+
+_LEAST_OVERLAP = 0.9
 
 
 @contextlib.contextmanager
-def fresh_server(subject: Subject, mode: Mode, step: str) -> Iterator[Server]:
-    """A new process that is ready to be measured."""
-    folder = subject.new_folder(mode.label, step)
-    with serve(subject.host, subject.family.name, subject.saved_model, mode, folder) as server:
-        prime(subject, server)
-        yield server
+def fresh_servers(subject: Subject, mode: Mode, step: str) -> Iterator[list[Server]]:
+    """A new process for each instance, ready to be measured."""
+    with serve_instances(subject, mode, subject.new_folder(mode.label, step)) as servers:
+        prime(subject, servers)
+        yield servers
 
 
 def measure_window(
     subject: Subject,
-    server: Server,
+    servers: Sequence[Server],
     reference: Reference,
     qps: float,
     duration_s: float,
@@ -39,8 +44,7 @@ def measure_window(
     **fields: Any,
 ) -> Measurement:
     """Measure and record a window. `fields` go into the entry, and must give `load_source`."""
-    host, settings = subject.host, subject.host.settings
-    folder = subject.new_folder(server.mode.label, step, f"qps-{qps:g}")
+    host, settings, mode = subject.host, subject.host.settings, servers[0].mode
     load = Load(
         qps,
         duration_s,
@@ -49,36 +53,47 @@ def measure_window(
         settings.prewarm,
         settings.max_inflight,
         schedule,
+        from_brpc_client=subject.uses_brpc_client,
+        needs_each_latency=bool(settings.slo_p99_ms or len(servers) > 1 or "purpose" in fields),
     )
-    result, usage = run_load(subject, server, load, folder)
+    if load.from_brpc_client:
+        load = in_whole_numbers(load, len(servers))
+    folder = subject.new_folder(mode.label, step, f"qps-{load.qps:g}")
+    result, usage = run_load(subject, servers, load, folder)
     replies = reference.sampled_replies(result)
     measurement = Measurement(
-        **subject.key(server.mode),
+        **subject.key(mode),
         **figures.load_figures([result]),
         **(_server_figures(result, usage) if usage else {}),
         **_stability(subject, result, usage),
         **fields,
         arrivals=settings.arrivals if qps else "closed loop",
         batch=settings.batch,
-        max_inflight=inflight_limit(load, usage.quota_cores if usage else quota_cores()),
+        max_inflight=inflight_limit(load, usage, len(servers)),
+        client="brpc_client" if load.from_brpc_client else "recqual",
+        instances=instance_figures(
+            [result], [each.mode for each in servers], _each_cpu(result, usage, len(servers))
+        ),
         outputs_checked=bool(replies),
         wrong_outputs=reference.compare(replies).problem,
-        void=_void(server.mode, result, usage),
+        void=_void(mode, result, usage),
         client_limit=figures.client_limit(result),
-        server_said=server.diagnosis().strip() if result.causes or result.warmup_failures else "",
+        server_said=diagnosis(servers).strip() if result.causes or result.warmup_failures else "",
         requests_file=host.evidence(folder / REQUESTS_FILE),
+        has_latencies=result.printed_us is None,
     )
     host.record(measurement)
     if result.warmup_failures and not result.causes:
         subject.note(
-            f"{server.mode.label}: {result.warmup_failures} requests failed in the warm-up before "
-            f"{qps:g} QPS. {measurement.server_said}".strip()
+            f"{mode.label}: {result.warmup_failures} requests failed in the warm-up before "
+            f"{load.qps:g} QPS. {measurement.server_said}".strip()
         )
-    if usage and usage.cpus & client_cpus(subject):
+    if usage and usage.cpus & client_cpus(subject, client_container(load, servers[0])):
         host.note(
             "The client shared the server's cores, which can add to latency. "
             "Give each mode its own `cpus` to keep them apart."
         )
+    _note_client(subject, measurement)
     return measurement
 
 
@@ -86,12 +101,46 @@ def stored_requests(subject: Subject, measurement: Measurement) -> LoadResult:
     return LoadResult.load(subject.host.folder / str(measurement.requests_file))
 
 
-def _server_figures(result: LoadResult, usage: Usage) -> dict[str, Any]:
+def _server_figures(result: LoadResult, usage: TotalUsage) -> dict[str, Any]:
     peak = usage.peak_memory_bytes(result.started_at, result.started_at + result.elapsed_s)
     return {"cpu": figures.cpu_figures(result, usage), "peak_memory_bytes": peak}
 
 
-def _stability(subject: Subject, result: LoadResult, usage: Usage | None) -> dict[str, Any]:
+def _each_cpu(result: LoadResult, usage: TotalUsage | None, count: int) -> Sequence[Cpu | None]:
+    if usage is None or count == 1:
+        return [None] * count
+    return [
+        figures.cpu_figures(part_of(result, number, count), TotalUsage([own]))
+        for number, own in enumerate(usage.parts)
+    ]
+
+
+def _note_client(subject: Subject, window: Measurement) -> None:
+    host = subject.host
+    if window.client == "recqual":
+        if host.settings.client:
+            host.note(
+                "The load came from recqual's client: brpc_client takes a failed inference for a "
+                "success, and an endpoint's log cannot be read to tell them apart."
+            )
+        return
+    host.note(
+        "The load came from brpc_client, which draws its batches by the clock, so batches "
+        "differed between modes and repeats. Its latency runs from when a request was sent."
+    )
+    if window.records_per_s is None:
+        host.note(
+            "brpc_client does not print batch sizes, so nothing is known per record, and modes "
+            "are compared by CPU per request. A fixed size, such as --batch 40, gives both."
+        )
+    if not window.has_latencies:
+        host.note(
+            "brpc_client printed only the mean and p99, and over several repeats the highest p99 "
+            "is shown. Add --log_each_latency to `client` for p50, p95 and their intervals."
+        )
+
+
+def _stability(subject: Subject, result: LoadResult, usage: TotalUsage | None) -> dict[str, Any]:
     if (samples := figures.stability_samples(result, usage)) is None:
         return {}
     rule = subject.family.declaration.stability
@@ -99,7 +148,7 @@ def _stability(subject: Subject, result: LoadResult, usage: Usage | None) -> dic
     return {"stable": judged.stable, "movement": judged.movement}
 
 
-def _void(mode: Mode, result: LoadResult, usage: Usage | None) -> str | None:
+def _void(mode: Mode, result: LoadResult, usage: TotalUsage | None) -> str | None:
     if mode.compile_log and usage:
         logged = usage.logged(result.started_at, result.started_at + result.elapsed_s)
         if count := len(re.findall(mode.compile_log, logged, re.MULTILINE)):
@@ -108,5 +157,11 @@ def _void(mode: Mode, result: LoadResult, usage: Usage | None) -> str | None:
                 "Use a longer --warmup, or records of one shape"
             )
     if remark := figures.shortfall(result):
-        return f"{remark}. Lower --qps, or give the client a core of its own with --client-cpus"
+        more = "a higher --thread_num in `client`" if result.wraps is None else "--client-processes"
+        return f"{remark}. Lower --qps, or use {more} and --client-cpus"
+    if result.start_spread_s > (1 - _LEAST_OVERLAP) * result.duration_s:
+        return (
+            f"the clients began {result.start_spread_s:.1f} s apart, so the instances were not "
+            "loaded over the same window. Use a longer --duration, or recqual's own client"
+        )
     return None

@@ -9,20 +9,32 @@ from recqual.core.entries.measuring import Metric
 
 METRIC_NAMES: dict[Metric, str] = {
     "cpu_per_record": "CPU per record",
+    "cpu_per_request": "CPU per request",
     "mean_latency": "mean latency",
     "p99_latency": "p99 latency",
     "records_per_s": "records a second",
 }
 
 
-def metrics_at(qps: float) -> list[Metric]:
+def metrics_at(qps: float, windows: Sequence[Figures]) -> list[Metric]:
     """In an open loop every server serves the same records a second."""
-    return [each for each in METRIC_NAMES if each != "records_per_s" or not qps]
+    if readable("cpu_per_record", windows) == "cpu_per_request":
+        return ["cpu_per_request", "mean_latency", "p99_latency"]
+    usual: list[Metric] = ["cpu_per_record", "mean_latency", "p99_latency"]
+    return usual if qps else [*usual, "records_per_s"]
+
+
+def readable(metric: Metric, windows: Sequence[Figures]) -> Metric:
+    """brpc_client does not say how many records it sent."""
+    lacks_records = any(window.records_per_s is None for window in windows)
+    return "cpu_per_request" if metric == "cpu_per_record" and lacks_records else metric
 
 
 def metric_of(window: Figures, metric: Metric) -> float | None:
+    cpu, qps = window.cpu, window.actual_qps
     return {
-        "cpu_per_record": window.cpu.us_per_record if window.cpu else None,
+        "cpu_per_record": cpu.us_per_record if cpu else None,
+        "cpu_per_request": 1e6 * cpu.cores_mean / qps if cpu and qps else None,
         "mean_latency": window.latency_us.mean,
         "p99_latency": window.latency_us.p99,
         "records_per_s": window.records_per_s,
@@ -49,7 +61,7 @@ def flaw_in(windows: Sequence[Measurement], metric: Metric) -> str | None:
 def client_limit_on(windows: Sequence[Measurement], metric: Metric) -> str | None:
     """Why a small difference in this metric cannot be believed."""
     limit = next((window.client_limit for window in windows if window.client_limit), None)
-    if limit and metric != "cpu_per_record":
+    if limit and not metric.startswith("cpu_"):
         return f"The client was the limit ({limit}), which can hide a difference."
     return None
 

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 
 from recqual.analysis.statistics.intervals import LEAST_REPEATS
 from recqual.analysis.statistics.ratios import welch_ratio
-from recqual.core.comparing.ratios import conclude, flaw_in, last_attempts, metric_of, metrics_at
+from recqual.core.comparing.ratios import (
+    conclude,
+    flaw_in,
+    last_attempts,
+    metric_of,
+    metrics_at,
+    readable,
+)
 from recqual.core.entries import Capacity, Comparison, Measurement, Served, Vetted
 from recqual.core.entries.measuring import Metric
 from recqual.core.record import Record
@@ -121,9 +128,10 @@ class AtLoad:
     ) -> list[Comparison]:
         if headline == "cpu_per_record" and any(each.cpu is None for each in self.counted):
             headline = "mean_latency"  # an endpoint's CPU cannot be read
+        headline = readable(headline, self.counted)
         return [
             self.ratio(metric, margin_pct, headline=metric == headline, gate=gate)
-            for metric in metrics_at(self.before_qps or self.after_qps)
+            for metric in metrics_at(self.before_qps or self.after_qps, self.counted)
         ]
 
     def ratio(

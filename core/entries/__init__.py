@@ -20,6 +20,7 @@ from recqual.core.entries.measuring import BoundJudged as BoundJudged
 from recqual.core.entries.measuring import Comparison as Comparison
 from recqual.core.entries.measuring import Cpu as Cpu
 from recqual.core.entries.measuring import Figures as Figures
+from recqual.core.entries.measuring import InstanceFigures as InstanceFigures
 from recqual.core.entries.measuring import Latency as Latency
 from recqual.core.entries.measuring import Measurement as Measurement
 from recqual.core.entries.measuring import Point as Point

@@ -4,7 +4,9 @@ from typing import Literal
 
 from recqual.core.entries.base import Data, Entry
 
-Metric = Literal["cpu_per_record", "mean_latency", "p99_latency", "records_per_s"]
+Metric = Literal[
+    "cpu_per_record", "cpu_per_request", "mean_latency", "p99_latency", "records_per_s"
+]
 RatioVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
 
 
@@ -40,12 +42,39 @@ class Cpu(Data):
     throttled_s: float | None  # None where no CFS quota applies
 
 
+class Span(Data):
+    """A 95% interval. A side that the sample cannot give is None."""
+
+    low: float | None = None
+    high: float | None = None
+
+
+class InstanceFigures(Data):
+    """One of several servers that shared a load."""
+
+    cpus: str | None
+    memory_nodes: str | None
+    actual_qps: float
+    records_per_s: float | None
+    total: int
+    success: int
+    failure: int
+    dropped: int
+    latency_us: Latency
+    p99_interval_us: Span
+    cpu: Cpu | None
+
+
 class Figures(Served):
+    """Of all instances together."""
+
     target_qps: float  # 0 is a closed loop
     load_source: str  # where target_qps came from
     arrivals: str = "even"
     batch: str
-    max_inflight: int | None = None
+    max_inflight: int | None = None  # at each instance
+    client: Literal["recqual", "brpc_client"] = "recqual"
+    instances: list[InstanceFigures] = []  # empty for a single server
     duration_s: float  # of one window
     actual_qps: float  # successes a second
     records_per_s: float | None
@@ -78,13 +107,7 @@ class Measurement(Figures):
     wrong_outputs: str | None = None  # what was wrong with the replies that were sampled
     server_said: str = ""  # what the server's side shows of the failures
     requests_file: str | None = None
-
-
-class Span(Data):
-    """A 95% interval. A side that the sample cannot give is None."""
-
-    low: float | None = None
-    high: float | None = None
+    has_latencies: bool = True  # whether that file has each request's
 
 
 class Point(Figures):

@@ -38,6 +38,9 @@ class ClientFlags:
     log_each_latency: bool = flag(False, "log a CLIENT_LATENCY line for each measured request")
     sample_scores: int = flag(0, "ask for the scores of about this many measured requests", 0)
     result_path: str = flag("", "an .npz file for every measured request's figures")
+    share_count: int = flag(1, "processes that send this load between them", 1, 65_536)
+    share_index: int = flag(0, "which of them this is, from 0", 0)
+    start_on_signal: bool = flag(False, "say `ready` before each phase, and read its start time")
 
     def __post_init__(self) -> None:
         try:
@@ -55,6 +58,8 @@ class ClientFlags:
             raise FlagError("--input_data_path is required: give a TSV of records")
         if self.request_min_batch_size > self.request_max_batch_size:
             raise FlagError("--request_min_batch_size is above --request_max_batch_size")
+        if self.share_index >= self.share_count:
+            raise FlagError("--share_index counts from 0, and must be below --share_count")
         longest_s = max(self.test_duration_s, self.warmup_duration_s)
         requests = max(self.max_qps * longest_s, self.prewarm_qps * self.prewarm_duration_s)
         if requests > _MAX_REQUESTS:
@@ -70,6 +75,7 @@ class ClientFlags:
             seed=(self.seed, 0),
             poisson=self.arrivals == "poisson",
             sample_scores=self.sample_scores,
+            share=(self.share_index, self.share_count),
         )
 
     def warmup_plans(self, rows: int) -> dict[str, Plan]:

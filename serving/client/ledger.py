@@ -35,10 +35,9 @@ class Ledger:
     def due_between(self, start_s: float, end_s: float) -> int:
         return bisect_left(self._due_s, end_s) - bisect_left(self._due_s, start_s)
 
-    def start(self) -> float:
-        self._started_cpu, self._started_epoch = time.process_time(), time.time()
-        self.started_at = time.monotonic()
-        return self.started_at
+    def start(self, at: float) -> None:
+        self.started_at, self._started_cpu = at, time.process_time()
+        self._started_epoch = time.time() + at - time.monotonic()
 
     def add(self, due_s: float, sent_s: float, first_row: int, batch_size: int) -> None:
         self._due_s.append(due_s)

@@ -41,8 +41,7 @@ class Phase:
     def __init__(self, plan: Plan, records: Records, channel: Channel, first_number: int) -> None:
         self._plan, self._records, self._channel = plan, records, channel
         self._first_number = first_number
-        self._batch_sizes = plan.batch_sizes()
-        self._row, self._size = plan.first_row, 0
+        self._batches = plan.batches(len(records))
         self._sampled = 0
         self._deadlines: OrderedDict[int, float] = OrderedDict()  # in flight, oldest first
         self._wake = asyncio.Event()
@@ -54,23 +53,25 @@ class Phase:
     def inflight(self) -> int:
         return len(self._deadlines)
 
-    async def run(self) -> None:
+    async def run(self, start_time: Callable[[], float] = monotonic) -> None:
         """Returns when the window is over and every request has ended."""
         plan = self._plan
         await self._channel.open(self._settle)
         due_times = plan.due_times() if plan.qps else None
-        first_due_s = next(due_times) if due_times else 0.0
-        self._prepare(first_due_s)
-        self._start = self.ledger.start()
+        first_due_s = next(due_times, None) if due_times else None  # a share may have none
+        self._prepare(first_due_s or 0.0)
+        self._start = start_time()
+        self.ledger.start(self._start)
         if self.on_start:
             self.on_start()
-        if due_times:
+        if due_times is None:
+            await self._sleep_until(0.0)
+            await self._keep_full()
+        elif first_due_s is not None:
             await self._offer(first_due_s)
             for due_s in due_times:
                 self._prepare(due_s)
                 await self._offer(due_s)
-        else:
-            await self._keep_full()
         while self._deadlines:
             await self._wait_for_a_reply()
         await self._sleep_until(plan.duration_s)
@@ -105,8 +106,7 @@ class Phase:
 
     def _prepare(self, due_s: float) -> None:
         plan = self._plan
-        self._row = (self._row + self._size) % len(self._records)
-        self._size = next(self._batch_sizes)
+        self._row, self._size = next(self._batches)
         share = int(due_s / plan.duration_s * plan.sample_scores)
         scores = self._sampled <= share < plan.sample_scores
         if scores:

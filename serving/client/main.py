@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -73,15 +74,16 @@ async def _run_phases(flags: ClientFlags, records: Records) -> LoadResult:
         os.fsencode(flags.attachment),
         flags.enable_checksum,
     )
+    start_time = _signalled_start if flags.start_on_signal else time.monotonic
     with closing(channel):
         requests = warmup_failures = 0
         for name, plan in flags.warmup_plans(len(records)).items():
             _announce(name, name, plan, flags)
             warmup = Phase(plan, records, channel, requests)
-            await warmup.run()
+            await warmup.run(start_time)
             requests += len(warmup.ledger)
             warmup_failures += warmup.ledger.failure
-        if requests:
+        if flags.warmup_duration_s or flags.prewarm_duration_s:
             log.info(f"Warmup finished. Waiting {flags.pause_s:g}s before main test...")
             await asyncio.sleep(flags.pause_s)
 
@@ -91,9 +93,17 @@ async def _run_phases(flags: ClientFlags, records: Records) -> LoadResult:
         test.on_start = progress.schedule
         test.on_settled = log_latency if flags.log_each_latency else None
         _announce("Load Test", "Load test", test.ledger.plan, flags)
-        await test.run()
+        await test.run(start_time)
         progress.finish()
         return test.ledger.result(warmup_failures, channel.retries - warmup_retries)
+
+
+def _signalled_start() -> float:
+    print("ready", flush=True)
+    try:
+        return float(sys.stdin.readline())
+    except ValueError:
+        raise FlagError("--start_on_signal needs a time of CLOCK_MONOTONIC on stdin") from None
 
 
 def _announce(title: str, name: str, plan: Plan, flags: ClientFlags) -> None:

@@ -38,10 +38,10 @@ class LoadResult:
     """The arrays have one entry for each request, in the order in which they were due."""
 
     due_s: NDArray[np.float64]  # from the window's start
-    lateness_us: NDArray[np.float64]  # NaN if never sent
-    latency_us: NDArray[np.float64]  # from when it was due; NaN if dropped
+    lateness_us: NDArray[np.float64]  # NaN if never sent, or not known
+    latency_us: NDArray[np.float64]  # from when it was due; NaN if dropped, or not known
     outcome: NDArray[np.uint8]
-    batch_size: NDArray[np.int64]
+    batch_size: NDArray[np.int64]  # 0 if not known
     first_row: NDArray[np.int64]
     started_at: float  # time.monotonic() at the window's start
     started_epoch: float
@@ -49,13 +49,17 @@ class LoadResult:
     elapsed_s: float  # until the last reply, and at least the window
     target_qps: float  # 0 in a closed loop
     rows: int  # in the TSV
-    wraps: int
-    client_cpu_s: float
+    wraps: int | None
+    client_cpu_s: float | None  # of the busiest process
     causes: dict[str, int]
     warmup_failures: int
     samples: list[ScoreSample]
     retries: int = 0  # requests sent again after error 2004
     unconfirmed: int = 0  # successes whose reply did not say that a model ran
+    instance: NDArray[np.int64] | None = None  # from 0, where there are several
+    start_spread_s: float = 0.0  # between the first process's window and the last one's
+    # brpc_client's own "mean" and "p99", if it did not log each latency.
+    printed_us: dict[str, float] | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -22,9 +23,17 @@ class Plan:
     poisson: bool = False
     first_row: int = 0
     sample_scores: int = 0
+    share: tuple[int, int] = (0, 1)  # of every so many requests, this process sends that one
 
     def due_times(self) -> Iterator[float]:
         """Seconds from the start. Even and Poisson arrivals have the same number of requests."""
+        return islice(self._all_due_times(), self.share[0], None, self.share[1])
+
+    def batches(self, rows: int) -> Iterator[tuple[int, int]]:
+        """Each request's first row and size."""
+        return islice(self._all_batches(rows), self.share[0], None, self.share[1])
+
+    def _all_due_times(self) -> Iterator[float]:
         count = max(1, math.ceil(round(self.qps * self.duration_s, 6)))
         if not self.poisson:
             return (number / self.qps for number in range(count))
@@ -33,7 +42,9 @@ class Plan:
         times.sort()
         return map(float, times)
 
-    def batch_sizes(self) -> Iterator[int]:
-        generator = np.random.default_rng([*self.seed, 1])
+    def _all_batches(self, rows: int) -> Iterator[tuple[int, int]]:
+        generator, row = np.random.default_rng([*self.seed, 1]), self.first_row
         while True:
-            yield from generator.integers(*self.batch_range, _CHUNK, endpoint=True).tolist()
+            for size in generator.integers(*self.batch_range, _CHUNK, endpoint=True).tolist():
+                yield row % rows, size
+                row += size

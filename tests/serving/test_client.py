@@ -303,7 +303,7 @@ def test_score_samples_are_spread_over_the_window_and_match_their_rows(load):
 
 def test_causes_are_bounded():
     ledger = Ledger(Plan(1, 1, 1, 1, (1, 1), (0, 0)), rows=1)
-    ledger.start()
+    ledger.start(0.0)
     for index in range(100):
         ledger.add(0, 0, 0, 1)
         ledger.settle(index, Reply(Outcome.RPC_ERROR, f"cause {index}"), 0)
