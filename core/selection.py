@@ -42,7 +42,7 @@ def select(
             subject = families[0].name + " has no" if len(families) == 1 else "no family has the"
             raise InputError(f"{subject} case `{case}`. {suggestion(case, known)}")
     families = [family for family in families if cases[family.name]]
-    modes = [mode for name in settings.mode for mode in _at_each_threads(configuration, name)]
+    modes = [mode for name in settings.mode for mode in at_each_threads(configuration, name)]
     if check_machine:
         require_local_needs(configuration, modes)
     for qps in settings.qps or []:
@@ -74,7 +74,7 @@ def _cases(configuration: Configuration, family: Family) -> list[str]:
     return [case for case in settings.case or family.cases[:1] if case in family.cases]
 
 
-def _at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
+def at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
     declared = declared_mode(configuration, name)
     tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
     return [
