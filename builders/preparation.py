@@ -46,10 +46,11 @@ class Preparation:
         return self._once(("interpreters", family), make)
 
     def graph(self, family: Family) -> Graph:
-        return self._once(
-            ("graph", family),
-            lambda: prepare_model(self._host, family, self.interpreters(family).build),
-        )
+        def make() -> Graph:
+            builder = self.interpreters(family)
+            return prepare_model(self._host, family, builder.build, builder.build_container)
+
+        return self._once(("graph", family), make)
 
     def records(self, family: Family, case: str) -> Records:
         return self._once(

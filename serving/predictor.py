@@ -74,21 +74,29 @@ class Predictor:
             self._process.stop()
 
     def _start(self) -> Process:
-        host, mode = self._host, self._mode
+        host = self._host
+        mode = self._mode if self._is_reference else _as_validated(host, self._mode)
         progress.info("%s: loading the model (%s)", self._model, mode.label)
         self._process = host.launcher.start(
             Launch(
                 f"the {self._model} worker ({mode.label})",
-                host.worker(mode.python, "probe", self._saved_model),
+                host.worker(mode.python, "probe", self._saved_model, container=mode.container),
                 host.new_folder(self._model, f"probe-{mode.label}") / "worker.log",
                 mode.environment,
                 mode.cpus,
                 pipes=True,
+                container=mode.container,
+                memory_nodes=mode.memory_nodes,
             )
         )
         runtime = Runtime(**self._answer(self._process)["runtime"])
+        if mode is not self._mode:
+            host.note(
+                f"The contract ran {mode.name} under TensorFlow {runtime.tensorflow} in container "
+                f"{mode.container}, which is not where that mode serves."
+            )
         # A server binary has a TensorFlow of its own, of which this one says nothing.
-        if not self._is_reference and not mode.server:
+        elif not self._is_reference and not mode.server:
             record_mode(host, mode, runtime)
         return self._process
 
@@ -105,3 +113,12 @@ class Predictor:
         if "error" in answer:
             raise process.failure("failed", answer["error"])
         return answer
+
+
+def _as_validated(host: Host, mode: Mode) -> Mode:
+    """The mode's interpreter and CPUs mean nothing in another container. Its environment does."""
+    container = host.settings.validate_container
+    if container in (None, mode.container):
+        return mode
+    elsewhere = dict.fromkeys(["python", "cpus", "memory_nodes"])
+    return mode.model_copy(update=elsewhere | {"container": container})

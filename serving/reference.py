@@ -77,8 +77,14 @@ class Reference:
             outputs = self._numpy.scores(read_weights(saved_model), parsed, family)
             return [{k: v[n : n + 1] for k, v in outputs.items()} for n in range(len(records))]
         if self._worker is None:
-            python = self._subject.reference_python or self._subject.build_python
-            plain = Mode(name="reference", label="reference", python=python, env=REPEATABLE)
+            own = self._subject.reference_python
+            plain = Mode(
+                name="reference",
+                label="reference",
+                python=own or self._subject.build_python,
+                container=None if own else self._subject.build_container,
+                env=REPEATABLE,
+            )
             self._worker = Predictor(host, family.name, saved_model, plain, is_reference=True)
         requests = [records] if self._whole else [[record] for record in records]
         return list(map(self._worker, requests))

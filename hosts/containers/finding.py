@@ -100,10 +100,10 @@ class Containers:
                 f"containers.{name}.image."
             )
         if is_up and details["Image"] != image["Id"]:
+            found = f"{details['Config']['Image']} ({short_id(details['Image'])})"
             self._note(
-                f"The running container {name} was left alone: its image is "
-                f"{details['Config']['Image']} ({short_id(details['Image'])}), not {declared.image} "
-                f"({short_id(image['Id'])}). A temporary container took its place."
+                f"The running container {name} was left alone: its image is {found}, not "
+                f"{declared.image} ({short_id(image['Id'])}). A temporary container took its place."
             )
             return None
         return details if is_up else None
