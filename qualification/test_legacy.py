@@ -1,0 +1,92 @@
+"""The export works in an old TensorFlow too. These clauses exist only if one is configured."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from recqual.core.errors import Inconclusive
+from recqual.core.family import Family
+from recqual.fixtures.needs import subject_of
+from recqual.fixtures.run import RUN
+from recqual.hosts.host import Host
+from recqual.hosts.interpreters import describe_interpreter
+from recqual.qualification.legacy import Requests, Scored, Trial, try_legacy
+from recqual.serving.reference import Reference, proves_nothing, reference_of
+from recqual.serving.subject import Subject
+from recqual.serving.vetting import frozen_records
+
+pytestmark = [pytest.mark.contract, pytest.mark.needs("legacy_python", "legacy_container")]
+
+_SINGLE_REQUESTS = 4
+_LEAST_BATCH = 40
+
+
+@pytest.fixture(scope="session")
+def scored_subject(pytestconfig: pytest.Config, family: Family, case: str) -> Subject | None:
+    """None for an export that came without records. It can still be loaded."""
+    run = pytestconfig.stash[RUN]
+    return subject_of(run, family, case) if family.is_declared or run.host.settings.tsv else None
+
+
+@pytest.fixture(scope="session")
+def trial(
+    recqual_host: Host, family: Family, saved_model: Path, scored_subject: Subject | None
+) -> Trial:
+    host, settings = recqual_host, recqual_host.settings
+    host.record(describe_interpreter(host, settings.legacy_python, {}, settings.legacy_container))
+    requests: Requests = []
+    if scored_subject:
+        size = max(family.declaration.contract.batch, _LEAST_BATCH)
+        batch = frozen_records(scored_subject)[:size]
+        requests = [*([record] for record in batch[:_SINGLE_REQUESTS]), batch]
+        saved_model = scored_subject.saved_model()
+    found = try_legacy(host, family.name, saved_model, requests)
+    if not found.tensorflow.startswith("1."):
+        host.note(f"The legacy runtime has TensorFlow {found.tensorflow}, so 1.15 was not tried.")
+    return found
+
+
+@pytest.fixture
+def reference(scored_subject: Subject | None) -> Iterator[Reference]:
+    if scored_subject is None:
+        pytest.skip("no --tsv was given")
+    with reference_of(scored_subject) as opened:
+        yield opened
+
+
+def test_the_legacy_c_loader_takes_the_export(trial: Trial) -> None:
+    """The legacy TensorFlow loads the export through its C loader, which servers use."""
+    assert trial.unloadable is None, (
+        f"the C loader of TensorFlow {trial.tensorflow} refuses the export: {trial.unloadable}\n"
+        "export with strip_default_attrs=True, and use only what that version has"
+    )
+
+
+def test_the_legacy_c_loader_gives_the_scores(
+    trial: Trial, reference: Reference, family: Family
+) -> None:
+    """So loaded, the model gives the reference's scores, at batch 1 and in a batch."""
+    if trial.unloadable:
+        pytest.skip("the legacy C loader refuses the export")
+    _check("the C loader", trial.c_loader, trial, reference, family)
+
+
+def test_the_legacy_server_gives_the_scores(
+    trial: Trial, reference: Reference, family: Family
+) -> None:
+    """The embedded server runs in the legacy TensorFlow, and gives the reference's scores."""
+    _check("the embedded server", trial.server, trial, reference, family)
+
+
+def _check(how: str, scored: Scored, trial: Trial, reference: Reference, family: Family) -> None:
+    who = f"{how} in TensorFlow {trial.tensorflow}"
+    assert scored.problem is None, f"{who} gives no scores: {scored.problem}"
+    pairs = zip(trial.requests, scored.outputs, strict=True)
+    agreement = reference.compare([(f"at batch {len(r)}", r, outputs) for r, outputs in pairs])
+    assert agreement.problem is None, (
+        f"{who} gives other scores than {reference.name}\n{agreement.problem}"
+    )
+    if vacuous := proves_nothing(scored.outputs[-1], family.declaration.parity):
+        raise Inconclusive(f"{vacuous}. Use a model and records whose scores vary")
+    print(f"{who}: {agreement.records} records, largest difference {agreement.largest_difference}")

@@ -1,0 +1,93 @@
+"""Every packaged family builds in a real TensorFlow 1.15, as on users' training machines."""
+
+import base64
+import json
+import subprocess
+
+import pytest
+
+from recqual.analysis.graph import read_graph
+from recqual.analysis.records import parse_record
+from recqual.analysis.variables import read_weights
+from recqual.builders.model import build_job
+from recqual.builders.tsv import draw_records
+from recqual.core.family import PACKAGED_ZOO, load_family
+from recqual.core.modes import REPEATABLE
+from recqual.core.workspace import Workspace
+from recqual.hosts.staging import stage_worker
+from recqual.qualification.scores import first_difference
+from recqual.serving.reference import proves_nothing
+from recqual.worker.brpc.scores import unpack_outputs
+
+NAMES = sorted(path.parent.name for path in PACKAGED_ZOO.glob("*/model.toml"))
+# One process for all: the worker's build job, then its C loader. To halve the time, two steps of
+# training go without Grappler and with few held-out records. Loading and scoring are as ever.
+SCRIPT = """
+import base64, gc, json, sys, types
+gc.disable()
+from recqual.worker.runtime import import_tensorflow
+assert import_tensorflow().__version__.startswith("1.15.")
+from recqual.worker import legacy
+from recqual.worker.model import build, training
+training._HELD_OUT_RECORDS = 64
+tf, plain = build.tf, build.tf.ConfigProto()
+plain.graph_options.rewrite_options.disable_meta_optimizer = True
+quick = lambda config=plain, start=tf.Session: start(config=config)
+build.tf = types.SimpleNamespace(
+    Session=quick, ConfigProto=tf.ConfigProto, train=tf.train
+)
+for job in json.load(sys.stdin):
+    answer = build.run(job)
+    records = list(map(base64.b64decode, job["records"]))
+    answer.update(legacy.try_c_loader(job["out"] + "/saved_model/1", [records]))
+    with open(job["out"] + "/answer.json", "w") as file:
+        json.dump(answer, file)
+"""
+
+
+def small(name):
+    return load_family(PACKAGED_ZOO / name, ["*.buckets=200", "steps=2"])
+
+
+def records_of(family):
+    return [each for case in family.cases for each in draw_records(family, case, 8)]
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory, legacy_python):
+    folder = tmp_path_factory.mktemp("built by 1.15")
+    jobs = [
+        build_job(family.declaration)
+        | {"family": str(family.folder), "out": str(folder / family.name)}
+        | {"records": [base64.b64encode(each).decode() for each in records_of(family)]}
+        for family in map(small, NAMES)
+    ]
+    done = subprocess.run(
+        [legacy_python, "-B", "-c", SCRIPT],
+        input=json.dumps(jobs),
+        cwd=stage_worker(Workspace(folder)),
+        env=REPEATABLE,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return folder
+
+
+def test_every_family_is_trained_and_has_its_ops_and_scores(builds):
+    """One test, so that xdist does not build them on each worker."""
+    assert len(NAMES) >= 7
+    for family in map(small, NAMES):
+        export = builds / family.name / "saved_model/1"
+        answer = json.loads((builds / family.name / "answer.json").read_text())
+        assert answer["training"]["loss_last"] != answer["training"]["loss_first"], family.name
+
+        counts, declared = read_graph(export).op_counts, family.declaration.contract.ops
+        assert {op: counts.get(op, 0) for op in declared} == declared, family.name
+
+        assert "outputs" in answer, (family.name, answer)
+        found = unpack_outputs(base64.b64decode(answer["outputs"][0]))
+        parsed = [parse_record(record, family.features) for record in records_of(family)]
+        wanted = family.module("reference").scores(read_weights(export), parsed, family)
+        assert first_difference(found, wanted) is None, family.name
+        assert proves_nothing(found, family.declaration.parity) is None, family.name
