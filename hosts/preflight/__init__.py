@@ -1,0 +1,1 @@
+"""What `-m preflight` looks at. Nothing here builds, and no finding is raised."""

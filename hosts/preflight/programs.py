@@ -1,0 +1,82 @@
+"""Whether the interpreters and binaries are there."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from recqual.core.errors import CutShort, InputError, ProcessError
+from recqual.hosts.host import Host
+from recqual.hosts.preflight.items import Item, blocked, ready, refused, warning
+
+
+class Interpreters:
+    """Each is started for real: a TensorFlow that is installed may still not run on this CPU."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._tried: dict[object, tuple[bool, str]] = {}
+
+    def check(
+        self, python: str | None, container: str | None, env: Mapping[str, str], remedy: str
+    ) -> Item:
+        try:
+            name = self._host.python(python, container)
+        except InputError as error:
+            return blocked("interpreter", refused("interpreter", error).found, remedy)
+        if not self._host.find_program(container, name):
+            return blocked("interpreter", f"Cannot run {name}.", remedy)
+        # Modes differ mostly in TensorFlow's own switches, and each import takes seconds.
+        loading = {key: value for key, value in env.items() if not key.startswith("TF_")}
+        key = (name, container, *sorted(loading.items()))
+        if key not in self._tried:
+            self._tried[key] = self._start(name, container, loading)
+        works, found = self._tried[key]
+        return ready("interpreter", found) if works else blocked("interpreter", found, remedy)
+
+    def _start(self, python: str, container: str | None, env: dict[str, str]) -> tuple[bool, str]:
+        try:
+            runtime = self._host.run_job(
+                "import",
+                {},
+                purpose=f"TensorFlow in {python}",
+                folder=self._host.new_folder("preflight", "python"),
+                python=python,
+                env=env,
+                container=container,
+            )["runtime"]
+        except (ProcessError, CutShort) as error:
+            what, *quoted = (line.strip() for line in str(error).splitlines())
+            cause = [line for line in quoted if not line.startswith("log: ")]
+            # An error's first line says most, and a log's last.
+            quoted = cause[:1] if what.endswith("failed") else cause[-1:]
+            return False, ": ".join([what, *quoted]).rstrip(".") + "."
+        versions = f"TensorFlow {runtime['tensorflow']}, Python {runtime['python_version']}"
+        return True, f"{versions}: {python}"
+
+
+def binary(host: Host, item: str, command: Sequence[str], container: str | None, key: str) -> Item:
+    """`key` is the setting that names it."""
+    if found := host.find_program(container, command[0]):
+        return ready(item, found)
+    missing = f"Cannot run {command[0]}" + (f" in container {container}." if container else ".")
+    if not (build := host.settings.binaries):
+        return blocked(item, missing, f"Correct `{key}`, or have it built: add `[binaries]`.")
+    found = f"{missing} The run will build it first, with `{shlex.join(build.command)}`."
+    return warning(item, found, "To do that now, run with `--prepare-only`.")
+
+
+def build_command(host: Host) -> Item:
+    """Whether the command of `[binaries]` could start. Only running it would show more."""
+    build = host.settings.binaries
+    assert build
+    folder, program = build.folder or host.workspace.root, build.command[0]
+    if not folder.is_dir():
+        return blocked("command", f"{folder} is no folder.", "Correct `binaries.folder`.")
+    host.inside(build.container, folder)
+    if host.find_program(build.container, str(folder / program) if "/" in program else program):
+        return ready("command", f"`{shlex.join(build.command)}` can start; it was not run")
+    if "PATH" in build.env and "/" not in program:
+        found = f"{program} is not on the usual PATH, and `binaries.env` sets another."
+        return warning("command", found, "Give its whole path in `binaries.command`.")
+    return blocked(
+        "command", f"Cannot run {program}.", "Install it, or correct `binaries.command`."
+    )

@@ -1,0 +1,106 @@
+"""What is looked at for the machine, for each mode, and for each other interpreter."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from recqual.core.errors import InputError, ProcessError
+from recqual.core.modes import Mode
+from recqual.core.settings import Configuration
+from recqual.hosts.host import Host
+from recqual.hosts.machine import describe_machine
+from recqual.hosts.preflight import cpus, noise
+from recqual.hosts.preflight.containers import container_items
+from recqual.hosts.preflight.disk import free_disk
+from recqual.hosts.preflight.items import Item, not_checked, ready, refused
+from recqual.hosts.preflight.programs import Interpreters, binary, build_command
+
+# Gives a mode once for each of its instances.
+Place = Callable[[Host, Mode], list[Mode]]
+_NAME_A_PYTHON = "Install TensorFlow there, or name a Python that has it"
+
+
+class Preflight:
+    def __init__(self, host: Host, place: Place) -> None:
+        self._host, self._place = host, place
+        self._interpreters = Interpreters(host)
+
+    def machine(self) -> Iterator[Item]:
+        host, workspace = self._host, self._host.workspace
+        yield from noise.sample_load()
+        yield noise.governor(describe_machine(host.name).governor)
+        yield from free_disk(
+            {"builds": workspace.modelzoo, "scratch files": workspace.tmp, "the run": host.folder}
+        )
+        if asked := host.settings.client_cpus:
+            yield cpus.cpus("client CPUs", asked, os.sched_getaffinity(0), "client_cpus")
+        if host.settings.endpoint:
+            yield not_checked("endpoint", f"Nothing was sent to {host.settings.endpoint}.")
+
+    def mode(self, mode: Mode) -> Iterator[Item]:
+        return self._within(mode.container, self._mode(mode))
+
+    def build(self) -> Iterator[Item]:
+        settings = self._host.settings
+        return self._worker(settings.build_python, settings.build_container, "build_python")
+
+    def legacy(self) -> Iterator[Item]:
+        settings = self._host.settings
+        return self._worker(settings.legacy_python, settings.legacy_container, "legacy_python")
+
+    def validation(self) -> Iterator[Item]:
+        container = self._host.settings.validate_container
+        return self._worker(None, container, f"containers.{container}.python")
+
+    def binaries(self) -> Iterator[Item]:
+        build = self._host.settings.binaries
+        return self._within(build.container if build else None, map(build_command, [self._host]))
+
+    def _worker(self, python: str | None, container: str | None, key: str) -> Iterator[Item]:
+        def look() -> Iterator[Item]:
+            yield self._interpreters.check(python, container, {}, f"{_NAME_A_PYTHON} in `{key}`.")
+
+        return self._within(container, look())
+
+    def _within(self, container: str | None, rest: Iterable[Item]) -> Iterator[Item]:
+        """The container's own items, and then the `rest` if it can be used."""
+        try:
+            yield from (own := container_items(self._host, container))
+            if all(each.state in ("ready", "warning") for each in own):
+                yield from rest
+        except (InputError, ProcessError) as error:
+            yield refused("container", error)
+
+    def _mode(self, mode: Mode) -> Iterator[Item]:
+        host, settings, table = self._host, self._host.settings, f"modes.{mode.name}"
+        # Beside a server binary, the contract's worker still needs a Python.
+        if not mode.server or settings.validate_container in (None, mode.container):
+            remedy = f"{_NAME_A_PYTHON} in `{table}.python`."
+            remedy += " Or run the contract elsewhere: `validate_container`." * bool(mode.server)
+            yield self._interpreters.check(mode.python, mode.container, mode.env, remedy)
+        if mode.server:
+            yield binary(host, "server", mode.server, mode.container, f"{table}.server")
+        if settings.client:
+            yield binary(host, "client", settings.client, mode.container, "client")
+        own = cpus.cpus("CPUs", mode.cpus, host.usable_cpus(mode.container), f"{table}.cpus")
+        yield own
+        yield from cpus.sharing(mode, settings.client_cpus)
+        try:
+            instances: Sequence[Mode] = self._place(host, mode)
+        except InputError as error:
+            yield refused("instances", error)
+            return
+        if own.state != "blocked" and settings.instances != 1:
+            shares = " | ".join(str(each.cpus) for each in instances)
+            yield ready("instances", f"{len(instances)}, on CPUs {shares}")
+        yield from cpus.memory_nodes(host, mode, instances)
+        if own.state != "blocked":
+            yield cpus.quota(host, mode, instances)
+
+
+def configured_modes(configuration: Configuration) -> list[str]:
+    """Those of `--mode`. Else all that the settings file declares or selects, or the baseline."""
+    settings = configuration.settings
+    if "mode" in configuration.from_options:
+        return settings.mode
+    selected = settings.mode if "mode" in configuration.from_file else []
+    return list(dict.fromkeys([*selected, *settings.modes])) or settings.mode
