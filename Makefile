@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # More arguments for pytest, such as: make qualify ARGS="--qps 100"
 ARGS ?=
+# Compiling every module of every library takes longer than installing them, and few are ever used.
+# Python compiles those as it meets them, unless it is told to keep no bytecode.
+COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
 .PHONY: qualify test lint install
 
@@ -22,5 +25,6 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	@echo "Installing into .venv; the first time takes a few minutes."
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet $(COMPILE) --editable '.[dev]'
+	$(BIN)/python -m compileall -qq src/recqual/*/
 	touch $@
