@@ -1,6 +1,6 @@
 """All that a run needs before it measures. Each thing is prepared once, and so is each failure."""
 
-import shutil
+import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from recqual.analysis.graph import Graph
 from recqual.analysis.tsv import Records
 from recqual.builders.artifacts import prepare_model, prepare_records
+from recqual.builders.binaries import local_file, prepare_binaries, programs_of
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.holding import hold, model_files, record_files
 from recqual.core.entries import InputFile
@@ -79,14 +80,20 @@ class Preparation:
             ("held records", family, case), lambda: Records(self.held_tsv(family, case).path)
         )
 
+    def binaries(self, modes: Sequence[Mode]) -> None:
+        self._once("binaries", lambda: prepare_binaries(self._host, modes))
+
     def record_modes(self, modes: Sequence[Mode]) -> None:
-        """Receipts for each mode's server or interpreter."""
-        host = self._host
+        """Receipts for each mode's programs or interpreter."""
+        host, described = self._host, set()
         for mode in modes:
-            if mode.server:
-                record_files(host, None, "server", [Path(shutil.which(mode.server[0]) or "")])
-        for python, env in {m.python: m.env for m in modes if not m.server}.items():
-            host.record(describe_interpreter(host, python, env))
+            # A mode that cannot be described cannot start either, and its checks then say why.
+            with contextlib.suppress(*EXPECTED_ERRORS):
+                files = (local_file(host, mode, each) for each in programs_of(host, mode))
+                record_files(host, None, "server", list(filter(None, files)))
+                if not mode.server and (mode.python, mode.container) not in described:
+                    described.add((mode.python, mode.container))
+                    host.record(describe_interpreter(host, mode.python, mode.env, mode.container))
 
     def _inputs(self, family: Family) -> Path:
         return self._host.folder / "inputs" / file_name(family.name)

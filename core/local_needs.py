@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from recqual.core.errors import InputError
 from recqual.core.modes import Mode
+from recqual.core.placing import place_instances
 from recqual.core.settings import Configuration
 from recqual.core.values import cpu_list, cpu_set
 
@@ -22,6 +23,8 @@ def require_local_needs(configuration: Configuration, modes: Sequence[Mode]) -> 
         table = f"{place('modes')}.{mode.name}"
         _check_interpreter(mode.python, f"{table}.python")
         _check_cpus(mode.cpus, f"{table}.cpus")
+        if not settings.endpoint:
+            place_instances(configuration, mode, os.sched_getaffinity(0))
         if not settings.binaries:
             _check_program(mode.server, f"{table}.server")
     _check_cpus(settings.client_cpus, place("client_cpus"))

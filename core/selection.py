@@ -7,6 +7,7 @@ from recqual.analysis.graph import find_saved_model, read_graph
 from recqual.core.chosen_families import choose_families
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
+from recqual.core.load_rules import check_load
 from recqual.core.local_needs import require_local_needs
 from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration
 from recqual.core.settings import Configuration
@@ -45,17 +46,12 @@ def select(
     modes = [mode for name in settings.mode for mode in at_each_threads(configuration, name)]
     if check_machine:
         require_local_needs(configuration, modes)
-    for qps in settings.qps or []:
-        if 0 < qps * settings.duration < 1:
-            raise InputError(
-                f"{configuration.place('qps')}: {qps:g} QPS sends no whole request in "
-                f"{settings.duration:g} s. Raise it, or --duration."
-            )
+    check_load(configuration)
     if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
         raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
     if not settings.endpoint:
         return Selection(families, broken, cases, modes, modes)
-    for name in sorted(configuration.from_options & {"mode", "threads"}):
+    for name in sorted(configuration.from_options & {"mode", "threads", "instances"}):
         raise InputError(
             f"--{name} cannot change a server that already runs. Drop it, or --endpoint."
         )

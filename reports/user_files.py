@@ -103,7 +103,11 @@ def _metadata(record: Record, measured: list[Point]) -> str:
     settings: dict[str, Any] = {name: each.value for name, each in record.started.settings.items()}
     first = measured[0]
     quota = first.cpu.quota_cores if first.cpu else None
-    threads = _flag(_mode(record, first), "thread_num") or ""
+    mode = _mode(record, first)
+    threads = _flag(mode.flags if mode else [], "thread_num") or ""
+    client_threads = str(settings.get("client_processes") or 1)
+    if mode and first.client == "brpc_client":
+        client_threads = _flag(mode.client or [], "thread_num") or "1"
     inflight = max(point.max_inflight or 0 for point in measured) or None
     least, _, most = first.batch.partition("-")
     values = {
@@ -111,7 +115,7 @@ def _metadata(record: Record, measured: list[Point]) -> str:
         "warmup_s": _whole(settings.get("warmup")),
         "duration_s": _whole(settings.get("duration", first.duration_s)),
         "thread_num": threads if threads.isdecimal() else _whole(quota),
-        "client_thread_num": 1,
+        "client_thread_num": client_threads,
         "max_inflight": _whole(inflight),
         "request_batch_size": f"{least}-{most or least}",
         "cpu_quota_cores": _number(quota),
@@ -136,13 +140,12 @@ def _mode(record: Record, point: Point) -> ModeUsed | None:
 
 def _dnn(mode: ModeUsed | None) -> str:
     """The users' own script puts the value of --enable_kdnn here, so that flag wins."""
-    value = _flag(mode, "enable_kdnn") or (mode.env.get("TF_ENABLE_ONEDNN_OPTS") if mode else None)
+    value = mode and (_flag(mode.flags, "enable_kdnn") or mode.env.get("TF_ENABLE_ONEDNN_OPTS"))
     return _SWITCH.get((value or "").lower(), "")
 
 
-def _flag(mode: ModeUsed | None, name: str) -> str | None:
+def _flag(words: list[str], name: str) -> str | None:
     """A flag's last value, in any of gflags' spellings."""
-    words = mode.flags if mode else []
     value = None
     for word, following in zip(words, [*words[1:], "-"], strict=False):
         key, equals, given = word.lstrip("-").partition("=")

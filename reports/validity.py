@@ -26,6 +26,7 @@ _DOUBTS = {
     "unstable": "Unstable",
     "earlier": "Failures or wrong scores before the run was resumed",
     "stability": "Too few requests to judge stability",
+    "brpc_client": "Stability not judged, since brpc_client prints too little",
     "p99": "Too few requests to bound p99",
 }
 
@@ -115,7 +116,12 @@ def _thin(figures: Sequence[Figures], p99: Span | None) -> set[str]:
     if any(each.failure for each in figures):
         return {"failures"}
     flaws = {
-        "stability": any(each.stable is None for each in figures),
+        "stability": any(each.stable is None and not _is_summary(each) for each in figures),
+        "brpc_client": any(map(_is_summary, figures)),
         "p99": p99 is not None and p99.high is None,
     }
     return {flaw for flaw, holds in flaws.items() if holds}
+
+
+def _is_summary(figures: Figures) -> bool:
+    return figures.records_per_s is None or figures.latency_us.p50 is None

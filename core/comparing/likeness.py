@@ -27,6 +27,15 @@ def unlike_settings(before: Mapping[str, Setting], after: Mapping[str, Setting])
         old, new = (each[name].value if name in each else None for each in (before, after))
         if old != new:
             yield f"Load: --{name.replace('_', '-')} is {_plain(old)} against {_plain(new)}."
+    # One times a request from when it was due, the other from when it was sent.
+    old, new = (_client(each) for each in (before, after))
+    if old != new:
+        yield f"Load: it came from {old} against {new}."
+
+
+def _client(settings: Mapping[str, Setting]) -> str:
+    chosen = {name for name, setting in settings.items() if setting.value}
+    return "brpc_client" if "client" in chosen and "endpoint" not in chosen else "recqual's client"
 
 
 def unlike_loads(model: str, before: Sequence[float], after: Sequence[float], remedy: str) -> str:

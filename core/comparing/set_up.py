@@ -103,6 +103,10 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
     yield "flags", shlex.join(mode.flags) or None
     yield "pinned to CPUs", mode.cpus
     yield "threads", ", ".join(sorted({w.threads or "default" for w in windows})) or None
+    yield "instances", max((len(w.instances) for w in windows), default=0) or None
+    yield "container", mode.container
+    yield "image", mode.image
+    yield "client command", shlex.join(mode.client) if mode.client else None
     closed = {str(w.max_inflight) for w in windows if not w.target_qps and w.max_inflight}
     yield "requests open in a closed loop", ", ".join(sorted(closed)) or None
     yield from ((f"${name}", value) for name, value in mode.env.items())

@@ -46,6 +46,8 @@ def read(folder: Path, series: Series, windows: Sequence[Measurement]) -> Reques
 
 
 def _read_window(folder: Path, window: Measurement) -> tuple[NDArray[np.float64], ...]:
+    if not window.has_latencies:
+        raise Unreadable("brpc_client logs them only under --log_each_latency")
     path = folder / (window.requests_file or "")
     if not path.is_file():
         raise Unreadable(f"{window.requests_file or 'its file'} is missing")

@@ -1,8 +1,66 @@
-"""Each server of a whole machine."""
+"""Each server of a whole machine, and their total."""
 
+from collections.abc import Iterator
+
+from recqual.core.entries import Figures, InstanceFigures, Span
 from recqual.core.record import Record
-from recqual.reports.sections.parts import Section
+from recqual.reports import capacity, outcomes, points, units, wording
+from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
+
+_NUMBERS = ("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms", "CPU %")
 
 
 def section(record: Record) -> Section | None:
-    return None
+    several_hosts = len(outcomes.hosts(record)) > 1
+    parts: list[Part] = [
+        _table(figures, p99, several_hosts)
+        for figures, p99 in _results(record)
+        if figures.instances
+    ]
+    if not parts:
+        return None
+    method = (
+        "The instances shared the load evenly, over the same window. The total's percentiles are "
+        "those of all requests together. Beneath p99 is its 95% interval."
+    )
+    return Section("instances", "Instances", [*parts, Remark(method, in_terminal=False)])
+
+
+def _results(record: Record) -> Iterator[tuple[Figures, Span | None]]:
+    for row in points.rows(record):
+        if row.figures:
+            yield row.figures, row.interval("p99")
+    for search in capacity.searches(record):
+        if search.found and search.found.qps:
+            yield search.windows[-1], search.found.p99_interval_us
+
+
+def _table(total: Figures, p99: Span | None, several_hosts: bool) -> Table:
+    rows = [
+        [
+            str(number),
+            str(each.cpus),
+            each.memory_nodes or "any",
+            *_cells(each, each.p99_interval_us),
+        ]
+        for number, each in enumerate(total.instances, 1)
+    ]
+    title = (
+        f"{total.model}, {total.case}, {points.label(total.mode, total.threads)}"
+        f"{f' on {total.host}' * several_hosts} at {units.at_load(total.target_qps)}"
+    )
+    headers = ("Instance", "CPUs", "Memory node", *_NUMBERS)
+    return Table(headers, [*rows, ["Total", "", "", *_cells(total, p99)]], _NUMBERS, title)
+
+
+def _cells(figures: Figures | InstanceFigures, p99: Span | None) -> list[Cell | str]:
+    latency = figures.latency_us
+    return [
+        units.rate(figures.actual_qps),
+        units.whole(figures.total),
+        units.whole(figures.failure),
+        units.ms(latency.mean),
+        units.ms(latency.p50),
+        Cell(units.ms(latency.p99), wording.span(p99)),
+        units.figure(figures.cpu.pct_mean if figures.cpu else None),
+    ]
