@@ -3,6 +3,9 @@ import os
 import pytest
 from support.workspace import Workspace
 
+# Every process that imports NumPy or SciPy would start threads that spin for a tenth of a second.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared_builds(tmp_path_factory):
