@@ -35,15 +35,16 @@ def _mounts(host: Host, name: str) -> Item:
         folders["the model"] = model
     try:
         seen = {purpose: container.inside(path) for purpose, path in folders.items()}
-        scratch = container.tmp
+        seen["scratch files"] = container.tmp
     except InputError as error:
         found, stop, remedy = str(error).rpartition(". Move it")
         return (
             blocked("mounts", f"{found}.", stop[2:] + remedy) if stop else refused("mounts", error)
         )
-    # Each job's answer goes there.
-    if not container.succeeds(["sh", "-c", '[ -w "$1" ]', "sh", seen["the run folder"]]):
+    # Each job's answer goes there. `test -w` would tell root yes, even on a read-only mount.
+    write = ': >"$1/.writable" && rm -f "$1/.writable"'
+    if not container.succeeds(["sh", "-c", write, "sh", seen["the run folder"]]):
         found = f"Container {name} cannot write to the run folder, {seen['the run folder']}."
         return blocked("mounts", found, "Mount it without `ro`, or name another `--run-dir`.")
-    others = "".join(f", {purpose}" for purpose in list(seen)[1:])
-    return ready("mounts", f"sees the workspace as {seen['the workspace']}{others} and {scratch}")
+    workspace_inside = seen.pop("the workspace")
+    return ready("mounts", f"sees the workspace as {workspace_inside}, {', '.join(seen)}")

@@ -1,11 +1,12 @@
 """Whether the interpreters and binaries are there."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from recqual.core.binaries import BinariesBuild
 from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.hosts.host import Host
-from recqual.hosts.preflight.items import Item, blocked, ready, refused, warning
+from recqual.hosts.preflight.items import Item, blocked, not_checked, ready, refused, warning
 
 
 class Interpreters:
@@ -64,19 +65,17 @@ def binary(host: Host, item: str, command: Sequence[str], container: str | None,
     return warning(item, found, "To do that now, run with `--prepare-only`.")
 
 
-def build_command(host: Host) -> Item:
+def build_command(host: Host, build: BinariesBuild) -> Iterator[Item]:
     """Whether the command of `[binaries]` could start. Only running it would show more."""
-    build = host.settings.binaries
-    assert build
     folder, program = build.folder or host.workspace.root, build.command[0]
     if not folder.is_dir():
-        return blocked("command", f"{folder} is no folder.", "Correct `binaries.folder`.")
-    host.inside(build.container, folder)
+        yield blocked("command", f"{folder} is no folder.", "Correct `binaries.folder`.")
+        return
+    host.inside(build.container, folder)  # which raises if it cannot be seen
     if host.find_program(build.container, str(folder / program) if "/" in program else program):
-        return ready("command", f"`{shlex.join(build.command)}` can start; it was not run")
-    if "PATH" in build.env and "/" not in program:
-        found = f"{program} is not on the usual PATH, and `binaries.env` sets another."
-        return warning("command", found, "Give its whole path in `binaries.command`.")
-    return blocked(
-        "command", f"Cannot run {program}.", "Install it, or correct `binaries.command`."
-    )
+        yield ready("command", f"`{shlex.join(build.command)}` can start; it was not run")
+    elif "PATH" in build.env and "/" not in program:
+        yield not_checked("command", f"{program} may be on the PATH that `binaries.env` sets.")
+    else:
+        remedy = "Install it, or correct `binaries.command`."
+        yield blocked("command", f"Cannot run {program}.", remedy)

@@ -1,10 +1,12 @@
 """What is looked at for the machine, for each mode, and for each other interpreter."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from recqual.core.errors import InputError, ProcessError
+from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
 from recqual.core.modes import Mode
+from recqual.core.selection import declared_mode
 from recqual.core.settings import Configuration
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
@@ -52,8 +54,25 @@ class Preflight:
         return self._worker(None, container, f"containers.{container}.python")
 
     def binaries(self) -> Iterator[Item]:
+        """What would stop the build of the binaries blocks only while one of them is missing."""
         build = self._host.settings.binaries
-        return self._within(build.container if build else None, map(build_command, [self._host]))
+        assert build
+        for item in self._within(build.container, build_command(self._host, build)):
+            if item.state == "blocked" and not self._lacks_a_binary():
+                found = f"{item.found} No binary is missing, so nothing needs building now."
+                yield item.model_copy(update={"state": "warning", "found": found})
+            else:
+                yield item
+
+    def _lacks_a_binary(self) -> bool:
+        host = self._host
+        for name in configured_modes(host.configuration):
+            with contextlib.suppress(*EXPECTED_ERRORS):  # the mode's own check says that
+                mode = declared_mode(host.configuration, name)
+                commands = filter(None, (mode.server, host.settings.client))
+                if not all(host.find_program(mode.container, each[0]) for each in commands):
+                    return True
+        return False
 
     def _worker(self, python: str | None, container: str | None, key: str) -> Iterator[Item]:
         def look() -> Iterator[Item]:
