@@ -76,7 +76,7 @@ def measure_window(
         ),
         outputs_checked=bool(replies),
         wrong_outputs=reference.compare(replies).problem,
-        void=_void(mode, result, usage),
+        void=why_void(mode, result, usage),
         client_limit=figures.client_limit(result),
         server_said=diagnosis(servers).strip() if result.causes or result.warmup_failures else "",
         requests_file=host.evidence(folder / REQUESTS_FILE),
@@ -148,7 +148,7 @@ def _stability(subject: Subject, result: LoadResult, usage: TotalUsage | None) -
     return {"stable": judged.stable, "movement": judged.movement}
 
 
-def _void(mode: Mode, result: LoadResult, usage: TotalUsage | None) -> str | None:
+def why_void(mode: Mode, result: LoadResult, usage: TotalUsage | None) -> str | None:
     if mode.compile_log and usage:
         logged = usage.logged(result.started_at, result.started_at + result.elapsed_s)
         if count := len(re.findall(mode.compile_log, logged, re.MULTILINE)):
