@@ -14,6 +14,7 @@ from recqual.core.entries import Setting
 from recqual.core.errors import InputError
 from recqual.core.modes import BASELINE, ModeDeclaration
 from recqual.core.record import Record
+from recqual.core.remote_hosts import HostDeclaration, overridden
 from recqual.core.toml_files import Strict, read_toml, validate
 from recqual.core.values import (
     Batch,
@@ -147,6 +148,7 @@ class Settings(Strict):
     modes: dict[str, ModeDeclaration] = {}
     containers: dict[str, ContainerDeclaration] = {}
     binaries: BinariesBuild | None = None
+    hosts: dict[str, HostDeclaration] = {}
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
@@ -196,8 +198,10 @@ class Configuration:
         return {name: Setting(value=values[name], source=self.source(name)) for name in OPTIONS}
 
 
-def configure(folder: Path, options: Mapping[str, Any], file: Path | None = None) -> Configuration:
-    """Settings for a run started in `folder`. An option wins over the file."""
+def configure(
+    folder: Path, options: Mapping[str, Any], file: Path | None = None, as_host: str | None = None
+) -> Configuration:
+    """Settings for a run started in `folder`. An option wins over a host's table and the file."""
     workspace = Workspace.around(folder)
     if file is None and workspace.settings_file.is_file():
         file = workspace.settings_file
@@ -205,9 +209,15 @@ def configure(folder: Path, options: Mapping[str, Any], file: Path | None = None
     if file:
         file = folder / file
         written = read_toml(file, FORMAT)
-        from_file = _anchored({k.replace("-", "_"): v for k, v in written.items()}, file.parent)
+        from_file = {k.replace("-", "_"): v for k, v in written.items()}
         if len(from_file) < len(written):
             raise InputError(f"{shown(file)}: a key stands twice, with - and with _. Keep one.")
+        if as_host:  # the controller has checked the table's keys
+            own = HostDeclaration(**from_file.get("hosts", {}).get(as_host, {})).overrides
+            from_file = overridden(from_file, own)
+        from_file = _anchored(from_file, file.parent)
+    if as_host:
+        options = {**options, "host_name": as_host}
     from_options = _anchored({k: v for k, v in options.items() if v is not None}, folder)
 
     def place(key: str) -> str:

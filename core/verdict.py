@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from recqual.core.entries import Check, Planned
+from recqual.core.entries import Check, Planned, RemoteHost
 from recqual.core.record import Record
 
 _NO_MODEL = "This was a preflight: no model was checked or measured."
@@ -48,7 +48,9 @@ def judge(record: Record) -> Verdict:
     stopped = record.ended.interruption if record.ended else "The run has not ended, or was killed"
     if not stopped and any(check.cut_short for check in record.all(Check)):
         stopped = "A step ran out of time or disk space"
-    if stopped:
+    lost_hosts = [each for each in record.all(RemoteHost) if each.state == "lost"]
+    causes = [f"Host {each.host} was lost: {each.reason}" for each in lost_hosts]
+    if stopped := ". ".join(filter(None, [stopped, *causes])):
         reason = f"{stopped}. {summary}." if total else f"{stopped}. Nothing was checked."
         return Verdict("incomplete", reason, ExitCode.INTERRUPTED)
     is_preflight = {check.marker for check in record.all(Check)} == {"preflight"}

@@ -6,9 +6,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from recqual.core.errors import InputError
+from recqual.core.settings import Configuration
 from recqual.hosts.host import progress
 
 _HELD = "RECQUAL_TURN_HELD"
+ONLY_WORKER = "RECQUAL_ONLY_WORKER"  # set where a run has one xdist worker on each machine
 
 
 @contextlib.contextmanager
@@ -30,6 +33,16 @@ def prepare_locks(folder: Path) -> None:
         folder.chmod(0o1777)  # other users' runs take turns with ours
     with _opened(folder / "machine.lock"), _opened(folder / "gate.lock"):
         pass
+
+
+def require_locks(configuration: Configuration) -> None:
+    try:
+        prepare_locks(configuration.settings.lock_dir)
+    except OSError as error:
+        raise InputError(
+            f"{configuration.place('lock_dir')}: {error.filename}: {error.strerror}. "
+            "Name a folder that you can write to."
+        ) from None
 
 
 @contextlib.contextmanager
@@ -65,6 +78,6 @@ def _lock(descriptor: int, kind: int) -> None:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         # Between xdist workers, waiting is routine.
-        if "PYTEST_XDIST_WORKER" not in os.environ:
+        if "PYTEST_XDIST_WORKER" not in os.environ or ONLY_WORKER in os.environ:
             progress.info("waiting for another run on this machine: timing tests run alone")
         fcntl.flock(descriptor, kind)

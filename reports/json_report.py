@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from recqual.core import entries
+from recqual.core.comparing.hosts import compare_hosts
 from recqual.core.record import Record
 from recqual.core.verdict import Verdict
 from recqual.reports import baseline_run, history
@@ -63,6 +64,12 @@ def json_report(record: Record, verdict: Verdict) -> str:
         "not_checked": unchecked(record, outcomes(record)),
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
         "comparisons": [_plain(each) for each in baseline_run.with_own_comparisons(record)],
+        "host_comparisons": [
+            {"baseline_host": rows[0].side.served.host, **_plain(each)}
+            for rows in compare_hosts(record)
+            for row in rows
+            for each in row.ratios
+        ],
         "baseline_runs": [baseline_run.described(each) for each in baseline_run.gates(record)],
         "measurements": [_plain(each) for each in windows],
         "earlier_measurements": [_plain(each) for each in earlier_windows],

@@ -63,6 +63,8 @@ class Reproduce:
         words = [*self._program(), "-m", marker]
         for name, value in (narrowed | given).items():
             words += _option(name, value)
+        if tx := self._run.asked.hosts.get(result.host):
+            words += ["--dist=each", "--tx", tx]
         return shlex.join(words)
 
     def _program(self) -> list[str]:

@@ -16,7 +16,7 @@ METHOD = (
     "interval. The interval covers the scatter within each run, not what changed on a machine "
     "between them."
 )
-_UNITS = {
+UNITS = {
     "cpu_per_record": ("µs", 1),
     "cpu_per_request": ("ms", 1000),
     "mean_latency": ("ms", 1000),
@@ -65,7 +65,7 @@ def _at_load(point: AtLoad, headline: Metric, margin_pct: float) -> Table:
     for metric, name in METRIC_NAMES.items():
         if metric == "cpu_per_request" and metric not in judged:
             continue
-        unit, scale = _UNITS.get(metric, ("", 1))
+        unit, scale = UNITS.get(metric, ("", 1))
         a, b = (_mean(side.values(qps, metric), scale) for side, qps in ends.values())
         lines.append(Line(f"{name}, {unit}" if unit else name, a, b, judged.get(metric)))
     if point.before.quota_cores and point.after.quota_cores:
@@ -76,7 +76,7 @@ def _at_load(point: AtLoad, headline: Metric, margin_pct: float) -> Table:
     repeats = _once(*(units.counted(len(side.counted(q)), "repeat") for side, q in ends.values()))
     about = ", ".join([f"at {loads}", repeats, *_quotas(point.before, point.after)])
     remarks = [*_reasons(lines)]
-    remarks += [doubt for run, end in ends.items() for doubt in _doubts(run, *end)]
+    remarks += [doubt for run, end in ends.items() for doubt in doubts(run, *end)]
     return Table(_title(point.before, point.after), about, lines, remarks)
 
 
@@ -90,7 +90,7 @@ def _reasons(lines: list[Line]) -> Iterator[str]:
         )
 
 
-def _doubts(run: str, side: Side, qps: float) -> Iterator[str]:
+def doubts(run: str, side: Side, qps: float) -> Iterator[str]:
     windows = side.counted(qps)
     counts = {
         "was unstable": sum(each.stable is False for each in windows),

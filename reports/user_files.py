@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recqual.core.entries import ModeUsed, Point
+from recqual.core.entries.hosts import HOSTS_FOLDER
 from recqual.core.record import Record
 from recqual.hosts.host import file_name
 from recqual.reports import points, units, wording
@@ -30,13 +31,18 @@ _SWITCH = {
 
 
 def user_files(record: Record) -> Iterator[tuple[Path, str]]:
-    """The three files of each model that has points, by their paths in the run folder."""
+    """The three files of each model that has points, by their paths in the run folder.
+
+    Each of several hosts also gets its own, as a run on that host alone would have them.
+    """
     by_model = defaultdict(list)
     for row in points.rows(record):
-        by_model[row.served.model].append(row)
-    for model, rows in by_model.items():
+        own = Path(file_name(row.served.model))
+        by_model[own].append(row)
+        if row.served.host in record.started.asked.hosts:
+            by_model[Path(HOSTS_FOLDER, row.served.host, own)].append(row)
+    for folder, rows in by_model.items():
         if measured := [row.point for row in rows if row.point]:
-            folder = Path(file_name(model))
             yield folder / "results.csv", _csv(record, rows)
             yield folder / "results.md", _markdown(record, rows)
             yield folder / "metadata.txt", _metadata(record, measured)

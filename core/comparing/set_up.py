@@ -11,6 +11,7 @@ from recqual.core.entries import (
     Measurement,
     ModelUsed,
     ModeUsed,
+    RemoteHost,
     SetUp,
 )
 from recqual.core.record import Record
@@ -85,15 +86,17 @@ def _run_facts(record: Record, host: str) -> Iterator[tuple[str, object]]:
     yield "recqual", record.started.recqual_version
     builders = {each.built_with for each in record.all(ModelUsed) if each.host == host}
     yield "models built with", ", ".join(sorted(filter(None, builders))) or None
+    own = next((each.settings for each in record.all(RemoteHost) if each.host == host), {})
     for name in ("client_cpus", "timeout_ms", "max_inflight", "retries", "endpoint"):
         if setting := record.started.settings.get(name):
-            yield f"--{name.replace('_', '-')}", setting.value
+            yield f"--{name.replace('_', '-')}", own.get(name, setting.value)
 
 
 def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
     windows = [w for w in record.all(Measurement) if (w.host, w.mode) == (mode.host, mode.mode)]
     yield "server", mode.server
-    if program := record.started.asked.modes.get(mode.mode, {}).get("server"):
+    there = (each.modes for each in record.all(RemoteHost) if each.host == mode.host)
+    if program := next(there, record.started.asked.modes).get(mode.mode, {}).get("server"):
         yield "server command", shlex.join(program)
         for file in record.all(InputFile):
             is_it = file.path == program[0] or file.path.endswith(f"/{program[0]}")

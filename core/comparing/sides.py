@@ -31,6 +31,7 @@ class Side:
     objection: str | None = None  # why none of them is a result
     capacity: Capacity | None = None
     quota_cores: float | None = None  # the server's; None for an endpoint
+    called: str | None = None  # in a sentence, where its run does not tell it apart
 
     @property
     def label(self) -> str:
@@ -39,7 +40,7 @@ class Side:
 
     @property
     def run(self) -> str:
-        return f"run {self.run_id}" if self.run_id else "this run"
+        return self.called or (f"run {self.run_id}" if self.run_id else "this run")
 
     @property
     def loads(self) -> list[float]:
@@ -153,7 +154,7 @@ class AtLoad:
             target_qps=self.after_qps,
             baseline=self.before.served.mode,
             baseline_threads=self.before.served.threads,
-            baseline_run=self.before.run_id,
+            baseline_run=None if self.before.called else self.before.run_id,
             candidate=served.mode,
             candidate_threads=served.threads,
             metric=metric,

@@ -23,6 +23,7 @@ class Asked(Data):
     suite_only: bool = False
     settings_file: str | None = None
     modes: dict[str, dict[str, Any]] = {}  # the selected ones, as they were declared
+    hosts: dict[str, str] = {}  # each --tx of a run on several machines, by the host's name
 
 
 class RunStarted(Entry):
