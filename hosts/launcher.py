@@ -49,7 +49,7 @@ class LocalLauncher:
         with signals.held():
             process = start()
             self._running.append(process)
-            self._tell_watchdog(f"+{process.pid}")
+            self._tell_watchdog(f"{'~' if launch.container else '+'}{process.pid}")
         return process
 
     def _start_here(self, launch: Launch) -> Process:

@@ -1,7 +1,8 @@
 """A running container: its limits, its view of our files, and its programs."""
 
+import contextlib
 import os
-import tempfile
+import secrets
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -108,10 +109,11 @@ class Container:
         """The workspace's scratch folder, once it is proven to be the same one inside."""
         self._tmp.mkdir(parents=True, exist_ok=True)
         inside = self.inside(self._tmp)
-        with tempfile.NamedTemporaryFile(dir=self._tmp, prefix=".seen-") as mark:
-            test = '[ -w "$1" ] && [ -e "$1/$2" ]'
-            if self.succeeds(["sh", "-c", test, "sh", inside, Path(mark.name).name]):
-                return inside
+        mark = f".seen-{secrets.token_hex(4)}"
+        self.succeeds(["sh", "-c", ': >"$1"', "sh", f"{inside}/{mark}"])
+        with contextlib.suppress(FileNotFoundError):
+            (self._tmp / mark).unlink()
+            return inside
         raise InputError(
             f"container {self.name} cannot write to {self._tmp} as {inside} (user {self.user}). "
             "It needs `sh`, and a mount of the workspace that is not read-only. "

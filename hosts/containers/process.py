@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.values import cpu_list, cpu_set
 from recqual.hosts.containers.container import Container
@@ -44,6 +46,14 @@ class ContainerProcess(Process):
                 f"{answer['error']}"
             )
         self.pid = int(answer["pid"])
+        self._leader: psutil.Process | None = None
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._leader = psutil.Process(self.pid)
+
+    def descendants(self) -> list[psutil.Process]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return self._leader.children(recursive=True) if self._leader else []
+        return []
 
     def ending(self) -> str:
         # The engine reports a signal as a shell does.

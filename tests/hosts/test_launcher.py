@@ -1,8 +1,11 @@
+import os
+import shutil
 import subprocess
 import sys
 
 import psutil
 import pytest
+from support.needs import need
 from support.workspace import is_alive, wait_until
 
 from recqual.core.errors import CutShort, ProcessError
@@ -77,3 +80,44 @@ def test_our_import_path_is_not_passed_on_and_scratch_goes_to_the_workspace(
     assert process.output() == f"|{tmp_path}/tmp|b c\n"
     again = subprocess.run(process.launch.command, shell=True, capture_output=True, text=True)
     assert again.stdout.endswith("|b c\n")
+
+
+CPU = max(os.sched_getaffinity(0))
+PLACE = "grep Cpus_allowed_list /proc/$$/status; head -n 1 /proc/$$/numa_maps"
+
+
+def test_numactl_pins_cpus_and_memory(start):
+    need(shutil.which("numactl"), "numactl is not installed")
+    process = start("sh", "-c", PLACE, cpus=str(CPU), memory_nodes="0")
+    process.wait(30)
+    assert f"Cpus_allowed_list:\t{CPU}\n" in process.output()
+    assert " bind:0 " in process.output()
+    assert process.launch.command.startswith(f"numactl -C {CPU} -m 0 sh ")
+    with pytest.raises(ProcessError, match="could not start: /gone/server: No such file"):
+        start("/gone/server", cpus=str(CPU))
+
+
+@pytest.mark.parametrize("has_numactl", [True, False])
+def test_memory_that_cannot_be_bound_gets_a_note_and_cpus_are_still_pinned(
+    tmp_path, monkeypatch, has_numactl
+):
+    argv, notes = [shutil.which("grep"), "Cpus_allowed_list", "/proc/self/status"], []
+    if has_numactl:
+        need(shutil.which("numactl"), "numactl is not installed")
+    else:
+        monkeypatch.setenv("PATH", str(tmp_path))
+    launch = Launch("the job", argv, tmp_path / "log", cpus=str(CPU), memory_nodes="63")
+    with LocalLauncher(tmp_path, lambda _: None, notes.append).start(launch) as process:
+        process.wait(30)
+    assert process.output() == f"Cpus_allowed_list:\t{CPU}\n"
+    assert process.launch.command.startswith("numactl -C" if has_numactl else "taskset -c")
+    assert " -m " not in process.launch.command
+    assert [note[:31] for note in notes] == ["Memory was not bound to node 63"]
+
+
+def test_the_command_line_changes_to_the_same_folder(start, tmp_path):
+    (folder := tmp_path / "a b").mkdir()
+    process = start("pwd", cwd=folder)
+    process.wait(30)
+    again = subprocess.check_output(process.launch.command, shell=True, text=True)
+    assert process.output() == again == f"{folder}\n"
