@@ -105,7 +105,7 @@ class Process:
             time.sleep(_POLL_S)
 
     def ending(self) -> str:
-        code = self.popen.returncode
+        code = self.exit_code or 0
         if code < 0:
             return f"was killed by {signal.Signals(-code).name}"
         return f"exited with code {code}"

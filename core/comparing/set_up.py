@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from recqual.core.containers import short_id
 from recqual.core.entries import (
+    ContainerUsed,
     InputFile,
     Interpreter,
     Machine,
@@ -105,6 +107,11 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
                 yield "server's SHA-256", file.sha256
     yield "flags", shlex.join(mode.flags) or None
     yield "pinned to CPUs", mode.cpus
+    for container in record.all(ContainerUsed):
+        if (container.host, container.name) == (mode.host, mode.container):
+            yield "container's image", f"{container.image} ({short_id(container.image_id or '')})"
+            yield "container's CPUs", container.cpus
+            yield "container's quota cores", container.quota_cores
     yield "threads", ", ".join(sorted({w.threads or "default" for w in windows})) or None
     yield "instances", max((len(w.instances) for w in windows), default=0) or None
     yield "container", mode.container
@@ -117,6 +124,7 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
         yield "TensorFlow", mode.runtime.tensorflow
         yield "Python", mode.runtime.python_version
         for python in record.all(Interpreter):
-            if (python.host, python.python) == (mode.host, mode.runtime.python):
+            is_there = (python.host, python.container) == (mode.host, mode.container)
+            if is_there and python.python == mode.runtime.python:
                 yield "TensorFlow's build", python.tensorflow_build
                 yield from ((_PACKAGE + name, v) for name, v in sorted(python.packages.items()))

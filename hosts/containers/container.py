@@ -125,7 +125,7 @@ class Container:
         from docker.errors import DockerException
 
         try:
-            job = self._engine.exec_create(self.id, list(argv), user=self.user)
+            job = self._engine.exec_create(self.id, list(argv), user=self.user)["Id"]
             self._engine.exec_start(job)
             while (state := self._engine.exec_inspect(job))["Running"]:
                 time.sleep(0.01)

@@ -55,11 +55,11 @@ class ContainerProcess(Process):
             return self._leader.children(recursive=True) if self._leader else []
         return []
 
-    def ending(self) -> str:
-        # The engine reports a signal as a shell does.
-        with contextlib.suppress(ValueError):
-            return f"was killed by {signal.Signals(self.popen.returncode - 128).name}"
-        return super().ending()
+    @property
+    def exit_code(self) -> int | None:
+        """The engine reports a signal as a shell does, and this as Python does."""
+        code = self.popen.poll()
+        return 128 - code if code and code - 128 in set(signal.Signals) else code
 
     def _signal_group(self, number: signal.Signals) -> None:
         with contextlib.suppress(OSError):

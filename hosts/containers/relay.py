@@ -39,7 +39,7 @@ class Inside:
             user=order["user"],
             environment=order["env"],
             workdir=order["cwd"],
-        )
+        )["Id"]
         self._stream: Any = engine.exec_start(self._job, socket=True)
         self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
@@ -91,10 +91,10 @@ class Inside:
                 inside = -self._pid_inside if target < 0 else _pid_inside(target)
                 argv = ["sh", "-c", f"kill -{number:d} {inside}"]
                 container, user = self._order["container"], self._order["user"]
-                self._engine.exec_start(self._engine.exec_create(container, argv, user=user))
+                self._engine.exec_start(self._engine.exec_create(container, argv, user=user)["Id"])
 
     def _frames(self) -> Any:
-        return frames_iter(self._stream, tty=False)
+        return frames_iter(self._stream, tty=False)  # type: ignore[no-untyped-call]
 
 
 def _pid_inside(pid: int) -> int:

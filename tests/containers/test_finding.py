@@ -41,7 +41,7 @@ def test_what_is_missing_is_named_with_its_remedy(engine, image, host_with):
         f'[containers.b]\nimage = "{image}"\nmounts = ["gone:/workspace"]\n'
         f'[containers.{name}]\nimage = "{image}"\ncpus = "9000"\noptional = true'
     )
-    with pytest.raises(Unavailable, match="no image absent:v1. Load or pull it"):
+    with pytest.raises(Unavailable, match=r"no image absent:v1. Load or pull it"):
         host.container("a")
     with pytest.raises(InputError, match=r"containers\.b\.mounts: .*gone does not exist"):
         host.container("b")
@@ -90,7 +90,7 @@ def test_only_a_container_that_serves_needs_the_hosts_network(engine, image, hos
     name = engine.name("box")
     engine.run(name, image, network_mode="none")
     assert host_with(f'build_container = "{name}"').container(name)
-    with pytest.raises(InputError, match="not on the host's network.*--network host"):
+    with pytest.raises(InputError, match=r"not on the host's network.*--network host"):
         host_with(f'build_container = "{name}"\nmodes.m.container = "{name}"').container(name)
 
 
@@ -145,5 +145,5 @@ def test_a_temporary_container_goes_even_if_its_keeper_is_killed(engine, image, 
 
 def test_a_read_only_workspace_is_refused(image, host_with, root):
     host = host_with(f'[containers.box]\nimage = "{image}"\nmounts = [".:/workspace:ro"]')
-    with pytest.raises(InputError, match="cannot write to .*tmp as /workspace/tmp"):
+    with pytest.raises(InputError, match=r"cannot write to .*tmp as /workspace/tmp"):
         host.launcher.start(Launch("the job", ["true"], root / "log", container="box"))

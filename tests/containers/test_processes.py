@@ -49,9 +49,9 @@ def test_streams_folder_environment_and_exit_code_are_the_processs_own(host_with
 
     with pytest.raises(ProcessError, match="was killed by SIGSEGV before it was ready"):
         start(host, running.name, "cat; kill -SEGV $$").wait_for_line("ready", 60)
-    with pytest.raises(ProcessError, match="could not start: container .* cannot run /gone"):
+    with pytest.raises(ProcessError, match=r"could not start: container .* cannot run /gone"):
         host.launcher.start(Launch("the job", ["/gone"], root / "log", container=running.name))
-    with pytest.raises(ProcessError, match="could not start in container .*no such file"):
+    with pytest.raises(ProcessError, match=r"could not start in container .*no such file"):
         start(host, running.name, "true", cwd=root / "gone")
 
 

@@ -11,6 +11,7 @@ from support.engine import PYTHON_MOUNTS
 from support.workspace import Workspace, wait_until
 
 from recqual.builders import model
+from recqual.core.comparing.set_up import set_up_of
 from recqual.core.entries import Command, ContainerUsed, Interpreter, ModeUsed
 from recqual.core.family import find_family, load_family
 from recqual.core.record import Record
@@ -109,6 +110,9 @@ def test_the_record_and_the_page_say_where_it_ran(two):
     page = (two.run.folder / "report.html").read_text()
     assert f"in container {two.infer} ({mode.image})" in page
     assert "0.75 cores" in page
+    compared = set_up_of(two.record, mode.host).modes["boxed"]
+    assert compared["container's quota cores"] == "0.75"
+    assert compared["TensorFlow's build"] == builder.tensorflow_build
 
 
 def test_an_absent_optional_container_skips_only_its_own_mode(two):
