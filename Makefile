@@ -12,7 +12,7 @@ qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
 
 test: install
-	$(BIN)/pytest tests -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest tests -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
