@@ -4,7 +4,6 @@ import contextlib
 import re
 import signal
 import socket
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,7 +115,7 @@ def serve_each(
             )
             processes.append(running.enter_context(host.launcher.start(launch)))
         addresses = [_await_ready(each, settings.step_timeout) for each in processes]
-        runtime = _runtime(processes[0].output(), mode)
+        runtime = _runtime(host, processes[0].output(), mode)
         record_mode(host, mode, runtime)
         # The embedded server, which alone states its runtime, has none of these faults.
         if mode.server and not runtime and (fault := silent_fault(saved_model())):
@@ -157,12 +156,12 @@ def _free_ports(count: int) -> list[int]:
         return [probe.getsockname()[1] for probe in probes]
 
 
-def _runtime(log: str, mode: Mode) -> Runtime | None:
+def _runtime(host: Host, log: str, mode: Mode) -> Runtime | None:
     tensorflow, python = re.search(_TENSORFLOW, log), re.search(_PYTHON, log)
     if tensorflow is None:
         return None
     return Runtime(
-        python=mode.server[0] if mode.server else mode.python or sys.executable,
+        python=mode.server[0] if mode.server else host.python(mode.python, mode.container),
         python_version=python[1] if python else "unknown",
         tensorflow=tensorflow[1],
         tensorflow_path=tensorflow[2],

@@ -151,6 +151,15 @@ def test_a_run_whose_checks_all_need_an_absent_container_is_not_green(tmp_path):
     assert "no Docker engine answers" in run.output
 
 
+def test_a_gate_is_not_passed_without_the_first_mode(workspace, tmp_path):
+    workspace.configure('modes.gone.container = "a"\ncontainers.a.optional = true')
+    arguments = ["-m", "serving", "-k", "the_gate", "--gate=better", "--mode=gone,baseline"]
+    nowhere = {"DOCKER_HOST": f"unix://{tmp_path}/no.sock"}
+    run = workspace.finish(workspace.start("pytest", *arguments, env=nowhere))
+    assert run.exit_code == 10, run.output
+    assert "baseline cannot be held to gone" in run.output
+
+
 WAITING = """
 import pytest
 from recqual.hosts.process import Launch
