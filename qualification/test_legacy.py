@@ -7,7 +7,6 @@ import pytest
 
 from recqual.core.errors import Inconclusive
 from recqual.core.family import Family
-from recqual.fixtures.needs import subject_of
 from recqual.fixtures.run import RUN
 from recqual.hosts.host import Host
 from recqual.hosts.interpreters import describe_interpreter
@@ -23,10 +22,27 @@ _LEAST_BATCH = 40
 
 
 @pytest.fixture(scope="session")
-def scored_subject(pytestconfig: pytest.Config, family: Family, case: str) -> Subject | None:
-    """None for an export that came without records. It can still be loaded."""
+def scored_subject(
+    pytestconfig: pytest.Config, family: Family, case: str, saved_model: Path
+) -> Subject | None:
+    """None for an export that came without records. It can still be loaded.
+
+    Not the fixture `subject`, which would have the users' binaries built first.
+    """
     run = pytestconfig.stash[RUN]
-    return subject_of(run, family, case) if family.is_declared or run.host.settings.tsv else None
+    if not family.is_declared and not run.host.settings.tsv:
+        return None
+    interpreters = run.preparation.interpreters(family)
+    return Subject(
+        run.host,
+        family,
+        case,
+        run.preparation.records(family, case),
+        lambda: saved_model,
+        build_python=interpreters.build,
+        reference_python=interpreters.reference,
+        build_container=run.host.settings.build_container,
+    )
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +56,6 @@ def trial(
         size = max(family.declaration.contract.batch, _LEAST_BATCH)
         batch = frozen_records(scored_subject)[:size]
         requests = [*([record] for record in batch[:_SINGLE_REQUESTS]), batch]
-        saved_model = scored_subject.saved_model()
     found = try_legacy(host, family.name, saved_model, requests)
     if not found.tensorflow.startswith("1."):
         host.note(f"The legacy runtime has TensorFlow {found.tensorflow}, so 1.15 was not tried.")

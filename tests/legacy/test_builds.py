@@ -38,10 +38,14 @@ for job in json.load(sys.stdin):
 """
 
 
+def first_two(run):
+    return f"{{{run[1]}..{int(run[1]) + 1}}}"
+
+
 def small(name, zoo):
-    """The time goes with the nodes, so a run of features is cut to one, and experts to two."""
+    """The time goes with the nodes, so each run of features or experts is cut to two."""
     folder = shutil.copytree(PACKAGED_ZOO / name, zoo / name, ignore=lambda *_: ["result"])
-    text = re.sub(r"\{(\d+)\.\.\d+\}", r"{\1..\1}", (folder / "model.toml").read_text())
+    text = re.sub(r"\{(\d+)\.\.\d+\}", first_two, (folder / "model.toml").read_text())
     text = re.sub(r"(?m)^experts = \d+", "experts = 2", text)
     (folder / "model.toml").write_text(text)
     return load_family(folder, ["*.buckets=200", "steps=2"])

@@ -56,18 +56,20 @@ FAULTS = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, shared_builds, legacy_python):
     workspace = Workspace(tmp_path_factory.mktemp("legacy") / "work space", shared_builds)
-    workspace.configure(f'legacy_python = "{legacy_python}"')
+    # A contract has no use for these binaries, and must not wait for them.
+    binaries = 'client = "no_brpc_client"\n[binaries]\ncommand = ["false"]'
+    workspace.configure(f'legacy_python = "{legacy_python}"\n{binaries}')
     return workspace.pytest("-m", "contract", "--model", "wd_dcn", "-k", "legacy")
 
 
 @pytest.fixture
 def subject(run, tmp_path, legacy_python):
     """A copy of that run's export, with its records."""
-    inputs = run.folder / "inputs/wd_dcn"
-    export = shutil.copytree(inputs / "saved_model/1", tmp_path / "export")
+    export = shutil.copytree(run.report["models"][0]["path"], tmp_path / "export")
+    records = Records(run.folder / "wd_dcn/usual/frozen.tsv")
     configuration = configure(tmp_path, {"legacy_python": legacy_python})
     host = Host(configuration, tmp_path / "run", lambda entry: None)
-    return Subject(host, FAMILY, "usual", Records(next(inputs.rglob("*.tsv"))), lambda: export)
+    return Subject(host, FAMILY, "usual", records, lambda: export)
 
 
 def failures(subject, trial):
