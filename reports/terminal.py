@@ -85,7 +85,8 @@ def _inventory(folded: list[tuple[list[str], InventoryRow]]) -> Table:
     return table
 
 
-def _models(models: list[ModelUsed]) -> Iterator[RenderableType]:
+def _models(used: list[ModelUsed]) -> Iterator[RenderableType]:
+    models = list({(each.model, _facts(each)): each for each in used}.values())  # not once a host
     if len(models) > 1:
         yield text("Models", "bold")
         yield _list([(model.model, _facts(model)) for model in models])
@@ -116,8 +117,9 @@ def _timelines(record: Record) -> Iterator[RenderableType]:
     compared = {
         (p.host, p.model, p.case, mode) for p in pairs for mode in (p.baseline, p.candidate)
     }
-    sections = [_op_changes(pair) for pair in pairs] + [
-        _op_times(each)
+    several = len(outcomes.hosts(record)) > 1
+    sections = [_op_changes(pair, f" on {pair.host}" * several) for pair in pairs] + [
+        _op_times(each, f" on {each.host}" * several)
         for each in record.all(TimelineTaken)
         if (each.host, each.model, each.case, each.mode) not in compared
     ]
@@ -126,11 +128,12 @@ def _timelines(record: Record) -> Iterator[RenderableType]:
     yield from more(len(sections) - _MOST_TIMELINES)
 
 
-def _op_times(timeline: TimelineTaken) -> Iterator[RenderableType]:
+def _op_times(timeline: TimelineTaken, where: str) -> Iterator[RenderableType]:
     ops = tables.slowest_first(timeline)
     total = sum(op.total_us for op in ops)
     yield text("Timeline", "bold") + text(
-        f" of {timeline.model}, {timeline.case}, {points.label(timeline.mode, timeline.threads)}: "
+        f" of {timeline.model}, {timeline.case}{where}, "
+        f"{points.label(timeline.mode, timeline.threads)}: "
         f"{units.counted(timeline.traces, 'trace')} at batch {timeline.batch}, "
         f"{units.ms(timeline.wall_us)} ms"
     )
@@ -141,9 +144,10 @@ def _op_times(timeline: TimelineTaken) -> Iterator[RenderableType]:
     yield table
 
 
-def _op_changes(pair: TimelinesCompared) -> Iterator[RenderableType]:
+def _op_changes(pair: TimelinesCompared, where: str) -> Iterator[RenderableType]:
     yield text("Op time", "bold") + text(
-        f" of {pair.model}, {pair.case}: {points.label(pair.candidate, pair.threads)} against "
+        f" of {pair.model}, {pair.case}{where}: "
+        f"{points.label(pair.candidate, pair.threads)} against "
         f"{pair.baseline}, {units.counted(pair.traces, 'trace')} at batch {pair.batch}"
     )
     table = grid("left", "right", "left", "left")

@@ -32,6 +32,7 @@ def section(record: Record) -> Section | None:
         for each in hosts
         if each.state == "lost"
     ]
+    parts += _one_machine(hosts)
     compared = list(compare_hosts(record))
     for rows in compared:
         parts += _at_load(rows)
@@ -62,6 +63,17 @@ def _states(record: Record, hosts: list[RemoteHost]) -> Table:
             ]
         )
     return Table(["Host", "Result", "Checks", "Machine"], rows)
+
+
+def _one_machine(hosts: list[RemoteHost]) -> Iterator[Remark]:
+    for hostname, count in Counter(each.hostname for each in hosts).items():
+        if hostname and count > 1:
+            names = " and ".join(each.host for each in hosts if each.hostname == hostname)
+            yield Remark(
+                f"{names} have the same hostname. If they are one machine with different lock "
+                "folders, their loads disturbed each other.",
+                is_warning=True,
+            )
 
 
 def _verdict(host: RemoteHost, tally: Counter[str]) -> str:

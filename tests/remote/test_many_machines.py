@@ -150,6 +150,7 @@ def test_hosts_are_compared_with_intervals(run):
     assert headline["low"] < headline["ratio"] < headline["high"]
     assert 1.5 < headline["ratio"] < 4  # its server burns three times the CPU
     assert f"×{headline['ratio']:.2f} ({headline['low']:.2f}–" in run.output
+    assert "arm and x86 have the same hostname" in run.output
     assert "server command" in (run.folder / "report.html").read_text()
 
 
