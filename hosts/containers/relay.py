@@ -41,7 +41,7 @@ class Inside:
             workdir=order["cwd"],
         )["Id"]
         self._stream: Any = engine.exec_start(self._job, socket=True)
-        self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
+        self._socket: Any = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
         while not (state := engine.exec_inspect(self._job))["Pid"]:
             if state["ExitCode"] is not None:
