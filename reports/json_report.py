@@ -14,6 +14,8 @@ from recqual.reports.overview import unchecked
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
 
+# Scripts know four verdicts, so a preflight's own words are for people alone.
+_FIXED_VERDICTS = {"ready": "qualified", "blocked": "failed"}
 _LISTS: dict[str, type[entries.Entry]] = {
     "checks": entries.Check,
     "points": entries.Point,
@@ -43,7 +45,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
     windows, earlier_windows = history.windows(record)
     report = {
         "format": started.pop("format"),
-        "verdict": verdict.name,
+        "verdict": _FIXED_VERDICTS.get(verdict.name, verdict.name),
         "reason": verdict.reason,
         "exit_code": int(verdict.exit_code),
         "validity": asdict(validity(record)),

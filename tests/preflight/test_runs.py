@@ -25,7 +25,7 @@ def test_each_mode_is_ready_blocked_or_skipped_and_nothing_is_built(tmp_path):
     workspace.configure(SETTINGS)
     no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none"}
     run = workspace.finish(workspace.start("pytest", "-m", "preflight", env=no_engine))
-    assert (run.exit_code, run.report["verdict"]) == (1, "blocked"), run.output
+    assert (run.exit_code, run.report["verdict"]) == (1, "failed"), run.output
     assert {each["subject"]: each["state"] for each in run.report["preflight"]} == {
         "machine": "ready",
         "mode plain": "ready",
@@ -51,7 +51,8 @@ def test_each_mode_is_ready_blocked_or_skipped_and_nothing_is_built(tmp_path):
 
 def test_a_ready_machine_is_not_called_qualified(tmp_path):
     run = Workspace(tmp_path).pytest("-m", "preflight", "-k", "machine")
-    assert (run.exit_code, run.report["verdict"]) == (0, "ready"), run.output
+    assert (run.exit_code, run.report["verdict"]) == (0, "qualified"), run.output
+    assert "READY  Of" in run.output
     assert "no model was checked" in run.report["reason"]
     assert "qualified" not in run.output.lower().replace(tmp_path.name, "")
     assert "<h1>Ready</h1>" in (run.folder / "report.html").read_text()

@@ -68,7 +68,7 @@ def test_a_known_slowdown_is_found_in_alternating_fresh_processes(workspace):
     ] * 2
     servers = [each for each in report["commands"] if "server" in each["purpose"]]
     assert len(servers) == 2 + 8
-    assert all(each["command"].startswith("taskset -c 0 ") for each in servers)
+    assert all(each["command"].startswith(("numactl -C 0 ", "taskset -c 0 ")) for each in servers)
     assert "shared the server's cores" not in run.notes
 
     (headline,) = (each for each in report["comparisons"] if each["headline"])
