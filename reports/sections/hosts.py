@@ -8,7 +8,7 @@ from recqual.core.comparing.hosts import HostAtLoad, compare_hosts, served_alike
 from recqual.core.comparing.ratios import METRIC_NAMES, metrics_at
 from recqual.core.comparing.set_up import differences, set_up_of
 from recqual.core.comparing.sides import Side
-from recqual.core.entries import Machine, ModeUsed, RemoteHost
+from recqual.core.entries import Machine, Measurement, ModeUsed, RemoteHost
 from recqual.core.entries.measuring import Metric
 from recqual.core.record import Record
 from recqual.reports import outcomes, units, wording
@@ -32,8 +32,9 @@ def section(record: Record) -> Section | None:
         for each in hosts
         if each.state == "lost"
     ]
-    parts += _one_machine(hosts)
     compared = list(compare_hosts(record))
+    if record.all(Measurement):
+        parts += _one_machine(hosts)
     for rows in compared:
         parts += _at_load(rows)
     if any(row.ratios for rows in compared for row in rows):

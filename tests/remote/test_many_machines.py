@@ -61,6 +61,14 @@ def test_own_last(family):
     assert family.name == "wd_dcn"
 """
 
+WAITS = """
+import pathlib, time
+
+def test_waits(recqual_host):
+    pathlib.Path("waits.now").touch()
+    time.sleep(300)
+"""
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, shared_builds):
@@ -209,6 +217,30 @@ def test_lost_hosts_make_the_run_incomplete_and_the_other_goes_on(site, run, sha
     resumed = workspace.pytest(f"--resume={lost.folder}")
     assert resumed.exit_code == 4
     assert "was made on other machines" in resumed.output
+
+
+def test_an_interrupted_controller_ends_the_work_on_its_hosts_before_it_exits(site):
+    site.workspace.write("waits/test_waits.py", WAITS)
+    process = site.start("pytest", "waits/test_waits.py", "--dist=each", "--tx=ssh=arm")
+    try:
+        wait_until(
+            lambda: (site.folders["arm"] / "waits.now").exists() or process.poll() is not None
+        )
+        there = [each for each in site.machines.processes("arm") if "sshd" not in each.name()]
+        process.send_signal(signal.SIGINT)
+    finally:
+        stopped = site.workspace.finish(process)
+        shutil.rmtree(site.workspace.root / "waits")
+    assert (stopped.exit_code, stopped.report["verdict"]) == (2, "incomplete"), stopped.output
+    assert stopped.report["reason"].startswith("Stopped by SIGINT. Of 1 check: 1 never ran")
+    assert there
+    assert not any(map(is_alive, there))
+
+
+def test_a_run_that_reaches_no_host_is_incomplete(site):
+    alone = site.workspace.finish(site.start("pytest", "--dist=each", "--tx=ssh=down"))
+    assert (alone.exit_code, alone.report["verdict"]) == (2, "incomplete"), alone.output
+    assert alone.report["reason"].startswith("Host down was lost")
 
 
 def test_hosts_that_cannot_do_the_run_say_why_before_anything_starts(site):
