@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recqual.core.comparing.ratios import METRIC_NAMES
 from recqual.core.comparing.runs import TwoRuns
@@ -55,7 +55,12 @@ def tables(runs: TwoRuns, margin_pct: float) -> list[Table]:
     setting = runs.after.started.settings.get("metric")
     headline: Metric = setting.value if setting else "cpu_per_record"
     found = [_at_load(point, headline, margin_pct) for point in runs.points]
-    return found + [_capacity(*pair) for pair in runs.capacities]
+    found += [_capacity(*pair) for pair in runs.capacities]
+    hosts = [point.after.served.host for point in runs.points]
+    hosts += [after.served.host for _, after in runs.capacities]
+    if len(set(hosts)) > 1:
+        return [replace(t, title=f"{t.title} on {h}") for t, h in zip(found, hosts, strict=True)]
+    return found
 
 
 def _at_load(point: AtLoad, headline: Metric, margin_pct: float) -> Table:

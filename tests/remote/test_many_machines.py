@@ -16,7 +16,10 @@ from support.modes import modes, own_wd_dcn
 from support.sshd import Machines
 from support.workspace import Workspace, is_alive, wait_until
 
+from recqual.core.comparing.runs import compare_runs
+from recqual.core.entries import Capacity
 from recqual.core.record import Record
+from recqual.reports import side_by_side
 from recqual.reports.draw import draw
 from recqual.reports.terminal import summary
 
@@ -179,6 +182,26 @@ def test_unlike_work_gets_no_ratio(run, unlike, said):
     assert "No ratio of x86 to arm" in text
     assert said in text
     assert not re.search(r"×\d", text)
+
+
+@pytest.mark.parametrize("verdict", ["passed", "inconclusive"])
+def test_only_confirmed_capacities_get_a_ratio(run, verdict):
+    record = Record.read(run.folder)
+    alike = {"model": "wd_dcn", "case": "usual", "mode": "fake", "reason": ""}
+    alike |= {"cpu_target_pct": 60, "slo_p99_ms": None}
+    record.entries[-1:-1] = [
+        Capacity(host="arm", verdict="passed", qps=100, **alike),
+        Capacity(host="x86", verdict=verdict, qps=150, **alike),
+    ]
+    assert ("×1.50 (no interval)" in summary(record, 300, colour=False)) == (verdict == "passed")
+
+
+def test_two_runs_are_compared_host_by_host(run):
+    old, new = Record.read(run.folder), Record.read(run.folder)
+    new.started.run_id = "later"
+    tables = side_by_side.tables(compare_runs(old, new), 5)
+    assert sorted(each.title.rpartition(" on ")[2] for each in tables) == ["arm", "x86"]
+    assert {each.lines[0].ratio for each in tables} == {"1.000"}
 
 
 def test_lost_hosts_make_the_run_incomplete_and_the_other_goes_on(site, run, shared_builds):
