@@ -26,5 +26,5 @@ install: .venv/installed
 	@echo "Installing into .venv; the first time takes a few minutes."
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(COMPILE) --editable '.[dev]'
-	$(BIN)/python -m compileall -qq src/recqual/*/
+	-@$(BIN)/python scripts/compile_what_is_used.py 2>.venv/compile.log
 	touch $@
