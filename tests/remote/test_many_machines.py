@@ -21,6 +21,7 @@ from recqual.core.entries import Capacity
 from recqual.core.record import Record
 from recqual.reports import side_by_side
 from recqual.reports.draw import draw
+from recqual.reports.sections import hosts
 from recqual.reports.terminal import summary
 
 BOTH = ["--dist", "each", "--tx", "ssh=arm", "--tx", "ssh=x86"]
@@ -193,7 +194,10 @@ def test_only_confirmed_capacities_get_a_ratio(run, verdict):
         Capacity(host="arm", verdict="passed", qps=100, **alike),
         Capacity(host="x86", verdict=verdict, qps=150, **alike),
     ]
-    assert ("×1.50 (no interval)" in summary(record, 300, colour=False)) == (verdict == "passed")
+    (table,) = [p for p in hosts.section(record).parts if "capacity" in getattr(p, "title", "")]
+    qps = table.cells[1][1]
+    expected = ("150.0", "×1.50 (no interval)") if verdict == "passed" else ("–", "")
+    assert (qps.text, qps.small) == expected
 
 
 def test_two_runs_are_compared_host_by_host(run):
@@ -284,9 +288,9 @@ def test_hosts_that_cannot_do_the_run_say_why_before_anything_starts(site):
         "taken": (f'folder = "{site.base}/taken"', "recqual.toml is not recqual's"),
     }
     more = "".join(f"[hosts.{name}]\n{table}\n" for name, (table, _) in tables.items())
-    hosts = [f"--tx=ssh=arm//id={name}" for name in tables]
+    each_tx = [f"--tx=ssh=arm//id={name}" for name in tables]
     before = list(site.workspace.root.glob("reports/runs/*"))
-    refused = site.workspace.finish(site.start("pytest", "--dist=each", *hosts, more=more))
+    refused = site.workspace.finish(site.start("pytest", "--dist=each", *each_tx, more=more))
     assert refused.exit_code == 4, refused.output
     for name, (_, said) in tables.items():
         assert re.search(f"host {name}: .*{said}", refused.output), refused.output
