@@ -131,6 +131,13 @@ class Stability(Strict):
     within: Annotated[int, Field(ge=1, le=10)] = 8
 
 
+class Compression(Strict):
+    """How much a variant may lose against the original."""
+
+    accuracy_loss: NonNegativeFloat = 0.01
+    score_change: NonNegativeFloat | None = None
+
+
 class Declaration(Strict):
     description: str = ""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 2026
@@ -144,6 +151,7 @@ class Declaration(Strict):
     contract: Contract = Contract()
     parity: Parity = Parity()
     stability: Stability = Stability()
+    compression: Compression = Compression()
 
     def feature_list(self) -> list[Feature]:
         return [

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, Po
 from recqual.core.binaries import BinariesBuild
 from recqual.core.comparing.likeness import LOAD_SETTINGS
 from recqual.core.containers import ContainerDeclaration
+from recqual.core.declaration import Name
 from recqual.core.entries import Setting
 from recqual.core.errors import InputError
 from recqual.core.modes import BASELINE, ModeDeclaration
@@ -51,6 +52,12 @@ class Settings(Strict):
         None, "DIR", "qualify this export, by the general rules if no --model is named"
     )
     tsv: ExistingPath | None = option(None, "FILE", "use these records; generate none")
+    benchmark_data: ExistingPath | None = option(
+        None, "DIR", "files that a family's benchmark.py turns into the load's requests"
+    )
+    validation_data: ExistingPath | None = option(
+        None, "DIR", "other such files, on which its responses are checked and shown"
+    )
     reference: ExistingPath | None = option(
         None, "GRAPH", "compare the model's heavy ops, shapes and outputs with this graph's"
     )
@@ -83,7 +90,15 @@ class Settings(Strict):
     instances: Instances = option(
         1, "N|per-numa", "pinned servers that run at once, each with its own client"
     )
-    endpoint: Endpoint | None = option(None, "URL", "load a running server: brpc://HOST:PORT")
+    endpoint: Endpoint | None = option(
+        None, "URL,URL", "running servers that share the load: brpc://, http:// or grpc://HOST:PORT"
+    )
+    served_name: str | None = option(
+        None, "NAME", "the model's name in TensorFlow Serving (default: the family's)"
+    )
+    served_version: Annotated[int, Field(ge=0, lt=2**63)] | None = option(
+        None, "N", "its version there (default: the latest)"
+    )
 
     qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
         None, "A,B", "requests a second; 0 is a closed loop (default: a third of saturation)"
@@ -107,6 +122,23 @@ class Settings(Strict):
     load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")
     timeline_batch: PositiveInt = option(40, "N", "records in a traced request")
     traces: PositiveInt = option(8, "N", "requests to trace in each mode")
+
+    profile_batches: Annotated[list[PositiveInt], CommaList, Distinct] = option(
+        [1, 8, 40, 100], "A,B", "batch sizes at which the model alone is timed"
+    )
+    profile_warmup: Annotated[int, Field(ge=0)] = option(10, "N", "untimed calls at each of them")
+    profile_repeats: PositiveInt = option(100, "N", "the fewest timed calls at each of them")
+    profile_duration: PositiveFloat = option(5.0, "S", "seconds of sustained throughput")
+    labelled: ExistingPath | None = option(
+        None, "FILE", "labelled records for accuracy (default: synthetic held-out ones)"
+    )
+    variants: Names | None = option(
+        None, "A,B", "what `-m compression` sets against the original (default: all)"
+    )
+    prune: Annotated[float, Field(gt=0, lt=100)] = option(
+        30.0, "PCT", "the share of weights that the variant `pruned` sets to zero"
+    )
+    variant: str | None = option(None, "NAME", "qualify this variant in place of the original")
 
     slo_p99_ms: PositiveFloat | None = option(None, "X", "a bound that p99 latency must meet")
     cpu_target: Annotated[float, Field(gt=0, lt=100)] | None = option(
@@ -148,11 +180,15 @@ class Settings(Strict):
     modes: dict[str, ModeDeclaration] = {}
     containers: dict[str, ContainerDeclaration] = {}
     binaries: BinariesBuild | None = None
+    own_variants: dict[Name, ExistingPath] = {}  # SavedModels, by the name that the report gives
     hosts: dict[str, HostDeclaration] = {}
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
-_PATHS = ("saved_model", "tsv", "reference", "baseline_run", "resume", "run_dir", "lock_dir")
+_PATHS = (
+    *("saved_model", "tsv", "reference", "labelled", "benchmark_data", "validation_data"),
+    *("baseline_run", "resume", "run_dir", "lock_dir"),
+)
 
 
 def flag(name: str) -> str:
@@ -262,6 +298,9 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             for table in value.values():
                 if isinstance(table, dict):
                     _anchored(table, folder)
+        elif name == "own_variants" and isinstance(value, dict):
+            paths = {k: v for k, v in value.items() if isinstance(v, str)}
+            value.update({k: str(folder / Path(v).expanduser()) for k, v in paths.items()})
         elif name == "mounts" and isinstance(value, list):
             values[name] = [_anchored_mount(mount, folder) for mount in value]
         elif name == "binaries" and isinstance(value, dict):

@@ -20,6 +20,7 @@ from recqual.core.modes import Mode
 from recqual.serving.capacity_verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.figures import ranked_latencies
+from recqual.serving.hooks import stage
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
 from recqual.serving.vetting import Vetting
@@ -45,7 +46,7 @@ def goal_of(subject: Subject, mode: Mode) -> Goal:
 
 def find_capacity(subject: Subject, mode: Mode, goal: Goal, vetting: Vetting) -> Capacity:
     def run() -> Capacity:
-        with reference_of(subject) as reference:
+        with reference_of(subject) as reference, stage(subject, "benchmarking"):
             prober = _Prober(subject, mode, goal, reference)
             try:
                 capacity = judge_capacity(subject, mode, prober.run(vetting))

@@ -11,6 +11,7 @@ from recqual.serving import estimates
 from recqual.serving.baseline import baseline_kept
 from recqual.serving.bound import judge_latency_bound
 from recqual.serving.comparing import compare_modes
+from recqual.serving.hooks import stage
 from recqual.serving.instances.placing import place
 from recqual.serving.points import note_doubts, summarise, windows_of
 from recqual.serving.reference import Reference, reference_of
@@ -44,7 +45,8 @@ def measure_modes(subject: Subject, modes: Sequence[Mode]) -> Serving:
     def run() -> Serving:
         with reference_of(subject) as reference:
             serving = subject.load(_SO_FAR, Serving) or _begin(subject, modes, reference)
-            _run_rounds(subject, modes, reference, serving)
+            with stage(subject, "benchmarking"):
+                _run_rounds(subject, modes, reference, serving)
         _conclude(subject, modes, serving)
         return serving
 

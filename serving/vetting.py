@@ -67,7 +67,9 @@ def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
     frozen, vetting = frozen_records(subject), Vetting()
     folder = subject.new_folder(mode.label, "vetting")
     with serve_instances(subject, mode, folder) as servers:
-        replies = _ask(subject, servers[0], frozen)
+        # Instances are alike, but each replica of an endpoint may hold another model.
+        asked = servers if mode.address else servers[:1]
+        replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
         try:
             prime(subject, servers)
         except Inconclusive as unready:

@@ -28,6 +28,8 @@ from recqual.core.entries.measuring import Served as Served
 from recqual.core.entries.measuring import Span as Span
 from recqual.core.entries.measuring import Vetted as Vetted
 from recqual.core.entries.preflight import Readiness as Readiness
+from recqual.core.entries.profile import Profiled as Profiled
+from recqual.core.entries.profile import VariantCompared as VariantCompared
 from recqual.core.entries.reference import ReferenceCompared as ReferenceCompared
 from recqual.core.entries.reference import ReferenceRow as ReferenceRow
 from recqual.core.entries.run import FORMAT as FORMAT
@@ -41,6 +43,7 @@ from recqual.core.entries.run import Resumed as Resumed
 from recqual.core.entries.run import RunEnded as RunEnded
 from recqual.core.entries.run import RunStarted as RunStarted
 from recqual.core.entries.run import Setting as Setting
+from recqual.core.entries.shown import Shown as Shown
 from recqual.core.entries.subjects import DataUsed as DataUsed
 from recqual.core.entries.subjects import InputFile as InputFile
 from recqual.core.entries.subjects import Interpreter as Interpreter
@@ -56,6 +59,7 @@ from recqual.core.entries.timelines import OpChange as OpChange
 from recqual.core.entries.timelines import OpTime as OpTime
 from recqual.core.entries.timelines import TimelinesCompared as TimelinesCompared
 from recqual.core.entries.timelines import TimelineTaken as TimelineTaken
+from recqual.core.entries.variants import VariantUsed as VariantUsed
 
 AnyEntry = Annotated[
     RunStarted
@@ -83,6 +87,10 @@ AnyEntry = Annotated[
     | BaselineUsed
     | BaselineJudged
     | Capacity
+    | Shown
+    | VariantUsed
+    | VariantCompared
+    | Profiled
     | TimelineTaken
     | TimelinesCompared,
     Field(discriminator="kind"),

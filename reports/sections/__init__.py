@@ -1,10 +1,18 @@
 """Sections that are data. To add one, write its `section(record)` and name its module here."""
 
 from recqual.core.record import Record
-from recqual.reports.sections import containers, hosts, instances, preflight
+from recqual.reports.sections import (
+    compression,
+    containers,
+    hosts,
+    instances,
+    preflight,
+    profile,
+    shown,
+)
 from recqual.reports.sections.parts import Section
 
-_MODULES = (preflight, hosts, instances, containers)
+_MODULES = (preflight, hosts, instances, profile, compression, shown, containers)
 
 
 def sections(record: Record) -> list[Section]:

@@ -31,7 +31,7 @@ def _results(record: Record) -> Iterator[tuple[Figures, Span | None]]:
         if row.figures:
             yield row.figures, row.interval("p99")
     for search in capacity.searches(record):
-        if search.found and search.found.qps:
+        if search.found and search.found.qps and search.windows:
             yield search.windows[-1], search.found.p99_interval_us
 
 

@@ -1,0 +1,8 @@
+"""The model alone: latency, throughput, memory and accuracy."""
+
+from recqual.core.record import Record
+from recqual.reports.sections.parts import Section
+
+
+def section(record: Record) -> Section | None:
+    return None
