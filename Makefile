@@ -11,8 +11,9 @@ COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
 
+# The tests spend a third of their time waiting, so three workers fill two cores.
 test: install
-	$(BIN)/pytest tests -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest tests -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
