@@ -15,6 +15,8 @@ from recqual.worker.runtime import describe_runtime, import_tensorflow
 # Each of these modules has `run(job) -> answer`.
 _JOBS = {
     "build": "recqual.worker.model.build",
+    "compress": "recqual.worker.compression.job",
+    "profile": "recqual.worker.profiling.job",
     "import": "recqual.worker.importable",
     "identify": "recqual.worker.runtime",
     "trial": "recqual.worker.model.stored.trial",
