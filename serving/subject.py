@@ -31,6 +31,7 @@ class Subject:
     build_python: str | None = None
     reference_python: str | None = None  # if the family has one for that purpose
     build_container: str | None = None  # that of `build_python`
+    validation: Path | None = None  # the TSV of validation data, if the family reads files
 
     def key(self, mode: Mode | None = None) -> dict[str, Any]:
         """The fields by which the record knows it."""
