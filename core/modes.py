@@ -66,6 +66,8 @@ class Mode(ModeDeclaration):
     label: str
     # HOST:PORT of a server that already runs.
     address: str | None = None
+    # The same, with its protocol.
+    url: str | None = None
 
     @property
     def environment(self) -> dict[str, str]:
@@ -73,6 +75,14 @@ class Mode(ModeDeclaration):
             return self.env
         intra, inter = self.threads.split("x")
         return self.env | {"TF_NUM_INTRAOP_THREADS": intra, "TF_NUM_INTEROP_THREADS": inter}
+
+
+def endpoint_modes(endpoint: str) -> list[Mode]:
+    """One for each URL of the setting. The first stands for them all in a run's checks."""
+    return [
+        Mode(name="endpoint", label="endpoint", address=url.partition("://")[2], url=url)
+        for url in endpoint.split(",")
+    ]
 
 
 _XLA_FLAGS = (

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from recqual.worker.brpc.address import split_address
+
 
 def _split(value: Any) -> Any:
     if isinstance(value, str):
@@ -62,11 +64,24 @@ def cpu_list(cpus: set[int]) -> str:
     return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
-def _endpoint(url: str) -> str:
-    found = re.fullmatch(r"brpc://([\w.-]+|\[[\da-fA-F:]+\]):(\d+)/?", url)
+def _url(url: Any) -> str:
+    found = re.fullmatch(r"((?:brpc|http|grpc)://(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d+))/?", str(url))
     if not found or not 0 < int(found[2]) < 65536:
-        raise ValueError(f"must look like brpc://HOST:PORT, not {url!r}.")
-    return url.rstrip("/")
+        hint = " Name the model with --served-name." if "/v1/models" in str(url) else ""
+        raise ValueError(
+            "must look like brpc://HOST:PORT, http://HOST:PORT or grpc://HOST:PORT, "
+            f"not {url!r}.{hint}"
+        )
+    try:
+        split_address(found[1].partition("://")[2])
+    except ValueError:
+        raise ValueError(f"has no usable host in {url!r}. Check its spelling.") from None
+    return found[1]
+
+
+def _endpoints(value: Any) -> str:
+    """One text, with commas between the URLs, however they were given."""
+    return ",".join(_distinct([_url(each) for each in _split(value)]))
 
 
 def words_of(command: str) -> list[str] | str:
@@ -98,7 +113,7 @@ def _existing(path: Path) -> Path:
 
 
 Batch = Annotated[str, BeforeValidator(_batch)]
-Endpoint = Annotated[str, AfterValidator(_endpoint)]
+Endpoint = Annotated[str, BeforeValidator(_endpoints)]
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
 Threads = Annotated[str, BeforeValidator(_threads)]
 Cpus = Annotated[str, BeforeValidator(lambda value: cpu_list(cpu_set(str(value))))]

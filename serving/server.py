@@ -13,8 +13,11 @@ from recqual.core.errors import ProcessError
 from recqual.core.modes import Mode
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch, Process
-from recqual.serving.client.blocking import Connection, RequestError
+from recqual.serving.client.blocking import RequestError
+from recqual.serving.client.protocols import Caller, connect
 from recqual.serving.client.result import Outputs
+from recqual.serving.client.target import Target, target_of
+from recqual.serving.instances.placing import place
 from recqual.serving.modes import record_mode
 from recqual.serving.servable import silent_fault
 
@@ -34,15 +37,29 @@ class Server:
     mode: Mode
     process: Process | None  # None for an endpoint
     timeout_s: float
+    # What TensorFlow Serving's APIs know the model by.
+    served_name: str = ""
+    served_version: int | None = None
+
+    @property
+    def target(self) -> Target:
+        return target_of(self.mode.url or self.address, self.served_name, self.served_version)
+
+    @property
+    def origin(self) -> str:
+        """Words that name an endpoint in a remark about its replies."""
+        return f" from {self.mode.url}" if self.mode.url else ""
+
+    @contextlib.contextmanager
+    def connect(self) -> Iterator["Client"]:
+        """For many requests, one after the other, on one connection."""
+        with contextlib.closing(connect(self.target, self.timeout_s)) as caller:
+            yield Client(self, caller)
 
     def predict(self, records: Sequence[bytes | str]) -> Outputs | None:
-        """Send one request. None if the server returns no scores."""
-        raw = [each.encode() if isinstance(each, str) else each for each in records]
-        try:
-            with Connection(self.address, self.timeout_s) as connection:
-                return connection.predict(raw)
-        except RequestError as error:
-            raise ProcessError(f"a request failed: {error}{self.diagnosis()}") from None
+        """Send one request on a new connection. None if the server returns no scores."""
+        with self.connect() as client:
+            return client.predict(records)
 
     def log(self) -> str:
         return self.process.output() if self.process else ""
@@ -56,6 +73,23 @@ class Server:
         if logged := re.search(MODEL_FAILED, self.log()):
             return f"\n{self.process.failure('logged:', logged[0])}"
         return ""
+
+
+@dataclass(frozen=True)
+class Client:
+    """Its first request also connects, and reads the signature where the protocol has one."""
+
+    server: Server
+    caller: Caller
+
+    def predict(self, records: Sequence[bytes | str]) -> Outputs | None:
+        """None if the server returns no scores. A failure raises ProcessError."""
+        raw = [each.encode() if isinstance(each, str) else each for each in records]
+        try:
+            return self.caller.predict(raw)
+        except RequestError as error:
+            to = f" to {url}" if (url := self.server.mode.url) else ""
+            raise ProcessError(f"a request{to} failed: {error}{self.server.diagnosis()}") from None
 
 
 def diagnosis(servers: Sequence[Server]) -> str:
@@ -73,7 +107,8 @@ def serve(
     flags: Sequence[str] = (),
 ) -> Iterator[Server]:
     """A fresh server that is ready, and is gone after the block. `folder` takes its log."""
-    with serve_each(host, model, saved_model, mode, {folder: mode}, flags) as (server,):
+    own = place(host, mode)[0] if mode.address else mode
+    with serve_each(host, model, saved_model, mode, {folder: own}, flags) as (server,):
         yield server
 
 
@@ -91,11 +126,15 @@ def serve_each(
     if mode.address:
         record_mode(host, mode, None)
         host.note(
-            f"The server is {settings.endpoint}, whose machine, software and threads recqual "
-            "cannot see. The machine shown is the load client's."
+            f"The server is {str(settings.endpoint).replace(',', ' and ')}, whose machine, "
+            "software and threads recqual cannot see. The machine shown is the load client's."
         )
         timeout_s = max(_ENDPOINT_REQUEST_S, settings.timeout_ms / 1000)
-        yield [Server(mode.address, mode, None, timeout_s)]
+        name, version = settings.served_name or model, settings.served_version
+        yield [
+            Server(str(own.address), own, None, timeout_s, name, version)
+            for own in instances.values()
+        ]
         return
     model_path = f"--model_path={host.inside(mode.container, saved_model())}"
     ports = _free_ports(len(instances))

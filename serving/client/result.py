@@ -31,6 +31,7 @@ class ScoreSample:
     first_row: int
     batch_size: int
     outputs: Outputs
+    origin: str = ""  # words that name its endpoint; not saved
 
 
 @dataclass(frozen=True, eq=False)
