@@ -1,10 +1,11 @@
 """Artifacts that are made once, however many runs want them at the same time."""
 
+import contextlib
 import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,36 @@ def version_of(recipe: object) -> str:
 
 
 def made_once(folder: Path, make: Callable[[Path], Receipt]) -> Receipt:
-    """The receipt of `folder`, which `make` fills first unless it is already there, whole.
+    """The receipt of `folder`, which `make` fills first unless it is already there, whole."""
+    return made_together({"": folder}, lambda outs: {"": make(outs[""])})[""]
 
-    It is filled under another name and then renamed, so a killed build never looks finished.
+
+def made_together(
+    folders: Mapping[str, Path], make: Callable[[Mapping[str, Path]], Mapping[str, Receipt]]
+) -> dict[str, Receipt]:
+    """As `made_once`, with one call for all that are missing. One without a receipt is not kept.
+
+    Each is filled under another name and then renamed, so a killed build never looks finished.
     """
-    if receipt := _intact_receipt(folder):
-        return receipt
+    receipts = {key: found for key in folders if (found := _intact_receipt(folders[key]))}
+    with contextlib.ExitStack() as stack:
+        partials = {}
+        for key in sorted(folders.keys() - receipts.keys()):  # all take the locks in one order
+            stack.enter_context(_locked(folders[key]))
+            if found := _intact_receipt(folders[key]):
+                receipts[key] = found
+            else:
+                partials[key] = stack.enter_context(_partial(folders[key]))
+        for key, made in (make(partials) if partials else {}).items():
+            receipts[key] = {"format": FORMAT, **made, "files": _sizes(partials[key])}
+            write_text(partials[key] / RECEIPT, json.dumps(receipts[key], indent=1) + "\n")
+            shutil.rmtree(folders[key], ignore_errors=True)
+            partials[key].rename(folders[key])
+    return receipts
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.with_name(f".{folder.name}.lock"))
     try:
@@ -40,12 +65,13 @@ def made_once(folder: Path, make: Callable[[Path], Receipt]) -> Receipt:
         progress.info("waiting for another process to finish %s", shown(folder))
         lock.acquire()
     try:
-        return _intact_receipt(folder) or _make(folder, make)
+        yield
     finally:
         lock.release()
 
 
-def _make(folder: Path, make: Callable[[Path], Receipt]) -> Receipt:
+@contextlib.contextmanager
+def _partial(folder: Path) -> Iterator[Path]:
     for left_by_a_kill in folder.parent.glob(f".{folder.name}.partial-*"):
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     if folder.exists():
@@ -53,13 +79,9 @@ def _make(folder: Path, make: Callable[[Path], Receipt]) -> Receipt:
     partial = folder.with_name(f".{folder.name}.partial-{uuid.uuid4().hex[:8]}")
     partial.mkdir()
     try:
-        receipt = {"format": FORMAT, **make(partial), "files": _sizes(partial)}
-        write_text(partial / RECEIPT, json.dumps(receipt, indent=1) + "\n")
-        shutil.rmtree(folder, ignore_errors=True)
-        partial.rename(folder)
+        yield partial
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return receipt
 
 
 def _sizes(folder: Path) -> dict[str, int]:

@@ -6,16 +6,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from recqual.analysis.graph import Graph
+from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
-from recqual.builders.artifacts import prepare_model, prepare_records
+from recqual.builders.artifacts import prepare_records
 from recqual.builders.binaries import local_file, prepare_binaries, programs_of
+from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.holding import hold, model_files, record_files
-from recqual.core.entries import InputFile
-from recqual.core.errors import EXPECTED_ERRORS
+from recqual.builders.model import Build
+from recqual.builders.used_model import (
+    UsedModel,
+    built_variant,
+    in_place_of_original,
+    original_model,
+    own_variant,
+)
+from recqual.builders.variants import build_variants
+from recqual.core.entries import InputFile, VariantUsed
+from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.family import Family
 from recqual.core.modes import Mode
+from recqual.core.variants import BUILT_IN, variant_names
 from recqual.hosts.host import Host, file_name
 from recqual.hosts.interpreters import describe_interpreter
 
@@ -47,11 +58,51 @@ class Preparation:
         return self._once(("interpreters", family), make)
 
     def graph(self, family: Family) -> Graph:
-        def make() -> Graph:
-            builder = self.interpreters(family)
-            return prepare_model(self._host, family, builder.build, builder.build_container)
+        """What is being qualified: the original, or with --variant that variant."""
+        return self.model(family).graph
 
-        return self._once(("graph", family), make)
+    def model(self, family: Family) -> UsedModel:
+        def make() -> UsedModel:
+            name = self._host.settings.variant
+            used = self._in_place(family, name) if name else self._original(family)
+            self._host.record(used.entry)
+            if used.entry.variant:
+                what = f"{used.entry.variant} ({used.entry.variant_description})"
+                self._host.note(f"This is the variant {what}, not the original.", family.name)
+            return used
+
+        return self._once(("model", family), make)
+
+    def variant(self, family: Family, name: str) -> Held:
+        """Raises Unavailable if it does not apply to this model."""
+
+        def make() -> Held:
+            used = self.variant_used(family, name)
+            own = self._inputs(family) / "variants" / file_name(name) / "1"
+            return self._hold_model(family, Path(used.path), own, used.origin == "supplied")
+
+        return self._once(("held variant", family, name), make)
+
+    def variant_graph(self, family: Family, name: str) -> Graph:
+        return self._once(
+            ("variant graph", family, name),
+            lambda: read_graph(self.variant_used(family, name).path),
+        )
+
+    def variant_used(self, family: Family, name: str) -> VariantUsed:
+        def make() -> VariantUsed:
+            if name not in BUILT_IN:
+                used = own_variant(self._host, family, name)
+            elif isinstance(build := self._built_variants(family)[name], Exception):
+                raise build
+            else:
+                used = built_variant(family, self._original(family).entry, build)
+            self._host.record(used)
+            for left, why in used.left.items():
+                self._host.note(f"The variant {name} leaves {left} as it is: {why}.", family.name)
+            return used
+
+        return self._once(("variant", family, name), make)
 
     def records(self, family: Family, case: str) -> Records:
         return self._once(
@@ -60,9 +111,8 @@ class Preparation:
 
     def held_model(self, family: Family) -> Held:
         def make() -> Held:
-            origin, own = self.graph(family).path, self._inputs(family) / "saved_model" / "1"
-            files = hold(model_files(origin), origin, own, bool(self._host.settings.saved_model))
-            return Held(own, record_files(self._host, family.name, "model", files))
+            used, own = self.model(family), self._inputs(family) / "saved_model" / "1"
+            return self._hold_model(family, used.graph.path, own, used.entry.origin == "supplied")
 
         return self._once(("held model", family), make)
 
@@ -80,6 +130,9 @@ class Preparation:
             ("held records", family, case), lambda: Records(self.held_tsv(family, case).path)
         )
 
+    def validation_tsv(self, family: Family) -> Path | None:
+        return self._once(("validation", family), lambda: validation_tsv(self._host, family))
+
     def binaries(self, modes: Sequence[Mode]) -> None:
         self._once("binaries", lambda: prepare_binaries(self._host, modes))
 
@@ -94,6 +147,34 @@ class Preparation:
                 if not mode.server and (mode.python, mode.container) not in described:
                     described.add((mode.python, mode.container))
                     host.record(describe_interpreter(host, mode.python, mode.env, mode.container))
+
+    def _original(self, family: Family) -> UsedModel:
+        return self._once(
+            ("original", family),
+            lambda: original_model(self._host, family, self.interpreters(family)),
+        )
+
+    def _built_variants(self, family: Family) -> dict[str, Build | Exception]:
+        def make() -> dict[str, Build | Exception]:
+            settings, original = self._host.settings, self._original(family).graph
+            wanted = [settings.variant] if settings.variant else variant_names(settings)
+            names = [name for name in wanted if name in BUILT_IN]
+            builder = self.interpreters(family)
+            return build_variants(self._host, family.name, original, names, builder)
+
+        return self._once(("built variants", family), make)
+
+    def _in_place(self, family: Family, name: str) -> UsedModel:
+        try:
+            variant, graph = self.variant_used(family, name), self.variant_graph(family, name)
+        except Unavailable as error:  # skipping every check would hide the mistake
+            raise InputError(f"{error}. Drop --variant, or name another.") from None
+        original = self._original(family).entry if name in BUILT_IN else None
+        return UsedModel(graph, in_place_of_original(self._host, family, original, variant, graph))
+
+    def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> Held:
+        files = hold(model_files(origin), origin, own, is_supplied)
+        return Held(own, record_files(self._host, family.name, "model", files))
 
     def _inputs(self, family: Family) -> Path:
         return self._host.folder / "inputs" / file_name(family.name)

@@ -9,8 +9,9 @@ from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
 from recqual.core.load_rules import check_load
 from recqual.core.local_needs import require_local_needs
-from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration
+from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
 from recqual.core.settings import Configuration
+from recqual.core.variants import check_own_variants_fit, check_variants
 
 SUPPLIED = "supplied"
 
@@ -36,6 +37,8 @@ def select(
 
     families, broken = choose_families(configuration, contract_alone)
     _check_reference(configuration, len(families) + len(broken))
+    check_variants(configuration)
+    check_own_variants_fit(configuration, [settings.variant or ""], len(families) + len(broken))
     cases = {family.name: _cases(configuration, family) for family in families}
     for case in set(settings.case or []) - {"all"}:
         if not settings.tsv and not any(case in each for each in cases.values()):
@@ -55,10 +58,7 @@ def select(
         raise InputError(
             f"--{name} cannot change a server that already runs. Drop it, or --endpoint."
         )
-    address = settings.endpoint.partition("://")[2]
-    return Selection(
-        families, broken, cases, modes, [Mode(name="endpoint", label="endpoint", address=address)]
-    )
+    return Selection(families, broken, cases, modes, endpoint_modes(settings.endpoint)[:1])
 
 
 def _cases(configuration: Configuration, family: Family) -> list[str]:

@@ -99,7 +99,7 @@ class Graph:
     @cached_property
     def restored_keys(self) -> set[str]:
         """The keys that the graph reads from its checkpoint, for variables or anything else."""
-        return {key for key, _ in state.restored_tensors(self.flow).values()}
+        return {key for key, *_ in state.restored_tensors(self.flow).values()}
 
     @property
     def tables(self) -> list[Table]:
@@ -110,6 +110,11 @@ class Graph:
     def lookups(self) -> dict[Node, list[Table]]:
         """Each live node that looks rows up, with the tables that they come from."""
         return self._tables.lookups()
+
+    @property
+    def decoding(self) -> set[Node]:
+        """The live nodes that turn looked-up rows of a float16 or int8 table into floats."""
+        return self._tables.decoding.nodes
 
     def tables_feeding(self, *ops: str) -> list[str]:
         """The tables that reach a live node of these ops whole, and not as looked-up rows."""

@@ -27,8 +27,8 @@ class Variable:
         return math.prod(self.shape) * dtype_bytes(self.dtype)
 
 
-# A key in the checkpoint, and for a partition the shape of the whole.
-_Stored = tuple[str, tuple[int, ...] | None]
+# A key in the checkpoint; for a partition also the shape of the whole, and the saver's spec.
+_Stored = tuple[str, tuple[int, ...] | None, str]
 
 
 def restored_tensors(flow: Flow) -> dict[str, _Stored]:
@@ -40,7 +40,7 @@ def restored_tensors(flow: Flow) -> dict[str, _Stored]:
             for number, (key, spec) in enumerate(zip(keys, slices, strict=False)):
                 # A partition's spec is the whole shape and then its place: `100 8 0,50:0,8`.
                 whole = tuple(int(size) for size in spec.split()[:-1] if size.isdecimal())
-                restored[f"{node.name}:{number}"] = key, whole or None
+                restored[f"{node.name}:{number}"] = key, whole or None, spec
     return restored
 
 
@@ -49,13 +49,13 @@ def find_variables(flow: Flow) -> list[Variable]:
     groups: dict[tuple[str, str], list[Node]] = {}
     for node in flow.nodes.values():
         if node.op in VARIABLE_OPS:
-            key, whole = stored.get(identity(node), ("", None))
+            key, whole, _ = stored.get(identity(node), ("", None, ""))
             group = ("partitioned", key) if whole else ("single", identity(node))
             groups.setdefault(group, []).append(node)
     variables = []
     for nodes in groups.values():
         first = nodes[0]
-        key, whole = stored.get(identity(first), ("", None))
+        key, whole, _ = stored.get(identity(first), ("", None, ""))
         variables.append(
             Variable(
                 name=key if whole else first.name,
@@ -67,6 +67,11 @@ def find_variables(flow: Flow) -> list[Variable]:
             )
         )
     return variables
+
+
+def stored_parts(flow: Flow) -> dict[str, str]:
+    """The saver's spec of each restored variable, by `identity`. Empty unless it is a partition."""
+    return {name: spec for name, (_, _, spec) in _stored_variables(flow).items()}
 
 
 def _stored_variables(flow: Flow) -> dict[str, _Stored]:

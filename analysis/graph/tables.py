@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from recqual.analysis.graph.decoding import Decoding
 from recqual.analysis.graph.flow import Flow, reach
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import Node, node_name
@@ -47,7 +48,9 @@ class Tables:
         candidates = variables + [_as_variable(n) for n in flow.live if _is_large_constant(n)]
         self._holders = {name: v for v in candidates if v.shape for name in v.nodes}
         self._read = {node: sources for node in flow.live if (sources := self._looked_up(node))}
+        self.decoding = Decoding(flow, self._read)
         read = [source for sources in self._read.values() for source in sources]
+        read = [source for source in read if source not in self.decoding.scales]
         # A bias or a row of padding that is worked into a table is not itself one.
         names = {node.name for node in reach(read, self._copied_from) if _has_rows(node)}
         names |= {node.name for node in reach(read, self._joined_from) if not _is_one_row(node)}
@@ -117,7 +120,8 @@ class Tables:
         """Join variables whose lookups one stitch merges: partitions that no saver names."""
         partners: dict[Variable, list[Variable]] = {variable: [] for variable in found}
         for stitch in (node for node in self._flow.live if node.op in _STITCHES):
-            lookups = [node for node in self._flow.sources(stitch) if self._looks_up(node, 0)]
+            merged = (self.decoding.lookup_of.get(n, n) for n in self._flow.sources(stitch))
+            lookups = [node for node in merged if self._looks_up(node, 0)]
             holders = (
                 self._holders.get(n.name) for k in lookups for n in self._flow.sources(k)[:1]
             )
@@ -143,7 +147,7 @@ def _is_fused_lookup(node: Node) -> bool:
 
 
 def _is_large_constant(node: Node) -> bool:
-    if node.op != "Const" or "float" not in node.declared_dtype:
+    if node.op != "Const" or not re.search("float|int8", node.declared_dtype):
         return False
     return math.prod(node.declared_shape or ()) >= _LEAST_CONSTANT_VALUES
 

@@ -111,6 +111,9 @@ class ModelUsed(Entry):
     # supplied export's bytes. None for a supplied one without --hash.
     work: str | None = None
     overrides: list[str] = []  # --set values; with any, this is not the declared full-size model
+    # Set if a variant was qualified in place of the original: its name, and what it is.
+    variant: str | None = None
+    variant_description: str | None = None
     built_with: str | None = None  # the TensorFlow version
     build_command: str | None = None
     # Of a trained build, on synthetic labels: auc, auc_standard_error, held_out_records and more.

@@ -1,0 +1,1 @@
+"""A variant's graph, rewritten without TensorFlow, and the plan for its variables."""

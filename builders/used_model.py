@@ -1,0 +1,137 @@
+"""The model that a run uses, built or supplied, and the entries of it and of its variants."""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from recqual.analysis.graph import Graph, find_saved_model, read_graph
+from recqual.analysis.storage import storage
+from recqual.builders.cache import version_of
+from recqual.builders.environment import Interpreters
+from recqual.builders.holding import model_files, record_files
+from recqual.builders.model import Build, build_model
+from recqual.builders.variant_label import read_label
+from recqual.core.entries import ModelUsed, OpRow, StorageRow, VariantUsed
+from recqual.core.family import Family
+from recqual.core.input_files import sha256
+from recqual.core.inventory import inventory
+from recqual.core.variants import describe_variant
+from recqual.hosts.host import Host
+
+
+@dataclass(frozen=True)
+class UsedModel:
+    graph: Graph
+    entry: ModelUsed
+
+
+def original_model(host: Host, family: Family, builder: Interpreters) -> UsedModel:
+    supplied = host.settings.saved_model
+    build = None if supplied else build_model(host, family, builder.build, builder.build_container)
+    path = build.saved_model if build else find_saved_model(Path(str(supplied)))
+    graph, label = read_graph(path), read_label(path)
+    entry = ModelUsed(
+        host=host.name,
+        model=family.name,
+        description=family.declaration.description,
+        origin="built" if build else "supplied",
+        work=build.receipt["work"] if build else _supplied(host, family, path),
+        overrides=list(family.overrides),
+        build_command=_command(family) if build else None,
+        training=build.receipt["training"] if build else None,
+        deviations=family.declaration.all_deviations() if build else [],
+        inventory=inventory(family),
+        variant=label and label.name,
+        variant_description=label and describe_variant(label.name, label.prune_pct),
+        **_facts(graph, family, is_variant=label is not None),
+    )
+    return UsedModel(graph, entry)
+
+
+def built_variant(family: Family, original: ModelUsed, build: Build) -> VariantUsed:
+    recipe = build.receipt["recipe"]
+    name, prune_pct = recipe["name"], recipe["prune_pct"]
+    options = ["--variant", name, *(["--prune", f"{prune_pct:g}"] if prune_pct else [])]
+    return VariantUsed(
+        host=original.host,
+        model=family.name,
+        name=name,
+        description=describe_variant(name, prune_pct),
+        path=str(build.saved_model),
+        work=original.work and version_of([original.work, recipe]),
+        bytes=sum(build.receipt["files"].values()),
+        prune_pct=prune_pct,
+        changed=build.receipt["changed"],
+        left=build.receipt["left"],
+        build_command=original.build_command and _command(family, *options),
+    )
+
+
+def own_variant(host: Host, family: Family, name: str) -> VariantUsed:
+    path = find_saved_model(host.settings.own_variants[name])
+    files = model_files(path)
+    return VariantUsed(
+        host=host.name,
+        model=family.name,
+        name=name,
+        description=describe_variant(name, None),
+        origin="supplied",
+        path=str(path),
+        work=version_of(list(map(sha256, files))) if host.settings.hash else None,
+        bytes=sum(file.stat().st_size for file in files),
+    )
+
+
+def in_place_of_original(
+    host: Host, family: Family, original: ModelUsed | None, variant: VariantUsed, graph: Graph
+) -> ModelUsed:
+    """The original's training figures are not the variant's, and are left out."""
+    if original is None:
+        _supplied(host, family, graph.path)
+    return ModelUsed(
+        host=host.name,
+        model=family.name,
+        description=family.declaration.description,
+        origin=original.origin if original else "supplied",
+        work=variant.work,
+        overrides=list(family.overrides),
+        build_command=variant.build_command,
+        deviations=original.deviations if original else [],
+        inventory=inventory(family),
+        variant=variant.name,
+        variant_description=variant.description,
+        **_facts(graph, family, is_variant=True),
+    )
+
+
+def _facts(graph: Graph, family: Family, is_variant: bool) -> dict[str, Any]:
+    stored, expected = storage(graph), family.declaration.contract.ops
+    live, dead = graph.op_counts, Counter(node.op for node in graph.dead())
+    # A contract does not count what turns a variant's rows back into floats.
+    decoding = Counter(node.op for node in graph.decoding if is_variant and node.op in expected)
+    return {
+        "path": str(graph.path),
+        "built_with": graph.tensorflow_version,
+        "ops": [
+            OpRow(op=op, expected=expected.get(op), live=live[op] - decoding[op], dead=dead[op])
+            for op in dict.fromkeys([*expected, *sorted(live)])
+        ],
+        "storage": [
+            StorageRow(name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table)
+            for s in stored.items
+        ],
+        "variable_file_bytes": stored.file_bytes,
+    }
+
+
+def _supplied(host: Host, family: Family, path: Path) -> str | None:
+    """Record a supplied export's files. With --hash, a digest of their bytes."""
+    hashes = [each.sha256 for each in record_files(host, family.name, "model", model_files(path))]
+    return version_of(hashes) if host.settings.hash else None
+
+
+def _command(family: Family, *more: str) -> str:
+    overrides = [word for each in family.overrides for word in ("--set", each)]
+    return shlex.join(["recqual", "build", "--model", family.name, *overrides, *more])

@@ -1,0 +1,1 @@
+"""Writing the variables of compressed variants."""
