@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from recqual.analysis.graph import Graph, find_saved_model, read_graph
@@ -10,11 +11,17 @@ from recqual.analysis.storage import storage
 from recqual.analysis.tsv import Records
 from recqual.builders.cache import version_of
 from recqual.builders.data import build_tsv, work_of
+from recqual.builders.entries import prepare_entries
 from recqual.builders.holding import Role, model_files, record_files
 from recqual.builders.model import build_model
-from recqual.core.entries import DataUsed, ModelUsed, OpRow, StorageRow
+from recqual.core.benchmark import DataEntry
+from recqual.core.benchmark_file import defines
+from recqual.core.benchmark_settings import capped_batches
+from recqual.core.data_entries import entry_reader, record_entry
+from recqual.core.entries import DataUsed, ModelUsed, OpRow, Shown, StorageRow
 from recqual.core.family import Family
 from recqual.core.inventory import inventory
+from recqual.core.showing import exhibit, shown_rows
 from recqual.hosts.host import Host
 
 
@@ -57,6 +64,8 @@ def prepare_model(
 
 def prepare_records(host: Host, family: Family, case: str) -> Records:
     supplied = host.settings.tsv
+    if family.reads_files and not supplied:
+        return _prepare_files(host, family, case)
     records = Records(supplied or build_tsv(host.workspace, family, case))
     command = _command("data", family, "--case", case, "--out", f"{family.name}.tsv")
     host.record(
@@ -72,7 +81,43 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
             command=None if supplied else command,
         )
     )
+    _show(host, family, case, len(records), lambda row: record_entry(row, records[row]))
     return records
+
+
+def _prepare_files(host: Host, family: Family, case: str) -> Records:
+    entries = prepare_entries(host, family, "benchmark", family.declaration.cases[case].rows)
+    records, folder = Records(entries.tsv), host.settings.benchmark_data
+    more = ["--benchmark-data", str(folder)] if folder else []
+    # The run's settings do not show that the family caps its batch, yet that changes the work.
+    batch = capped_batches(host.configuration, family).get("batch")
+    host.record(
+        DataUsed(
+            host=host.name,
+            model=family.name,
+            case=case,
+            path=str(folder or records.path),
+            origin="supplied" if folder else "built",
+            work=version_of([entries.work, batch]) if batch else entries.work,
+            rows=len(records),
+            counts=count_values(records[0]),
+            command=_command("data", family, "--case", case, *more, "--out", entries.tsv.name),
+        )
+    )
+    _show(host, family, case, len(records), entry_reader(records))
+    return records
+
+
+def _show(
+    host: Host, family: Family, case: str, rows: int, entry: Callable[[int], DataEntry]
+) -> None:
+    if defines(family.benchmark, "show_data"):
+        shown = [
+            each for row in shown_rows(rows) for each in exhibit(family, "show_data", entry(row))
+        ]
+        host.record(
+            Shown(host=host.name, model=family.name, case=case, entries=rows, exhibits=shown)
+        )
 
 
 def _supplied(host: Host, family: Family, role: Role, files: list[Path]) -> str | None:

@@ -4,14 +4,19 @@ from pathlib import Path
 
 from recqual.builders import tsv
 from recqual.builders.cache import Receipt, made_once, version_of
+from recqual.builders.entries import build_entries
 from recqual.core.family import Family
 from recqual.core.workspace import Workspace
 from recqual.hosts import staging
 from recqual.hosts.host import progress
 
 
-def build_tsv(workspace: Workspace, family: Family, case: str) -> Path:
+def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | None = None) -> Path:
+    """`files` is the folder of benchmark data, for a family that reads files."""
+    family.fill(case)  # refuses an unknown case
     declared = family.declaration.cases[case]
+    if family.reads_files:
+        return build_entries(workspace, family, "benchmark", files, declared.rows).tsv
     sources = {k: v for k, v in staging.worker_sources().items() if k.startswith("data/")}
     recipe = {
         "features": [

@@ -1,11 +1,138 @@
 """The requests that a family's benchmark.py makes of folders of files."""
 
+import hashlib
+import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
+from recqual.builders.data_files import find_files, generate_files, label_of, read_file, request_of
+from recqual.builders.holding import hold, record_files
+from recqual.core.benchmark import Benchmark
+from recqual.core.benchmark_file import FILE, defines
+from recqual.core.data_entries import NAMES, RAW
+from recqual.core.errors import InputError
 from recqual.core.family import Family
-from recqual.hosts.host import Host
+from recqual.core.files import write_text
+from recqual.core.input_files import files_of, sha256
+from recqual.core.workspace import Workspace, shown
+from recqual.hosts.host import Host, file_name, progress
+
+Use = Literal["benchmark", "validation"]
+
+_MOST_GENERATED_FOR_VALIDATION = 200
+
+
+@dataclass(frozen=True)
+class Entries:
+    tsv: Path
+    work: str  # a digest of its bytes
+    sources: list[Path]  # the user's files; none if they were generated
+    left_out: list[str]  # files with another ending
+
+
+def build_entries(
+    workspace: Workspace, family: Family, use: Use, source: Path | None, count: int
+) -> Entries:
+    """The entries of the files in `source`, or else of `count` generated ones."""
+    benchmark = family.benchmark
+    assert benchmark
+    if source is None and not defines(benchmark, "generate"):
+        raise InputError(
+            f"{family.name} needs files. Name their folder in --{use}-data, or define `generate` "
+            f"in {shown(family.folder / FILE)}."
+        )
+    names, left_out = find_files(benchmark, source) if source else ([], [])
+    digests = {name: _digest(read_file(source / name)) for name in names} if source else {}
+    code = (path for path in sorted(family.folder.glob("*.py")) if not path.match("test_*.py"))
+    recipe = {
+        "declared": family.declaration.model_dump(include={"features", "network", "seed"}),
+        "code": [sha256(path) for path in code],
+        "files": version_of(digests) if source else count,
+    }
+    tsv_name = f"{family.name}.tsv"
+
+    def make(out: Path) -> Receipt:
+        progress.info("%s: making the %s requests", family.name, use)
+        if source:
+            _copy(source, digests, out / RAW)
+        seed = family.declaration.seed + (use == "validation")
+        files = names or generate_files(benchmark, out / RAW, count, seed)
+        places = [shown(source / name) if source else f"the generated {name}" for name in files]
+        _write_tsv(benchmark, use, dict(zip(files, places, strict=True)), out / tsv_name)
+        (out / NAMES).write_text(json.dumps(files, indent=1) + "\n")
+        return {"model": family.name, "recipe": recipe, "work": sha256(out / tsv_name)[:12]}
+
+    folder = workspace.results(family.name) / f"{use}-{version_of(recipe)}"
+    work = made_once(folder, make)["work"]
+    return Entries(folder / tsv_name, work, [source / n for n in names] if source else [], left_out)
+
+
+def prepare_entries(host: Host, family: Family, use: Use, count: int) -> Entries:
+    """The same for a run, with the receipts by which a change of the files would show."""
+    source: Path | None = getattr(host.settings, f"{use}_data")
+    entries = build_entries(host.workspace, family, use, source, count)
+    if source is None:
+        return entries
+    # The receipts of single files cannot show that another has joined them.
+    first = _inputs(host, family) / f"{use}-data.digest"
+    if first.is_file() and first.read_text() != entries.work:
+        raise InputError(f"the files in {shown(source)} changed during the run. Start a new run.")
+    write_text(first, entries.work)
+    record_files(host, family.name, "data", entries.sources)
+    if entries.left_out:
+        host.note(
+            f"Files in {shown(source)} with another ending were left out: "
+            f"{len(entries.left_out):,}, such as {entries.left_out[0]}.",
+            family.name,
+        )
+    return entries
 
 
 def validation_tsv(host: Host, family: Family) -> Path | None:
-    """The validation requests, or None if the family reads no files."""
-    return None
+    """The run's own validation requests, beside their files. None if the family reads no files."""
+    if not family.reads_files:
+        return None
+    rows = family.declaration.cases[family.cases[0]].rows
+    tsv = prepare_entries(host, family, "validation", min(rows, _MOST_GENERATED_FOR_VALIDATION)).tsv
+    if host.settings.benchmark_data and not host.settings.validation_data:
+        host.note("Responses were checked on generated files. See --validation-data.", family.name)
+    # No case can have this name.
+    own = _inputs(host, family) / "validation+data"
+    files = [path for path in files_of(tsv.parent) if path != tsv.parent / RECEIPT]
+    hold(files, tsv.parent, own, is_supplied=False)
+    record_files(host, family.name, "data", [own / tsv.name])
+    return own / tsv.name
+
+
+def _inputs(host: Host, family: Family) -> Path:
+    return host.folder / "inputs" / file_name(family.name)
+
+
+def _digest(raw: bytes) -> str:
+    return hashlib.sha256(raw).hexdigest()
+
+
+def _copy(source: Path, digests: dict[str, str], out: Path) -> None:
+    for name, digest in digests.items():
+        if _digest(raw := read_file(source / name)) != digest:
+            raise InputError(f"{shown(source / name)} changed while it was read. Run again.")
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(raw)
+
+
+def _write_tsv(benchmark: Benchmark, use: Use, places: dict[str, str], tsv: Path) -> None:
+    """`places` has what a message calls each file. brpc_client can read no column of labels."""
+    with tsv.open("wb") as file:
+        for row, (name, place) in enumerate(places.items()):
+            raw = (tsv.parent / RAW / name).read_bytes()
+            record = request_of(benchmark, raw, place)
+            label = label_of(benchmark, name, raw, place) if use == "validation" else None
+            if row == 0:
+                first, is_labelled = place, label is not None
+                file.write(b"id\tmodel_input%s\n" % (b"\tlabel" * is_labelled))
+            if is_labelled != (label is not None):
+                has, lacks = (first, place) if is_labelled else (place, first)
+                raise InputError(f"{has} has a label, but {lacks} has none. Label all or none.")
+            file.write(b"%d\t%s%s\n" % (row, record, b"" if label is None else b"\t%d" % label))

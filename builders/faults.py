@@ -12,7 +12,7 @@ def refusals(features: Sequence[Feature]) -> dict[str, bytes]:
 
     def record(faulty: Feature | None = None, *values: str) -> str:
         return ";".join(
-            f"{each.key}={','.join(values) if each is faulty else _VALID[each.type]}"
+            f"{each.key}={','.join(values) if each is faulty else _valid(each)}"
             for each in features
         )
 
@@ -20,14 +20,14 @@ def refusals(features: Sequence[Feature]) -> dict[str, bytes]:
     found = {
         "no_fields": "hello",
         "unknown_key": f"{record()};{unknown_key(features)}=1",
-        "repeated_key": f"{record()};{first.key}={_VALID[first.type]}",
+        "repeated_key": f"{record()};{first.key}={_valid(first)}",
     }
     widest = max(features, key=lambda each: each.slots or 0)
     if widest.slots:
-        found["too_many_values"] = record(widest, *[_VALID[widest.type]] * (widest.slots + 1))
+        found["too_many_values"] = record(widest, *[_valid(widest)] * (widest.slots + 1))
     # With fewer than three slots, `1,,2` would have a second fault.
     if roomy := next((each for each in features if (each.slots or 3) >= 3), None):
-        found["empty_value"] = record(roomy, _VALID[roomy.type], "", _VALID[roomy.type])
+        found["empty_value"] = record(roomy, _valid(roomy), "", _valid(roomy))
     by_type = {each.type: each for each in reversed(features)}
     if "float" in by_type:
         found["not_finite"] = record(by_type["float"], "nan")
@@ -36,6 +36,11 @@ def refusals(features: Sequence[Feature]) -> dict[str, bytes]:
     if "bytes" in by_type:
         found["not_base64"] = record(by_type["bytes"], "AA+/")
     return {name: text.encode() for name, text in found.items()}
+
+
+def _valid(feature: Feature) -> str:
+    is_opaque = feature.type == "bytes" and feature.vocabulary
+    return feature.vocabulary[0] if is_opaque else _VALID[feature.type]
 
 
 def unknown_key(features: Sequence[Feature]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from recqual.builders.samples import sound_features
 from recqual.core.family import Family
 from recqual.core.files import replacing
 from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator
@@ -21,7 +22,7 @@ def write_tsv(family: Family, case: str, path: Path, rows: int | None = None) ->
     with replacing(path) as file:
         file.write(_HEADER)
         for first, columns in _chunks(family, case, fill, rows, stream=0):
-            file.write(format_rows(family.features, columns, first))
+            file.write(format_rows(sound_features(family), columns, first))
 
 
 def draw_records(
@@ -29,7 +30,8 @@ def draw_records(
 ) -> list[bytes]:
     """Records of `case`. Stream 0 is the TSV's; `fill` replaces the counts of the keys it names."""
     chunks = _chunks(family, case, family.fill(case) | (fill or {}), count, stream)
-    return [record for _, columns in chunks for record in format_records(family.features, columns)]
+    features = sound_features(family)
+    return [record for _, columns in chunks for record in format_records(features, columns)]
 
 
 def _chunks(
@@ -41,6 +43,6 @@ def _chunks(
     rng = generator(family.declaration.seed, Purpose.TSV, stream)
     size = 1 + _VALUES_AT_ONCE // sum(most + 1 for _, most in fill.values())
     for first in range(0, count, size):
-        columns = draw_columns(family.features, fill, size, rng, exponent)
+        columns = draw_columns(sound_features(family), fill, size, rng, exponent)
         kept = slice(count - first)
         yield first, {key: Column(c.codes[kept], c.counts[kept]) for key, c in columns.items()}

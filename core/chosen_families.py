@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from recqual.core.benchmark_settings import check_data_folders
 from recqual.core.declaration import Contract, Declaration
 from recqual.core.errors import InputError
 from recqual.core.family import DEFAULT_MODEL, Family, family_folders, find_family, load_family
@@ -14,6 +15,14 @@ def choose_families(
     configuration: Configuration, contract_alone: bool
 ) -> tuple[list[Family], dict[str, str]]:
     """The selected families, and among several, what is wrong with each broken one."""
+    families, broken = _choose(configuration, contract_alone)
+    check_data_folders(configuration, families)
+    return families, broken
+
+
+def _choose(
+    configuration: Configuration, contract_alone: bool
+) -> tuple[list[Family], dict[str, str]]:
     settings, workspace = configuration.settings, configuration.workspace
     if not settings.model and (settings.saved_model or (settings.endpoint and settings.tsv)):
         return [_undeclared(configuration, contract_alone)], {}

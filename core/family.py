@@ -10,6 +10,8 @@ from types import ModuleType
 from typing import Any
 
 import recqual
+from recqual.core.benchmark import Benchmark
+from recqual.core.benchmark_file import defines, load_benchmark
 from recqual.core.declaration import FORMAT, Declaration
 from recqual.core.errors import InputError, suggestion
 from recqual.core.overrides import apply_override
@@ -42,6 +44,15 @@ class Family:
     @cached_property
     def features(self) -> list[Feature]:
         return self.declaration.feature_list()
+
+    @cached_property
+    def benchmark(self) -> Benchmark | None:
+        return load_benchmark(self)
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether its records are made of files, by its benchmark.py."""
+        return defines(self.benchmark, "request")
 
     @property
     def cases(self) -> list[str]:
@@ -107,7 +118,9 @@ def load_family(folder: Path, overrides: Sequence[str] = ()) -> Family:
             )
         _check_network_types(declaration.network, values["network"], set_by)
         declaration = validate(Declaration, values, place)
-    return Family(folder.name, folder, declaration, tuple(overrides))
+    family = Family(folder.name, folder, declaration, tuple(overrides))
+    _ = family.benchmark  # a broken one is refused before anything is built
+    return family
 
 
 def _check_network_types(declared: Mapping[str, Any], now: Any, set_by: Mapping[str, str]) -> None:

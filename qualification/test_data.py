@@ -20,7 +20,7 @@ def test_tsv_fits_the_model(records: Records, family: Family, case: str) -> None
     )
     unused = [key for key, (_, most) in found.counts.items() if not most]
     assert len(unused) < len(family.features), f"every record of {shown(records.path)} is empty"
-    if case != SUPPLIED:
+    if case != SUPPLIED and not family.reads_files:
         for key, (least, most) in family.fill(case).items():
             low, high = found.counts[key]
             assert least <= low <= high <= most, (

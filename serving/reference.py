@@ -60,7 +60,7 @@ class Reference:
     def sampled_replies(self, result: LoadResult) -> list[Reply]:
         batch = self._subject.records.batch
         return [
-            ("under load", batch(each.first_row, each.batch_size), each.outputs)
+            (f"under load{each.origin}", batch(each.first_row, each.batch_size), each.outputs)
             for each in result.samples
             if self._subject.has_reference
         ]

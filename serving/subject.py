@@ -1,12 +1,14 @@
 """What is being measured: one family's model on one case's records."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from recqual.analysis.tsv import Records
+from recqual.core.benchmark_settings import capped_batches
 from recqual.core.entries import Data, InputFile
 from recqual.core.errors import CutShort, InputError
 from recqual.core.family import Family
@@ -32,6 +34,14 @@ class Subject:
     reference_python: str | None = None  # if the family has one for that purpose
     build_container: str | None = None  # that of `build_python`
     validation: Path | None = None  # the TSV of validation data, if the family reads files
+    modes: Sequence[Mode] = ()  # all that will be vetted
+
+    def __post_init__(self) -> None:
+        """`host.settings` has the batch sizes that hold for this family."""
+        if capped := capped_batches(self.host.configuration, self.family):
+            host = copy.copy(self.host)
+            host.settings = host.settings.model_copy(update=capped)
+            object.__setattr__(self, "host", host)
 
     def key(self, mode: Mode | None = None) -> dict[str, Any]:
         """The fields by which the record knows it."""
@@ -68,7 +78,7 @@ class Subject:
         """
         if result := self.load(step, kind):
             return result
-        cut_short = self._stored(step).with_suffix(_CUT_SHORT)
+        cut_short = self.marker(step)
         if cut_short.is_file():  # the step's other tests need not wait for it again
             raise CutShort(cut_short.read_text())
         try:
@@ -88,6 +98,10 @@ class Subject:
 
     def store(self, step: str, result: Data) -> None:
         write_text(self._stored(step), result.model_dump_json())
+
+    def marker(self, step: str) -> Path:
+        """A file for why a step broke off. A resumed run removes it, and tries again."""
+        return self._stored(step).with_suffix(_CUT_SHORT)
 
     def _stored(self, step: str) -> Path:
         return self.folder / "steps" / f"{file_name(step)}.json"

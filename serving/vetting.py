@@ -1,7 +1,10 @@
 """Correct before fast: what must hold of a mode before it is measured."""
 
+import contextlib
+
+from recqual.analysis.tsv import Records
 from recqual.core.entries import Data, Vetted
-from recqual.core.errors import Inconclusive, ProcessError
+from recqual.core.errors import Inconclusive, ProcessError, Unavailable
 from recqual.core.files import replacing
 from recqual.core.modes import Mode
 from recqual.core.values import batch_range
@@ -9,10 +12,12 @@ from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import LoadResult
 from recqual.serving.drivers.share import Load
 from recqual.serving.figures import load_figures
+from recqual.serving.hooks import has_hooks, stage
 from recqual.serving.instances.serving import serve_instances
 from recqual.serving.load import run_load
 from recqual.serving.priming import prime
 from recqual.serving.reference import Reference, Reply, proves_nothing
+from recqual.serving.responses import keep_responses
 from recqual.serving.server import Server, diagnosis
 from recqual.serving.subject import Subject
 from recqual.serving.tracing import trace
@@ -42,6 +47,19 @@ class Vetting(Data):
 
 
 def vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
+    def vet_all() -> Data:
+        with stage(subject, "validation"):
+            for each in subject.modes or [mode]:
+                with contextlib.suppress(Unavailable):  # its own tests will say so
+                    _vet_once(subject, each, reference)
+        return Data()
+
+    if has_hooks(subject, "validation"):  # they run once, around all modes
+        subject.once("validation", Data, vet_all)
+    return _vet_once(subject, mode, reference)
+
+
+def _vet_once(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
     def run() -> Vetting:
         try:
             return _vet(subject, mode, reference)
@@ -53,23 +71,33 @@ def vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
 
 def frozen_records(subject: Subject) -> list[bytes]:
     """The records on which every mode is checked: from all over the TSV, and kept with the run."""
+    if subject.validation:  # the run already has its own copy
+        validation = Records(subject.validation)
+        return [validation[row] for row in _frozen_rows(validation)]
     path, records = subject.folder / "frozen.tsv", subject.records
     if not path.is_file():
-        rows = range(0, len(records), max(1, len(records) // _FROZEN_RECORDS))[:_FROZEN_RECORDS]
+        rows = _frozen_rows(records)
         with replacing(path) as file:
             file.write(b"id\tmodel_input\n")
             file.writelines(b"%d\t%s\n" % (row, records[row]) for row in rows)
     return [line.split(b"\t", 1)[1] for line in path.read_bytes().split(b"\n")[1:-1]]
 
 
+def _frozen_rows(records: Records) -> range:
+    return range(0, len(records), max(1, len(records) // _FROZEN_RECORDS))[:_FROZEN_RECORDS]
+
+
 def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
     subject.say(mode, "checking scores")
+    if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
+        subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
     frozen, vetting = frozen_records(subject), Vetting()
     folder = subject.new_folder(mode.label, "vetting")
     with serve_instances(subject, mode, folder) as servers:
         # Instances are alike, but each replica of an endpoint may hold another model.
         asked = servers if mode.address else servers[:1]
         replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
+        keep_responses(subject, servers[0], frozen, folder)
         try:
             prime(subject, servers)
         except Inconclusive as unready:
@@ -112,11 +140,12 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
         starts = range(0, len(frozen), size)[:4]
         requests += [[frozen[(at + n) % len(frozen)] for n in range(size)] for at in starts]
     replies: list[Reply] = []
-    for records in requests:
-        outputs = server.predict(records)
-        if not replies and (outputs is None or not subject.has_reference):
-            return []
-        replies.append((f"at batch {len(records)}", records, outputs or {}))
+    with server.connect() as client:
+        for records in requests:
+            outputs = client.predict(records)
+            if not replies and (outputs is None or not subject.has_reference):
+                return []
+            replies.append((f"at batch {len(records)}{server.origin}", records, outputs or {}))
     return replies
 
 

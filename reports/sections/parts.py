@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recqual.core.entries.shown import Exhibit
 from recqual.reports.charts.plot import Plot
 
 
@@ -34,7 +35,15 @@ class Remark:
     in_terminal: bool = True
 
 
-Part = Table | Remark | Plot
+@dataclass(frozen=True)
+class Gallery:
+    """Text and pictures from a family's own code. Only the page has them."""
+
+    title: str
+    exhibits: Sequence[Exhibit]
+
+
+Part = Table | Remark | Plot | Gallery
 
 
 @dataclass(frozen=True)
