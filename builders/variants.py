@@ -39,7 +39,7 @@ def build_variants(
     def refuse(name: str, reason: object) -> None:
         failures[name] = InputError(
             f"the variant {name} cannot be made of {shown(original.path)}: {reason}. "
-            "Leave it out with --variants, or add one of your own under [own_variants]."
+            "Choose other variants, or add one of your own under [own_variants]."
         )
 
     def make(outs: Mapping[str, Path]) -> dict[str, Receipt]:

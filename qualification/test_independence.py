@@ -12,9 +12,10 @@ from hypothesis.errors import FlakyFailure
 from recqual.analysis.tsv import Records
 from recqual.builders import strategies
 from recqual.builders.faults import refusals
+from recqual.builders.samples import sound_features
 from recqual.builders.tsv import draw_records
+from recqual.core.entries import ModelUsed
 from recqual.core.family import Family
-from recqual.hosts.host import Host
 from recqual.qualification.scores import first_difference, scores_of_valid
 from recqual.qualification.wording import excerpt
 from recqual.serving.client.result import Outputs
@@ -27,7 +28,6 @@ _MIXED = "the graph normalises over the batch, so records change each other's sc
 
 # The same examples every time: a verdict must not depend on luck or on an earlier run.
 _SETTINGS = settings(
-    max_examples=40,
     derandomize=True,
     database=None,
     deadline=None,
@@ -39,12 +39,17 @@ _SETTINGS = settings(
 
 def repeatable(test: Callable[..., None]) -> Callable[..., None]:
     """Fixed examples. So a failure that does not repeat is the model's, and a finding too."""
-    seeded = _SETTINGS(test)
 
-    @functools.wraps(seeded)
-    def run(**fixtures: object) -> None:
+    def seeded(examples: int) -> Callable[..., None]:
+        return settings(_SETTINGS, max_examples=examples)(given(data=st.data())(test))
+
+    # Records that are made of files are few, and each costs far more to score.
+    many, few = seeded(40), seeded(8)
+
+    @functools.wraps(many)
+    def run(family: Family, **fixtures: object) -> None:
         try:
-            seeded(**fixtures)
+            (few if family.reads_files else many)(family=family, **fixtures)
         except FlakyFailure as flaky:
             pytest.fail(f"{_UNSTEADY}. Once, but not again:\n  {flaky.exceptions[0]}")
 
@@ -53,7 +58,6 @@ def repeatable(test: Callable[..., None]) -> Callable[..., None]:
 
 @pytest.mark.declared
 @repeatable
-@given(data=st.data())
 def test_a_batch_equals_its_single_records(
     predict: Predictor, family: Family, data: st.DataObject
 ) -> None:
@@ -80,7 +84,6 @@ def test_a_large_batch_equals_its_single_records(
 
 @pytest.mark.declared
 @repeatable
-@given(data=st.data())
 def test_a_malformed_record_harms_no_other(
     predict: Predictor, family: Family, data: st.DataObject
 ) -> None:
@@ -102,12 +105,12 @@ def test_a_value_too_many_reaches_no_neighbour(
 
 
 @pytest.mark.declared
-def test_bad_records_are_refused(recqual_host: Host, predict: Predictor, family: Family) -> None:
+def test_bad_records_are_refused(model_used: ModelUsed, predict: Predictor, family: Family) -> None:
     """The graph refuses junk, an unknown key, an empty value, NaN, and more values than slots."""
-    if recqual_host.settings.saved_model:
+    if model_used.origin == "supplied":
         pytest.skip("only recqual's own builds must refuse every bad record")
     scored = []
-    for fault, record in refusals(family.features).items():
+    for fault, record in refusals(sound_features(family)).items():
         try:
             predict([record])
         except Refused:
@@ -119,12 +122,12 @@ def test_bad_records_are_refused(recqual_host: Host, predict: Predictor, family:
 # Making a strategy takes longer than scoring what it draws, so each is made once.
 @functools.cache
 def _valid(family: Family) -> st.SearchStrategy[bytes]:
-    return strategies.records(family.features)
+    return strategies.records(sound_features(family))
 
 
 @functools.cache
 def _malformed(family: Family) -> st.SearchStrategy[bytes]:
-    return strategies.malformed_records(family.features)
+    return strategies.malformed_records(sound_features(family))
 
 
 def _check_batch(predict: Predictor, batch: list[bytes]) -> None:

@@ -42,6 +42,7 @@ def scored_subject(
         build_python=interpreters.build,
         reference_python=interpreters.reference,
         build_container=run.host.settings.build_container,
+        validation=run.preparation.validation_tsv(family),
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from recqual.analysis import protos
 from recqual.analysis.graph import Graph
+from recqual.core.entries import ModelUsed
 from recqual.core.family import Family
 from recqual.qualification.wording import shape_differences, some
 
@@ -13,9 +14,11 @@ pytestmark = pytest.mark.contract
 
 
 @pytest.mark.each(op=lambda family: family.declaration.contract.ops)
-def test_op_count(graph: Graph, family: Family, op: str) -> None:
+def test_op_count(graph: Graph, family: Family, model_used: ModelUsed, op: str) -> None:
     """As many of these ops reach an output as the contract asks for."""
     live, dead = graph.live(op), graph.dead(op)
+    if model_used.variant:
+        live = [node for node in live if node not in graph.decoding]
     wanted = family.declaration.contract.ops[op]
     if not (live or dead or op in (stock := protos.stock_ops())):
         # A count of 0 for a mistyped op could never fail.

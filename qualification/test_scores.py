@@ -84,6 +84,8 @@ def test_scores_match_the_numpy_reference(
     recqual_host: Host, predict: Predictor, family: Family, saved_model: Path, records: Records
 ) -> None:
     """An independent NumPy model, given the exported weights, computes the same scores."""
+    if recqual_host.settings.variant:
+        pytest.skip("the NumPy reference knows the original's variables, not a variant's")
     if recqual_host.settings.saved_model:
         pytest.skip("the NumPy reference knows the variables of recqual's own builds only")
     if (reference := family.module("reference")) is None:

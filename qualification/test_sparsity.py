@@ -8,6 +8,7 @@ import pytest
 from recqual.analysis.graph import Graph, Node, SparseBoundary
 from recqual.analysis.records import count_values
 from recqual.builders.tsv import draw_records
+from recqual.core.entries import ModelUsed
 from recqual.core.family import Family
 from recqual.qualification.scores import scores_of_valid
 from recqual.qualification.wording import shape_differences, some
@@ -58,9 +59,11 @@ def test_slots_reshape_to_a_row_a_record(
 
 @pytest.mark.each(declared_case=_cases_with_slots)
 def test_nonzeros_come_from_filled_slots(
-    graph: Graph, predict: Predictor, family: Family, declared_case: str
+    graph: Graph, predict: Predictor, family: Family, model_used: ModelUsed, declared_case: str
 ) -> None:
     """Each filled slot gives one embedding's worth of nonzeros, and an empty slot gives none."""
+    if model_used.variant:
+        pytest.skip("a variant's rows hold zeros, so its nonzeros do not count the filled slots")
     batch = draw_records(family, declared_case, family.declaration.contract.batch)
     boundaries = _boundaries(graph)
     tensors = {tensor for each in boundaries for tensor in (each.indices, each.values) if tensor}

@@ -4,7 +4,10 @@ import pytest
 
 from recqual.analysis.graph import Graph
 from recqual.analysis.storage import storage
+from recqual.builders.variant_label import read_label
+from recqual.core.entries import ModelUsed
 from recqual.core.family import Family
+from recqual.qualification.variants import untruths
 from recqual.qualification.wording import shape_differences, some
 
 pytestmark = pytest.mark.contract
@@ -45,7 +48,13 @@ def test_storage_adds_up(graph: Graph) -> None:
 
 
 @pytest.mark.declared
-def test_parameters_take_four_bytes(graph: Graph) -> None:
-    """Tables are stored in float32, like the production model's."""
+def test_parameters_take_four_bytes(graph: Graph, model_used: ModelUsed) -> None:
+    """Tables are stored in float32, like the production model's. A variant's are as it says."""
+    if label := read_label(graph.path):
+        untrue = list(untruths(graph, label))
+        assert not untrue, "\n".join([f"this is no {label.name} variant", *untrue[:4]])
+        return
+    if model_used.variant:
+        pytest.skip(f"the variant {model_used.variant} may store its tables in any type")
     others = [f"{table.name} ({table.dtype})" for table in graph.tables if table.dtype != "float32"]
     assert not others, f"not stored in float32: {some(others)}"

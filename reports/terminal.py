@@ -101,7 +101,7 @@ def _facts(model: ModelUsed) -> str:
     facts = ["supplied"] if model.origin == "supplied" else []
     if model.overrides:
         facts.append(f"changed ({', '.join(model.overrides)})")
-    facts = facts or ["full size"]
+    facts = [f"variant {model.variant}"] * bool(model.variant) + (facts or ["full size"])
     if model.inventory:
         facts.append(units.counted(len(model.inventory), "feature"))
     if model.storage:

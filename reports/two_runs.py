@@ -84,5 +84,10 @@ def _facts(record: Record) -> Iterator[str]:
         + (f" on TensorFlow {mode.runtime.tensorflow}" if mode.runtime else "")
         for mode in record.all(ModeUsed)
     )
+    yield from dict.fromkeys(
+        f"the variant {each.variant} of {each.model}"
+        for each in record.all(ModelUsed)
+        if each.variant
+    )
     if changed := [model.model for model in record.all(ModelUsed) if model.overrides]:
         yield f"changed with --set, so not full size: {', '.join(dict.fromkeys(changed))}"

@@ -9,14 +9,18 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.errors import InputError
+from recqual.core.errors import InputError, suggestion
+from recqual.core.family import find_family, load_family
 from recqual.core.files import replacing
 from recqual.core.inventory import inventory
+from recqual.core.settings import configure
 from recqual.hosts.host import Host
 from recqual.hosts.turns import turn
-from recqual.tools.shared import Case, Config, Model, Overrides, selected
+from recqual.tools.shared import Case, Config, Model, Overrides
 
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the model and its TSV here.")]
+Variant = Annotated[str | None, typer.Option(metavar="NAME", help="fp16, int8 or pruned.")]
+Prune = Annotated[float | None, typer.Option(metavar="PCT", help="The share that `pruned` zeroes.")]
 
 
 def build(
@@ -25,24 +29,47 @@ def build(
     case: Case = None,
     overrides: Overrides = None,
     config: Config = None,
+    variant: Variant = None,
+    prune: Prune = None,
     force: Annotated[bool, typer.Option("--force", help="Replace what is in DIR.")] = False,
 ) -> None:
     """Build a family's SavedModel and TSV, and print its feature inventory."""
     from rich.console import Console
 
+    from recqual.analysis.graph import read_graph
     from recqual.builders.data import build_tsv
     from recqual.builders.environment import family_interpreters
     from recqual.builders.model import build_model
+    from recqual.builders.variants import build_variants
+    from recqual.core.benchmark_settings import check_data_folders
+    from recqual.core.variants import BUILT_IN, describe_variant
     from recqual.reports.terminal import inventory_table
 
-    configuration, family = selected(model, overrides, config)
-    workspace = configuration.workspace
+    if variant is not None and variant not in BUILT_IN:
+        raise InputError(
+            f"--variant: recqual builds no `{variant}`. {suggestion(variant, BUILT_IN)}"
+        )
+    if prune is not None and variant != "pruned":
+        raise InputError("--prune is for one variant. Add --variant pruned, or drop it.")
+    configuration = configure(Path.cwd(), {"set": overrides or None, "prune": prune}, config)
+    settings, workspace = configuration.settings, configuration.workspace
+    family = load_family(find_family(workspace, model), settings.set)
+    check_data_folders(configuration, [family])
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     # Not beside another run's timing.
-    with turn(configuration.settings.lock_dir, alone=False), contextlib.closing(host):
-        tsv = build_tsv(workspace, family, case or family.cases[0])
+    with turn(settings.lock_dir, alone=False), contextlib.closing(host):
+        tsv = build_tsv(workspace, family, case or family.cases[0], settings.benchmark_data)
         builder = family_interpreters(host, family)
         saved_model = build_model(host, family, builder.build, builder.build_container).saved_model
+        if variant:
+            original = read_graph(saved_model)
+            built = build_variants(host, family.name, original, [variant], builder)[variant]
+            if isinstance(built, Exception):
+                raise InputError(str(built))
+            saved_model = built.saved_model
+            print(f"Variant {variant}: {describe_variant(variant, settings.prune)}")
+            for left, why in built.receipt["left"].items():
+                print(f"  It leaves {left} as it is: {why}.")
     if out:
         saved_model, tsv = _copy_out(saved_model, tsv, out.absolute(), force)
     Console().print(inventory_table(inventory(family)))

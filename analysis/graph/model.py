@@ -144,6 +144,10 @@ class Graph:
         flow = Flow(self.nodes, [node.name for node in nodes])
         return weights.find_layers(flow, weights.fixed_tensors(flow), nodes)
 
+    def is_fixed(self, node: Node) -> bool:
+        """Whether a live node is computed from variables and constants alone."""
+        return node in self._fixed
+
     def fixed_shapes(self, node: Node) -> list[weights.Shape]:
         """The shapes of a live node's operands that no request changes."""
         return [shape for source in self.flow.sources(node) if (shape := self._fixed.get(source))]

@@ -88,6 +88,8 @@ def _difference(
 ) -> str | None:
     if old is None or new is None:
         return "a run has no record of it, as with a server that was already running"
+    if isinstance(old, ModelUsed) and isinstance(new, ModelUsed) and _kind(old) != _kind(new):
+        return f"{_kind(old)} against {_kind(new)}"
     if old.origin != new.origin:
         return f"{old.origin} against {new.origin}"
     if old.work and new.work:
@@ -99,6 +101,12 @@ def _difference(
     if sorted(size for size, _ in old_files) != sorted(size for size, _ in new_files):
         return "the supplied files differ in size. With --hash, runs compare their contents"
     return "the supplied files differ in their times. --hash in both runs would tell if that is all"
+
+
+def _kind(model: ModelUsed) -> str:
+    if model.variant is None:
+        return "the original"
+    return f"the variant {model.variant} ({model.variant_description})"
 
 
 def _what_changed(old: ModelUsed | DataUsed, new: ModelUsed | DataUsed) -> str:
