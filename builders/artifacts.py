@@ -1,65 +1,23 @@
-"""The model and the records that a run uses, built or supplied, and their entries."""
+"""The records that a run uses, built or supplied, and their entries."""
 
 import shlex
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from recqual.analysis.graph import Graph, find_saved_model, read_graph
 from recqual.analysis.records import count_values
-from recqual.analysis.storage import storage
 from recqual.analysis.tsv import Records
 from recqual.builders.cache import version_of
 from recqual.builders.data import build_tsv, work_of
 from recqual.builders.entries import prepare_entries
-from recqual.builders.holding import Role, model_files, record_files
-from recqual.builders.model import build_model
+from recqual.builders.holding import Role, record_files
 from recqual.core.benchmark import DataEntry
 from recqual.core.benchmark_file import defines
 from recqual.core.benchmark_settings import capped_batches
 from recqual.core.data_entries import entry_reader, record_entry
-from recqual.core.entries import DataUsed, ModelUsed, OpRow, Shown, StorageRow
+from recqual.core.entries import DataUsed, Shown
 from recqual.core.family import Family
-from recqual.core.inventory import inventory
 from recqual.core.showing import exhibit, shown_rows
 from recqual.hosts.host import Host
-
-
-def prepare_model(
-    host: Host, family: Family, python: str | None, container: str | None = None
-) -> Graph:
-    supplied = host.settings.saved_model
-    build = None if supplied else build_model(host, family, python, container)
-    path = build.saved_model if build else find_saved_model(Path(str(supplied)))
-    graph = read_graph(path)
-    stored = storage(graph)
-    host.record(
-        ModelUsed(
-            host=host.name,
-            model=family.name,
-            description=family.declaration.description,
-            path=str(path),
-            origin="built" if build else "supplied",
-            work=build.receipt["work"]
-            if build
-            else _supplied(host, family, "model", model_files(path)),
-            overrides=list(family.overrides),
-            built_with=graph.tensorflow_version,
-            build_command=_command("build", family) if build else None,
-            training=build.receipt["training"] if build else None,
-            deviations=family.declaration.all_deviations() if build else [],
-            inventory=inventory(family),
-            ops=_op_rows(graph, family),
-            storage=[
-                StorageRow(
-                    name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table
-                )
-                for s in stored.items
-            ],
-            variable_file_bytes=stored.file_bytes,
-        )
-    )
-    return graph
 
 
 def prepare_records(host: Host, family: Family, case: str) -> Records:
@@ -124,15 +82,6 @@ def _supplied(host: Host, family: Family, role: Role, files: list[Path]) -> str 
     """Record a supplied input's files. With --hash, a digest of their bytes."""
     hashes = [each.sha256 for each in record_files(host, family.name, role, files)]
     return version_of(hashes) if host.settings.hash else None
-
-
-def _op_rows(graph: Graph, family: Family) -> list[OpRow]:
-    expected, live = family.declaration.contract.ops, graph.op_counts
-    dead = Counter(node.op for node in graph.dead())
-    return [
-        OpRow(op=op, expected=expected.get(op), live=live.get(op, 0), dead=dead[op])
-        for op in dict.fromkeys([*expected, *sorted(live)])
-    ]
 
 
 def _command(name: str, family: Family, *more: str) -> str:

@@ -29,7 +29,7 @@ class Reference:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        supplied = subject.host.settings.saved_model
+        supplied = subject.host.settings.saved_model or subject.host.settings.variant
         self._numpy = (
             None if supplied or subject.reference_python else subject.family.module("reference")
         )
