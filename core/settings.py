@@ -16,6 +16,8 @@ from recqual.core.errors import InputError
 from recqual.core.modes import BASELINE, ModeDeclaration
 from recqual.core.record import Record
 from recqual.core.remote_hosts import HostDeclaration, overridden
+from recqual.core.secrets import refuse_tokens
+from recqual.core.store_values import Repository, StoreAddress
 from recqual.core.toml_files import Strict, read_toml, validate
 from recqual.core.values import (
     Batch,
@@ -161,6 +163,18 @@ class Settings(Strict):
     )
     allow_unlike: bool = option(False, "", "compare with it even if model, data or load differ")
 
+    fetch: bool = option(False, "", "take published models and TSVs before building any")
+    store: StoreAddress | None = option(None, "DIR_OR_URL", "the folder or hub that has them")
+    store_models: Repository = option(
+        "codesheepchen/benchmark", "OWNER/NAME", "the hub's repository of models"
+    )
+    store_datasets: Repository = option(
+        "codesheepchen/benchmark_dataset", "OWNER/NAME", "the hub's repository of TSVs"
+    )
+    store_part_mb: Annotated[float, Field(ge=0.001)] = option(
+        1000.0, "MB", "an upload splits files that are larger"
+    )
+
     plan: bool = option(False, "", "list what would run and about how long it takes")
     prepare_only: bool = option(False, "", "stop after environments, builds and data")
     resume: ExistingPath | None = option(None, "DIR", "go on with this run")
@@ -245,6 +259,7 @@ def configure(
     if file:
         file = folder / file
         written = read_toml(file, FORMAT)
+        refuse_tokens(written, shown(file))
         from_file = {k.replace("-", "_"): v for k, v in written.items()}
         if len(from_file) < len(written):
             raise InputError(f"{shown(file)}: a key stands twice, with - and with _. Keep one.")
@@ -254,6 +269,7 @@ def configure(
         from_file = _anchored(from_file, file.parent)
     if as_host:
         options = {**options, "host_name": as_host}
+    refuse_tokens(options, "the command line")
     from_options = _anchored({k: v for k, v in options.items() if v is not None}, folder)
 
     def place(key: str) -> str:
@@ -301,6 +317,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         elif name == "own_variants" and isinstance(value, dict):
             paths = {k: v for k, v in value.items() if isinstance(v, str)}
             value.update({k: str(folder / Path(v).expanduser()) for k, v in paths.items()})
+        elif name == "store" and isinstance(value, str) and "://" not in value:
+            values[name] = str(folder / Path(value).expanduser())
         elif name == "mounts" and isinstance(value, list):
             values[name] = [_anchored_mount(mount, folder) for mount in value]
         elif name == "binaries" and isinstance(value, dict):

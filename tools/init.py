@@ -19,7 +19,7 @@ format = 1
 # env = { TF_ENABLE_ONEDNN_OPTS = "0" }
 """,
     "pytest.ini": "[pytest]\n",
-    ".gitignore": "/tmp/\n/reports/runs/\n/modelzoo/*/result/\n",
+    ".gitignore": "/tmp/\n/reports/runs/\n/modelzoo/*/result/\n/models/\n/dataset/\n",
 }
 # A pytest.ini would take over from these.
 _OTHER_PYTEST_SETTINGS = ("pyproject.toml", "pytest.toml", "tox.ini", "setup.cfg")

@@ -23,6 +23,7 @@ from recqual.tools import (
     notes,
     qualify,
     report,
+    store,
     timeline,
     twin,
 )
@@ -41,6 +42,7 @@ for command in (
     compare.compare,
     report.report,
     notes.notes,
+    store.store,
 ):
     app.command()(command)
 

@@ -1,0 +1,59 @@
+"""A plain folder as a store, for sites without internet."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from recqual.builders.store.base import Checksum, Outgoing, StoreError
+from recqual.core.files import replacing
+from recqual.core.input_files import sha256
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        # Never made here: a share that is not mounted must not look like an empty store.
+        if not root.is_dir():
+            raise StoreError(f"the store {root} is no folder. Mount it, make it, or mend --store.")
+        self._root = root.resolve()
+        self.name = str(self._root)
+
+    def sizes(self, folder: str = "") -> dict[str, int]:
+        found = {}
+        for parent, folders, names in os.walk(self._root / folder, onerror=_unless_missing):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            for path in (Path(parent, name) for name in names if not name.startswith(".")):
+                if path.is_file():
+                    found[str(path.relative_to(self._root))] = path.stat().st_size
+        return found
+
+    def checksum(self, path: str) -> Checksum:
+        return Checksum("sha256", sha256(self._root / path))
+
+    def read(self, path: str, skip: int, into: BinaryIO) -> None:
+        with (self._root / path).open("rb") as file:
+            file.seek(skip)
+            shutil.copyfileobj(file, into, 1 << 20)
+
+    def write(self, files: Sequence[Outgoing], remove: Sequence[str], title: str) -> None:
+        # All are copied under hidden names first. The stack then renames them, in the given order.
+        with contextlib.ExitStack() as copies:
+            for each in reversed(files):
+                with each.open() as source:
+                    copy = copies.enter_context(replacing(self._inside(each.path)))
+                    shutil.copyfileobj(source, copy, 1 << 20)
+        for path in remove:
+            self._inside(path).unlink()
+
+    def _inside(self, path: str) -> Path:
+        target = self._root / path
+        if not target.parent.resolve().is_relative_to(self._root):
+            raise StoreError(f"{target.parent} leads out of the store. Remove that link.")
+        return target
+
+
+def _unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error

@@ -1,0 +1,163 @@
+"""Finding what a store holds under a model's name: by its manifest, or else by its looks."""
+
+import io
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from recqual.builders.store.base import Checksum, Kind, Store, StoreError, is_plain
+from recqual.builders.store.manifest import Manifest, manifest_name, read_manifest
+from recqual.core.errors import InputError, suggestion
+
+_LARGEST_MANIFEST = 16 << 20
+_GRAPH = re.compile(r"(?:(.*)/)?saved_model\.pb(?:txt)?")
+_TSV = re.compile(r".*\.tsv(\.gz)?", re.IGNORECASE)
+_ARCHIVE = re.compile(
+    r"[._-](part|chunk|split)[._-]?(\d+|[a-z]{2})\b|\.(\d{2,3}|z\d\d|a[a-z])$|\.(tar|tgz|zip|7z)\b",
+    re.IGNORECASE,
+)
+_SHARD = re.compile(r"(.*variables/variables)\.(?:index|data-\d+-of-(\d{1,5}))")
+
+
+class NotPublished(InputError):
+    """The store has nothing of this kind under that name."""
+
+
+@dataclass(frozen=True)
+class PublishedFile:
+    path: str  # below the model's folder
+    size: int
+    checksum: Checksum
+    pieces: list[tuple[str, int]]  # the store's files that make it up, and their sizes
+
+
+@dataclass(frozen=True)
+class Published:
+    kind: Kind
+    name: str
+    place: str  # for people
+    files: list[PublishedFile]
+    manifest: Manifest | None
+    left_over: list[str]  # by an earlier upload
+
+    @property
+    def units(self) -> list[str]:
+        """What is replaced as a whole: the SavedModel's folder, or each TSV."""
+        paths = [file.path for file in self.files]
+        return [_model_folder(paths) or ""] if self.kind == "model" else paths
+
+
+def find_published(store: Store, kind: Kind, name: str) -> Published:
+    layouts = {folder: _below(store, folder) for folder in (name, f"modelzoo/{name}")}
+    for folder, sizes in layouts.items():
+        if manifest_name(kind) in sizes:
+            return _by_manifest(store, kind, name, folder, sizes)
+    for folder, sizes in layouts.items():
+        if paths := _by_looks(kind, sizes, f"{store.name}/{folder}"):
+            stored = ((path, f"{folder}/{path}", sizes[path]) for path in paths)
+            files = [PublishedFile(p, n, store.checksum(at), [(at, n)]) for p, at, n in stored]
+            return Published(kind, name, f"{store.name}/{folder}", files, None, [])
+    for folder, sizes in layouts.items():
+        if kind == "model" or manifest_name("model") not in sizes:
+            others = [path for path in sizes if kind == "dataset" or ".tsv" not in path]
+            _refuse_archives(others, f"{store.name}/{folder}")
+    names = _names(store, kind)
+    known = suggestion(name, names) if names else f"It has no {kind} at all."
+    raise NotPublished(f"{store.name} has no {kind} `{name}`. {known}")
+
+
+def left_over(manifest: Manifest, stored: Collection[str]) -> list[str]:
+    """Files that stand where this upload's do, and are no part of it."""
+    used = {part.path for file in manifest.files for part in file.parts or [file]}
+    paths = [file.path for file in manifest.files]
+    if manifest.kind == "model":
+        own = re.escape(f"{_model_folder(paths)}/") + ".*"
+    else:
+        own = f"({'|'.join(map(re.escape, paths))})" + r"(\.part-\d+-of-\d+)?"
+    return sorted(path for path in stored if path not in used and re.fullmatch(own, path))
+
+
+def _below(store: Store, folder: str) -> dict[str, int]:
+    sizes = store.sizes(folder)
+    for path in sizes:
+        if not is_plain(path):
+            raise StoreError(
+                f"{store.name} lists {path!r}, which is no safe name. Remove it there."
+            )
+    return {path.removeprefix(f"{folder}/"): size for path, size in sizes.items()}
+
+
+def _by_manifest(
+    store: Store, kind: Kind, name: str, folder: str, sizes: dict[str, int]
+) -> Published:
+    place, own_name, text = f"{store.name}/{folder}", manifest_name(kind), io.BytesIO()
+    if sizes[own_name] <= _LARGEST_MANIFEST:
+        store.read(f"{folder}/{own_name}", 0, text)
+    manifest = read_manifest(text.getvalue(), f"{place}/{own_name}")
+    paths = [file.path for file in manifest.files]
+    if manifest.kind != kind or _by_looks(kind, paths, place) != sorted(paths):
+        raise StoreError(f"{place}/{own_name} does not list one {kind}. Upload it again.")
+    files = []
+    for file in manifest.files:
+        for part in file.parts or [file]:
+            if sizes.get(part.path) != part.bytes:
+                state = f"has {sizes[part.path]:,}" if part.path in sizes else "is missing"
+                raise StoreError(
+                    f"{place}/{part.path} should have {part.bytes:,} bytes, and {state}. "
+                    "Upload it again."
+                )
+        pieces = [(f"{folder}/{part.path}", part.bytes) for part in file.parts or [file]]
+        files.append(PublishedFile(file.path, file.bytes, Checksum("sha256", file.sha256), pieces))
+    return Published(kind, name, place, files, manifest, left_over(manifest, sizes))
+
+
+def _by_looks(kind: Kind, paths: Collection[str], place: str) -> list[str]:
+    if kind == "dataset":
+        return sorted(filter(_TSV.fullmatch, paths))
+    if (folder := _model_folder(paths)) is None:
+        return []
+    parts = r"saved_model\.pb.*|fingerprint\.pb|(variables|assets|assets\.extra)/.*"
+    own = sorted(
+        p for p in paths if re.fullmatch(re.escape(f"{folder}/") * bool(folder) + f"({parts})", p)
+    )
+    _refuse_archives([path for path in own if "assets" not in path], place)
+    _require_all_shards(own, place)
+    return own
+
+
+def _model_folder(paths: Collection[str]) -> str | None:
+    """The SavedModel nearest the top, and there the highest version."""
+
+    def rank(folder: PurePosixPath) -> tuple[int, int, PurePosixPath]:
+        return len(folder.parts), -int(folder.name) if folder.name.isdecimal() else 0, folder
+
+    found = [graph[1] or "" for graph in map(_GRAPH.fullmatch, paths) if graph]
+    return min(found, key=lambda folder: rank(PurePosixPath(folder)), default=None)
+
+
+def _require_all_shards(paths: Collection[str], place: str) -> None:
+    """Without a manifest, this is the one sign of an upload that was cut short."""
+    if found := list(filter(None, map(_SHARD.fullmatch, paths))):
+        stem, count = found[0][1], min((int(each[2]) for each in found if each[2]), default=1)
+        wanted = [f"{stem}.index", *(f"{stem}.data-{n:05}-of-{count:05}" for n in range(count))]
+        if missing := [path for path in wanted if path not in paths]:
+            raise StoreError(f"{place} is not whole: it lacks {missing[0]}. Upload it again.")
+
+
+def _refuse_archives(paths: Collection[str], place: str) -> None:
+    if pieces := sorted(filter(_ARCHIVE.search, paths)):
+        named = ", ".join(pieces[:4]) + f" and {len(pieces) - 4} more" * (len(pieces) > 4)
+        raise StoreError(
+            f"{place} holds a split archive or a packed one, with no manifest: {named}. recqual "
+            "cannot read that. Unpack it with the tool that made it, and upload it with recqual."
+        )
+
+
+def _names(store: Store, kind: Kind) -> list[str]:
+    names = set()
+    for path in filter(is_plain, store.sizes()):
+        name, _, rest = path.removeprefix("modelzoo/").partition("/")
+        if rest == manifest_name(kind) or (_GRAPH if kind == "model" else _TSV).fullmatch(rest):
+            names.add(name)
+    return sorted(names)

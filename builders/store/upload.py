@@ -1,0 +1,117 @@
+"""Publishing a model or a TSV under its name, with a manifest."""
+
+import io
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import recqual
+from recqual.analysis.graph import find_saved_model
+from recqual.builders.holding import model_files
+from recqual.builders.store.base import Kind, Outgoing, Store, StoreError, is_plain
+from recqual.builders.store.contents import checksum_of, open_part
+from recqual.builders.store.manifest import File, Manifest, Part, manifest_name
+from recqual.builders.store.meter import meter
+from recqual.builders.store.published import left_over
+from recqual.core.errors import InputError
+from recqual.core.input_files import sha256
+
+Sources = Mapping[str, Path]  # by their paths below the model's name
+
+
+def find_sources(kind: Kind, name: str, source: Path) -> tuple[Path, Sources]:
+    """The SavedModel's folder or the TSV, and its files."""
+    if kind == "dataset":
+        tsv = _find_tsv(name, source).resolve()
+        return tsv, {f"{name}.tsv{'.gz' * (tsv.suffix == '.gz')}": tsv}
+    folder = find_saved_model(source).resolve()
+    # The graph goes last, since it is what makes a folder look like a model.
+    files = sorted(model_files(folder), key=lambda path: path.name.startswith("saved_model.pb"))
+    sources = {f"saved_model/1/{path.relative_to(folder)}": path for path in files}
+    for path in sources:
+        if not is_plain(path) or "/." in path:
+            raise InputError(
+                f"{sources[path]}: a store cannot hold that name. Rename or remove it."
+            )
+    return folder, sources
+
+
+def _find_tsv(name: str, source: Path) -> Path:
+    if source.is_file():
+        return source
+    found = sorted([*source.glob("*.tsv"), *source.glob("*.tsv.gz")])
+    if len(found) == 1 or source / f"{name}.tsv" in found:
+        return source / f"{name}.tsv" if len(found) > 1 else found[0]
+    state = f"holds {len(found)} TSVs" if source.is_dir() else "does not exist"
+    raise InputError(f"{source} {state}. Name the TSV with --source.")
+
+
+def describe(kind: Kind, name: str, sources: Sources, part_bytes: int) -> Manifest:
+    files = []
+    for path, source in sources.items():
+        size, parts = source.stat().st_size, []
+        starts = range(0, size, part_bytes) if size > part_bytes else range(0)
+        for number, start in enumerate(starts, 1):
+            length = min(part_bytes, size - start)
+            with open_part(source, start, length) as part:
+                own = f"{path}.part-{number:05}-of-{len(starts):05}"
+                parts.append(Part(path=own, bytes=length, sha256=checksum_of(part, length)))
+        files.append(File(path=path, bytes=size, sha256=sha256(source), parts=parts))
+    return Manifest(kind=kind, name=name, recqual=recqual.__version__, files=files)
+
+
+def stale_files(store: Store, manifest: Manifest) -> list[str]:
+    below = f"{manifest.name}/"
+    stored = [path.removeprefix(below) for path in store.sizes(manifest.name) if is_plain(path)]
+    return [below + path for path in left_over(manifest, stored)]
+
+
+def outgoing(manifest: Manifest, sources: Sources) -> list[Outgoing]:
+    """The manifest comes last."""
+    files = []
+    for file in manifest.files:
+        start = 0
+        for part in file.parts or [file]:
+            opener = partial(open_part, sources[file.path], start, part.bytes)
+            files.append(Outgoing(f"{manifest.name}/{part.path}", part.bytes, opener))
+            start += part.bytes
+    text = manifest.model_dump_json(indent=1).encode() + b"\n"
+    path = f"{manifest.name}/{manifest_name(manifest.kind)}"
+    return [*files, Outgoing(path, len(text), partial(io.BytesIO, text))]
+
+
+def upload(store: Store, manifest: Manifest, sources: Sources, remove: list[str]) -> None:
+    files = outgoing(manifest, sources)
+    opened: dict[str, tuple[BinaryIO, int]] = {}
+
+    def watched(file: Outgoing) -> BinaryIO:
+        opened[file.path] = file.open(), file.size
+        return opened[file.path][0]
+
+    def done() -> int:
+        return sum(size if file.closed else file.tell() for file, size in list(opened.values()))
+
+    with meter(f"sending {len(files)} files", sum(file.size for file in files), done):
+        sent = [Outgoing(file.path, file.size, partial(watched, file)) for file in files]
+        store.write(sent, remove, f"Publish the {manifest.kind} {manifest.name}")
+    _verify(store, manifest, files)
+
+
+def _verify(store: Store, manifest: Manifest, files: list[Outgoing]) -> None:
+    """A hub skips what its .gitignore names, and a source can change after it was checked."""
+    sizes = store.sizes(manifest.name)
+    parts = (part for file in manifest.files for part in file.parts or [file])
+    promised = {f"{manifest.name}/{part.path}": part.sha256 for part in parts}
+    for file in files:
+        if sizes.get(file.path) == file.size:
+            stored = store.checksum(file.path)
+            if (
+                stored.algorithm != "sha256"
+                or promised.get(file.path, stored.value) == stored.value
+            ):
+                continue
+        raise StoreError(
+            f"{store.name}: {file.path} did not arrive as it was sent. Upload it again, once "
+            "nothing is writing to the source and no .gitignore in the store names it."
+        )

@@ -1,0 +1,5 @@
+import sys
+
+from recqual.tools.main import main
+
+sys.exit(main())

@@ -1,0 +1,122 @@
+"""`recqual store`"""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from recqual.core.errors import InputError
+from recqual.core.settings import Configuration, configure
+from recqual.tools.shared import Config, Overrides
+
+if TYPE_CHECKING:
+    from recqual.builders.store.base import Kind
+
+
+class Action(StrEnum):
+    DOWNLOAD_MODEL = "download-model"
+    DOWNLOAD_DATASET = "download-dataset"
+    UPLOAD_MODEL = "upload-model"
+    UPLOAD_DATASET = "upload-dataset"
+
+
+def store(
+    action: Action,
+    model_name: Annotated[str, typer.Option(metavar="M", help="Its name in the store.")],
+    source: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="What to upload; else ROOT/M.")
+    ] = None,
+    root: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Else the workspace's models/ or dataset/.")
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option("--store", metavar="DIR_OR_URL", help="A folder, or a hub.")
+    ] = None,
+    part_mb: Annotated[
+        str | None, typer.Option("--store-part-mb", metavar="MB", help="Split larger files.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Upload it unchecked.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete an earlier upload's rest.")
+    ] = False,
+    overrides: Overrides = None,
+    config: Config = None,
+) -> None:
+    """Download or upload a model or its TSV, by name."""
+    if not re.fullmatch(r"\w[\w.-]{0,199}", model_name) or model_name == "modelzoo":
+        raise InputError(f"--model-name: {model_name!r} is no name. Give one such as wd_dcn.")
+    options = {"store": where, "store_part_mb": part_mb, "set": overrides or None}
+    configuration = configure(Path.cwd(), options, config)
+    kind: Kind = "model" if action.endswith("model") else "dataset"
+    root = root or configuration.workspace.root / ("models" if kind == "model" else "dataset")
+    if action.startswith("upload"):
+        _upload(configuration, kind, model_name, source or root / model_name, dry_run, force, prune)
+        return
+    for name, is_given in (("--source", source), ("--force", force), ("--prune", prune)):
+        if is_given:
+            raise InputError(f"{name} is for uploads. A download takes --store and --root.")
+    _download(configuration, kind, model_name, root, dry_run)
+
+
+def _download(
+    configuration: Configuration, kind: "Kind", name: str, root: Path, dry_run: bool
+) -> None:
+    from recqual.builders.store import download
+    from recqual.builders.store.meter import megabytes
+    from recqual.builders.store.opening import open_store
+    from recqual.builders.store.published import find_published
+
+    opened = open_store(configuration.settings, kind)
+    published = find_published(opened, kind, name)
+    print(
+        f"From {published.place}" + ", which has no manifest" * (not published.manifest), flush=True
+    )
+    _list("Not used, since an earlier upload left them", published.left_over)
+    if dry_run:
+        missing = download.missing_files(published, root)
+        _list("Would fetch", [f"{file.path} ({megabytes(file.size)})" for file in missing])
+        print("Nothing was written. It would be at:")
+        print(*download.destinations(published, root), sep="\n")
+    else:
+        print(*download.download(opened, published, root, keep_replaced=True), sep="\n")
+
+
+def _upload(
+    configuration: Configuration,
+    kind: "Kind",
+    name: str,
+    source: Path,
+    dry_run: bool,
+    force: bool,
+    prune: bool,
+) -> None:
+    from recqual.builders.store import admission, upload
+    from recqual.builders.store.meter import megabytes
+    from recqual.builders.store.opening import open_store
+
+    opened = open_store(configuration.settings, kind)
+    found, sources = upload.find_sources(kind, name, source)
+    print(f"From {found}", flush=True)
+    part_bytes = max(1, round(configuration.settings.store_part_mb * 1e6))
+    manifest = upload.describe(kind, name, sources, part_bytes)
+    stale = upload.stale_files(opened, manifest)
+    if dry_run:
+        files = upload.outgoing(manifest, sources)
+        _list("Would send", [f"{file.path} ({megabytes(file.size)})" for file in files])
+        _list(f"Would {'delete' if prune else 'leave'} the rest of an earlier upload", stale)
+        print("Nothing was checked or sent. It would be at:")
+    else:
+        check = admission.check_model if kind == "model" else admission.check_dataset
+        manifest.checked = "" if force else check(configuration, name, found)
+        upload.upload(opened, manifest, sources, stale if prune else [])
+        kept = "Left by an earlier upload, and never used; --prune deletes them"
+        _list("Deleted the rest of an earlier upload" if prune else kept, stale)
+    print(f"{opened.name}/{name}")
+
+
+def _list(title: str, lines: list[str]) -> None:
+    if lines:
+        print(f"{title}:", *lines, sep="\n  ", flush=True)
