@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from recqual.core.entries import ModelUsed, Note, ReferenceCompared, Resumed
 from recqual.core.record import Record
-from recqual.reports import capacity, history, points, units
+from recqual.reports import alone, capacity, history, points, units
 from recqual.reports.findings import Names
 from recqual.reports.outcomes import NEVER_RAN, Outcome, hosts, tally
 
@@ -27,6 +27,7 @@ class Group:
     rows: list[points.Row]
     other_modes: list[str]  # those that have checks and no row
     tally: dict[str, int]  # of the case's checks, and the model's that hold for every case
+    alone: dict[str, str]  # the section of each mode that was measured with no load
 
     @property
     def batch(self) -> str | None:
@@ -49,7 +50,8 @@ def groups(record: Record, checks: list[Outcome]) -> list[Group]:
             own = [check for check in of_model if check.case == case or check.case not in cases]
             shown = {name for row in rows for name in (row.served.mode, row.label)}
             others = dict.fromkeys(c.mode for c in own if c.mode and c.mode not in shown)
-            found.append(Group(host, model, case, rows, list(others), tally(own)))
+            profiled = alone.measured_modes(record, host, model)
+            found.append(Group(host, model, case, rows, list(others), tally(own), profiled))
     return found
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from recqual.core.entries import BaselineJudged, BaselineUsed
+from recqual.core.entries import BaselineJudged, BaselineUsed, Profiled, VariantCompared
 from recqual.core.record import Record
-from recqual.reports import capacity, outcomes, points, wording
+from recqual.reports import alone, capacity, outcomes, points, wording
 from recqual.reports.findings import Finding, Names, some
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
 _WORST_FIRST = ("not met", "undecided", "met")
 # A target's checks, by words in their test's name.
 _BOUND, _GATE, _CAPACITY, _BASELINE = "meets_the_bound", "the_gate", "the_capacity", "baseline"
+_LOSS, _CHANCE = "within_the_limits", "beats_chance"
 
 _Judged = list[tuple[str, str]]  # each result's name and verdict
 
@@ -35,6 +36,8 @@ def targets(record: Record) -> Finding:
         details.append(f"{target}: {'; '.join(parts) or 'set, but nothing was judged by it'}.")
     if any(row.figures for row in points.rows(record)):
         details += filter(None, [wording.observations(record)])
+    if any(not found.fault for _, found in alone.named(record, Profiled)):
+        details.append("No target applies to a profile's speed, so its figures are observations.")
     state = next((each for each in _WORST_FIRST if each in states), "none set")
     return Finding(state, details or ["No bound, gate, capacity or baseline run was asked for."])
 
@@ -80,3 +83,9 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
     if held or "baseline_run" in chosen:
         run = next((f"run {each.run_id}" for each in record.all(BaselineUsed)), "the baseline run")
         yield f"No regression against {run}", with_the_lost(held, _BASELINE)
+    if skill := [each for each in checked(_CHANCE) if each[1] != "skipped"]:
+        yield "Accuracy better than chance", skill
+    variants = alone.named(record, VariantCompared)
+    losses: _Judged = [(name, each.verdict) for name, each in variants if each.verdict != "skipped"]
+    if losses := with_the_lost(losses, _LOSS):
+        yield "A variant's loss within the family's limits", losses

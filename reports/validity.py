@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from recqual.core.entries import Figures, Span
 from recqual.core.record import Record
-from recqual.reports import capacity, history, outcomes, points, units
+from recqual.reports import alone, capacity, history, outcomes, points, units
 from recqual.reports.findings import Finding, Names, some
 
 NOTHING_MEASURED = "nothing measured"
@@ -28,11 +28,14 @@ _DOUBTS = {
     "stability": "Too few requests to judge stability",
     "brpc_client": "Stability not judged, since brpc_client prints too little",
     "p99": "Too few requests to bound p99",
+    "calls": "Too few calls to bound p99 (--profile-repeats 500)",
+    "repeats": "Too few repeats for an interval (--repeat 3)",
 }
 
 
 def validity(record: Record) -> Finding:
-    results = list(_results(record))
+    served, unserved = list(_results(record)), list(alone.flaws(record))
+    results = served + unserved
     if not results:
         return Finding(NOTHING_MEASURED, ["This run says nothing of speed."])
     names = defaultdict(list)
@@ -50,6 +53,8 @@ def validity(record: Record) -> Finding:
     if details:
         return Finding("valid, with doubts", details)
     sound = "outputs checked, no failed request, stable, and the client kept up"
+    if unserved:  # a variant's repeats are not judged for stability, and no load was offered
+        sound = "outputs checked, and no failed call"
     return Finding("valid", [f"{units.counted(count, 'result')}: {sound}."])
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from recqual.core.declaration import Contract
 from recqual.core.modes import Mode
 from recqual.core.settings import Settings
+from recqual.core.variants import variant_names
 
 # On a small machine: starting TensorFlow and loading a model; starting the load client.
 _START_S, _CLIENT_S = 6.0, 1.0
@@ -11,12 +13,21 @@ BUILD_S, CONTRACT_S = 25.0, 15.0
 _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 _REPEATS_WHEN_COMPARING = 5
 _PROBES = (2, 6)
+_VARIANT_REPEATS = 3
+# Of a model like the packaged ones: one record in a batch; scoring the held-out records.
+_RECORD_S, _HELD_OUT_S = 0.0004, 2.0
+_SPEED_RANGE = (0.25, 2.5)  # how far other models are from that
+VARIANT_BUILD_S = 10.0
 
 Span = tuple[float, float]  # if all goes smoothly; with every retry and probe
 
 
 def repeats(settings: Settings, modes: int) -> int:
     return settings.repeat or (_REPEATS_WHEN_COMPARING if modes > 1 or settings.baseline_run else 1)
+
+
+def variant_repeats(settings: Settings) -> int:
+    return settings.repeat or _VARIANT_REPEATS
 
 
 def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Span:
@@ -32,4 +43,16 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Span:
     elif marker == "capacity":
         confirming = _START_S + lead_in + (settings.confirm_duration or 3 * settings.duration)
         least, most = (probes * (_START_S + window) + confirming for probes in _PROBES)
+    elif marker == "profile":
+        fixed = 2 * _START_S + settings.profile_duration
+        calls_s = _calls_s(settings, sum(settings.profile_batches)) + _HELD_OUT_S
+        least, most = (fixed + factor * calls_s for factor in _SPEED_RANGE)
+    elif marker == "compression":
+        models, turns = 1 + len(variant_names(settings)), variant_repeats(settings)
+        calls_s = turns * _calls_s(settings, Contract().batch) + _HELD_OUT_S
+        least, most = (models * (turns * _START_S + factor * calls_s) for factor in _SPEED_RANGE)
     return least * len(modes), most * len(modes)
+
+
+def _calls_s(settings: Settings, records: int) -> float:
+    return (settings.profile_warmup + settings.profile_repeats) * records * _RECORD_S

@@ -34,6 +34,13 @@ def around(title: str, values: Iterable[float | None]) -> Axis:
     return _linear(title, min(shown) * 0.96, max(shown) * 1.04)
 
 
+def signed(title: str, values: Iterable[float | None]) -> Axis:
+    """For changes. It always holds 0."""
+    shown = [0.0, *(value for value in map(known, values) if value is not None)]
+    low, high = min(shown) * 1.1, max(shown) * 1.1
+    return _linear(title, low, high if high > low else 1)
+
+
 def _linear(title: str, low: float, high: float) -> Axis:
     decade = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(decade * each for each in (1, 2, 5, 10, 20) if high - low <= 5 * decade * each)

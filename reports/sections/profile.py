@@ -1,8 +1,114 @@
 """The model alone: latency, throughput, memory and accuracy."""
 
+from collections.abc import Iterator
+
+from recqual.core.entries import Profiled
+from recqual.core.entries.profile import Accuracy, BatchLatency, Estimate
 from recqual.core.record import Record
-from recqual.reports.sections.parts import Section
+from recqual.reports import alone, units
+from recqual.reports.charts.alone import latency_by_batch
+from recqual.reports.sections.estimates import with_interval
+from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
+
+_Named = list[tuple[str, Profiled]]
+_METHOD = (
+    "One caller made the calls, one after another, in one process. Beneath a figure is its 95% "
+    "interval, where ? is a side that the sample cannot give. It does not cover how processes "
+    "differ. Load time and memory are single readings."
+)
 
 
 def section(record: Record) -> Section | None:
-    return None
+    named = alone.named(record, Profiled)
+    if not named:
+        return None
+    parts: list[Part] = [
+        Remark(f"{name} has no figures: {each.remark}", is_warning=True)
+        for name, each in named
+        if each.fault
+    ]
+    if sound := [(name, each) for name, each in named if each.throughput]:
+        parts += [_latencies(sound), _totals(sound), Remark(_METHOD, in_terminal=False)]
+        parts += filter(None, [latency_by_batch(sound)])
+        parts += [Remark(f"{name}: {_how(each)}", in_terminal=False) for name, each in sound]
+    parts += _accuracy(named)
+    files: list[list[Cell | str]] = [
+        [name, Cell(path, link=path)] for name, each in named for path in each.files
+    ]
+    if files:
+        parts.append(Table(("Mode", "Raw timings and responses"), files, in_terminal=False))
+    return Section("profile", f"Profile{alone.subject(record, Profiled)}", parts)
+
+
+def _latencies(sound: _Named) -> Table:
+    numbers = ("Batch", "Calls", "Mean ms", "SD ms", "p50 ms", "p95 ms", "p99 ms")
+
+    def cells(each: BatchLatency) -> list[Cell | str]:
+        percentiles = (each.p50_us, each.p95_us, each.p99_us)
+        counts = map(units.whole, (each.batch, each.samples))
+        return [*counts, _ms(each.mean_us), units.ms(each.std_us), *map(_ms, percentiles)]
+
+    rows = [
+        [name if each is found.latencies[0] else "", *cells(each)]
+        for name, found in sound
+        for each in found.latencies
+    ]
+    return Table(("Mode", *numbers), rows, numbers, "Latency")
+
+
+def _totals(sound: _Named) -> Table:
+    numbers = ("Batch", "Records/s", "Batches/s", "Peak memory", "Load", "On disk")
+    rows: list[list[Cell | str]] = []
+    for name, each in sound:
+        flow = each.throughput
+        assert flow
+        before = f"{units.size(each.base_memory_bytes)} before load"
+        rows.append(
+            [
+                Cell(name, "unstable" if flow.stable is False else ""),
+                Cell(str(flow.batch), f"{flow.batches:,} in {units.duration(flow.seconds)}"),
+                with_interval(flow.records_per_s, units.rate),
+                with_interval(flow.batches_per_s, units.figure),
+                Cell(units.size(each.peak_memory_bytes), before if each.base_memory_bytes else ""),
+                units.MISSING if each.load_s is None else units.duration(each.load_s),
+                units.size(each.size_bytes),
+            ]
+        )
+    return Table(("Mode", *numbers), rows, numbers, "Sustained throughput, memory and size")
+
+
+def _how(found: Profiled) -> str:
+    sentences = [
+        f"{units.counted(found.warmup, 'call')} warmed up each batch size, and calls rotated "
+        f"through {units.counted(found.distinct_records, 'record')}",
+        f"Outputs not checked: {found.unchecked}"
+        if found.unchecked
+        else f"{found.records_checked:,} scored records match {found.reference}",
+    ]
+    sentences += ["The times include the network and the protocol"] * bool(found.server)
+    sentences += [f"Active: {found.evidence}"] * bool(found.active)
+    return ". ".join(sentences) + "."
+
+
+def _accuracy(named: _Named) -> Iterator[Part]:
+    numbers = ("Records", "Accuracy", "SE", "AUC", "Log loss")
+    rows = [[name, *_outcome(each)] for name, found in named for each in found.accuracy]
+    if rows:
+        yield Table(("Mode", "Output", *numbers, "Over chance"), rows, numbers, "Accuracy")
+        yield from map(Remark, alone.about_labels([found for _, found in named if found.accuracy]))
+
+
+def _outcome(each: Accuracy) -> list[Cell | str]:
+    return [
+        Cell(each.output, f"top-1 of {each.classes:,}" if each.classes > 2 else ""),
+        units.whole(each.records),
+        with_interval(each.accuracy, units.ratio),
+        units.figure(each.standard_error, 2),
+        with_interval(each.auc, units.ratio),
+        with_interval(each.log_loss, units.ratio),
+        Cell(each.verdict, is_verdict=True),
+    ]
+
+
+def _ms(found: Estimate) -> Cell:
+    return with_interval(found, units.ms)

@@ -1,0 +1,65 @@
+"""The records on which a model is validated: the user's, the family's, or synthetic ones."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
+from recqual.analysis.tsv import Records
+from recqual.builders.holding import record_files
+from recqual.core.declaration import Training
+from recqual.core.family import Family
+from recqual.core.files import replacing
+from recqual.hosts.host import Host, file_name
+from recqual.worker.data.formatting import format_records
+from recqual.worker.data.labels import draw_held_out, planted_labels
+
+SYNTHETIC_RECORDS = 4096
+_UNLABELLED_BATCHES = 32
+
+
+def held_out(
+    host: Host, family: Family, validation_tsv: Callable[[], Path | None], records: Records
+) -> HeldOut:
+    """`records` are the load's. With nothing else, scores are compared on the first of them."""
+    settings, declared = host.settings, family.declaration
+    training = declared.training if declared.training and declared.training.steps else None
+    is_trained = bool(training or settings.saved_model)
+    given = settings.labelled or validation_tsv()
+    if given and (settings.labelled or has_label_column(given)):
+        data = read_labelled(given, declared.contract.outputs)
+        if family.is_declared:
+            data.columns_for(list(declared.contract.outputs))
+        record_files(host, family.name, "data", [given])
+        return HeldOut(data, is_trained=is_trained or not family.is_declared)
+    if given:
+        own = Records(given)
+        return _unlabelled(own, len(own), "the validation data has no labels")
+    if training and not settings.saved_model:
+        path = host.folder / "inputs" / file_name(family.name) / "held-out.tsv"
+        if not path.is_file():
+            _write_synthetic(family, training, path)
+        return HeldOut(read_labelled(path), is_synthetic=True)
+    why = (
+        "the model was brought without labels"
+        if settings.saved_model or not family.is_declared
+        else f"{family.name} is not trained, so no labels fit its seeded weights"
+    )
+    return _unlabelled(records, _UNLABELLED_BATCHES * declared.contract.batch, why)
+
+
+def _unlabelled(records: Records, most: int, why: str) -> HeldOut:
+    count = min(most, len(records))
+    data = Labelled(records.path, records.batch(0, count), lines=())
+    return HeldOut(data, no_labels=f"{why}. Give some with --labelled")
+
+
+def _write_synthetic(family: Family, training: Training, path: Path) -> None:
+    declared, features = family.declaration, family.features
+    outputs = list(declared.contract.outputs)
+    drawn = draw_held_out(features, declared.fill(training.fill), SYNTHETIC_RECORDS, declared.seed)
+    labels = [planted_labels(features, drawn, declared.seed, output) for output in outputs]
+    with replacing(path) as file:
+        file.write("\t".join(["id", "model_input", *outputs]).encode() + b"\n")
+        for row, record in enumerate(format_records(features, drawn)):
+            own = b"\t".join(b"1" if each[row] else b"0" for each in labels)
+            file.write(b"%d\t%s\t%s\n" % (row, record, own))

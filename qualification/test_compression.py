@@ -1,0 +1,62 @@
+"""Each variant against the original, on the same records. One step measures them all."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from recqual.core.entries import VariantCompared
+from recqual.core.errors import EXPECTED_ERRORS, CutShort, Inconclusive, ProcessError
+from recqual.core.modes import Mode
+from recqual.core.variants import variant_names
+from recqual.fixtures.run import RUN
+from recqual.qualification.held_out import held_out_of
+from recqual.serving.profiling.plan import needs_a_server
+from recqual.serving.profiling.variants import compare_variants
+from recqual.serving.subject import Subject
+
+pytestmark = pytest.mark.compression
+
+
+@pytest.fixture
+def compared(
+    subject: Subject, mode: Mode, variant_name: str, pytestconfig: pytest.Config
+) -> VariantCompared:
+    if needs_a_server(mode):
+        pytest.skip(
+            f"variants are compared in a worker, and {mode.label} needs a server. "
+            "Serve one with --variant"
+        )
+    prepared, held_out = pytestconfig.stash[RUN].preparation, held_out_of(pytestconfig, subject)
+    prepared.variant(subject.family, variant_name)
+    built: dict[str, Path] = {}
+    for name in variant_names(subject.host.settings):
+        with contextlib.suppress(*EXPECTED_ERRORS):  # its own checks say why
+            built[name] = prepared.variant(subject.family, name).path
+    found = compare_variants(subject, mode, held_out, built)
+    if variant_name in found.cut_short:
+        raise CutShort(found.cut_short[variant_name])
+    return found.variants[variant_name]
+
+
+def test_the_variant_is_measured(compared: VariantCompared, mode: Mode) -> None:
+    """It gives finite outputs of the original's shapes, and the original's scores are right."""
+    remark = f"{compared.variant} in {mode.label}: {compared.remark or compared.unchecked}"
+    assert compared.fault in (None, "void"), remark
+    if compared.fault or compared.unchecked:
+        raise Inconclusive(remark)
+
+
+def test_the_loss_is_within_the_limits(compared: VariantCompared, subject: Subject) -> None:
+    """The interval of its accuracy change, and its largest score change, keep to [compression]."""
+    if compared.fault:
+        unmeasured = Inconclusive if compared.fault == "void" else ProcessError
+        raise unmeasured(f"{compared.variant} was not compared: {compared.remark}")
+    if compared.verdict == "skipped":
+        pytest.skip(compared.reason)
+    remark = f"{compared.variant}: {compared.reason}"
+    if compared.verdict == "inconclusive":
+        raise Inconclusive(remark)
+    family = subject.family
+    where = f" ({family.place('compression')})" if family.is_declared else ""
+    assert compared.verdict == "passed", remark + where

@@ -1,0 +1,56 @@
+"""The model alone, in a fresh worker: how fast it is, what it takes, and how accurate it is."""
+
+import pytest
+
+from recqual.core.entries import Profiled
+from recqual.core.errors import Inconclusive, ProcessError
+from recqual.core.modes import Mode
+from recqual.qualification.held_out import held_out_of
+from recqual.serving.profiling.checking import VACUOUS
+from recqual.serving.profiling.profile import profile, validate
+from recqual.serving.subject import Subject
+
+pytestmark = pytest.mark.profile
+
+
+def test_the_profile_counts(subject: Subject, mode: Mode) -> None:
+    """Every timed call is answered, the mode is active, and no checked score is wrong."""
+    profiles = profile(subject, mode)
+    faults = [_about(mode, each, each.remark) for each in profiles if _is_broken(each)]
+    assert not faults, "\n".join(faults)
+    for each in profiles:
+        if each.fault or (each.unchecked or "").endswith(VACUOUS):
+            raise Inconclusive(_about(mode, each, each.remark or str(each.unchecked)))
+        if each.unchecked:
+            subject.note(f"The outputs of {mode.label} were not checked: {each.unchecked}.")
+
+
+def test_accuracy_beats_chance(subject: Subject, mode: Mode, pytestconfig: pytest.Config) -> None:
+    """On held-out records, each output's interval lies above what guessing would reach."""
+    held_out = held_out_of(pytestconfig, subject)
+    if held_out.no_labels:
+        pytest.skip(f"accuracy not measured: {held_out.no_labels}")
+    if all(map(_is_broken, profile(subject, mode))):
+        raise ProcessError(f"{mode.label} was not validated, since its profile does not count")
+    judged = [
+        (found.verdict, _about(mode, each, found.reason))
+        for each in validate(subject, mode, held_out)
+        for found in each.accuracy
+    ]
+    if not judged:
+        pytest.skip("accuracy not measured: the server returns no scores")
+    failed = [remark for verdict, remark in judged if verdict == "failed"]
+    assert not failed, "\n".join(failed)
+    for verdict, remark in judged:
+        if verdict == "inconclusive":
+            raise Inconclusive(remark)
+        if verdict == "skipped":
+            pytest.skip(f"accuracy not judged: {remark}")
+
+
+def _is_broken(found: Profiled) -> bool:
+    return found.fault not in (None, "void")
+
+
+def _about(mode: Mode, found: Profiled, remark: str) -> str:
+    return f"{found.server if mode.address and found.server else mode.label}: {remark}"

@@ -1,0 +1,104 @@
+"""What profiles and comparisons of variants share in a report: names, cells and flaws."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from recqual.core.entries import Profiled, VariantCompared
+from recqual.core.entries.profile import Alone, Estimate
+from recqual.core.record import Record
+from recqual.reports import outcomes, points, units
+
+Kind = TypeVar("Kind", Profiled, VariantCompared)
+
+
+def named(record: Record, kind: type[Kind]) -> list[tuple[str, Kind]]:
+    """Each entry, called by no more than it takes to tell it from the others."""
+    entries, hosts = record.all(kind), len(outcomes.hosts(record)) > 1
+    models = len({each.model for each in entries}) > 1
+    cases = len({(e.model, e.case) for e in entries}) > len({e.model for e in entries})
+    modes = len({(each.mode, each.threads) for each in entries}) > 1
+
+    def name(each: Kind) -> str:
+        words, mode = (
+            [each.model] * models + [each.case] * cases,
+            points.label(each.mode, each.threads),
+        )
+        if isinstance(each, VariantCompared):
+            words += [mode] * modes + [each.variant]
+        else:
+            words.append(each.server if each.server and each.mode == "endpoint" else mode)
+        return " ".join(words + [f"on {each.host}"] * hosts)
+
+    return [(name(each), each) for each in entries]
+
+
+def subject(record: Record, kind: type[Kind]) -> str:
+    """The end of a title, if all its rows are of one model and case."""
+    subjects = {f" of {each.model}, {each.case}" for each in record.all(kind)}
+    return subjects.pop() if len(subjects) == 1 else ""
+
+
+def flaws(record: Record) -> Iterator[tuple[str, set[str]]]:
+    """Each profile and variant, with its flaws as `validity` names them."""
+    for name, found in named(record, Profiled):
+        holds = {
+            "unstable": found.throughput and found.throughput.stable is False,
+            "stability": found.throughput and found.throughput.stable is None,
+            "calls": any(each.p99_us.high is None for each in found.latencies),
+        }
+        yield f"the profile of {name}", _flaws(found) | {flaw for flaw in holds if holds[flaw]}
+    for name, compared in named(record, VariantCompared):
+        is_thin = not compared.fault and compared.speedup.low is None
+        yield f"the variant {name}", _flaws(compared) | ({"repeats"} if is_thin else set())
+    yield from _without_entry(record)
+
+
+def _flaws(found: Alone) -> set[str]:
+    return {found.fault} if found.fault else {"outputs not checked"} if found.unchecked else set()
+
+
+def _without_entry(record: Record) -> Iterator[tuple[str, set[str]]]:
+    """Such as a variant that could not be built."""
+    seen = {(e.host, e.model, e.case, e.mode) for e in record.all(Profiled)}
+    variants = record.all(VariantCompared)
+    for check in outcomes.problems(outcomes.outcomes(record)):
+        test, _, parameters = check.id.removesuffix("]").partition("[")
+        key = (check.host, check.model, check.case, check.mode)
+        if test.endswith("::test_the_profile_counts") and key not in seen:
+            yield f"the profile of {parameters}", {"not measured"}
+        elif test.endswith("::test_the_variant_is_measured") and not any(
+            (each.host, each.model, each.case, each.mode) == key
+            and parameters.startswith(f"{each.model}-{each.case}-{each.variant}-{each.mode}")
+            for each in variants
+        ):
+            yield f"the variant {parameters}", {"not measured"}
+
+
+def measured_modes(record: Record, host: str, model: str) -> dict[str, str]:
+    """The anchor of the section that has each mode's figures."""
+    entries = [("compression", each) for each in record.all(VariantCompared)]
+    both: list[tuple[str, Alone]] = [*entries, *(("profile", e) for e in record.all(Profiled))]
+    return {e.mode: at for at, e in both if (e.host, e.model) == (host, model) and not e.fault}
+
+
+def span(found: Estimate, written: Callable[[float | None], str]) -> str:
+    if found.low is None and found.high is None:
+        return "" if found.value is None else "no interval"
+    return " to ".join("?" if side is None else written(side) for side in (found.low, found.high))
+
+
+def in_points(share: float | None) -> str:
+    return units.MISSING if share is None else f"{100 * share:+.2f}".replace("-", "−")
+
+
+def about_labels(entries: Sequence[Alone]) -> list[str]:
+    synthetic = (
+        "The labels are synthetic: a planted rule gives them to held-out records that training "
+        "never saw. They say nothing of accuracy on real traffic."
+    )
+    said = (
+        synthetic if each.labels == "synthetic" else f"The labels are from `{each.records_file}`."
+        for each in entries
+        if each.labels
+    )
+    return list(dict.fromkeys(said))

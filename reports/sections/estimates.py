@@ -1,0 +1,11 @@
+"""An estimate as a cell."""
+
+from collections.abc import Callable
+
+from recqual.core.entries.profile import Estimate
+from recqual.reports import alone
+from recqual.reports.sections.parts import Cell
+
+
+def with_interval(found: Estimate, written: Callable[[float | None], str]) -> Cell:
+    return Cell(written(found.value), alone.span(found, written))

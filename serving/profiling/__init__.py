@@ -1,0 +1,1 @@
+"""Measuring a model alone: its profile, its accuracy, and its variants against it."""

@@ -1,0 +1,168 @@
+"""Making a profile's calls: in a fresh worker, or through a server."""
+
+import json
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recqual.analysis.labelled import Labelled
+from recqual.core.entries import Data, Runtime
+from recqual.core.errors import InputError, ProcessError
+from recqual.core.modes import Mode
+from recqual.hosts.process import Launch
+from recqual.serving.activity import judge_activity
+from recqual.serving.client.result import Outputs
+from recqual.serving.modes import record_mode
+from recqual.serving.profiling.plan import Plan
+from recqual.serving.server import Server
+from recqual.serving.subject import Subject
+from recqual.worker.profiling.calls import (
+    RESPONSES_FILE,
+    SCORED,
+    SINGLES,
+    TIMINGS_FILE,
+    Calls,
+    Refusal,
+    singles,
+)
+
+_TIMED = r"recqual-profile: timing starts(.*?)recqual-profile: timing stops"
+
+
+class Series(Data):
+    """The timed calls of one batch size, in order."""
+
+    name: str
+    batch: int
+    first_row: int
+    start_us: list[float]
+    latency_us: list[float]
+
+
+class Ran(Data):
+    """What one process gave. Its timings and responses are in `folder`, within the run's."""
+
+    folder: str
+    active: bool | None = None
+    evidence: str = ""
+    compiled: bool = False  # while it was timed
+    load_s: float | None = None
+    base_memory_bytes: int | None = None
+    peak_memory_bytes: int | None = None
+
+    @property
+    def files(self) -> list[str]:
+        return [f"{self.folder}/{name}" for name in (TIMINGS_FILE, RESPONSES_FILE)]
+
+    def timings(self, subject: Subject) -> list[Series]:
+        text = (subject.host.folder / self.folder / TIMINGS_FILE).read_text()
+        return [Series(**each) for each in json.loads(text)]
+
+    def responses(self, subject: Subject, name: str) -> Outputs:
+        with np.load(subject.host.folder / self.folder / RESPONSES_FILE) as saved:
+            own = (key for key in saved.files if key.startswith(f"{name}/"))
+            return {key.partition("/")[2]: saved[key] for key in own}
+
+
+def in_worker(
+    subject: Subject,
+    mode: Mode,
+    model: Path,
+    plan: Plan,
+    folder: Path,
+    pool: Sequence[bytes] = (),
+    scored: Labelled | None = None,
+) -> Ran:
+    """Time the model on `pool`, then score `scored`."""
+    host = subject.host
+    host.workspace.tmp.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="profile-", dir=host.workspace.tmp) as scratch:
+        paths = {"model": model, "out": folder}
+        Path(scratch).chmod(0o755)  # a container's user may be another
+        for name, records in ("pool", pool), ("scored", scored.records if scored else ()):
+            paths[name] = Path(scratch, name)
+            with paths[name].open("wb") as file:
+                file.writelines(record + b"\n" for record in records)
+        job = {name: host.inside(mode.container, path) for name, path in paths.items()}
+        trace = bool(mode.evidence.ops or mode.evidence.no_ops)
+        answer, log = _run_job(subject, mode, folder, {**job, "plan": asdict(plan), "trace": trace})
+    record_mode(host, mode, Runtime(**answer.pop("runtime")))
+    if scored and (refused := answer.pop("refused", None)):
+        raise _refused(scored, *refused)
+    active, evidence = judge_activity(mode.evidence, answer.pop("ops", []), log)
+    compiled = _compiled(mode, re.findall(_TIMED, log, re.DOTALL))
+    return Ran(
+        folder=host.evidence(folder), active=active, evidence=evidence, compiled=compiled, **answer
+    )
+
+
+def through_server(
+    subject: Subject,
+    server: Server,
+    plan: Plan,
+    folder: Path,
+    pool: Sequence[bytes] = (),
+    scored: Labelled | None = None,
+) -> Ran:
+    edges: list[int] = []  # of the log, where timing started and stopped
+    try:
+        with server.connect() as connection:
+            calls = Calls(connection.predict, lambda _: edges.append(len(server.log())))
+            if pool:
+                calls.time(pool, asdict(plan))
+                calls.score(SINGLES, singles(pool), 1)
+            calls.score(SCORED, scored.records if scored else (), plan.batch)
+    except Refusal as refusal:
+        if scored:
+            raise _refused(scored, refusal.args[0], str(refusal.__cause__)) from None
+        raise ProcessError(str(refusal.__cause__)) from None
+    if logged := server.diagnosis():  # predictor_server answers "success" whatever happened
+        raise ProcessError(f"a request failed{logged}")
+    folder.mkdir(exist_ok=True)
+    calls.save(folder)
+    log = server.log()
+    timed = [log[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+    return Ran(folder=subject.host.evidence(folder), compiled=_compiled(server.mode, timed))
+
+
+def size_on_disk(saved_model: Path) -> int:
+    return sum(path.stat().st_size for path in saved_model.rglob("*") if path.is_file())
+
+
+def _run_job(
+    subject: Subject, mode: Mode, folder: Path, job: dict[str, Any]
+) -> tuple[dict[str, Any], str]:
+    """As `Host.run_job`, but on the mode's CPUs and memory, and with the log."""
+    host, job_file, answer_file = subject.host, folder / "job.json", folder / "answer.json"
+    job_file.write_text(json.dumps(job, indent=1))
+    launch = Launch(
+        f"the {subject.family.name} worker ({mode.label})",
+        host.worker(mode.python, "profile", job_file, answer_file, container=mode.container),
+        folder / "worker.log",
+        mode.environment,
+        mode.cpus,
+        container=mode.container,
+        memory_nodes=mode.memory_nodes,
+    )
+    with host.launcher.start(launch) as process:
+        timeout_s = host.settings.step_timeout + job["plan"]["duration"]
+        code = process.wait(timeout_s)
+        answer = json.loads(answer_file.read_text()) if answer_file.is_file() else {}
+        if "error" in answer:
+            raise process.failure("failed", answer["error"])
+        if code or not answer:
+            raise process.failure(process.ending())
+        return answer, process.output()
+
+
+def _compiled(mode: Mode, logs: Sequence[str]) -> bool:
+    return any(mode.compile_log and re.search(mode.compile_log, log, re.MULTILINE) for log in logs)
+
+
+def _refused(scored: Labelled, row: int, reason: str) -> InputError:
+    return InputError(f"{scored.place(row)}: the model could not score this record: {reason}")

@@ -1,0 +1,1 @@
+"""Timing and scoring a model alone."""

@@ -1,0 +1,111 @@
+"""The calls of a profile, for a model in this process or behind a server. No TensorFlow here."""
+
+from __future__ import annotations
+
+import json
+import time
+from pathlib import Path
+from typing import Any, Callable, Dict, Mapping, Optional, Sequence
+
+import numpy as np
+
+TIMINGS_FILE, RESPONSES_FILE = "timings.json", "responses.npz"
+SINGLES, SCORED = "singles", "scored"
+_SINGLE_RECORDS = 16
+
+Outputs = Dict[str, np.ndarray]
+Predict = Callable[[Sequence[bytes]], Optional[Outputs]]
+
+
+def rows(pool: Sequence[bytes], first: int, count: int) -> list[bytes]:
+    return [pool[row % len(pool)] for row in range(first, first + count)]
+
+
+def singles(pool: Sequence[bytes]) -> Sequence[bytes]:
+    """The records that are also scored one by one."""
+    return pool[:: max(1, len(pool) // _SINGLE_RECORDS)][:_SINGLE_RECORDS]
+
+
+class Calls:
+    """It walks through the records, so that no call finds the last one's rows in the cache."""
+
+    def __init__(self, predict: Predict, mark: Callable[[bool], None]) -> None:
+        """`mark` hears when timing starts and stops."""
+        self._predict, self._mark, self._row = predict, mark, 0
+        self._timings: list[dict[str, Any]] = []
+        self._responses: Outputs = {}
+
+    def time(self, pool: Sequence[bytes], plan: Mapping[str, Any]) -> None:
+        for batch in plan["batches"]:
+            self._series(f"latency-{batch}", pool, batch, plan["warmup"], plan["repeats"], 0)
+        if plan["duration"]:
+            self._series("throughput", pool, plan["batch"], plan["warmup"], 1, plan["duration"])
+
+    def score(self, name: str, records: Sequence[bytes], batch: int) -> None:
+        parts = []
+        for first in range(0, len(records), batch):
+            try:
+                outputs = self._predict(records[first : first + batch])
+            except Exception as error:
+                raise Refusal(self._culprit(records, first, batch, error)) from error
+            if outputs is None:
+                return
+            parts.append(outputs)
+        for key in parts[0] if parts else ():
+            self._keep(name, {key: np.concatenate([np.atleast_1d(each[key]) for each in parts])})
+
+    def save(self, folder: Path) -> None:
+        (folder / TIMINGS_FILE).write_text(json.dumps(self._timings))
+        np.savez(str(folder / RESPONSES_FILE), **self._responses)  # type: ignore[arg-type]
+
+    def _series(
+        self, name: str, pool: Sequence[bytes], batch: int, warmup: int, least: int, seconds: float
+    ) -> None:
+        for _ in range(warmup):
+            self._predict(self._next(pool, batch))
+        first_row, starts = self._row, []
+        spent: list[float] = []
+        self._mark(True)
+        origin = now = time.perf_counter()
+        while len(spent) < least or now - origin < seconds:
+            records = self._next(pool, batch)
+            before = time.perf_counter()
+            outputs = self._predict(records)
+            now = time.perf_counter()
+            starts.append(round((before - origin) * 1e6, 1))
+            spent.append(round((now - before) * 1e6, 1))
+        self._mark(False)
+        self._timings.append(
+            {
+                "name": name,
+                "batch": batch,
+                "first_row": first_row,
+                "start_us": starts,
+                "latency_us": spent,
+            }
+        )
+        self._keep(name, outputs or {})  # the last call's
+
+    def _next(self, pool: Sequence[bytes], batch: int) -> list[bytes]:
+        self._row += batch
+        return rows(pool, self._row - batch, batch)
+
+    def _keep(self, name: str, outputs: Outputs) -> None:
+        for key, array in outputs.items():
+            plain = {"O": bytes, "V": np.float32}.get(array.dtype.kind)  # V is bfloat16
+            self._responses[f"{name}/{key}"] = array.astype(plain) if plain else array
+
+    def _culprit(self, records: Sequence[bytes], first: int, batch: int, error: Exception) -> int:
+        """The first record that fails alone too, unless one that was scored before now fails."""
+        if first:
+            self._predict(records[:1])
+        for row in range(first, min(first + batch, len(records))):
+            try:
+                self._predict([records[row]])
+            except Exception:
+                return row
+        raise error
+
+
+class Refusal(Exception):
+    """The model cannot score the record whose index is the argument."""
