@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import logging
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -10,7 +11,8 @@ from typing import BinaryIO, TypeVar
 
 import httpx2
 import huggingface_hub as hub
-from huggingface_hub import constants, file_download, utils
+from huggingface_hub import constants, file_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from recqual.builders.store.base import Checksum, Outgoing, StoreError
 from recqual.builders.store.credentials import find_token
@@ -37,8 +39,8 @@ class HubStore:
         # Xet goes round our client. Telemetry and a cached login belong to another hub.
         constants.HF_HUB_DISABLE_XET = constants.HF_HUB_DISABLE_TELEMETRY = True
         constants.HF_HUB_DISABLE_IMPLICIT_TOKEN = True
-        utils.logging.set_verbosity(utils.logging.CRITICAL)  # its lines quote signed URLs
-        utils.disable_progress_bars()
+        logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it quotes signed URLs
+        disable_progress_bars()
         hub.set_client_factory(self._client)
 
     def sizes(self, folder: str = "") -> dict[str, int]:
@@ -58,8 +60,9 @@ class HubStore:
         start, size = into.tell() - skip, self._files[path].size
 
         def read_the_rest() -> None:
-            headers = utils.build_hf_headers(token=self._api.token)
-            headers["Accept-Encoding"] = "identity"  # or a range would not be one of the file
+            headers = {"Accept-Encoding": "identity"}  # or a range would not be one of the file
+            if self._token:
+                headers["Authorization"] = f"Bearer {self._token.get_secret_value()}"
             done = into.tell() - start
             file_download.http_get(url, into, resume_size=done, headers=headers, expected_size=size)
 
@@ -68,11 +71,11 @@ class HubStore:
     def write(self, files: Sequence[Outgoing], remove: Sequence[str], title: str) -> None:
         def commit() -> None:
             with contextlib.ExitStack() as opened:
-                added = [
+                changes: list[hub.CommitOperation] = [
                     hub.CommitOperationAdd(each.path, opened.enter_context(each.open()))
                     for each in files
                 ]
-                changes = [*added, *map(hub.CommitOperationDelete, remove)]
+                changes += map(hub.CommitOperationDelete, remove)
                 self._api.create_commit(self._repository, changes, commit_message=title)
 
         if self._token is None:
@@ -158,7 +161,7 @@ def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
 
 
 def _http_cause(error: BaseException | None) -> httpx2.HTTPError | None:
-    while error and not isinstance(error, httpx2.HTTPError):
+    while error is not None and not isinstance(error, httpx2.HTTPError):
         error = error.__cause__
     return error
 

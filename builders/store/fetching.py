@@ -1,0 +1,46 @@
+"""`--fetch`: a run takes what is published before it builds anything."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from recqual.builders.cache import version_of
+from recqual.builders.store.base import Kind, StoreError
+from recqual.builders.store.download import download
+from recqual.builders.store.opening import open_store
+from recqual.builders.store.published import NotPublished, find_published
+from recqual.core.family import Family
+from recqual.hosts.host import Host, progress
+
+
+@dataclass(frozen=True)
+class Fetched:
+    path: Path
+    source: str
+    work: str  # equal wherever the same files were fetched
+
+
+def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
+    """None without --fetch, or if the store does not have it."""
+    if not host.settings.fetch or not family.is_declared:
+        return None
+    store, noun = open_store(host.settings, kind), "model" if kind == "model" else "TSV"
+    try:
+        published = find_published(store, kind, family.name)
+    except NotPublished:
+        host.note(f"{store.name} does not have its {noun}, so that was built here.", family.name)
+        return None
+    progress.info("%s: fetching the %s from %s", family.name, noun, published.place)
+    root = host.workspace.results(family.name) / "fetched" / kind
+    paths = download(store, published, root, keep_replaced=False)
+    named = [path for path in paths if path.name == f"{family.name}.tsv"]
+    if len(paths) > 1 and len(named) != 1:
+        raise StoreError(
+            f"{published.place} has {len(paths)} TSVs, and no single {family.name}.tsv. "
+            f"Name one of those in {root / family.name} with --tsv."
+        )
+    verified = "its manifest" if published.manifest else "the store's checksums, with no manifest"
+    host.note(
+        f"Its {noun} was fetched from {published.place}, and matches {verified}.", family.name
+    )
+    work = version_of(sorted(file.checksum.value for file in published.files))
+    return Fetched((named or paths)[0], published.place, work)
