@@ -62,7 +62,7 @@ def keep_responses(subject: Subject, server: Server, frozen: list[bytes], folder
 def _save(path: Path, names: list[str], replies: list[Outputs]) -> None:
     if len({tuple((k, v.shape[1:]) for k, v in sorted(each.items())) for each in replies}) > 1:
         raise ProcessError("the outputs or their shapes change from one reply to the next")
-    arrays: dict[str, Any] = {"file": np.array(names)}
+    arrays: dict[str, Any] = {"files": np.array(names)}
     for key in replies[0]:
         values = np.concatenate([each[key] for each in replies])
         # NumPy would pickle objects, and refuses to load those.
