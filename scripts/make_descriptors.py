@@ -1,9 +1,10 @@
-"""Write analysis/tensorflow.binpb and tensorflow_ops.binpb from the installed TensorFlow.
+"""Write the .binpb files from the installed TensorFlow and tensorflow-serving-api.
 
     .venv/bin/python scripts/make_descriptors.py
 
-They describe TensorFlow's messages and the outputs of its ops (Apache-2.0, The TensorFlow Authors),
-so that recqual reads graphs without importing TensorFlow. Run this when TensorFlow adds to them.
+They describe TensorFlow's messages, the outputs of its ops and TensorFlow Serving's messages
+(Apache-2.0, The TensorFlow Authors), so that recqual reads graphs and calls servers without
+importing TensorFlow. Run this when TensorFlow adds to them.
 """
 
 from pathlib import Path
@@ -12,8 +13,9 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.core.protobuf import config_pb2, saved_model_pb2, tensor_bundle_pb2
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, predict_pb2
 
-FOLDER = Path(__file__).resolve().parent.parent / "analysis"
+ROOT = Path(__file__).resolve().parent.parent
 
 
 def add(file, files):
@@ -24,9 +26,9 @@ def add(file, files):
         file.CopyToProto(files.file.add())
 
 
-def messages():
+def messages(*modules):
     files = FileDescriptorSet()
-    for module in saved_model_pb2, config_pb2, tensor_bundle_pb2:
+    for module in modules:
         add(module.DESCRIPTOR, files)
     return files
 
@@ -46,6 +48,12 @@ def stock_ops():
 
 
 if __name__ == "__main__":
-    for name, message in ("tensorflow", messages()), ("tensorflow_ops", stock_ops()):
-        target = FOLDER / f"{name}.binpb"
+    for name, message in {
+        "analysis/tensorflow": messages(saved_model_pb2, config_pb2, tensor_bundle_pb2),
+        "analysis/tensorflow_ops": stock_ops(),
+        "worker/tfserving/serving": messages(
+            predict_pb2, get_model_metadata_pb2, get_model_status_pb2
+        ),
+    }.items():
+        target = ROOT / f"{name}.binpb"
         print(target, target.write_bytes(message.SerializeToString(deterministic=True)), "bytes")

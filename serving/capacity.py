@@ -29,7 +29,7 @@ from recqual.serving.window import fresh_servers, measure_window, stored_request
 _DEFAULT_CPU_TARGET = 60.0
 _LEAST_REQUESTS_A_PROBE = 10
 _LEAST_SERVED = 0.95
-_TURNED_AWAY = "[E2004]"
+_TURNED_AWAY = ("[E2004]", "[HTTP 429]", "[HTTP 503]", "[UNAVAILABLE]", "[RESOURCE_EXHAUSTED]")
 
 
 def goal_of(subject: Subject, mode: Mode) -> Goal:
@@ -130,10 +130,10 @@ class _Prober:
             for server in servers:
                 if server.process and server.process.has_ended():
                     raise ProcessError(f"the server ended at {qps:g} QPS{server.diagnosis()}")
-            if window.failure and not server.process:
-                # An endpoint cannot be restarted, so wait for it to work off its backlog.
-                patience_s = server.timeout_s + 2 * (duration_s + subject.host.settings.warmup)
-                dataclasses.replace(server, timeout_s=patience_s).predict([subject.records[0]])
+                if window.failure and not server.process:
+                    # An endpoint cannot be restarted, so wait for it to work off its backlog.
+                    patience_s = server.timeout_s + 2 * (duration_s + subject.host.settings.warmup)
+                    dataclasses.replace(server, timeout_s=patience_s).predict([subject.records[0]])
         if window.wrong_outputs:
             raise ProcessError(f"at {qps:g} QPS it gave wrong scores {window.wrong_outputs}")
         result = stored_requests(subject, window)
@@ -159,7 +159,9 @@ class _Prober:
 def _has_errors(result: LoadResult) -> bool:
     """Whether a request failed in a way that too much load does not explain."""
     excused = np.isin(result.outcome, [Outcome.SUCCESS, Outcome.TIMEOUT, Outcome.DROPPED]).sum()
-    turned_away = sum(count for cause, count in result.causes.items() if _TURNED_AWAY in cause)
+    turned_away = sum(
+        count for cause, count in result.causes.items() if any(m in cause for m in _TURNED_AWAY)
+    )
     return bool(excused + turned_away < len(result.outcome))
 
 

@@ -1,6 +1,7 @@
 """Running load clients against a mode's servers, each in a process of its own."""
 
 import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Sequence
@@ -111,9 +112,10 @@ def _run_clients(
 def _launch(subject: Subject, share: Share) -> Launch:
     is_theirs, container = share.load.from_brpc_client, client_container(share.load, share.server)
     cpus = client_cpus(subject, container)
+    mode = share.server.mode
     which = f", client {share.index + 1}" if share.count > 1 else ""
     return Launch(
-        f"the load on {subject.family.name} ({share.server.mode.label}{which})",
+        f"the load on {subject.family.name} ({mode.url or mode.label}{which})",
         (brpc if is_theirs else own).command(subject, share),
         share.folder / "client.log",
         cpus=None if cpus == subject.host.usable_cpus(container) else cpu_list(cpus),
@@ -125,4 +127,13 @@ def _launch(subject: Subject, share: Share) -> Launch:
 def _result(subject: Subject, share: Share, client: Process) -> LoadResult:
     if share.load.from_brpc_client:
         return brpc.result(subject, share, client)
-    return own.result(share, client)
+    found = own.result(share, client)
+    if "," not in (subject.host.settings.endpoint or ""):
+        return found
+    # One of several endpoints, which is named wherever it is at fault.
+    url, origin = share.server.target.url, share.server.origin
+    return dataclasses.replace(
+        found,
+        causes={c if url in c else f"{url}: {c}": count for c, count in found.causes.items()},
+        samples=[dataclasses.replace(each, origin=origin) for each in found.samples],
+    )

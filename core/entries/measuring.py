@@ -52,6 +52,7 @@ class Span(Data):
 class InstanceFigures(Data):
     """One of several servers that shared a load."""
 
+    url: str | None = None  # of an endpoint
     cpus: str | None
     memory_nodes: str | None
     actual_qps: float

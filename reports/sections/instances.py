@@ -1,4 +1,4 @@
-"""Each server of a whole machine, and their total."""
+"""Each server of a whole machine, or each endpoint, and their total."""
 
 from collections.abc import Iterator
 
@@ -36,6 +36,14 @@ def _results(record: Record) -> Iterator[tuple[Figures, Span | None]]:
 
 
 def _table(total: Figures, p99: Span | None, several_hosts: bool) -> Table:
+    title = (
+        f"{total.model}, {total.case}, {points.label(total.mode, total.threads)}"
+        f"{f' on {total.host}' * several_hosts} at {units.at_load(total.target_qps)}"
+    )
+    if total.instances[0].url:  # of which neither CPUs nor their use are known
+        named = [[str(each.url), *_cells(each, each.p99_interval_us)] for each in total.instances]
+        rows = [row[:-1] for row in (*named, ["Total", *_cells(total, p99)])]
+        return Table(("Endpoint", *_NUMBERS[:-1]), rows, _NUMBERS[:-1], title)
     rows = [
         [
             str(number),
@@ -45,10 +53,6 @@ def _table(total: Figures, p99: Span | None, several_hosts: bool) -> Table:
         ]
         for number, each in enumerate(total.instances, 1)
     ]
-    title = (
-        f"{total.model}, {total.case}, {points.label(total.mode, total.threads)}"
-        f"{f' on {total.host}' * several_hosts} at {units.at_load(total.target_qps)}"
-    )
     headers = ("Instance", "CPUs", "Memory node", *_NUMBERS)
     return Table(headers, [*rows, ["Total", "", "", *_cells(total, p99)]], _NUMBERS, title)
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from recqual.analysis.errors import InputError
 from recqual.serving.client import replies
+from recqual.serving.client.channel import Reply
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.worker.brpc.address import split_address
 from recqual.worker.brpc.echo import encode_request
@@ -20,6 +21,12 @@ class RequestError(Exception):
     def __init__(self, cause: str, outcome: Outcome = Outcome.RPC_ERROR) -> None:
         super().__init__(cause)
         self.outcome = outcome
+
+
+def outputs_of(reply: Reply) -> Outputs | None:
+    if reply.outcome != Outcome.SUCCESS:
+        raise RequestError(reply.cause, reply.outcome)
+    return reply.outputs
 
 
 class Connection:
@@ -61,10 +68,7 @@ class Connection:
                 raise RequestError(cause, Outcome.TIMEOUT) from None
             cause = replies.lost_cause(self._address, error)
             raise RequestError(cause, Outcome.CONNECTION) from None
-        reply = replies.read_reply(frame)
-        if reply.outcome != Outcome.SUCCESS:
-            raise RequestError(reply.cause, reply.outcome)
-        return reply.outputs
+        return outputs_of(replies.read_reply(frame))
 
     def _exchange(self, request: bytes) -> Frame:
         deadline = time.monotonic() + self._timeout_s

@@ -1,7 +1,7 @@
 """What the load loop needs from a protocol."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from recqual.serving.client.result import Outcome, Outputs
 
@@ -14,6 +14,14 @@ class Reply(NamedTuple):
     sent: bool = True
 
 
+class Prepared(NamedTuple):
+    """A request, with what its reply is read by."""
+
+    body: bytes
+    rows: int
+    scores: bool
+
+
 class Channel(Protocol):
     """Carries numbered requests to a server. No call blocks, and none raises on a fault."""
 
@@ -22,10 +30,10 @@ class Channel(Protocol):
     async def open(self, on_reply: Callable[[int, Reply], None]) -> None:
         """Connect ahead of a phase, and report each request's end to `on_reply` from now on."""
 
-    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> bytes:
+    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> Any:
         """Make a request ready before it is due. InputError if it can never be sent."""
 
-    def send(self, number: int, request: bytes) -> None:
+    def send(self, number: int, request: Any) -> None:
         """`on_reply` is called later, never from inside this call."""
 
     def time_out(self, number: int) -> Reply:

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from recqual.serving.client.schedule import Plan
-from recqual.worker.brpc.address import LOOPBACK, split_address
+from recqual.serving.client.target import Target, target_of
+from recqual.worker.brpc.address import LOOPBACK
 from recqual.worker.brpc.flags import FlagError, flag
 
 _MAX_REQUESTS = 100_000_000  # 4 GB of results
@@ -12,9 +14,11 @@ _MAX_REQUESTS = 100_000_000  # 4 GB of results
 
 @dataclass(frozen=True)
 class ClientFlags:
-    """recqual-client: load a baidu_std server with the records of a TSV, as brpc_client does."""
+    """recqual-client: load a server with the records of a TSV, as brpc_client does."""
 
-    server: str = flag(f"{LOOPBACK}:8000", "HOST:PORT")
+    server: str = flag(f"{LOOPBACK}:8000", "HOST:PORT, or http:// or grpc://HOST:PORT")
+    model_name: str = flag("", "in TensorFlow Serving; by default the TSV's name")
+    model_version: int = flag(-1, "its version there; -1 is the latest", -1, 2**63 - 1)
     input_data_path: str = flag("", "the TSV")
     input_has_header: bool = flag(True, "whether line 1 is a header; detected unless given")
     test_duration_s: float = flag(5.0, "the measured window", 0.001, 10**7)
@@ -31,7 +35,7 @@ class ClientFlags:
     request_max_batch_size: int = flag(1, "most records in a request", 1, 65_536)
     timeout_ms: float = flag(1000.0, "how long a reply may take, retries included", 1, 10**9)
     max_retry: int = flag(3, "retries after error 2004", 0)
-    protocol: str = flag("baidu_std", "only baidu_std")
+    protocol: str = flag("baidu_std", "only baidu_std; a URL in --server names another")
     connection_type: str = flag("single", "only single; pooled and short give a warning")
     attachment: str = flag("", "sent with each request")
     enable_checksum: bool = flag(False, "put a CRC32C on requests")
@@ -44,7 +48,7 @@ class ClientFlags:
 
     def __post_init__(self) -> None:
         try:
-            split_address(self.server)
+            self.target()
         except ValueError as error:
             raise FlagError(f"--server: {error}") from None
         for name, choices in (
@@ -64,6 +68,11 @@ class ClientFlags:
         requests = max(self.max_qps * longest_s, self.prewarm_qps * self.prewarm_duration_s)
         if requests > _MAX_REQUESTS:
             raise FlagError(f"a phase has at most {_MAX_REQUESTS:,} requests: lower its rate")
+
+    def target(self) -> Target:
+        name = self.model_name or Path(self.input_data_path).stem
+        found = target_of(self.server, name, None if self.model_version < 0 else self.model_version)
+        return replace(found, options="--model_name and --model_version")
 
     def test_plan(self) -> Plan:
         return Plan(

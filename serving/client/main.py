@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import os
 import sys
 import tempfile
 import time
@@ -12,11 +11,11 @@ from pathlib import Path
 
 from recqual.analysis.errors import InputError
 from recqual.analysis.tsv import Records
-from recqual.serving.client.brpc_channel import BrpcChannel
 from recqual.serving.client.channel import Channel
 from recqual.serving.client.flags import ClientFlags
 from recqual.serving.client.load import Phase, precise_event_loop
 from recqual.serving.client.output import Progress, log_latency, log_summary
+from recqual.serving.client.protocols import open_channel
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan
 from recqual.worker.brpc import log
@@ -47,14 +46,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
     if flags.connection_type in ("pooled", "short"):
         log.warning(f"--connection_type={flags.connection_type} cannot take effect: using single")
+    if flags.target().scheme != "brpc" and (flags.attachment or flags.enable_checksum):
+        log.warning("--attachment and --enable_checksum cannot take effect: they need baidu_std")
     if flags.result_path:
         _check_writable(Path(flags.result_path))
     records = Records(flags.input_data_path, has_header)
     log.info(f"Loaded {len(records)} benchmark inputs from {flags.input_data_path}")
+    channel = open_channel(flags)
     gc.freeze()  # a full collection would make requests late
     try:
         with asyncio.Runner(loop_factory=precise_event_loop) as runner:
-            result = runner.run(_run_phases(flags, records))
+            result = runner.run(_run_phases(flags, records, channel))
     finally:
         gc.unfreeze()
     log_summary(result)
@@ -66,14 +68,7 @@ def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
     return result
 
 
-async def _run_phases(flags: ClientFlags, records: Records) -> LoadResult:
-    channel: Channel = BrpcChannel(
-        flags.server,
-        flags.timeout_ms / 1000,
-        flags.max_retry,
-        os.fsencode(flags.attachment),
-        flags.enable_checksum,
-    )
+async def _run_phases(flags: ClientFlags, records: Records, channel: Channel) -> LoadResult:
     start_time = _signalled_start if flags.start_on_signal else time.monotonic
     with closing(channel):
         requests = warmup_failures = 0

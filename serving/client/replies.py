@@ -1,4 +1,4 @@
-"""What a baidu_std reply, or the lack of one, means."""
+"""What a baidu_std reply means, and the words for a lack of any reply."""
 
 import os
 
@@ -14,7 +14,7 @@ _FAILED = 'the server answered "tf model infer fail!"'
 def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
     response = frame.meta.response
     if response.error_code:
-        text, label = _text(response.error_text), f"[E{response.error_code}]"
+        text, label = one_line(response.error_text), f"[E{response.error_code}]"
         return Reply(Outcome.RPC_ERROR, text if label in text else label + text)
     try:
         message, attachment = echo.decode_content(frame)
@@ -23,13 +23,17 @@ def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
         return Reply(Outcome.RPC_ERROR, f"unreadable reply: {error}")
     if message.endswith(echo.FAILURE_SUFFIX):
         explained = attachment not in (b"", ASK_FOR_SCORES, own_attachment)
-        cause = f"{_FAILED}: {_text(attachment)}" if explained else _FAILED
+        cause = f"{_FAILED}: {one_line(attachment)}" if explained else _FAILED
         return Reply(Outcome.INFERENCE_FAILED, cause)
     return Reply(Outcome.SUCCESS, "", outputs, message.endswith(echo.SUCCESS_SUFFIX))
 
 
 def timeout_cause(address: str, timeout_s: float) -> str:
     return f"[E{echo.TIMED_OUT}]Reached timeout={timeout_s * 1000:g}ms @{address}"
+
+
+def waited_cause(url: str, timeout_s: float) -> str:
+    return f"Reached timeout={timeout_s * 1000:g}ms @{url}"
 
 
 def connect_cause(address: str, error: OSError) -> str:
@@ -46,5 +50,5 @@ def _reason(error: Exception) -> str:
     return str(error) or "no answer in time"
 
 
-def _text(raw: bytes) -> str:
+def one_line(raw: bytes) -> str:
     return " ".join(raw[:600].decode(errors="replace").split())

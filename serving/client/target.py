@@ -14,6 +14,7 @@ class Target:
     # baidu_std has neither of these.
     name: str = ""
     version: int | None = None  # None is the latest
+    options: str = "--served-name and --served-version"  # how the user sets the two
 
     @property
     def url(self) -> str:

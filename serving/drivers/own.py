@@ -20,7 +20,7 @@ def command(subject: Subject, share: Share) -> list[str]:
     settings, load = subject.host.settings, share.load
     least, most = batch_range(settings.batch)
     flags = {
-        "server": share.server.address,
+        "server": share.server.mode.url or share.server.address,
         "input_data_path": subject.records.path,
         "max_qps": f"{load.qps:.10g}",
         "arrivals": settings.arrivals,
@@ -38,6 +38,9 @@ def command(subject: Subject, share: Share) -> list[str]:
         "sample_scores": max(2, _SAMPLED_REPLIES // share.count),
         "result_path": share.folder / REQUESTS_FILE,
     }
+    if (target := share.server.target).scheme != "brpc":
+        flags["model_name"] = target.name
+        flags["model_version"] = -1 if target.version is None else target.version
     if share.count > 1:
         flags |= {"share_count": share.count, "share_index": share.index, "start_on_signal": "true"}
     program = [sys.executable, "-P", "-m", "recqual.serving.client"]

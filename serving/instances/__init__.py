@@ -1,1 +1,1 @@
-"""Several servers on one machine, measured as one."""
+"""Several servers on one machine, or several endpoints, measured as one."""

@@ -24,6 +24,7 @@ def instance_figures(
         found.append(
             InstanceFigures(
                 **{name: figures[name] for name in figures.keys() & InstanceFigures.model_fields},
+                url=place.url,
                 cpus=place.cpus,
                 memory_nodes=place.memory_nodes,
                 p99_interval_us=Span(low=p99.low, high=p99.high),

@@ -21,7 +21,7 @@ from recqual.worker.brpc.flags import FlagError, flag, parse_flags
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.listener import Listener, bind
 from recqual.worker.server.main import serve
-from recqual.worker.server.predictor import Predictor
+from recqual.worker.server.predictor import Predictor, TensorInfo
 
 CRASH_EXIT_CODE = 70
 
@@ -31,6 +31,7 @@ class FakeFlags(ServerFlags):
     """A test server. Requests count from 0, and -1 means never."""
 
     model_path: str = flag("unused", "not read")
+    model_name: str = flag("wd_dcn", "in TensorFlow Serving's APIs")
     port: int = flag(0, "0 picks a free one")
     thread_num: int = flag(32, "requests run at once")
     delay_ms: float = flag(0.0, "sleep for each request")
@@ -110,6 +111,10 @@ class FakePredictor(Predictor):
         self.timer.daemon = True
         if flags.crash_after_s >= 0:
             self.timer.start()
+
+    def tensors(self):
+        shape = [None, 1] if self._flags.scores_from_g else [None]
+        return TensorInfo("in:0", 7, [None]), {"score": TensorInfo("out:0", 1, shape)}
 
     def answer(self, message, attachment=b""):
         if self._messages is not None:

@@ -111,7 +111,7 @@ class Connection(asyncio.BufferedProtocol):
             checksum = listener.flags.enable_checksum
             self._protocol = BaiduStd(listener.predictor, listener.address, checksum)
         elif not MAGIC.startswith(self._buffer):
-            self._protocol = Http(listener.predictor, listener.address)
+            self._protocol = Http(listener.predictor, listener.servable, listener.address)
         return self._protocol
 
     def _deliver(self, reply: bytes) -> None:

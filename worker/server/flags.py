@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from recqual.worker.brpc.address import LOOPBACK, split_address
 from recqual.worker.brpc.flags import FlagError, flag
 
 _PATCHED = ("enable_kdnn", "annc", "annc_fused_matmul", "annc_cf_matmul_batchnorm")
+_VERSION = re.compile(r"[0-9]{1,18}")
 _NO_EFFECT = "accepted with a warning; has no effect"
 
 
 @dataclass(frozen=True)
 class ServerFlags:
-    """recqual-server: serve a SavedModel over baidu_std and HTTP, as predictor_server does."""
+    """recqual-server: serve a SavedModel as predictor_server and TensorFlow Serving do."""
 
     model_path: str = flag("", "the folder that holds saved_model.pb")
     port: int = flag(8000, "TCP port on loopback; 0 picks a free one", 0, 65535)
     listen_addr: str = flag("", "HOST:PORT to bind instead; 0.0.0.0 is every interface")
+    grpc_port: int = flag(-1, "TensorFlow Serving's gRPC; -1 is off, 0 picks a port", -1, 65535)
+    model_name: str = flag("", "in TensorFlow Serving's APIs; by default taken from the path")
+    model_version: int = flag(-1, "there too; by default the folder's number, or 1", -1, 2**63 - 1)
     thread_num: int = flag(0, "requests run at once; 0 is one for each usable CPU", 0, 4096)
     max_queue_requests: int = flag(4096, "most requests waiting or running", 1)
     max_queue_mb: float = flag(256.0, "most MiB of requests waiting or running", 0.001)
@@ -51,6 +57,23 @@ class ServerFlags:
 
     def address(self) -> tuple[str, int]:
         return split_address(self.listen_addr) if self.listen_addr else (LOOPBACK, self.port)
+
+    def served_name(self) -> str:
+        """That of the one TSV that `recqual build` left beside the model, or else the folder's."""
+        if self.model_name:
+            return self.model_name
+        folder = Path(os.path.abspath(self.model_path))
+        folder = folder.parent if _VERSION.fullmatch(folder.name) else folder
+        if folder.name != "saved_model":
+            return folder.name or "default"
+        beside = list(folder.parent.glob("*.tsv"))
+        return beside[0].stem if len(beside) == 1 else folder.parent.name or "default"
+
+    def served_version(self) -> int:
+        if self.model_version >= 0:
+            return self.model_version
+        folder = os.path.basename(os.path.abspath(self.model_path))
+        return int(folder) if _VERSION.fullmatch(folder) else 1
 
     def threads(self) -> int:
         return self.thread_num or len(os.sched_getaffinity(0))

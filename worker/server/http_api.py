@@ -1,4 +1,4 @@
-"""The HTTP side of the server's port: a few fixed pages, and Echo in JSON."""
+"""The HTTP side of the server's port: a few fixed pages, Echo in JSON, and the REST API."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.frames import MAX_BODY_BYTES, FrameError
+from recqual.worker.server import rest_api
 from recqual.worker.server.pool import Job
 from recqual.worker.server.predictor import Predictor
+from recqual.worker.server.servable import Servable
 
 _METHODS = (b"GET ", b"HEAD ", b"POST ", b"PUT ", b"DELETE ", b"OPTIONS ", b"PATCH ")
 _MAX_HEAD_BYTES = 64 << 10
@@ -36,8 +38,8 @@ class _Head(NamedTuple):
 class Http:
     """One connection's requests. `finished` is set by the last one that it may carry."""
 
-    def __init__(self, predictor: Predictor, address: str) -> None:
-        self._predictor, self._address = predictor, address
+    def __init__(self, predictor: Predictor, servable: Servable, address: str) -> None:
+        self._predictor, self._servable, self._address = predictor, servable, address
         self._head: _Head | None = None
         self._closes = self.finished = False
 
@@ -82,6 +84,8 @@ class Http:
     def _route(self, head: _Head, body: bytes) -> Job | bytes:
         if head.path in _ECHO_PATHS and head.method != "HEAD":
             return Job(len(body), lambda: self._echo(body), self._refuse)
+        if head.path.lower().startswith("/v1/") and head.method != "HEAD":
+            return rest_api.route(self._servable, head.method, head.path, body, _json_response)
         if head.path in _PAGES:
             reply = _response(200, "text/plain", _PAGES[head.path])
         else:
@@ -106,8 +110,12 @@ class Http:
         return _response(_STATUSES.get(code, 503), "text/plain", text, code)
 
 
-def _response(status: int, content_type: str, text: str, error_code: int = 0) -> bytes:
-    body = text.encode()
+def _json_response(status: int, body: bytes) -> bytes:
+    return _response(status, "application/json", body)
+
+
+def _response(status: int, content_type: str, text: str | bytes, error_code: int = 0) -> bytes:
+    body = text.encode() if isinstance(text, str) else text
     lines = [
         f"HTTP/1.1 {status} {http.client.responses[status]}",
         f"Content-Length: {len(body)}",

@@ -10,6 +10,7 @@ from recqual.worker.server.connection import Connection
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.pool import Pool
 from recqual.worker.server.predictor import Predictor
+from recqual.worker.server.servable import Servable
 
 _BACKLOG = 128
 _SHUTDOWN_GRACE_S = 3.0
@@ -38,6 +39,7 @@ class Listener:
         host, self.port = sock.getsockname()[:2]
         self.address = f"{host}:{self.port}"
         self.pool = Pool(flags)
+        self.servable = Servable(predictor, flags)
         self.scratch = memoryview(bytearray(256 << 10))  # every read lands here first
         self._held: dict[Connection, int] = {}
         self._held_total = 0

@@ -9,7 +9,7 @@ import signal
 import socket
 import sys
 import tempfile
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, parse_flags
@@ -18,7 +18,11 @@ from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.listener import Listener, bind
 from recqual.worker.server.predictor import Predictor
 
+if TYPE_CHECKING:
+    from recqual.worker.server.grpc_api import GrpcApi
+
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_LAST_REPLIES_S = 0.5
 
 
 class _StartError(Exception):
@@ -52,14 +56,40 @@ async def serve(sock: socket.socket, predictor: Predictor, flags: ServerFlags) -
     for number in _STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     listener = Listener(sock, predictor, flags)
+    grpc_api = await _start_grpc(listener) if flags.grpc_port >= 0 else None
     await listener.start()
+    _announce(listener, f"http://{listener.address}")
     # A full collection over TensorFlow's objects would stop every request for tenths of a second.
     gc.freeze()
     log.info(f"Server[example::EchoServiceImpl] is serving on port={listener.port}.")
     await stop.wait()
     log.info(f"Server[example::EchoServiceImpl] is going to quit on port={listener.port}.")
-    if not await listener.stop():
+    finished = await listener.stop()
+    if grpc_api:
+        await grpc_api.stop(_LAST_REPLIES_S)
+    if not finished:
         os._exit(0)  # an ordinary exit can crash under a running Session
+
+
+async def _start_grpc(listener: Listener) -> GrpcApi:
+    host, port = listener.address.rpartition(":")[0], listener.flags.grpc_port
+    try:
+        from recqual.worker.server.grpc_api import GrpcApi
+    except ImportError as error:
+        raise _StartError(f"--grpc_port needs grpcio in {sys.executable}: {error}") from None
+    api = GrpcApi(listener.servable, listener.pool)
+    try:
+        _announce(listener, f"grpc://{await api.start(host, port)}")
+    except RuntimeError:
+        raise _StartError(
+            f"cannot serve gRPC on {host}:{port}; choose another --grpc_port, or 0 for a free one"
+        ) from None
+    return api
+
+
+def _announce(listener: Listener, url: str) -> None:
+    model = listener.servable
+    log.info(f"Model {model.name}, version {model.version}, is at {url}")
 
 
 def _check_folders(flags: ServerFlags) -> None:

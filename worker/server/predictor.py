@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from recqual.worker.brpc import log
 from recqual.worker.brpc.echo import FAILURE_SUFFIX, SUCCESS_SUFFIX
@@ -17,6 +17,29 @@ if TYPE_CHECKING:
 
 # A frame has room for millions of tiny records, and a model's memory grows with their number.
 MAX_LINES = 65_536
+
+
+# TensorFlow's classes of error, as gRPC names them.
+_CODES = {
+    "InvalidArgumentError": "INVALID_ARGUMENT",
+    "FailedPreconditionError": "FAILED_PRECONDITION",
+    "OutOfRangeError": "OUT_OF_RANGE",
+    "ResourceExhaustedError": "RESOURCE_EXHAUSTED",
+    "UnimplementedError": "UNIMPLEMENTED",
+    "ValueError": "INVALID_ARGUMENT",
+}
+
+
+class InferenceError(Exception):
+    def __init__(self, reason: str, code: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class TensorInfo(NamedTuple):
+    name: str
+    dtype: int  # TensorFlow's number
+    shape: list[int | None] | None  # None where it is not known
 
 
 def split_records(message: bytes) -> list[bytes]:
@@ -49,11 +72,32 @@ class Predictor:
         try:
             outputs = self._run(number, split_records(message))
         except Exception as error:  # whatever the model raises fails this request alone
-            reason = self._explain(error)
-            log.error(f"Running model failed: {reason}")
-            explained = reason.encode(errors="replace")
+            explained = self._logged(error).encode(errors="replace")
             return message + FAILURE_SUFFIX, explained if wants_scores else echoed
         return message + SUCCESS_SUFFIX, pack_outputs(outputs) if wants_scores else echoed
+
+    def predict(self, records: list[bytes]) -> dict[str, Any]:
+        try:
+            return self._run(next(self._numbers), records)
+        except Exception as error:
+            code = _CODES.get(type(error).__name__, "INTERNAL")
+            raise InferenceError(self._logged(error), code) from None
+
+    def tensors(self) -> tuple[TensorInfo, dict[str, TensorInfo]]:
+        """The input, and the outputs by key."""
+
+        def info(name: str) -> TensorInfo:
+            tensor = self._model.session.graph.get_tensor_by_name(name)
+            shape = None if tensor.shape.ndims is None else tensor.shape.as_list()
+            return TensorInfo(name, tensor.dtype.base_dtype.as_datatype_enum, shape)
+
+        outputs = {key: info(name) for key, name in self._model.outputs.items()}
+        return info(self._model.input_tensor), outputs
+
+    def _logged(self, error: Exception) -> str:
+        reason = self._explain(error)
+        log.error(f"Running model failed: {reason}")
+        return reason
 
     def _run(self, number: int, records: list[bytes]) -> dict[str, Any]:
         started = time.perf_counter()

@@ -1,0 +1,1 @@
+"""TensorFlow Serving's messages and tensor encodings, for the server and the client."""
