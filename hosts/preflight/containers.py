@@ -30,6 +30,7 @@ def _image(host: Host, name: str) -> Item:
 
 def _mounts(host: Host, name: str) -> Item:
     container, workspace = host.container(name), host.workspace
+    host.folder.mkdir(parents=True, exist_ok=True)  # a remote host has none before its first log
     folders = {"the workspace": workspace.root, "the run folder": host.folder}
     if model := host.settings.saved_model:
         folders["the model"] = model

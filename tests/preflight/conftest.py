@@ -36,7 +36,6 @@ def look(root, request):
     def make(toml="", run_dir=None, **options):
         (root / "recqual.toml").write_text(f"format = 1\n{toml}")
         host = Host(configure(root, options), run_dir or root / "run", lambda entry: None)
-        host.folder.mkdir(exist_ok=True)
         request.addfinalizer(host.close)
         return Looked(host)
 
