@@ -34,6 +34,15 @@ def test_a_host_is_named_by_its_tx(tmp_path):
     ]
 
 
+def test_a_variable_can_hold_a_url(tmp_path):
+    config = typed("ssh=arm//env:DOCKER_HOST=unix:///run/d.sock//env:P=http://p:1//id=a")
+    (found,) = targets_of(config, configure(tmp_path, {}))
+    assert (found.name, found.env) == (
+        "a",
+        {"DOCKER_HOST": "unix:///run/d.sock", "P": "http://p:1"},
+    )
+
+
 @pytest.mark.parametrize(
     ("config", "options", "said"),
     [
