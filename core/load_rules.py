@@ -17,10 +17,10 @@ def check_load(configuration: Configuration) -> None:
                 "Raise it, or --duration."
             )
     if settings.client and not settings.endpoint:
-        _check_for_brpc_client(configuration)
+        _check_for_brpc_client(configuration, instances)
 
 
-def _check_for_brpc_client(configuration: Configuration) -> None:
+def _check_for_brpc_client(configuration: Configuration, instances: int) -> None:
     settings, place = configuration.settings, configuration.place
     for name in ("arrivals", "prewarm", "client_processes"):
         if getattr(settings, name) != Settings.model_fields[name].default:
@@ -33,4 +33,10 @@ def _check_for_brpc_client(configuration: Configuration) -> None:
             raise InputError(
                 f"{place(name)}: brpc_client takes whole numbers, not {value:g}. "
                 f"Use {math.ceil(value)}, or drop {place('client')}."
+            )
+    for qps in settings.qps or []:
+        if qps % instances:
+            raise InputError(
+                f"{place('qps')}: each of the {instances} instances has a brpc_client, which takes "
+                f"a whole QPS. Use {math.ceil(qps / instances) * instances}, not {qps:g}."
             )

@@ -161,6 +161,7 @@ def test_a_searched_load_is_rounded_to_what_the_clients_take():
     ("option", "why"),
     [
         ({"qps": "2.5"}, "--qps: brpc_client takes whole numbers, not 2.5. Use 3"),
+        ({"qps": "41", "instances": "2"}, "--qps: each of the 2 instances .* Use 42, not 41"),
         ({"arrivals": "poisson"}, "--arrivals works with recqual's client alone"),
         ({"client": "no-such-client"}, "--client: cannot run no-such-client"),
     ],
