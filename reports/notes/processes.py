@@ -1,5 +1,6 @@
 """A model's server and client commands for the build notes, each pair with what came of it."""
 
+import re
 import signal
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -25,9 +26,10 @@ def processes(record: Record, model: str) -> Iterator[str]:
         yield markdown.item(outcome)
         around = PurePosixPath(window.requests_file or "").parents if window else ()
         for name, role in _ROLES.items():
-            for command in [c for log, c in own if log.name == name and log.parent in around][-1:]:
+            ran = {_number(log): c for log, c in own if log.name == name and _step(log) in around}
+            for number, command in sorted(ran.items()):
                 shown.add((command.host, command.purpose, command.exit_code))
-                yield f"  {role}, {_ending(command)}:"
+                yield f"  {role}{f' {number}' if number else ''}, {_ending(command)}:"
                 yield markdown.command(command.command)
     # Those that gave no result, or that ended in another way than the ones above.
     for key, command in {(c.host, c.purpose, c.exit_code): c for _, c in own}.items():
@@ -36,6 +38,16 @@ def processes(record: Record, model: str) -> Iterator[str]:
                 f"Started: {command.purpose}, {_ending(command)}. Log: {command.log}"
             )
             yield markdown.command(command.command)
+
+
+def _number(log: PurePosixPath) -> int:
+    """Which of a step's several servers or clients wrote it. 0 for the only one."""
+    found = re.fullmatch(r"(?:instance|client)-(\d+)", log.parent.name)
+    return int(found[1]) if found else 0
+
+
+def _step(log: PurePosixPath) -> PurePosixPath:
+    return log.parent.parent if _number(log) else log.parent
 
 
 def _results(record: Record, model: str) -> Iterator[tuple[str, Measurement | None]]:

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from recqual.core.entries import DataUsed, ModelUsed, ModeUsed, ReferenceCompared, TimelineTaken
+from recqual.core.containers import short_id
+from recqual.core.entries import (
+    ContainerUsed,
+    DataUsed,
+    ModelUsed,
+    ModeUsed,
+    ReferenceCompared,
+    TimelineTaken,
+)
 from recqual.core.record import Record
 from recqual.core.verdict import judge
 from recqual.hosts.host import file_name
@@ -130,6 +138,13 @@ class _Section:
                 f"container {code(container) if container else 'none'}, "
                 f"image {code(image) if image else 'none'}"
             )
+        # Those that built or validated too, and the id: an image's name can be given to another.
+        lines += [
+            f"- Container {code(each.name)}{self._on(each.host)}: "
+            f"image {code(each.image or 'unknown')}, id {code(short_id(each.image_id))}"
+            for each in self._record.all(ContainerUsed)
+            if each.image_id
+        ]
         yield from ["\n".join(lines)] if lines else []
 
     def _timelines(self) -> Iterator[str]:

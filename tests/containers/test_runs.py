@@ -12,11 +12,13 @@ from support.workspace import Workspace, wait_until
 
 from recqual.builders import model
 from recqual.core.comparing.set_up import set_up_of
+from recqual.core.containers import short_id
 from recqual.core.entries import Command, ContainerUsed, Interpreter, ModeUsed
 from recqual.core.family import find_family, load_family
 from recqual.core.record import Record
 from recqual.core.settings import configure
 from recqual.hosts.host import Host
+from recqual.reports.notes.sections import sections
 
 SHORT = ["--qps=30", "--duration=1", "--warmup=0.2", "--repeat=1", "--retries=0", "--batch=1-4"]
 OWN_TEST = """
@@ -89,6 +91,11 @@ def test_wd_dcn_is_built_in_one_container_and_served_in_another(two):
     assert window["success"] == window["total"] > 0
     assert window["outputs_checked"]
     assert not window["wrong_outputs"]
+
+
+def test_the_notes_name_the_image_that_built_the_model(two):
+    image = f"image `{two.images[two.train]}`, id `{short_id(two.running.attrs['Image'])}`"
+    assert f"Container `{two.train}`: {image}" in sections(two.record)["wd_dcn"]
 
 
 def test_cpu_is_reported_against_the_containers_quota(two):

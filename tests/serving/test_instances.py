@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from itertools import islice
 
 import numpy as np
@@ -12,9 +13,11 @@ from support.workspace import Workspace
 from recqual.core.errors import InputError
 from recqual.core.modes import Mode
 from recqual.core.placing import share_out
+from recqual.core.record import Record
 from recqual.core.selection import select
 from recqual.core.settings import configure
 from recqual.core.values import cpu_list, cpu_set
+from recqual.reports.notes.sections import sections
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan
 from recqual.serving.figures import load_figures
@@ -121,6 +124,12 @@ def test_each_instance_and_the_total_are_reported(run):
     assert total["cpu"]["cores_mean"] == pytest.approx(sum(cores))
     assert "Memory node" in run.output
     assert 'id="instances"' in (run.folder / "report.html").read_text()
+
+
+def test_the_notes_give_each_process_under_the_result(run):
+    (text,) = sections(Record.read(run.folder)).values()
+    roles = re.findall(r"^  (\w+ \d), exit code 0:", text, re.MULTILINE)
+    assert roles == ["Server 1", "Server 2", *(f"Client {number}" for number in range(1, 5))]
 
 
 def test_all_clients_share_one_window_and_one_schedule(run):
