@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from recqual.core.errors import ProcessError
@@ -38,18 +39,36 @@ class LocalLauncher:
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     def start(self, launch: Launch) -> Process:
+        start = self._starter(launch)
+        with signals.held():
+            return self._watched(start())
+
+    def start_all(self, launches: Sequence[Launch]) -> list[Process]:
+        """All at once, or none. In a container, each start takes a few tenths of a second."""
+        starters = list(map(self._starter, launches))
+        with signals.held(), contextlib.ExitStack() as undo:
+            with ThreadPoolExecutor(len(starters)) as pool:
+                starts = [pool.submit(each) for each in starters]
+            for start in starts:
+                if not start.exception():
+                    undo.enter_context(self._watched(start.result()))
+            processes = [start.result() for start in starts]
+            undo.pop_all()
+        return processes
+
+    def _starter(self, launch: Launch) -> Callable[[], Process]:
         self._tmp.mkdir(parents=True, exist_ok=True)
         launch.log.parent.mkdir(parents=True, exist_ok=True)
-        start: Callable[[], Process] = functools.partial(self._start_here, launch)
-        if launch.container:
-            assert self._containers
-            container = self._containers.get(launch.container)
-            shown, order = plan(launch, container, self._pinning(container))
-            start = functools.partial(ContainerProcess, shown, order, self._stopped)
-        with signals.held():
-            process = start()
-            self._running.append(process)
-            self._tell_watchdog(f"{'~' if launch.container else '+'}{process.pid}")
+        if not launch.container:
+            return functools.partial(self._start_here, launch)
+        assert self._containers
+        container = self._containers.get(launch.container)
+        shown, order = plan(launch, container, self._pinning(container))
+        return functools.partial(ContainerProcess, shown, order, self._stopped)
+
+    def _watched(self, process: Process) -> Process:
+        self._running.append(process)
+        self._tell_watchdog(f"{'~' if process.launch.container else '+'}{process.pid}")
         return process
 
     def _start_here(self, launch: Launch) -> Process:

@@ -55,6 +55,18 @@ def test_streams_folder_environment_and_exit_code_are_the_processs_own(host_with
         start(host, running.name, "true", cwd=root / "gone")
 
 
+def test_several_start_together_or_none_does(engine, host_with, running, root):
+    def job(name, script, **more):
+        return Launch(name, ["sh", "-c", script], root / name, container=running.name, **more)
+
+    launcher = host_with().launcher
+    started = launcher.start_all([job("a", "exit 3"), job("b", "exit 4")])
+    assert [each.wait(60) for each in started] == [3, 4]
+    with pytest.raises(ProcessError, match="c could not start"):
+        launcher.start_all([job("c", "true", cwd=root / "gone"), job("d", "sleep 303")])
+    assert engine.commands(running) == ["sleep 3600"]
+
+
 def test_the_process_inside_is_ended_politely_then_by_force(
     engine, host_with, running, monkeypatch
 ):
