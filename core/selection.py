@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recqual.analysis.graph import find_saved_model, read_graph
+from recqual.analysis.labelled import read_labelled
 from recqual.core.chosen_families import choose_families
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
@@ -49,6 +50,8 @@ def select(
     modes = [mode for name in settings.mode for mode in at_each_threads(configuration, name)]
     if check_machine:
         require_local_needs(configuration, modes)
+        if settings.labelled:
+            read_labelled(settings.labelled)
     check_load(configuration)
     if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
         raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")

@@ -63,7 +63,7 @@ def trial(
     return found
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def reference(scored_subject: Subject | None) -> Iterator[Reference]:
     if scored_subject is None:
         pytest.skip("no --tsv was given")

@@ -10,8 +10,8 @@ from recqual.analysis.graph.nodes import node_name
 
 _SERVING, _INIT, _MAIN_OP = "serving_default", "__saved_model_init_op", "saved_model_main_op"
 _ASSETS = "saved_model_assets"
-# They name nodes that may be gone, or types that may change.
-_HINTS = ("_class", "_handle_dtypes", "_handle_shapes")
+# They name nodes that may be gone, or types that may change. TensorFlow 1.15 refuses the last.
+_HINTS = ("_class", "_handle_dtypes", "_handle_shapes", "debug_name")
 _DTYPES = {"float32": 1, "int32": 3, "int8": 6, "string": 7, "float16": 19}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from recqual.analysis.graph import Node, Table
 from recqual.analysis.graph.flow import is_alias
+from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.graph.state import identity
 from recqual.builders.compression.draft import Draft, dtype
@@ -29,12 +30,12 @@ def obstacle(draft: Draft, table: Table, steps: list[Step]) -> str | None:
         return "it is read inside a loop"
     for holder in table.nodes:
         for reader, position in draft.flow.readers(graph.nodes[holder]):
-            if reader.name not in draft.nodes:
+            if reader.name not in draft.nodes or reader.op in FUNCTIONAL_OPS:
                 return "it is read inside a branch or a loop"
             is_lookup = reader in graph.lookups and not reader.attr("batch_dims") and not position
             is_known = reader.op in _GATHERS or reader.op.startswith("SparseSegment")
             if reader.op not in _QUERIES and not (is_lookup and is_known):
-                return f"{reader.name} reads it, and a {reader.op} cannot be rewritten"
+                return f"{reader.name} reads it, and its op, {reader.op}, cannot be rewritten"
     return None
 
 
