@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from recqual.core.errors import ProcessError
+from recqual.core.secrets import TOKEN_VARIABLE
 from recqual.core.values import cpu_set
 from recqual.hosts import signals
 from recqual.hosts.containers.finding import Containers
@@ -101,8 +102,9 @@ class LocalLauncher:
                 stack.callback(process.stop)
 
     def _environment(self, launch: Launch) -> dict[str, str]:
-        # Our own import path would shadow the TensorFlow under test.
-        inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+        # Our own import path would shadow the TensorFlow under test, and a log could show the token.
+        withheld = ("PYTHONPATH", "PYTHONHOME", TOKEN_VARIABLE)
+        inherited = {k: v for k, v in os.environ.items() if k not in withheld}
         return inherited | {"TMPDIR": str(self._tmp)} | dict(launch.env)
 
     def _stopped(self, process: Process) -> None:

@@ -18,7 +18,7 @@ def check_model(configuration: Configuration, name: str, saved_model: Path) -> s
     """Run its contract. Gives what it passed, in words."""
     is_declared = name in family_folders(configuration.workspace)
     what = f"the contract of {name}" if is_declared else "the general rules"
-    arguments = ["qualify", "-m", "contract", "-q", f"--saved-model={saved_model}"]
+    arguments = ["qualify", "-m", "contract", "-q", "--no-fetch", f"--saved-model={saved_model}"]
     _run(configuration, what, arguments + [f"--model={name}"] * is_declared)
     return what
 
