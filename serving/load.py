@@ -92,7 +92,7 @@ def _run_clients(
     launches = [_launch(subject, share) for share in shares]
     results: dict[int, LoadResult] = {}
     with contextlib.ExitStack() as running:
-        clients = [running.enter_context(host.launcher.start(each)) for each in launches]
+        clients = [running.enter_context(each) for each in host.launcher.start_all(launches)]
 
         def look() -> None:
             if usage:

@@ -91,7 +91,7 @@ def measure_window(
     if usage and usage.cpus & client_cpus(subject, client_container(load, servers[0])):
         host.note(
             "The client shared the server's cores, which can add to latency. "
-            "Give each mode its own `cpus` to keep them apart."
+            "Give each mode `cpus` that leave some for the client."
         )
     _note_client(subject, measurement)
     return measurement

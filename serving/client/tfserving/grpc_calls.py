@@ -33,6 +33,8 @@ _BROKEN = re.compile(
     r"|stream removed|cancelling all calls|dns|resolving|recvmsg|sendmsg",
     re.IGNORECASE,
 )
+_HUNG_UP = re.compile(r"socket closed|connection reset|http1|settings", re.IGNORECASE)
+_WRONG_PORT = "Is this the gRPC port? For REST, write http://"
 
 
 def open_channel(target: Target) -> Any:
@@ -65,7 +67,7 @@ def failure(error: Any, target: Target) -> Reply:
     if code in ("UNAVAILABLE", "UNKNOWN", "CANCELLED") and _BROKEN.search(said):
         is_new = "failed to connect" in said.lower()
         what = "Fail to connect to" if is_new else "Lost the connection to"
-        hint = ". Is this the gRPC port? For REST, write http://" * ("http1" in said.lower())
+        hint = f". {_WRONG_PORT}" if is_new and _HUNG_UP.search(said) else ""
         return Reply(Outcome.CONNECTION, f"{what} {target.url}: {said}{hint}", sent=not is_new)
     if code == "DEADLINE_EXCEEDED":
         return Reply(Outcome.TIMEOUT, f"[{code}] {said} @{target.url}")

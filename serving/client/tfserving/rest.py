@@ -104,9 +104,11 @@ class RestCaller:
         try:
             headers = {"Content-Type": "application/json"} if body else {}
             self._http.request(method, model_path(self._target) + call, body, headers)
-            response = self._http.getresponse()
-            content = response.read(MAX_REPLY_BYTES)
-            if not response.isclosed():
+            with self._http.getresponse() as response:
+                content = bytearray()
+                while len(content) <= MAX_REPLY_BYTES and (more := response.read(1 << 20)):
+                    content += more
+            if response.length or len(content) > MAX_REPLY_BYTES:
                 raise http.client.HTTPException("the reply was cut short, or is over 256 MiB")
         except TimeoutError:
             self.close()
@@ -119,7 +121,7 @@ class RestCaller:
             cause = replies.lost_cause(url, ValueError("it sent no HTTP") if is_garbage else error)
             hint = "" if self._signature else f". {_WRONG_PORT}"
             raise RequestError(cause + hint, Outcome.CONNECTION) from None
-        return response.status, content
+        return response.status, bytes(content)
 
     def _connect(self) -> None:
         if self._http.sock:
