@@ -39,7 +39,9 @@ def _piece(given: object) -> Piece:
         return Piece(text=_printable(given[:_MOST_CHARACTERS]) + cut)
     if isinstance(given, bytes):
         return Piece(jpeg=base64.b64encode(_thumbnail(given)).decode())
-    raise TypeError(f"it gave a {type(given).__name__}. Give str for text, or bytes for a picture")
+    raise TypeError(
+        f"it gave the type {type(given).__name__}. Give str for text, or bytes for a picture"
+    )
 
 
 def _printable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Every packaged family builds in a real TensorFlow 1.15, as on users' training machines."""
+"""Every trained family builds in a real TensorFlow 1.15, as on users' training machines."""
 
 import base64
 import json
@@ -19,7 +19,11 @@ from recqual.qualification.scores import first_difference
 from recqual.serving.reference import proves_nothing
 from recqual.worker.brpc.scores import unpack_outputs
 
-NAMES = sorted(path.parent.name for path in PACKAGED_ZOO.glob("*/model.toml"))
+NAMES = sorted(
+    path.parent.name
+    for path in PACKAGED_ZOO.glob("*/model.toml")
+    if "[training]" in path.read_text()
+)
 # One process for all: the worker's build job, then its C loader.
 SCRIPT = """
 import base64, gc, json, sys
