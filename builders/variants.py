@@ -24,6 +24,7 @@ from recqual.core.workspace import shown
 from recqual.hosts import staging
 from recqual.hosts.host import Host, file_name, progress
 
+SHARD_BYTES = 128 << 20  # the worker writes what it holds once that is so much
 _MODEL = Path("saved_model", "1")
 
 
@@ -59,8 +60,8 @@ def build_variants(
                 plans[name] = {"out": inside, "steps": list(map(asdict, made.steps))}
                 facts = {"changed": made.changed, "left": made.left}
                 receipts[name] = {"model": model, "recipe": recipes[name], **facts}
-        for name, reason in _write_variables(host, model, original, plans, builder).items():
-            refuse(name, reason)
+        for name, why in _write_variables(host, model, original, plans, builder).items():
+            refuse(name, why)
         return {name: receipt for name, receipt in receipts.items() if name not in failures}
 
     made = made_together(folders, make)
@@ -103,7 +104,7 @@ def _write_variables(
     progress.info("%s: building variants", model)
     answer = host.run_job(
         "compress",
-        {"original": original.path, "variants": plans},
+        {"original": original.path, "variants": plans, "shard_bytes": SHARD_BYTES},
         purpose=f"the compression of {model}",
         folder=host.new_folder(model, "compress"),
         python=builder.build,

@@ -8,6 +8,7 @@ from recqual.analysis.storage import storage
 from recqual.builders.compression.draft import CannotRewrite, Draft
 from recqual.builders.compression.saver import Step, add_saver, plain_steps
 from recqual.builders.compression.tables import narrow, obstacle
+from recqual.builders.variant_label import read_label
 from recqual.core.errors import Unavailable
 
 
@@ -20,6 +21,8 @@ class Rewritten:
 
 
 def rewrite(graph: Graph, name: str, prune_pct: float) -> Rewritten:
+    if label := read_label(graph.path):
+        raise CannotRewrite(f"that is the variant {label.name}, not an original")
     if name != "pruned" and not graph.tables:
         raise Unavailable("it has no embedding table")
     if problems := storage(graph).problems:

@@ -28,7 +28,8 @@ def plain_steps(draft: Draft) -> list[Step]:
     others = graph.restored_keys - {variable.stored_as for variable in graph.variables}
     if others := others - {"_CHECKPOINTABLE_OBJECT_GRAPH"}:
         raise CannotRewrite(f"its checkpoint holds {min(others)}, which is not a variable")
-    parts, steps = stored_parts(graph.flow), {}
+    parts = stored_parts(graph.flow)
+    steps: dict[str, Step] = {}
     for variable in draft.variables:
         for node in (graph.nodes[name] for name in variable.nodes if name in draft.nodes):
             if variable.stored_as:

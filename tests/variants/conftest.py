@@ -29,8 +29,9 @@ def build(exports):
     def run(root, export, names=BUILT_IN, python=None, **options):
         entries = []
         host = Host(configure(root, options), root / "logs", entries.append)
-        with contextlib.closing(host):
+        with contextlib.closing(host), pytest.MonkeyPatch.context() as patch:
+            patch.setattr("recqual.builders.variants.SHARD_BYTES", 2000)  # as with a large model
             original, builder = read_graph(exports / export), Interpreters(python, None)
-            return build_variants(host, export, original, names, builder), entries
+            return build_variants(host, original.path.name, original, names, builder), entries
 
     return run

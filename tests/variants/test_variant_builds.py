@@ -14,6 +14,7 @@ from support.needs import need
 from support.workspace import Workspace
 
 from recqual.analysis.graph import read_graph
+from recqual.analysis.pruning import prunable
 from recqual.analysis.storage import storage
 from recqual.analysis.variables import read_weights
 from recqual.builders.variant_label import Label, read_label
@@ -103,6 +104,13 @@ def test_pruning_leaves_biases_and_larger_weights_alone(exports, mixed):
     for key in ("dense0", "ref", "resource"):
         kept = np.abs(before[key]) > np.quantile(np.abs(before[key]), 0.3)
         assert np.count_nonzero(after[key] != before[key] * kept) <= 1
+
+
+def test_a_variant_is_not_compressed_again(root, build, mixed):
+    again = build(root, mixed["int8"].saved_model, ["pruned"])[0]["pruned"]
+    assert "that is the variant int8, not an original" in str(again)
+    pruned = {each.name for each in prunable(read_graph(mixed["int8"].saved_model))}
+    assert pruned == {"dense0"}  # and not the rows' scales
 
 
 def test_variants_are_built_once(root, build, mixed):

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-SHARD_BYTES = 128 << 20
-
 
 class Checkpoints:
     """One Session for all reading and writing. A `part` is a partition's place, or empty."""

@@ -8,7 +8,7 @@ from typing import Any, Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from recqual.worker.compression.checkpoints import SHARD_BYTES, Checkpoints, Writer
+from recqual.worker.compression.checkpoints import Checkpoints, Writer
 from recqual.worker.compression.encodings import Unfit, prune, to_fp16, to_int8
 from recqual.worker.loading import error_text
 
@@ -20,7 +20,7 @@ def run(job: Mapping[str, Any]) -> dict[str, Any]:
     for name, variant in job["variants"].items():
         print(f"progress: {name}", flush=True)
         prefix = os.path.join(variant["out"], "variables", "variables")
-        writer = Writer(checkpoints, prefix, job.get("shard_bytes", SHARD_BYTES))
+        writer = Writer(checkpoints, prefix, job["shard_bytes"])
         for step in variant["steps"]:
             try:
                 values = checkpoints.read(original, step["key"], step["part"], step["dtype"])
@@ -44,5 +44,5 @@ def _add(writer: Writer, step: Mapping[str, Any], values: np.ndarray[Any, Any]) 
         values, scales = to_int8(values, step["scale_each_row"])
         writer.add(step["scale_key"], "", scales)
     elif step["encoding"] == "pruned":
-        values = prune(np.require(values, requirements="CW"), step["prune_pct"])
+        values = prune(np.require(values, requirements=["C", "W"]), step["prune_pct"])
     writer.add(step["key"], step["part"], values)
