@@ -16,27 +16,25 @@ from recqual.core.files import replacing
 from recqual.core.showing import exhibit, shown_rows
 from recqual.core.values import batch_range
 from recqual.serving.client.result import Outputs
-from recqual.serving.server import Server
+from recqual.serving.server import Client
 from recqual.serving.subject import Subject
 
 
-def keep_responses(subject: Subject, server: Server, frozen: list[bytes], folder: Path) -> None:
+def keep_responses(subject: Subject, client: Client, frozen: list[bytes], folder: Path) -> None:
     """For a family with a benchmark.py. One that reads no files has the frozen records."""
-    if subject.family.benchmark is None:
-        return
     entries: Iterator[DataEntry] = itertools.starmap(record_entry, enumerate(frozen))
     count = len(frozen)
     if subject.validation:
         records = Records(subject.validation)
         entries, count = map(entry_reader(records), range(len(records))), len(records)
-    size = batch_range(subject.host.settings.batch)[1]
+    mode, size = client.server.mode, batch_range(subject.host.settings.batch)[1]
     names: list[str] = []
     replies: list[Outputs] = []
     exhibits = []
     while batch := list(itertools.islice(entries, size)):
-        outputs = server.predict([entry.request for entry in batch])
+        outputs = client.predict([entry.request for entry in batch])
         if outputs is None:
-            subject.note(f"{server.mode.label} returns no scores, so no responses were kept.")
+            subject.note(f"{mode.label} returns no scores, so no responses were kept.")
             return
         if any(values.shape[:1] != (len(batch),) for values in outputs.values()):
             raise ProcessError(f"the reply to {len(batch)} records does not have a row for each")
@@ -51,7 +49,7 @@ def keep_responses(subject: Subject, server: Server, frozen: list[bytes], folder
         Shown(
             **subject.key(),
             what="responses",
-            mode=server.mode.label,
+            mode=mode.label,
             entries=count,
             exhibits=exhibits,
             responses=subject.host.evidence(folder / "responses.npz"),

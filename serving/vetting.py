@@ -97,7 +97,9 @@ def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
         # Instances are alike, but each replica of an endpoint may hold another model.
         asked = servers if mode.address else servers[:1]
         replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
-        keep_responses(subject, servers[0], frozen, folder)
+        if subject.family.benchmark:
+            with servers[0].connect() as client:
+                keep_responses(subject, client, frozen, folder)
         try:
             prime(subject, servers)
         except Inconclusive as unready:

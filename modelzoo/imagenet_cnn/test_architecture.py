@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from recqual.analysis.graph import Graph
 from recqual.analysis.storage import storage
-from recqual.serving.predictor import Refused
+from recqual.core.family import Family
+from recqual.serving.predictor import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 
@@ -38,11 +40,11 @@ FILTERS = {
 }
 
 
-def test_the_layers_are_the_published_ones(graph, family):
+def test_the_layers_are_the_published_ones(graph: Graph, family: Family) -> None:
     """The op counts, the weights' shapes and the number of parameters are the architecture's."""
     name, classes = (family.declaration.network[key] for key in ("architecture", "classes"))
     assert {op: len(graph.live(op)) for op in OPS[name]} == OPS[name]
-    shapes = {each.name: tuple(each.shape) for each in storage(graph).items}
+    shapes = {each.name: each.shape or () for each in storage(graph).items}
     filters = [s for key, s in shapes.items() if len(s) == 4 and "inception" not in key]
     assert sorted(filters) == sorted((size, size, *channels) for size, *channels in FILTERS[name])
     dense = [*DENSE[name], (LAST_WIDTH[name], classes)]
@@ -51,7 +53,7 @@ def test_the_layers_are_the_published_ones(graph, family):
     assert sum(map(math.prod, shapes.values())) == PARAMETERS[name] + for_more_classes
 
 
-def test_a_picture_scores_alike_however_it_is_stored(predict):
+def test_a_picture_scores_alike_however_it_is_stored(predict: Predictor) -> None:
     """Grey, 16-bit grey, palette, alpha and JPEG files score as their pixels do in RGB."""
     grey = Image.fromarray(np.random.default_rng(0).integers(256, size=(5, 9), dtype=np.uint8))
     deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
@@ -63,7 +65,7 @@ def test_a_picture_scores_alike_however_it_is_stored(predict):
     assert np.abs(jpeg - png).max() < 1e-5 < np.abs(png - scores[0]).max()
 
 
-def test_a_record_without_a_picture_is_refused(predict):
+def test_a_record_without_a_picture_is_refused(predict: Predictor) -> None:
     """An empty image, or bytes that are no picture, refuse their batch."""
     good = record(Image.new("RGB", (8, 8)), "PNG")
     for bad in (b"image=", b"image=AAAA"):
@@ -71,7 +73,7 @@ def test_a_record_without_a_picture_is_refused(predict):
             predict([bad, good])
 
 
-def record(picture, kind):
+def record(picture: Image.Image, kind: str) -> bytes:
     file = io.BytesIO()
     picture.save(file, kind)
     return b"image=" + base64.urlsafe_b64encode(file.getvalue())

@@ -22,10 +22,11 @@ def section(record: Record) -> Section | None:
         for each in entries
         if each.exhibits
     ]
-    if kept := [
+    kept: list[list[Cell | str]] = [
         [subject(each), f"{each.entries:,}", Cell("responses.npz", link=each.responses)]
         for each in entries
         if each.responses
-    ]:
+    ]
+    if kept:
         parts.append(Table(["Of", "Responses", "File"], kept, ["Responses"], "Saved responses"))
     return Section("shown", "Data and responses", parts, is_result=False) if parts else None
