@@ -88,7 +88,8 @@ class Client:
         try:
             return self.caller.predict(raw)
         except RequestError as error:
-            to = f" to {url}" if (url := self.server.mode.url) else ""
+            url = self.server.mode.url
+            to = f" to {url}" if url and url not in str(error) else ""
             raise ProcessError(f"a request{to} failed: {error}{self.server.diagnosis()}") from None
 
 

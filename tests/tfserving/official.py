@@ -80,12 +80,14 @@ def call(address):
     channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
     predictions = prediction_service_pb2_grpc.PredictionServiceStub(channel)
 
-    def predict(inputs, only=(), **spec):
+    def predict(inputs, only=(), shaped=True, **spec):
         request = predict_pb2.PredictRequest(
             model_spec={"name": "tiny", **spec}, output_filter=only
         )
         for key, values in inputs.items():
             request.inputs[key].CopyFrom(tf.make_tensor_proto(values))
+            if not shaped:
+                request.inputs[key].ClearField("tensor_shape")
         try:
             reply = predictions.Predict(request, timeout=60)
         except grpc.RpcError as error:
@@ -113,6 +115,7 @@ def call(address):
             for key, info in (*signature.inputs.items(), *signature.outputs.items())
         },
         "all": predict(good),
+        "shapeless": predict(good, shaped=False),
         "filtered": predict(good, ["score"], version={"value": 3}),
         "errors": [
             predict(good, name="x"),

@@ -74,7 +74,7 @@ def test_what_cannot_be_called_is_refused_before_the_load(
 ):
     other = healthy.urls["grpc" if scheme == "http" else "http"].partition("://")[2]
     for url, flags, text in [
-        (healthy.urls[scheme], {"model_name": "x"}, "only wd_dcn, version 1. Name the model"),
+        (healthy.urls[scheme], {"model_name": "x"}, "This server has only wd_dcn, version 1"),
         (healthy.urls[scheme], {"model_version": 2}, "Could not find version 2 of model wd_dcn"),
         (f"{scheme}://{dead_port}", {}, "Connection refused"),
         (f"{scheme}://{other}", {}, " port? For "),

@@ -149,6 +149,7 @@ def test_the_official_client_calls_our_server(official):
     assert official["signature"]["score"] == ["float32", [None, 1]]
     scores, texts = {"version": 3, "score": "[[3.0], [nan]]"}, repr([b"1.5\xff", b"nan"])
     assert official["all"] == {**scores, "text": texts, "raw_bytes": texts}
+    assert official["shapeless"] == official["all"]  # as perf_analyzer sends a batch
     assert official["filtered"] == scores
     wanted = [
         "NOT_FOUND: Servable not found for request: Latest(x). This server has only tiny",
@@ -176,7 +177,10 @@ def test_our_client_reads_every_type_from_the_official_servicer(official, name, 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("absent", "any versions of model absent. Name the model and its version with --served-n"),
+        (
+            "absent",
+            "Check --served-name and --served-version.\nIt says: [NOT_FOUND] Could not find",
+        ),
         ("cold", "not AVAILABLE: version 6 is END (unloaded); version 7 is LOADING. Wait"),
         ("two_inputs", "has the inputs ['a', 'model_input']. Serve an export"),
         ("floats", "takes `model_input` as DT_FLOAT [-1, 4]. Serve an export"),

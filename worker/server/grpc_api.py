@@ -137,8 +137,12 @@ def _records(inputs: Any) -> list[bytes]:
             f"Inputs expected to be in the set {{{INPUT_KEY}}}."
         )
     tensor = inputs[INPUT_KEY]
-    if tensor.dtype != tensors.STRING or len(tensor.tensor_shape.dim) != 1:
-        raise invalid(f"{INPUT_KEY} must be a vector of DT_STRING, one for each record")
+    shape = [dim.size for dim in tensor.tensor_shape.dim]
+    if tensor.dtype == tensors.STRING and not shape and tensor.string_val:
+        return list(tensor.string_val)  # perf_analyzer gives no shape to a batch of scalars
+    if tensor.dtype != tensors.STRING or len(shape) != 1:
+        found = f"{messages.dtype_name(tensor.dtype)} {shape[:8]}"
+        raise invalid(f"{INPUT_KEY} must be a vector of DT_STRING, not {found}")
     try:
         return list(tensors.from_proto(tensor))
     except ValueError:

@@ -27,8 +27,8 @@ class RestChannel:
         self._target, self._signature, self._timeout_s = target, signature, timeout_s
         self._path = f"{rest.model_path(target)}:predict"
         self._headers = [
-            ("Host", target.address.encode("idna")),
-            ("Content-Type", b"application/json"),
+            (b"Host", target.address.encode("idna")),
+            (b"Content-Type", b"application/json"),
         ]
         self._idle: list[_Link] = []
         self._busy: dict[int, tuple[_Link, Prepared]] = {}
@@ -88,7 +88,7 @@ class RestChannel:
             if (link := self._idle.pop()).is_open():
                 number, request = self._waiting.popitem(last=False)
                 self._busy[number] = link, request
-                headers = [*self._headers, ("Content-Length", b"%d" % len(request.body))]
+                headers = [*self._headers, (b"Content-Length", b"%d" % len(request.body))]
                 head = h11.Request(method="POST", target=self._path, headers=headers)
                 link.post(number, head, request.body)
         while len(self._connecting) < min(len(self._waiting), MAX_CONNECTIONS - len(self._busy)):
@@ -111,7 +111,7 @@ class RestChannel:
                 number = self._waiting.popitem(last=False)[0]
                 self._on_reply(number, Reply(Outcome.CONNECTION, cause, sent=False))
             await asyncio.sleep(_RECONNECT_GAP_S)
-        self._connecting.discard(asyncio.current_task())  # type: ignore[arg-type]
+        self._connecting.discard(asyncio.current_task())
         self._dispatch()
 
 

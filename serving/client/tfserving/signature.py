@@ -55,8 +55,7 @@ def read_signature(server: Describing, target: Target) -> Signature:
         if not str(error).startswith(_NOT_FOUND):
             raise
         raise RequestError(
-            f"{target.url} has no {_model(target)}: {str(error).rstrip('.')}. "
-            f"Name the model and its version with {target.options}"
+            f"{target.url} has no {_model(target)}. Check {target.options}.\nIt says: {error}"
         ) from None
     where = f"the {_model(target)} at {target.url}"
     if SIGNATURE not in known:
@@ -107,4 +106,6 @@ def _state(version: Any) -> str:
 
 
 def _model(target: Target) -> str:
-    return f"model `{target.name}`" + ("" if target.version is None else f" v{target.version}")
+    return f"model `{target.name}`" + (
+        "" if target.version is None else f", version {target.version}"
+    )
