@@ -63,6 +63,7 @@ class _Section:
         for model in self._builds:
             facts = ["supplied by the user" if model.origin == "supplied" else "built by recqual"]
             facts += [f"TensorFlow {escaped(model.built_with)}"] if model.built_with else []
+            facts += [f"**variant** {code(model.variant)}"] if model.variant else []
             if model.overrides:
                 facts.append(f"**changed** with {code(' '.join(model.overrides))}")
             elif model.origin == "built":
