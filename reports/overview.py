@@ -99,7 +99,7 @@ def retried(record: Record) -> list[str]:
     """A sentence for each kind of thing that was done more than once."""
     sentences = []
     if again := _ran_again(record):
-        sentences.append(f"A window was unstable or abnormal, and ran again: {', '.join(again)}.")
+        sentences.append(f"A window was unstable, abnormal or interrupted, and ran again: {', '.join(again)}.")
     checks, windows = history.earlier_checks(record), history.windows(record)[1]
     if resumptions := len(record.all(Resumed)):
         earlier = (

@@ -119,8 +119,8 @@ def through_server(
             calls.score(SCORED, scored.records if scored else (), plan.batch)
     except Refusal as refusal:
         if scored:
-            raise _refused(scored, refusal.args[0], str(refusal.__cause__)) from None
-        raise ProcessError(str(refusal.__cause__)) from None
+            raise _refused(scored, refusal.row, str(refusal)) from None
+        raise ProcessError(str(refusal)) from None
     if logged := server.diagnosis():  # predictor_server answers "success" whatever happened
         raise ProcessError(f"a request failed{logged}")
     folder.mkdir(exist_ok=True)

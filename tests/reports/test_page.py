@@ -194,7 +194,7 @@ def test_an_inconclusive_run_says_what_would_settle_it(show):
         "inconclusive p99 ≤ 20 ms (--slo-p99-ms), 0 of 19 over",
     ]
     assert words(page, "#assurance .state")[:2] == ["Valid, with doubts", "Undecided"]
-    assert "A window was unstable or abnormal, and ran again: baseline." in words(
+    assert "A window was unstable, abnormal or interrupted, and ran again: baseline." in words(
         page, "#caveats dd"
     )
     page.click(".points summary")

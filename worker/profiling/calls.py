@@ -47,7 +47,7 @@ class Calls:
             try:
                 outputs = self._predict(records[first : first + batch])
             except Exception as error:
-                raise Refusal(self._culprit(records, first, batch, error)) from error
+                raise Refusal(self._culprit(records, first, batch, error), error) from error
             if outputs is None:
                 return
             parts.append(outputs)
@@ -108,4 +108,8 @@ class Calls:
 
 
 class Refusal(Exception):
-    """The model cannot score the record whose index is the argument."""
+    """The model cannot score one of the records."""
+
+    def __init__(self, row: int, error: Exception) -> None:
+        super().__init__(getattr(error, "message", str(error)))
+        self.row, self.error = row, error

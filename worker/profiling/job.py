@@ -30,7 +30,7 @@ def run(job: Mapping[str, Any]) -> dict[str, Any]:
     try:
         calls.score(SCORED, _records(job["scored"]), plan["batch"])
     except Refusal as refusal:
-        answer["refused"] = [refusal.args[0], error_text(refusal.__cause__)]  # type: ignore[arg-type]
+        answer["refused"] = [refusal.row, error_text(refusal.error)]
     if pool and job["trace"]:
         answer["ops"] = _ops(model, rows(pool, 0, plan["batch"]))
     calls.save(Path(job["out"]))
@@ -58,4 +58,7 @@ def _ops(model: LoadedModel, records: list[bytes]) -> list[str]:
     metadata = tf.compat.v1.RunMetadata.FromString(model.predict_traced(records)[1])
     nodes = (node for device in metadata.step_stats.dev_stats for node in device.node_stats)
     labels = (re.search(r" = ([^\s(]+)\(", node.timeline_label) for node in nodes)
-    return sorted({label.group(1) for label in labels if label})
+    ops = sorted({label.group(1) for label in labels if label})
+    if not ops:  # which would pass for proof that no forbidden op ran
+        raise ValueError("the trace holds no ops, so it cannot show whether the mode was active")
+    return ops
