@@ -102,7 +102,7 @@ class LocalLauncher:
                 stack.callback(process.stop)
 
     def _environment(self, launch: Launch) -> dict[str, str]:
-        # Our own import path would shadow the TensorFlow under test, and a log could show the token.
+        # Our import path would shadow the TensorFlow under test, and a log could show the token.
         withheld = ("PYTHONPATH", "PYTHONHOME", TOKEN_VARIABLE)
         inherited = {k: v for k, v in os.environ.items() if k not in withheld}
         return inherited | {"TMPDIR": str(self._tmp)} | dict(launch.env)
