@@ -10,6 +10,7 @@ from recqual.core.record import Record
 from recqual.core.selection import select
 from recqual.core.settings import configure
 from recqual.core.variants import variant_names
+from recqual.fixtures.remote.parcel import Parcel
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +87,17 @@ def test_a_wrong_name_is_refused_up_front(tmp_path, own, options, words):
     with pytest.raises(InputError, match=words):
         select(configure(tmp_path, options), contract_alone=False)
     assert variant_names(configure(tmp_path, {}).settings)[:3] == ["fp16", "int8", "pruned"]
+
+
+def test_an_own_variant_travels_to_a_host(tmp_path):
+    home, there = Workspace(tmp_path / "home", small=False), tmp_path / "there"
+    home.write("own/1/saved_model.pb", "the variant")
+    home.configure('[own_variants]\nmine = "own"\n')
+    parcel = Parcel({"recqual.toml": home.root / "recqual.toml"}, {}, [])
+    parcel = parcel.for_host(configure(home.root, {}), "arm")
+    for place, file in parcel.files.items():
+        (there / place).parent.mkdir(parents=True, exist_ok=True)
+        (there / place).write_bytes(file.read_bytes())
+    arrived = configure(there, parcel.options, as_host="arm").settings.own_variants["mine"]
+    assert arrived.is_relative_to(there)
+    assert (arrived / "1/saved_model.pb").read_text() == "the variant"
