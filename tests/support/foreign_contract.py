@@ -12,6 +12,7 @@ from hypothesis import is_hypothesis_test
 
 from recqual.analysis.graph import read_graph
 from recqual.analysis.tsv import Records
+from recqual.core.entries import ModelUsed
 from recqual.core.family import PACKAGED_ZOO, load_family
 from recqual.core.selection import SUPPLIED
 from recqual.core.settings import configure
@@ -41,9 +42,10 @@ def clauses():
     return found
 
 
-def failures(*, with_hypothesis=True, **fixtures):
+def failures(*, with_hypothesis=True, origin="supplied", **fixtures):
     """Run each clause that these fixtures suffice for. Any error but a finding is raised."""
     found = {}
+    fixtures["model_used"] = ModelUsed(host="here", model=FAMILY.name, path="", origin=origin)
     for name, clause in clauses().items():
         marks = [mark for mark in getattr(clause, "pytestmark", []) if mark.name == "each"]
         axes = {key: each(FAMILY) for mark in marks for key, each in mark.kwargs.items()}
@@ -90,7 +92,9 @@ class Bench:
             if supplied:
                 fixtures |= {"records": Records(self._tsv), "case": SUPPLIED}
                 fixtures |= {"saved_model": graph.path}
-            return failures(with_hypothesis=with_hypothesis, **fixtures), predict.batches
+            origin = "supplied" if supplied else "built"
+            found = failures(with_hypothesis=with_hypothesis, origin=origin, **fixtures)
+            return found, predict.batches
 
     def close(self):
         self._launcher.stop_all()
