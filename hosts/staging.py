@@ -21,7 +21,8 @@ _NOT_FOR_BUILDING = ("test_*.py", "conftest.py", "reference.py", "benchmark.py")
 @cache
 def worker_sources() -> Sources:
     folder = Path(recqual.worker.__file__).parent
-    return {str(p.relative_to(folder)): p.read_bytes() for p in sorted(folder.rglob("*.py"))}
+    paths = (path for path in sorted(folder.rglob("*")) if path.suffix in (".py", ".binpb"))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def family_sources(family: Family) -> Sources:

@@ -11,7 +11,11 @@ import pytest
 from support.both_apis import load, serving
 from support.fake_server import FakeServer, command, fake_scores
 
+from recqual.core.errors import ProcessError
+from recqual.core.modes import endpoint_modes
+from recqual.serving.capacity import _has_errors
 from recqual.serving.client.result import Outcome
+from recqual.serving.server import Server
 from recqual.worker.server.flags import ServerFlags
 
 both = pytest.mark.parametrize("scheme", ["http", "grpc"])
@@ -66,6 +70,7 @@ def test_a_failed_inference_has_the_servers_words(healthy, scheme, tmp_path):
     assert (code, result.outcome.tolist()) == (2, [Outcome.SUCCESS, Outcome.INFERENCE_FAILED] * 2)
     label = {"http": "[HTTP 400]", "grpc": "[INVALID_ARGUMENT]"}[scheme]
     assert result.causes == {f"{label} the pretend model refuses": 2}
+    assert _has_errors(result)
 
 
 @both
@@ -93,6 +98,7 @@ def test_no_request_waits_for_anothers_reply_and_the_queue_is_bounded(faulty, tm
     assert refused.startswith(("[HTTP 503]", "[UNAVAILABLE]"))
     assert refused.endswith("--max_queue_requests=3")
     assert waited == f"Reached timeout=2000ms @{url}"
+    assert not _has_errors(result)  # to a capacity search this is overload
 
 
 @both
@@ -103,6 +109,13 @@ def test_a_server_that_dies_fails_the_rest_of_the_load(faulty, tmp_path):
     assert set(result.outcome[2:]) == {Outcome.CONNECTION}
     assert len(result.outcome) < 200  # a dead port is not spun on
     assert all(url in cause for cause in result.causes)
+
+
+@pytest.mark.parametrize("scheme", ["brpc", "http", "grpc"])
+def test_a_dead_endpoint_is_named(scheme, dead_port):
+    (mode,) = endpoint_modes(f"{scheme}://{dead_port}")
+    with pytest.raises(ProcessError, match=f"{mode.url}.*Connection refused"):
+        Server(dead_port, mode, None, 20, "wd_dcn").predict([b"a"])
 
 
 def test_beyond_the_bound_on_connections_the_wait_counts_as_latency(tmp_path, monkeypatch):
