@@ -99,7 +99,8 @@ def retried(record: Record) -> list[str]:
     """A sentence for each kind of thing that was done more than once."""
     sentences = []
     if again := _ran_again(record):
-        sentences.append(f"A window was unstable, abnormal or interrupted, and ran again: {', '.join(again)}.")
+        why = "unstable, abnormal or interrupted"
+        sentences.append(f"A window was {why}, and ran again: {', '.join(again)}.")
     checks, windows = history.earlier_checks(record), history.windows(record)[1]
     if resumptions := len(record.all(Resumed)):
         earlier = (

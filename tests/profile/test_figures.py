@@ -9,7 +9,7 @@ import pytest
 
 from recqual.analysis.labelled import HeldOut, Labelled
 from recqual.analysis.statistics.accuracy import auc_interval, paired_change, share_interval
-from recqual.core.declaration import Stability
+from recqual.core.declaration import Compression, Stability
 from recqual.core.errors import ProcessError
 from recqual.core.family import PACKAGED_ZOO, load_family
 from recqual.serving.profiling import figures
@@ -19,7 +19,14 @@ from recqual.serving.profiling.running import Series
 from recqual.worker.data.auc import auc
 from recqual.worker.profiling.calls import Calls, Refusal
 
-FAMILY = load_family(PACKAGED_ZOO / "wd_dcn")
+
+def family_with(**limits):
+    family = load_family(PACKAGED_ZOO / "wd_dcn")
+    declaration = family.declaration.model_copy(update={"compression": Compression(**limits)})
+    return dataclasses.replace(family, declaration=declaration)
+
+
+FAMILY = family_with()
 LABELS = np.arange(4000) % 2
 GOOD = np.where(LABELS, 0.8, 0.2)
 
@@ -119,9 +126,7 @@ def test_without_labels_only_a_limit_on_scores_can_judge():
     found = compared(GOOD + 0.02, no_labels="none")
     assert (found["verdict"], found["accuracy"]) == ("skipped", [])
     assert found["largest_score_change"] == pytest.approx(0.02)
-    limit = FAMILY.declaration.compression.model_copy(update={"score_change": 0.01})
-    declaration = FAMILY.declaration.model_copy(update={"compression": limit})
-    strict = dataclasses.replace(FAMILY, declaration=declaration)
+    strict = family_with(score_change=0.01)
     assert compared(GOOD + 0.02, family=strict)["verdict"] == "failed"
     assert compared(GOOD + 0.005, family=strict, no_labels="none")["verdict"] == "passed"
 
