@@ -69,7 +69,7 @@ def check_records(records: Records, features: Sequence[Feature]) -> DataSummary:
                 except RecordError as error:
                     bad_rows += 1
                     if len(problems) < _PROBLEMS_SHOWN:
-                        problems.append(f"{records.path}:{records.line_number(row)}: {error}")
+                        problems.append(f"{records.place(row)}: {error}")
     ranges = {key: (min(seen, default=0), max(seen, default=0)) for key, seen in extremes.items()}
     return DataSummary(len(records), ranges, problems, bad_rows)
 

@@ -1,5 +1,6 @@
 """The records of an `id<TAB>model_input` TSV, read on demand through an index of offsets."""
 
+import copy
 import os
 import weakref
 from array import array
@@ -10,16 +11,19 @@ from pathlib import Path
 import numpy as np
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.tsv_chunks import find_spans
 from recqual.analysis.tsv_text import (
     MAX_LINE_BYTES,
     cell_spans,
+    cell_text,
     check_is_text,
+    check_is_whole,
     find_layout,
+    names_input,
     open_as_utf8,
 )
 
 _CHUNK_BYTES = 1 << 20
-_QUOTE = ord('"')  # tabs, line ends, NUL and blanks all sort below it
 
 
 class Records:
@@ -34,11 +38,14 @@ class Records:
         self._starts, self._lengths = array("q"), array("I")
         # The rows at which line numbers jump, and by how much lines are then ahead of rows.
         self._jump_rows, self._jump_leads = array("q"), array("q")
+        self._escaped = bytearray()  # 1 for a row whose doubled quotes stand for one
+        self._original: Records | None = None
         try:
             self._file, copied = open_as_utf8(self.path)
             weakref.finalize(self, self._file.close)
             layout = find_layout(self._file, self.path, has_header)
-            self._column, self._named_columns = layout.column, layout.named_columns
+            self._column, self._width = layout.column, layout.width
+            self._named_columns = max(layout.named_columns, layout.column + 1)
             self.is_canonical = not copied and layout.line == (1 if has_header is False else 2)
             self._file.seek(layout.offset)
             self._index(layout.offset, layout.line)
@@ -46,7 +53,7 @@ class Records:
             raise InputError(f"{self.path} cannot be read: {error.strerror}") from None
         if not self._starts:
             raise InputError(f"{self.path} has a header but no records: add one a line")
-        if 0 in self._lengths:
+        if not np.frombuffer(self._lengths, np.uint32).all():
             raise InputError(
                 f"{self.path}:{self.line_number(self._lengths.index(0))}: the `model_input` cell "
                 "is empty or missing, and a server drops empty records: fill it, or remove the line"
@@ -56,7 +63,8 @@ class Records:
         return len(self._starts)
 
     def __getitem__(self, row: int) -> bytes:
-        return self._read(self._starts[row], self._lengths[row])
+        row = range(len(self))[row]
+        return self._rows(row, row + 1)[0]
 
     def __iter__(self) -> Iterator[bytes]:
         for row in range(0, len(self), 64):
@@ -71,6 +79,30 @@ class Records:
             row = 0
         return records
 
+    def reopened(self, path: Path) -> "Records":
+        """The records of a copy. A link to the same file shares this one's index."""
+        if not path.samefile(self.path):
+            return Records(path)
+        link = copy.copy(self)
+        link.path, link._original = path, self  # which closes the file when it goes
+        return link
+
+    def rows_with(self, text: bytes) -> Iterator[int]:
+        """The rows that hold `text`, at the speed of reading the file."""
+        first = 0
+        while first < len(self):
+            base = self._starts[first]
+            stop = bisect_right(self._starts, base + _CHUNK_BYTES)
+            block = self._read(base, self._starts[stop - 1] + self._lengths[stop - 1] - base)
+            if text[:1] in block and text in block:  # one byte is found many times faster
+                yield from (
+                    row for row, r in enumerate(self._rows(first, stop), first) if text in r
+                )
+            first = stop
+
+    def place(self, row: int) -> str:
+        return f"{self.path}:{self.line_number(row)}"
+
     def line_number(self, row: int) -> int:
         """The line, from 1, on which an editor shows this row."""
         row = range(len(self))[row]
@@ -80,7 +112,11 @@ class Records:
         starts, lengths = self._starts[first:stop], self._lengths[first:stop]
         base = starts[0]
         block = self._read(base, starts[-1] + lengths[-1] - base)
-        return [block[s - base : s - base + n] for s, n in zip(starts, lengths, strict=True)]
+        rows = [block[s - base : s - base + n] for s, n in zip(starts, lengths, strict=True)]
+        for at, is_escaped in enumerate(self._escaped[first:stop]):
+            if is_escaped:
+                rows[at] = rows[at].replace(b'""', b'"')
+        return rows
 
     def _read(self, offset: int, size: int) -> bytes:
         # Not mmap: a file that is rewritten under a map ends the process with SIGBUS.
@@ -97,33 +133,33 @@ class Records:
             offset += len(chunk)
 
     def _index_plain(self, chunk: bytes, offset: int, line: int) -> int:
-        """Index lines that hold one tab and no blank or quote, at once. 0 if any is not so."""
-        if self._column != 1 or not chunk.endswith(b"\n") or len(chunk) > MAX_LINE_BYTES:
+        """How many lines were indexed: all or none."""
+        found = find_spans(chunk, self._column, self._named_columns)
+        if found is None:
             return 0
-        data = np.frombuffer(chunk, np.uint8)
-        marks = np.flatnonzero(data <= _QUOTE)
-        pattern = b"\t\r\n" if chunk.endswith(b"\r\n") else b"\t\n"
-        rows = len(marks) // len(pattern)
-        if data[marks].tobytes() != pattern * rows:
-            return 0
-        columns = marks.reshape(rows, -1)
-        tabs, ends, line_feeds = columns[:, 0], columns[:, 1], columns[:, -1]
-        lacks_id = tabs[0] == 0 or (tabs[1:] == line_feeds[:-1] + 1).any()
-        if lacks_id or (line_feeds - ends > 1).any():
-            return 0
-        self.is_canonical &= pattern == b"\t\n"
-        self._note_line(line)
-        self._starts.frombytes((tabs + (offset + 1)).astype(np.int64).tobytes())
-        self._lengths.frombytes((ends - tabs - 1).astype(np.uint32).tobytes())
-        return rows
+        self.is_canonical &= found.is_canonical
+        rows = np.arange(len(self), len(self) + len(found.starts))
+        leads = found.lines + line - rows
+        jumps = np.diff(leads, prepend=self._jump_leads[-1] if self._jump_leads else -1) != 0
+        self._jump_rows.frombytes(rows[jumps].astype(np.int64).tobytes())
+        self._jump_leads.frombytes(leads[jumps].astype(np.int64).tobytes())
+        self._starts.frombytes((found.starts + offset).astype(np.int64).tobytes())
+        self._lengths.frombytes(found.lengths.astype(np.uint32).tobytes())
+        return found.line_count
 
     def _index_any(self, chunk: bytes, offset: int, first_line: int) -> int:
         lines = chunk.removesuffix(b"\n").split(b"\n")
         for number, line in enumerate(lines, first_line):
-            span = self._record_span(line, f"{self.path}:{number}")
+            place = f"{self.path}:{number}"
+            span = self._record_span(line, place)
             tab = line.find(b"\t")
             self.is_canonical &= tab >= 0 and span == (tab + 1, len(line))
             if span:
+                record = cell_text(line, *span)
+                if number > 1 or not names_input(record):  # as has_header=False asks
+                    check_is_whole(record, place)
+                if len(record) < span[1] - span[0]:
+                    self._escaped += bytes(len(self) - len(self._escaped)) + b"\1"
                 self._note_line(number)
                 self._starts.append(offset + span[0])
                 self._lengths.append(span[1] - span[0])
@@ -135,9 +171,12 @@ class Records:
         spans = cell_spans(line)
         if all(start == end for start, end in spans):
             return None
-        beyond = spans[max(self._column + 1, self._named_columns) :]
-        if any(b"=" in line[start:end] for start, end in beyond):
-            raise InputError(f"{place}: a tab splits the record in two: remove it")
+        for column, (start, end) in enumerate(spans[self._named_columns :], self._named_columns):
+            if end > start and (column >= self._width or b"=" in line[start:end]):
+                raise InputError(
+                    f"{place}: a tab splits the record in two: remove it, "
+                    f"or name column {column + 1} in the header"
+                )
         if self._column < len(spans):
             return spans[self._column]
         if len(spans) == self._column == 1 and line.strip().isdigit():

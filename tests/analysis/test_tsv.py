@@ -22,6 +22,11 @@ SAVED = {
     "quoted": '"id"\t"model_input"\n"0"\t"g=1;t=2,3"\n1\t"t="\n2\t"s=中 文"\n',
     "swapped": "model_input\tid\ng=1;t=2,3\t0\nt=\t1\ns=中 文\t2\n",
     "extra": 'id\tnote\tmodel_input\tx\n0\t"a\t""b"""\tg=1;t=2,3\ty=1\n1\t\tt=\n2\t5"\ts=中 文\t\n',
+    "header in words": CLEAN.replace("model_input", "Model Input") + "\n",
+    "title with a comma": "Columns: id, model_input\n" + CLEAN,
+    "no header, rounded ids": CLEAN.partition("\n")[2].replace("0\t", "1.2E+05\t"),
+    "no header, swapped": "g=1;t=2,3\t0\nt=\t1\ns=中 文\t2\n",
+    "no header, extra": "0\tg=1;t=2,3\t1\n1\tt=\t0\n2\ts=中 文\t1\n",
     "gzip": gzip.compress(CLEAN.encode()),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without bom": CLEAN.encode("utf-16-be"),
@@ -58,6 +63,31 @@ def test_the_header_can_be_stated(tmp_path):
     assert records(tmp_path, CLEAN, has_header=False)[0] == b"model_input"
 
 
+def test_a_quote_within_quotes_is_one_quote(tmp_path):
+    found = records(tmp_path, 'id\tmodel_input\n0\ts=a""b\n1\t"s=a""b"\n2\t"s=c"\n')
+    assert list(found) == [found[0], found[-2], found[2]] == [b's=a""b', b's=a"b', b"s=c"]
+
+
+def test_a_link_shares_the_index_and_a_copy_does_not(tmp_path, monkeypatch):
+    original = records(tmp_path, SAVED["gzip"])
+    (tmp_path / "link").hardlink_to(original.path)
+    (tmp_path / "other").write_text(CLEAN + "3\tg=2\n")
+    assert len(original.reopened(tmp_path / "other")) == 4
+    monkeypatch.delattr(Records, "_index")
+    link = original.reopened(tmp_path / "link")
+    del original
+    assert (list(link), link.place(2)) == (RECORDS, f"{tmp_path / 'link'}:4")
+
+
+@pytest.mark.parametrize(("filler", "cause"), [(b"\0", "binary"), (b"1", "the line is over")])
+def test_unpacking_stops_at_what_cannot_be_records(tmp_path, monkeypatch, filler, cause):
+    monkeypatch.setattr(tsv_text, "MAX_LINE_BYTES", 1 << 20)
+    with pytest.raises(InputError, match=cause):
+        records(tmp_path, SAVED["gzip"] + gzip.compress(filler * (1 << 20), 1) * 200)
+    with tsv_text.open_as_utf8(tmp_path / "data.tsv")[0] as copy:
+        assert copy.seek(0, 2) < 4 << 20
+
+
 def test_batches_wrap_round(tmp_path):
     found = records(tmp_path, CLEAN)
     assert found.batch(5, 7) == (RECORDS * 4)[5:12]
@@ -70,6 +100,7 @@ def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
     lines = ["id\tmodel_input"] + [f"{i}\tt={i}" if i % 40 else "\t" for i in range(2, 200)]
     found = records(tmp_path, end.join(lines) + end)
     assert list(found) == [b"t=%d" % i for i in range(2, 200) if i % 40]
+    assert [found[row] for row in found.rows_with(b"=7")] == [r for r in found if b"=7" in r]
     assert all(found[row] == b"t=%d" % found.line_number(row) for row in range(len(found)))
 
 
@@ -88,8 +119,18 @@ def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
         (SAVED["utf-16"][:-1], "damaged UTF-16"),
         (CLEAN + "3\t\n", "tsv:5: the `model_input` cell is empty or missing"),
         ("id\n0\n1\n", "the `model_input` cell is empty or missing"),
+        ("id,model_input,label\n0,g=1,0\n", "tsv:1: the columns are not separated by tabs"),
+        ('0,"g=1;t=2,3"\n1,g=2\n', "tsv:1: the columns are not separated by tabs"),
+        ("Sample, seed=1\n0\tg=1\n1\tg=2\n", "tsv:1: the record should be in column 2"),
+        (CLEAN + CLEAN, "tsv:5: a header among the records"),
+        ("model_input\tModel_Input\ng=1\tg=2\n", "tsv:1: two columns are named"),
+        (CLEAN + "3\tt=12\t34\n", "tsv:5: a tab splits the record"),
+        (CLEAN + "3\ta\r4\tb\n", "tsv:5: a carriage return"),
+        ('model_input\tid\n"g=1;\nt=2"\t0\n', "tsv:2: a quote is not closed"),
+        (CLEAN + "3" + "\t" * 70_000 + "\n", "tsv:5: over 65,536 columns"),
+        (b"PK\3\4\x14\0", "is a spreadsheet"),
     ],
-    ids=range(12),
+    ids=range(22),
 )
 def test_unusable_files(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
