@@ -1,4 +1,4 @@
-"""The records that a run uses, built or supplied, and their entries."""
+"""The records that a run uses, built, supplied or fetched, and their entries."""
 
 import shlex
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from recqual.builders.cache import version_of
 from recqual.builders.data import build_tsv, work_of
 from recqual.builders.entries import prepare_entries
 from recqual.builders.holding import Role, record_files
+from recqual.builders.store.fetching import fetch
 from recqual.core.benchmark import DataEntry
 from recqual.core.benchmark_file import defines
 from recqual.core.benchmark_settings import capped_batches
@@ -24,19 +25,29 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
     supplied = host.settings.tsv
     if family.reads_files and not supplied:
         return _prepare_files(host, family, case)
-    records = Records(supplied or build_tsv(host.workspace, family, case))
-    command = _command("data", family, "--case", case, "--out", f"{family.name}.tsv")
+    fetched = fetch(host, family, "dataset") if case == family.cases[0] and not supplied else None
+    command = None
+    if supplied:
+        path, work = supplied, _supplied(host, family, "data", [supplied])
+    elif fetched:
+        path, work = fetched.path, fetched.work
+    else:
+        path = build_tsv(host.workspace, family, case)
+        work = work_of(path)
+        command = _command("data", family, "--case", case, "--out", f"{family.name}.tsv")
+    records = Records(path)
     host.record(
         DataUsed(
             host=host.name,
             model=family.name,
             case=case,
             path=str(records.path),
-            origin="supplied" if supplied else "built",
-            work=_supplied(host, family, "data", [supplied]) if supplied else work_of(records.path),
+            origin="supplied" if supplied else "fetched" if fetched else "built",
+            source=fetched.source if fetched else None,
+            work=work,
             rows=len(records),
             counts=count_values(records[0]),
-            command=None if supplied else command,
+            command=command,
         )
     )
     _show(host, family, case, len(records), lambda row: record_entry(row, records[row]))

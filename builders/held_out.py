@@ -18,12 +18,17 @@ _UNLABELLED_BATCHES = 32
 
 
 def held_out(
-    host: Host, family: Family, validation_tsv: Callable[[], Path | None], records: Records
+    host: Host,
+    family: Family,
+    validation_tsv: Callable[[], Path | None],
+    records: Records,
+    is_fetched: bool = False,
 ) -> HeldOut:
     """`records` are the load's. With nothing else, scores are compared on the first of them."""
     settings, declared = host.settings, family.declaration
     training = declared.training if declared.training and declared.training.steps else None
-    is_trained = bool(training or settings.saved_model)
+    is_brought = bool(settings.saved_model) or is_fetched
+    is_trained = bool(training) or is_brought
     given = settings.labelled or validation_tsv()
     if given and (settings.labelled or has_label_column(given)):
         data = read_labelled(given, declared.contract.outputs)
@@ -34,14 +39,14 @@ def held_out(
     if given:
         own = Records(given)
         return _unlabelled(own, len(own), "the validation data has no labels")
-    if training and not settings.saved_model:
+    if training and not is_brought:
         path = host.folder / "inputs" / file_name(family.name) / "held-out.tsv"
         if not path.is_file():
             _write_synthetic(family, training, path)
         return HeldOut(read_labelled(path), is_synthetic=True)
     why = (
         "the model was brought without labels"
-        if settings.saved_model or not family.is_declared
+        if is_brought or not family.is_declared
         else f"{family.name} is not trained, so no labels fit its seeded weights"
     )
     return _unlabelled(records, _UNLABELLED_BATCHES * declared.contract.batch, why)

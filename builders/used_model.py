@@ -1,4 +1,4 @@
-"""The model that a run uses, built or supplied, and the entries of it and of its variants."""
+"""The model that a run uses, wherever it is from, and the entries of it and of its variants."""
 
 import shlex
 from collections import Counter
@@ -12,6 +12,7 @@ from recqual.builders.cache import version_of
 from recqual.builders.environment import Interpreters
 from recqual.builders.holding import model_files, record_files
 from recqual.builders.model import Build, build_model
+from recqual.builders.store.fetching import fetch
 from recqual.builders.variant_label import read_label
 from recqual.core.entries import ModelUsed, OpRow, StorageRow, VariantUsed
 from recqual.core.family import Family
@@ -29,15 +30,24 @@ class UsedModel:
 
 def original_model(host: Host, family: Family, builder: Interpreters) -> UsedModel:
     supplied = host.settings.saved_model
-    build = None if supplied else build_model(host, family, builder.build, builder.build_container)
-    path = build.saved_model if build else find_saved_model(Path(str(supplied)))
+    fetched = None if supplied else fetch(host, family, "model")
+    build = None
+    if supplied:
+        path = find_saved_model(supplied)
+        work = _supplied(host, family, path)
+    elif fetched:
+        path, work = fetched.path, fetched.work
+    else:
+        build = build_model(host, family, builder.build, builder.build_container)
+        path, work = build.saved_model, build.receipt["work"]
     graph, label = read_graph(path), read_label(path)
     entry = ModelUsed(
         host=host.name,
         model=family.name,
         description=family.declaration.description,
-        origin="built" if build else "supplied",
-        work=build.receipt["work"] if build else _supplied(host, family, path),
+        origin="built" if build else "fetched" if fetched else "supplied",
+        source=fetched.source if fetched else None,
+        work=work,
         overrides=list(family.overrides),
         build_command=_command(family) if build else None,
         training=build.receipt["training"] if build else None,
@@ -95,6 +105,7 @@ def in_place_of_original(
         model=family.name,
         description=family.declaration.description,
         origin=original.origin if original else "supplied",
+        source=original.source if original else None,
         work=variant.work,
         overrides=list(family.overrides),
         build_command=variant.build_command,

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,9 +60,9 @@ def load_benchmark(family: "Family") -> Benchmark | None:
         return None
     with blamed(family, "loading it"):
         source = path.read_bytes()
-        compile(source, path, "exec")
-        # Some other script of this name must not be run.
-        module = family.module(path.stem) if b"recqual" in source else None
+        if not re.search(rb"recqual.*\bBenchmark\b|\(Benchmark\)", source, re.DOTALL):
+            return None  # some other script of this name, which must not be run
+        module = family.module(path.stem)
     kind = _only_subclass(module, path)
     _check_methods(kind, path)
     with blamed(family, f"{kind.__name__}(family)"):

@@ -53,6 +53,8 @@ def select(
         if settings.labelled:
             read_labelled(settings.labelled)
     check_load(configuration)
+    if settings.fetch and not settings.store:
+        raise InputError(f"{configuration.place('fetch')} needs a store. Give --store DIR_OR_URL.")
     if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
         raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
     if not settings.endpoint:

@@ -10,4 +10,10 @@ from recqual.serving.subject import Subject
 
 def held_out_of(config: pytest.Config, subject: Subject) -> HeldOut:
     prepared, family = config.stash[RUN].preparation, subject.family
-    return held_out(subject.host, family, lambda: prepared.validation_tsv(family), subject.records)
+    return held_out(
+        subject.host,
+        family,
+        lambda: prepared.validation_tsv(family),
+        subject.records,
+        subject.is_fetched,
+    )

@@ -7,6 +7,7 @@ from recqual.analysis.tsv import Records
 from recqual.core.family import Family
 from recqual.core.selection import SUPPLIED
 from recqual.core.workspace import shown
+from recqual.hosts.host import Host
 
 pytestmark = pytest.mark.contract
 
@@ -29,9 +30,11 @@ def test_tsv_fits_the_model(records: Records, family: Family, case: str) -> None
             )
 
 
-def test_tsv_has_the_form_that_brpc_client_reads(records: Records, case: str) -> None:
+def test_tsv_has_the_form_that_brpc_client_reads(
+    recqual_host: Host, records: Records, case: str
+) -> None:
     """Line 1 is the header `id<TAB>model_input`, and each later line an id, a tab and a record."""
     remark = f"brpc_client would not read the same records from {shown(records.path)} as recqual"
-    if case == SUPPLIED and not records.is_canonical:
+    if (case == SUPPLIED or recqual_host.settings.fetch) and not records.is_canonical:
         pytest.skip(remark)
     assert records.is_canonical, remark

@@ -9,9 +9,9 @@ from recqual.analysis.records import parse_record
 from recqual.analysis.tsv import Records
 from recqual.analysis.variables import read_weights
 from recqual.builders.tsv import draw_records
+from recqual.core.entries import ModelUsed
 from recqual.core.errors import ProcessError
 from recqual.core.family import Family
-from recqual.hosts.host import Host
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused
@@ -81,12 +81,12 @@ def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
 
 @pytest.mark.declared
 def test_scores_match_the_numpy_reference(
-    recqual_host: Host, predict: Predictor, family: Family, saved_model: Path, records: Records
+    model_used: ModelUsed, predict: Predictor, family: Family, saved_model: Path, records: Records
 ) -> None:
     """An independent NumPy model, given the exported weights, computes the same scores."""
-    if recqual_host.settings.variant:
+    if model_used.variant:
         pytest.skip("the NumPy reference knows the original's variables, not a variant's")
-    if recqual_host.settings.saved_model:
+    if model_used.origin != "built":
         pytest.skip("the NumPy reference knows the variables of recqual's own builds only")
     if (reference := family.module("reference")) is None:
         pytest.skip("the family has no reference.py")

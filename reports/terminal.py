@@ -98,7 +98,7 @@ def _models(used: list[ModelUsed]) -> Iterator[RenderableType]:
 
 
 def _facts(model: ModelUsed) -> str:
-    facts = ["supplied"] if model.origin == "supplied" else []
+    facts: list[str] = [] if model.origin == "built" else [model.origin]
     if model.overrides:
         facts.append(f"changed ({', '.join(model.overrides)})")
     facts = [f"variant {model.variant}"] * bool(model.variant) + (facts or ["full size"])

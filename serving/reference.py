@@ -29,7 +29,8 @@ class Reference:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        supplied = subject.host.settings.saved_model or subject.host.settings.variant
+        settings = subject.host.settings
+        supplied = settings.saved_model or settings.variant or subject.is_fetched
         self._numpy = (
             None if supplied or subject.reference_python else subject.family.module("reference")
         )

@@ -35,6 +35,7 @@ class Subject:
     build_container: str | None = None  # that of `build_python`
     validation: Path | None = None  # the TSV of validation data, if the family reads files
     modes: Sequence[Mode] = ()  # all that will be vetted
+    is_fetched: bool = False  # its model came from a store, and may have been made in any way
 
     def __post_init__(self) -> None:
         """`host.settings` has the batch sizes that hold for this family."""

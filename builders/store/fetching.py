@@ -9,7 +9,8 @@ from recqual.builders.store.download import download
 from recqual.builders.store.opening import open_store
 from recqual.builders.store.published import NotPublished, find_published
 from recqual.core.family import Family
-from recqual.hosts.host import Host, progress
+from recqual.core.files import write_text
+from recqual.hosts.host import Host, file_name, progress
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
     except NotPublished:
         host.note(f"{store.name} does not have its {noun}, so that was built here.", family.name)
         return None
+    work = version_of(sorted(file.checksum.value for file in published.files))
+    # A resumed run, or another worker of this one, must get what the run has begun with.
+    pin = host.folder / "inputs" / file_name(family.name) / f"fetched-{kind}.txt"
+    if pin.is_file() and pin.read_text() != work:
+        raise StoreError(f"{published.place} was published anew during the run. Start a new run.")
+    write_text(pin, work)
     progress.info("%s: fetching the %s from %s", family.name, noun, published.place)
     root = host.workspace.results(family.name) / "fetched" / kind
     paths = download(store, published, root, keep_replaced=False)
@@ -42,5 +49,4 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
     host.note(
         f"Its {noun} was fetched from {published.place}, and matches {verified}.", family.name
     )
-    work = version_of(sorted(file.checksum.value for file in published.files))
     return Fetched((named or paths)[0], published.place, work)

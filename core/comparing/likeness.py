@@ -110,8 +110,8 @@ def _kind(model: ModelUsed) -> str:
 
 
 def _what_changed(old: ModelUsed | DataUsed, new: ModelUsed | DataUsed) -> str:
-    if old.origin == "supplied":
-        return "the supplied files differ in their contents"
+    if old.origin != "built":
+        return f"the {old.origin} files differ in their contents"
     if isinstance(old, ModelUsed) and isinstance(new, ModelUsed) and old.overrides != new.overrides:
         first, second = (" ".join(each.overrides) or "nothing" for each in (old, new))
         return f"built differently; --set has {first} against {second}"

@@ -106,7 +106,8 @@ class ModelUsed(Entry):
     model: str
     description: str = ""
     path: str
-    origin: Literal["built", "supplied"]
+    origin: Literal["built", "supplied", "fetched"]
+    source: str | None = None  # where in a store it was fetched from
     # Equal in two runs if they did the same work: a digest of the settings and sources, or of a
     # supplied export's bytes. None for a supplied one without --hash.
     work: str | None = None
@@ -132,7 +133,8 @@ class DataUsed(Entry):
     model: str
     case: str
     path: str
-    origin: Literal["built", "supplied"]
+    origin: Literal["built", "supplied", "fetched"]
+    source: str | None = None  # where in a store it was fetched from
     work: str | None = None  # as for a model
     rows: int
     counts: dict[str, int]  # values of each feature in the first record

@@ -61,7 +61,7 @@ class _Section:
 
     def _files(self) -> Iterator[str]:
         for model in self._builds:
-            facts = ["supplied by the user" if model.origin == "supplied" else "built by recqual"]
+            facts = [_origin(model, "built by recqual")]
             facts += [f"TensorFlow {escaped(model.built_with)}"] if model.built_with else []
             facts += [f"**variant** {code(model.variant)}"] if model.variant else []
             if model.overrides:
@@ -73,7 +73,7 @@ class _Section:
             yield from [markdown.command(model.build_command)] if model.build_command else []
         for data in self._record.all(DataUsed):
             if data.model == self._model:
-                origin = "synthetic" if data.origin == "built" else "supplied by the user"
+                origin = _origin(data, "synthetic")
                 yield (
                     f"- TSV, {escaped(data.case)}{self._on(data.host)}: {self._path(data.path)} "
                     f"({units.counted(data.rows, 'record')}, {origin})"
@@ -165,3 +165,9 @@ class _Section:
 
     def _on(self, host: str) -> str:
         return f" on {escaped(host)}" if self._several_hosts else ""
+
+
+def _origin(used: ModelUsed | DataUsed, if_built: str) -> str:
+    if used.source:
+        return f"fetched from {code(used.source)}"
+    return if_built if used.origin == "built" else "supplied by the user"

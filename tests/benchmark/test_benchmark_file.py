@@ -36,12 +36,16 @@ def test_importing_recqual_loads_nothing_more():
         (benchmark_py("import no_such_module"), ":4: .*ModuleNotFoundError"),
         (benchmark_py("pass") + "\nclass More(Benchmark): pass", ": Numbers and More each"),
         ("from recqual import Benchmark", ": no class extends Benchmark"),
-        ("raise SystemExit('an upstream script was run')", ": no class extends Benchmark"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_place(tmp_path, source, message):
     with pytest.raises(InputError, match=rf"benchmark\.py{message}"):
         load_family(write_family(tmp_path, source))
+
+
+def test_another_script_of_that_name_is_left_alone(tmp_path):
+    folder = write_family(tmp_path, "raise SystemExit('an upstream script was run')")
+    assert load_family(folder).benchmark is None
 
 
 def hooked(root, before="pass", after="pass", recorded=None, **options):
