@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# More arguments for pytest, such as: make qualify ARGS="--qps 100"
+# More arguments, such as: make qualify ARGS="--qps 100", or make bench ARGS="tsv --repeats 10"
 ARGS ?=
 # Compiling every module of every library takes longer than installing them, and few are ever used.
 # Python compiles those as it meets them, unless it is told to keep no bytecode.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
-.PHONY: qualify test lint install
+.PHONY: qualify test lint bench install
 
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
@@ -21,6 +21,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+bench: .venv/bench-installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
 install: .venv/installed
 
 .venv/installed: pyproject.toml
@@ -28,4 +31,8 @@ install: .venv/installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(COMPILE) --editable '.[dev]'
 	-@$(BIN)/python scripts/compile_what_is_used.py 2>.venv/compile.log
+	touch $@
+
+.venv/bench-installed: .venv/installed
+	$(BIN)/pip install --quiet $(COMPILE) --editable '.[dev,bench]'
 	touch $@
