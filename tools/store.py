@@ -71,6 +71,11 @@ def _download(
 
     opened = open_store(configuration.settings, kind)
     published = find_published(opened, kind, name)
+    if "://" not in opened.name and (
+        root.resolve() == Path(opened.name)
+        or (root / name).resolve().is_relative_to(Path(published.place).resolve())
+    ):
+        raise InputError(f"{root / name} is in the store itself. Give another --root.")
     print(
         f"From {published.place}" + ", which has no manifest" * (not published.manifest), flush=True
     )
@@ -103,6 +108,8 @@ def _upload(
     part_bytes = max(1, round(configuration.settings.store_part_mb * 1e6))
     manifest = upload.describe(kind, name, sources, part_bytes)
     stale = upload.stale_files(opened, manifest)
+    if prune and {Path(opened.name, path) for path in stale} & set(sources.values()):
+        raise InputError(f"--prune would delete files of {found} itself. Upload a copy of it.")
     if dry_run:
         files = upload.outgoing(manifest, sources)
         _list("Would send", [f"{file.path} ({megabytes(file.size)})" for file in files])

@@ -48,4 +48,4 @@ def _run(configuration: Configuration, what: str, arguments: list[str]) -> None:
     if code:
         last = "".join(f"\n  {line}" for line in said.strip().splitlines()[-25:])
         raise ProcessError(f"it does not pass {what}. {_REMEDY}{last}")
-    progress.info("it passes. %s", report)
+    progress.info("%s", f"it passes. {report}".strip())

@@ -1,7 +1,9 @@
 """What a store is, whichever way it is reached."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
 
 from recqual.core.errors import ProcessError
@@ -36,6 +38,9 @@ class Store(Protocol):
     def sizes(self, folder: str = "") -> dict[str, int]:
         """Every file below `folder`, by its path."""
 
+    def unfinished(self, folder: str) -> list[str]:
+        """The hidden files that a killed upload left below `folder`."""
+
     def checksum(self, path: str) -> Checksum: ...
 
     def read(self, path: str, skip: int, into: BinaryIO) -> None:
@@ -43,6 +48,13 @@ class Store(Protocol):
 
     def write(self, files: Sequence[Outgoing], remove: Sequence[str], title: str) -> None:
         """No file appears before those ahead of it, and nothing is removed before all are there."""
+
+
+def require_folder(path: Path) -> None:
+    """That it is one, or that nothing stands in the way of making it."""
+    nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+    if not nearest.is_dir():
+        raise StoreError(f"{nearest} is no folder, and one is needed there. Move it away.")
 
 
 def is_plain(path: str) -> bool:

@@ -1,17 +1,18 @@
 """Bringing a published model or TSV to a folder, where it appears only when it is whole."""
 
 import contextlib
+import itertools
 import os
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from recqual.builders.cache import version_of
-from recqual.builders.store.base import Store, StoreError
+from recqual.builders.store.base import Store, StoreError, require_folder
 from recqual.builders.store.contents import has_checksum
 from recqual.builders.store.meter import megabytes, meter
-from recqual.builders.store.published import Published, PublishedFile
+from recqual.builders.store.published import MODEL_PART, Published, PublishedFile
 from recqual.core.input_files import files_of
 from recqual.hosts.host import progress
 
@@ -27,20 +28,46 @@ def missing_files(published: Published, root: Path) -> list[PublishedFile]:
 
 
 def download(store: Store, published: Published, root: Path, keep_replaced: bool) -> list[Path]:
+    for file in published.files:
+        require_folder((root / published.name / file.path).parent)
     root.mkdir(parents=True, exist_ok=True)
     folder, staging = root / published.name, root / f".{published.name}.{published.kind}.partial"
-    with FileLock(staging.with_suffix(".lock")):
+    with _turn(FileLock(staging.with_suffix(".lock"))):
         missing = missing_files(published, root)
-        targets = [folder / unit for unit in published.units]
-        present = {file for target in targets for file in files_of(target)}
+        own = (path for unit in published.units for path in _own(published, folder / unit))
+        present = {file for path in own for file in files_of(path)}
         if missing or present != {folder / file.path for file in published.files}:
             fetched = _fetch_all(store, missing, staging / "files")
-            aside = root / ".replaced" / published.name if keep_replaced else staging / "old"
+            aside = _unused(root / ".replaced" / folder.name if keep_replaced else staging / "old")
             _put_in_place(published, fetched, folder, staging / "new", aside)
+            if keep_replaced and os.path.lexists(aside):
+                progress.info("  the copy that was there is now in %s", aside)
         else:
             progress.info("  all its files are already there")
         shutil.rmtree(staging, ignore_errors=True)
     return destinations(published, root)
+
+
+def _turn(lock: FileLock) -> contextlib.AbstractContextManager[object]:
+    try:
+        return lock.acquire(timeout=0)
+    except Timeout:
+        progress.info("  waiting for another download of it")
+        return lock.acquire()
+
+
+def _own(published: Published, target: Path) -> list[Path]:
+    """What a download replaces: a user's other files may lie beside a model's. The graph leads."""
+    if published.kind == "dataset" or not target.is_dir():
+        return [target] * os.path.lexists(target)
+    own = (path for path in target.iterdir() if MODEL_PART.fullmatch(path.name))
+    return sorted(own, key=lambda path: not path.name.startswith("saved_model.pb"))
+
+
+def _unused(path: Path) -> Path:
+    """An earlier copy may be someone's only one, so it is never written over."""
+    numbered = (path.with_name(f"{path.name}~{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
 
 
 def _fetch_all(store: Store, files: list[PublishedFile], folder: Path) -> dict[str, Path]:
@@ -88,15 +115,18 @@ def _put_in_place(
             (new / file.path).parent.mkdir(parents=True, exist_ok=True)
             _link(fetched.get(file.path, folder / file.path), new / file.path)
     for unit in published.units if is_model else fetched:
-        target, old = folder / unit, aside / unit
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if os.path.lexists(target):
-            shutil.rmtree(old, ignore_errors=True)
-            old.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(target, old)
-            if not aside.is_relative_to(new.parent):
-                progress.info("  the copy that was there is now %s", old)
-        shutil.move(new / unit, target)
+        target = folder / unit
+        # A link is moved, and what it points to is left alone.
+        for path in [target] if target.is_symlink() else _own(published, target):
+            _move(path, aside / path.relative_to(folder))
+        # In a folder that stays, the graph comes last: it is what makes that a model.
+        for path in reversed(_own(published, new / unit)) if target.is_dir() else [new / unit]:
+            _move(path, folder / path.relative_to(new))
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(source, target)
 
 
 def _link(source: Path, target: Path) -> None:

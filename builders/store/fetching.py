@@ -28,18 +28,16 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
     try:
         published = find_published(store, kind, family.name)
     except NotPublished:
+        _pin(host, family, kind, "", f"{store.name} has lost the {noun} of {family.name}")
         host.note(f"{store.name} does not have its {noun}, so that was built here.", family.name)
         return None
     work = version_of(sorted(file.checksum.value for file in published.files))
-    # A resumed run, or another worker of this one, must get what the run has begun with.
-    pin = host.folder / "inputs" / file_name(family.name) / f"fetched-{kind}.txt"
-    if pin.is_file() and pin.read_text() != work:
-        raise StoreError(f"{published.place} was published anew during the run. Start a new run.")
-    write_text(pin, work)
+    _pin(host, family, kind, work, f"{published.place} was published anew")
     progress.info("%s: fetching the %s from %s", family.name, noun, published.place)
-    root = host.workspace.results(family.name) / "fetched" / kind
+    # Named after its contents, so that a run which fetches a newer one does not change ours.
+    root = host.workspace.results(family.name) / "fetched" / f"{kind}-{work}"
     paths = download(store, published, root, keep_replaced=False)
-    named = [path for path in paths if path.name == f"{family.name}.tsv"]
+    named = [path for path in paths if path.name.removesuffix(".gz") == f"{family.name}.tsv"]
     if len(paths) > 1 and len(named) != 1:
         raise StoreError(
             f"{published.place} has {len(paths)} TSVs, and no single {family.name}.tsv. "
@@ -50,3 +48,11 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
         f"Its {noun} was fetched from {published.place}, and matches {verified}.", family.name
     )
     return Fetched((named or paths)[0], published.place, work)
+
+
+def _pin(host: Host, family: Family, kind: Kind, work: str, change: str) -> None:
+    """A resumed run, or another worker of this one, must get what the run has begun with."""
+    pin = host.folder / "inputs" / file_name(family.name) / f"fetched-{kind}.txt"
+    if pin.is_file() and pin.read_text() != work:
+        raise StoreError(f"{change} during the run. Start a new run.")
+    write_text(pin, work)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from recqual.builders.store.base import Checksum, Outgoing, StoreError
+from recqual.builders.store.base import Checksum, Outgoing, StoreError, require_folder
 from recqual.core.files import replacing
 from recqual.core.input_files import sha256
 
@@ -22,12 +22,19 @@ class FolderStore:
 
     def sizes(self, folder: str = "") -> dict[str, int]:
         found = {}
-        for parent, folders, names in os.walk(self._root / folder, onerror=_unless_missing):
-            folders[:] = [name for name in folders if not name.startswith(".")]
+        # A model whose `variables` is a link would otherwise arrive without them.
+        for parent, folders, names in os.walk(
+            self._root / folder, onerror=_unless_missing, followlinks=True
+        ):
+            folders[:] = [n for n in folders if not n.startswith(".") and not _loops(parent, n)]
             for path in (Path(parent, name) for name in names if not name.startswith(".")):
                 if path.is_file():
                     found[str(path.relative_to(self._root))] = path.stat().st_size
         return found
+
+    def unfinished(self, folder: str) -> list[str]:
+        found = (self._root / folder).rglob(f".*.{'[0-9a-f]' * 8}.partial")
+        return sorted(str(path.relative_to(self._root)) for path in found)
 
     def checksum(self, path: str) -> Checksum:
         return Checksum("sha256", sha256(self._root / path))
@@ -51,7 +58,13 @@ class FolderStore:
         target = self._root / path
         if not target.parent.resolve().is_relative_to(self._root):
             raise StoreError(f"{target.parent} leads out of the store. Remove that link.")
+        require_folder(target.parent)
         return target
+
+
+def _loops(parent: str, name: str) -> bool:
+    path = Path(parent, name)
+    return path.is_symlink() and any(map(path.samefile, path.parents))
 
 
 def _unless_missing(error: OSError) -> None:

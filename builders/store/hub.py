@@ -6,6 +6,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import BinaryIO, TypeVar
 
@@ -47,6 +48,9 @@ class HubStore:
         below = f"{folder}/" if folder else ""
         return {path: file.size for path, file in self._files.items() if path.startswith(below)}
 
+    def unfinished(self, folder: str) -> list[str]:
+        return []  # a commit is all or nothing
+
     def checksum(self, path: str) -> Checksum:
         file = self._files[path]
         if file.lfs:
@@ -76,7 +80,13 @@ class HubStore:
                     for each in files
                 ]
                 changes += map(hub.CommitOperationDelete, remove)
-                self._api.create_commit(self._repository, changes, commit_message=title)
+                # The library's threads would send every file they have begun, even after Ctrl-C.
+                # This way the interruption closes the files under them, and that ends them.
+                sender = ThreadPoolExecutor(1)
+                opened.callback(sender.shutdown, wait=False)
+                sender.submit(
+                    self._api.create_commit, self._repository, changes, commit_message=title
+                ).result()
 
         if self._token is None:
             raise StoreError(f"an upload to {self.name} needs a token. {self._token_remedy}")

@@ -10,6 +10,7 @@ from recqual.builders.store.base import Checksum, Kind, Store, StoreError, is_pl
 from recqual.builders.store.manifest import Manifest, manifest_name, read_manifest
 from recqual.core.errors import InputError, suggestion
 
+MODEL_PART = re.compile(r"saved_model\.pb.*|fingerprint\.pb|(variables|assets|assets\.extra)(/.*)?")
 _LARGEST_MANIFEST = 16 << 20
 _GRAPH = re.compile(r"(?:(.*)/)?saved_model\.pb(?:txt)?")
 _TSV = re.compile(r".*\.tsv(\.gz)?", re.IGNORECASE)
@@ -74,7 +75,8 @@ def left_over(manifest: Manifest, stored: Collection[str]) -> list[str]:
     if manifest.kind == "model":
         own = re.escape(f"{_model_folder(paths)}/") + ".*"
     else:
-        own = f"({'|'.join(map(re.escape, paths))})" + r"(\.part-\d+-of-\d+)?"
+        unpacked = (re.escape(path.removesuffix(".gz")) for path in paths)
+        own = f"({'|'.join(unpacked)})" + r"(\.gz)?(\.part-\d+-of-\d+)?"
     return sorted(path for path in stored if path not in used and re.fullmatch(own, path))
 
 
@@ -117,10 +119,8 @@ def _by_looks(kind: Kind, paths: Collection[str], place: str) -> list[str]:
         return sorted(filter(_TSV.fullmatch, paths))
     if (folder := _model_folder(paths)) is None:
         return []
-    parts = r"saved_model\.pb.*|fingerprint\.pb|(variables|assets|assets\.extra)/.*"
-    own = sorted(
-        p for p in paths if re.fullmatch(re.escape(f"{folder}/") * bool(folder) + f"({parts})", p)
-    )
+    top = f"{folder}/" * bool(folder)
+    own = sorted(p for p in paths if p.startswith(top) and MODEL_PART.fullmatch(p, len(top)))
     _refuse_archives([path for path in own if "assets" not in path], place)
     _require_all_shards(own, place)
     return own

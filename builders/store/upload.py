@@ -64,7 +64,14 @@ def describe(kind: Kind, name: str, sources: Sources, part_bytes: int) -> Manife
 def stale_files(store: Store, manifest: Manifest) -> list[str]:
     below = f"{manifest.name}/"
     stored = [path.removeprefix(below) for path in store.sizes(manifest.name) if is_plain(path)]
-    return [below + path for path in left_over(manifest, stored)]
+    # The other kind may be on its way there just now.
+    marks = ("/saved_model/", f"/.{manifest_name('model')}.")
+    unfinished = [
+        path
+        for path in store.unfinished(manifest.name)
+        if any(mark in path for mark in marks) == (manifest.kind == "model")
+    ]
+    return [below + path for path in left_over(manifest, stored)] + unfinished
 
 
 def outgoing(manifest: Manifest, sources: Sources) -> list[Outgoing]:

@@ -1,11 +1,17 @@
 """The real huggingface_hub client against a hub on loopback: its faults, and the token."""
 
+import io
 import json
+import signal
 import socket
+import threading
 
 import pytest
 from support.hub import MODELS, Hub
 from support.stores import TOKEN, contents, lay_out, model
+
+from recqual.builders.store.base import Outgoing
+from recqual.builders.store.hub import HubStore
 
 DATA = "m/1/variables/variables.data-00000-of-00001"
 
@@ -43,6 +49,34 @@ def test_an_upload_is_tried_again(command, hub, here):
     hub.faults.append(("/commit/", 429))
     assert upload(command, hub, here).code == 0
     assert (len(hub.commits), hub.faults) == (1, [])
+
+
+def test_ctrl_c_ends_an_upload_without_waiting_for_its_files(hub):
+    closing, sent_whole = threading.Event(), []
+    both_begun = threading.Barrier(
+        2, lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    )
+
+    class Slow(io.BytesIO):
+        def read(self, *size):
+            if any("/batch" in path for _, _, path, _ in hub.requests) and not sent_whole:
+                both_begun.wait(20)
+                if not closing.wait(20):
+                    sent_whole.append(self)
+            return super().read(*size)
+
+        def close(self):
+            super().close()
+            closing.set()
+
+    files = [Outgoing(name, 2000, lambda name=name: Slow(name.encode() * 2000)) for name in "ab"]
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            HubStore(hub.url, MODELS).write(files, [], "title")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (sent_whole, hub.commits) == ([], [])
 
 
 def test_a_cut_connection_goes_on_where_it_was(command, hub, here):
