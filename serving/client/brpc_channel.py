@@ -1,38 +1,53 @@
 """Pipelined baidu_std on one connection, which is made again when it is lost."""
 
 import asyncio
+import os
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
 from recqual.serving.client.channel import Reply
+from recqual.serving.client.messages import Messages
 from recqual.serving.client.result import Outcome
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.address import split_address
-from recqual.worker.brpc.frames import Frame, FrameError, take_frame
+from recqual.worker.brpc.frames import Frame, FrameError, find_frame, frame_head
 from recqual.worker.brpc.scores import ASK_FOR_SCORES
 
 _FIRST_CORRELATION_ID = 2**40 + 2  # as brpc_client's, so that frames have the same size
 _RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
+_INBOX_BYTES = 256 << 10
+_MOST_BYTES_AT_ONCE, _MOST_PIECES_AT_ONCE = 256 << 10, 128
+_SUCCESS = Reply(Outcome.SUCCESS)
+
+Request = tuple[bytes, bytes | memoryview]  # a frame in two pieces, so that none is copied
 
 
 class BrpcChannel(asyncio.BufferedProtocol):
     def __init__(
-        self, address: str, timeout_s: float, max_retry: int, attachment: bytes, checksum: bool
+        self,
+        address: str,
+        timeout_s: float,
+        max_retry: int,
+        attachment: bytes,
+        checksum: bool,
+        records: Records,
     ) -> None:
         self._address, self._timeout_s, self._max_retry = address, timeout_s, max_retry
         self._attachment, self._checksum = attachment, checksum
+        self._messages, self._meta = Messages(records), echo.request_meta(0)
+        self._call = self._meta.request
         self._transport: asyncio.Transport | None = None
         self._connecting: asyncio.Task[None] | None = None
         self._writable = False
-        self._scratch = memoryview(bytearray(256 << 10))
-        self._buffer = bytearray()
+        self._inbox, self._filled = bytearray(_INBOX_BYTES), 0
         self._garbage: FrameError | None = None
         # Requests wait here, not in the transport, so that a timeout frees their memory.
-        self._waiting: OrderedDict[int, bytes] = OrderedDict()
-        self._sent: dict[int, bytes] = {}
+        self._waiting: OrderedDict[int, Request] = OrderedDict()
+        self._sent: dict[int, Request] = {}
         self._retried: dict[int, int] = {}
         self.retries = 0
 
@@ -41,21 +56,39 @@ class BrpcChannel(asyncio.BufferedProtocol):
         if self._transport is None:
             await self._start_connecting()
 
-    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> bytes:
+    def encode(self, number: int, first_row: int, size: int, scores: bool) -> Request:
         attachment = ASK_FOR_SCORES if scores else self._attachment
-        message, correlation_id = b"\n".join(records), _FIRST_CORRELATION_ID + number
+        message, correlation_id = self._messages.of(first_row, size), _FIRST_CORRELATION_ID + number
         try:
-            return echo.encode_request(correlation_id, message, attachment, number, self._checksum)
+            if attachment or self._checksum:
+                extras = attachment, number, self._checksum
+                return b"", echo.encode_request(correlation_id, bytes(message), *extras)
+            self._meta.correlation_id, self._call.log_id = correlation_id, number
+            head = echo.message_head(len(message))
+            return frame_head(self._meta, len(head) + len(message)) + head, message
         except FrameError as error:
             raise InputError(
-                f"cannot send {len(records)} records at once: {error}; lower the batch size"
+                f"cannot send {size} records at once: {error}; lower the batch size"
             ) from None
 
-    def send(self, number: int, request: bytes) -> None:
+    def send(self, number: int, request: Request) -> None:
         self._waiting[number] = request
-        if self._transport is None:
-            self._start_connecting()
-        self._flush()
+
+    def flush(self) -> None:
+        transport, waiting = self._transport, self._waiting
+        if transport is None:
+            if waiting:
+                self._start_connecting()
+            return
+        while waiting and self._writable and not transport.is_closing():
+            pieces: list[bytes | memoryview] = []
+            size = 0
+            while waiting and size < _MOST_BYTES_AT_ONCE and len(pieces) < _MOST_PIECES_AT_ONCE:
+                number, request = waiting.popitem(False)
+                self._sent[number] = request
+                pieces += request
+                size += len(request[0]) + len(request[1])
+            self._write(transport, pieces, size)
 
     def time_out(self, number: int) -> Reply:
         self._waiting.pop(number, None)
@@ -75,7 +108,8 @@ class BrpcChannel(asyncio.BufferedProtocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport, self._garbage = transport, None
-        self._buffer.clear()
+        self._descriptor: int = transport.get_extra_info("socket").fileno()
+        self._filled = 0
         self.resume_writing()
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -88,40 +122,57 @@ class BrpcChannel(asyncio.BufferedProtocol):
 
     def resume_writing(self) -> None:
         self._writable = True
-        self._flush()
+        self.flush()
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return self._scratch
+        if self._filled == len(self._inbox):  # one reply is larger than all of it
+            self._inbox = self._inbox + bytes(self._filled)
+        return memoryview(self._inbox)[self._filled :]
 
     def buffer_updated(self, nbytes: int) -> None:
-        self._buffer += self._scratch[:nbytes]
+        """Replies are read where they lie, and only an incomplete one is moved."""
+        inbox, at, filled = self._inbox, 0, self._filled + nbytes
         try:
-            while self._buffer and (frame := take_frame(self._buffer)):
-                self._receive(frame)
+            while at < filled and (found := find_frame(inbox, at, filled)):
+                meta, start, at = found
+                self._receive(meta, start, at)
         except FrameError as error:
             self._garbage = error
             if self._transport:
                 self._transport.abort()
+        if 0 < at < filled:
+            inbox[: filled - at] = inbox[at:filled]
+        self._filled = filled - at
 
-    def _receive(self, frame: Frame) -> None:
-        number = frame.meta.correlation_id - _FIRST_CORRELATION_ID
+    def _receive(self, meta: Any, start: int, end: int) -> None:
+        number = meta.correlation_id - _FIRST_CORRELATION_ID
         request = self._sent.pop(number, None)
         if request is None:  # it has timed out
             return
         retried = self._retried.pop(number, 0)
-        if frame.meta.response.error_code == echo.OVER_LIMIT and retried < self._max_retry:
+        if echo.is_plain_success(meta, self._inbox, start, end):
+            self._on_reply(number, _SUCCESS)
+        elif meta.response.error_code == echo.OVER_LIMIT and retried < self._max_retry:
             self._retried[number] = retried + 1
             self.retries += 1
             self.send(number, request)
+            self.flush()
         else:
+            frame = Frame(meta, bytes(memoryview(self._inbox)[start:end]))
             self._on_reply(number, replies.read_reply(frame, self._attachment))
 
-    def _flush(self) -> None:
-        transport = self._transport
-        while self._waiting and self._writable and transport and not transport.is_closing():
-            number, request = self._waiting.popitem(last=False)
-            self._sent[number] = request
-            transport.write(request)
+    def _write(
+        self, transport: asyncio.Transport, pieces: list[bytes | memoryview], size: int
+    ) -> None:
+        """Straight to the socket, since a transport would first copy the pieces into one."""
+        try:
+            written = (
+                0 if transport.get_write_buffer_size() else os.writev(self._descriptor, pieces)
+            )
+        except OSError:  # full or broken, and the transport handles both
+            written = 0
+        if written < size:
+            transport.write(b"".join(pieces)[written:])
 
     def _start_connecting(self) -> asyncio.Task[None]:
         self._connecting = self._connecting or asyncio.create_task(self._connect())

@@ -1,6 +1,6 @@
 """What the load loop needs from a protocol."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from recqual.serving.client.result import Outcome, Outputs
@@ -30,11 +30,14 @@ class Channel(Protocol):
     async def open(self, on_reply: Callable[[int, Reply], None]) -> None:
         """Connect ahead of a phase, and report each request's end to `on_reply` from now on."""
 
-    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> Any:
+    def encode(self, number: int, first_row: int, size: int, scores: bool) -> Any:
         """Make a request ready before it is due. InputError if it can never be sent."""
 
     def send(self, number: int, request: Any) -> None:
         """`on_reply` is called later, never from inside this call."""
+
+    def flush(self) -> None:
+        """Ends a run of `send` calls, which may have waited to leave together."""
 
     def time_out(self, number: int) -> Reply:
         """Give a request up, and say how it ended."""

@@ -13,6 +13,7 @@ from recqual.serving.client.result import LoadResult, Outcome, ScoreSample
 from recqual.serving.client.schedule import Plan
 
 _MAX_CAUSES = 16
+_SUCCESS, _DROPPED = Outcome.SUCCESS, Outcome.DROPPED  # an enum is slow to look into
 
 
 class Ledger:
@@ -43,7 +44,7 @@ class Ledger:
         self._due_s.append(due_s)
         self._lateness_us.append((sent_s - due_s) * 1e6)
         self.latency_us.append(math.nan)
-        self._outcome.append(Outcome.DROPPED)
+        self._outcome.append(_DROPPED)
         self._first_row.append(first_row)
         self._batch_size.append(batch_size)
 
@@ -51,13 +52,13 @@ class Ledger:
         self._outcome[index] = reply.outcome
         if not reply.sent:
             self._lateness_us[index] = math.nan
-        if reply.outcome == Outcome.DROPPED:
+        if reply.outcome == _DROPPED:
             self.dropped += 1
         else:
             self.latency_us[index] = latency_us = (end_s - self._due_s[index]) * 1e6
             self.latency_sum_us += latency_us
             self._last_end_s = end_s
-        if reply.outcome != Outcome.SUCCESS:
+        if reply.outcome != _SUCCESS:
             self.failure += 1
             listed = reply.cause in self._causes or len(self._causes) < _MAX_CAUSES
             self._causes[reply.cause if listed else "other causes"] += 1

@@ -7,7 +7,6 @@ from collections import OrderedDict
 from collections.abc import Callable
 from time import monotonic
 
-from recqual.analysis.tsv import Records
 from recqual.serving.client.channel import Channel, Reply
 from recqual.serving.client.ledger import Ledger
 from recqual.serving.client.result import Outcome
@@ -38,14 +37,14 @@ def precise_event_loop() -> asyncio.AbstractEventLoop:
 class Phase:
     """Runs one plan. Its requests are numbered from `first_number`, apart from other phases'."""
 
-    def __init__(self, plan: Plan, records: Records, channel: Channel, first_number: int) -> None:
-        self._plan, self._records, self._channel = plan, records, channel
-        self._first_number = first_number
-        self._batches = plan.batches(len(records))
+    def __init__(self, plan: Plan, rows: int, channel: Channel, first_number: int) -> None:
+        self._plan, self._channel = plan, channel
+        self._first_number = self._number = first_number  # the latter is the next request's
+        self._batches = plan.batches(rows)
         self._sampled = 0
         self._deadlines: OrderedDict[int, float] = OrderedDict()  # in flight, oldest first
         self._wake = asyncio.Event()
-        self.ledger = Ledger(plan, len(records))
+        self.ledger = Ledger(plan, rows)
         self.on_start: Callable[[], None] | None = None
         self.on_settled: Callable[[int, float, Reply], None] | None = None  # number, latency_us
 
@@ -91,38 +90,46 @@ class Phase:
         elif self.inflight >= plan.max_inflight:
             self._drop(due_s, f"max_inflight={plan.max_inflight} requests were in flight")
         else:
-            self._send(due_s)
+            self._send(due_s, self._now())
+            self._channel.flush()
 
     async def _keep_full(self) -> None:
         """Closed loop: a request is due when there is room for it."""
-        while (now_s := self._now()) < self._plan.duration_s or not self.ledger:
-            if self.inflight < self._plan.max_inflight:
-                self._send(now_s)
-                self._prepare(now_s)
-                if len(self.ledger) % _BURST == 0:
-                    await asyncio.sleep(0)
-            else:
+        plan = self._plan
+        while (now_s := self._now()) < plan.duration_s or not self.ledger:
+            room = plan.max_inflight - self.inflight
+            if room <= 0:
                 await self._wait_for_a_reply()
+                continue
+            self._send(now_s, now_s)
+            for _ in range(min(room, _BURST) - 1):
+                self._prepare(now_s)
+                self._send(now_s, now_s)
+            self._channel.flush()
+            self._prepare(now_s)
+            if room > _BURST:
+                await asyncio.sleep(0)
 
     def _prepare(self, due_s: float) -> None:
         plan = self._plan
         self._row, self._size = next(self._batches)
-        share = int(due_s / plan.duration_s * plan.sample_scores)
-        scores = self._sampled <= share < plan.sample_scores
-        if scores:
-            self._sampled = share + 1
-        number = self._first_number + len(self.ledger)
-        records = self._records.batch(self._row, self._size)
-        self._request = self._channel.encode(number, records, scores)
+        scores = False
+        if plan.sample_scores:
+            share = int(due_s / plan.duration_s * plan.sample_scores)
+            if scores := self._sampled <= share < plan.sample_scores:
+                self._sampled = share + 1
+        self._request = self._channel.encode(self._number, self._row, self._size, scores)
 
-    def _send(self, due_s: float) -> None:
-        number, now_s = self._first_number + len(self.ledger), self._now()
+    def _send(self, due_s: float, now_s: float) -> None:
+        number = self._number
+        self._number += 1
         self._channel.send(number, self._request)
         # The timeout runs from now: the server is not to blame for the client's lateness.
         self._deadlines[number] = now_s + self._plan.timeout_s
         self.ledger.add(due_s, now_s, self._row, self._size)
 
     def _drop(self, due_s: float, why: str) -> None:
+        self._number += 1
         self.ledger.add(due_s, due_s, self._row, self._size)
         reply = Reply(Outcome.DROPPED, f"Dropped: {why}", sent=False)
         self.ledger.settle(len(self.ledger) - 1, reply, due_s)
@@ -130,7 +137,7 @@ class Phase:
     def _settle(self, number: int, reply: Reply) -> None:
         del self._deadlines[number]
         index = number - self._first_number
-        self.ledger.settle(index, reply, self._now())
+        self.ledger.settle(index, reply, monotonic() - self._start)
         self._wake.set()
         if self.on_settled:
             self.on_settled(number, self.ledger.latency_us[index], reply)

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
 from recqual.serving.client.channel import Channel
 from recqual.serving.client.flags import ClientFlags
@@ -52,7 +53,9 @@ def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
         _check_writable(Path(flags.result_path))
     records = Records(flags.input_data_path, has_header)
     log.info(f"Loaded {len(records)} benchmark inputs from {flags.input_data_path}")
-    channel = open_channel(flags)
+    for mark in spreadsheet_marks(records):
+        log.warning(mark)
+    channel = open_channel(flags, records)
     gc.freeze()  # a full collection would make requests late
     try:
         with asyncio.Runner(loop_factory=precise_event_loop) as runner:
@@ -74,7 +77,7 @@ async def _run_phases(flags: ClientFlags, records: Records, channel: Channel) ->
         requests = warmup_failures = 0
         for name, plan in flags.warmup_plans(len(records)).items():
             _announce(name, name, plan, flags)
-            warmup = Phase(plan, records, channel, requests)
+            warmup = Phase(plan, len(records), channel, requests)
             await warmup.run(start_time)
             requests += len(warmup.ledger)
             warmup_failures += warmup.ledger.failure
@@ -83,7 +86,7 @@ async def _run_phases(flags: ClientFlags, records: Records, channel: Channel) ->
             await asyncio.sleep(flags.pause_s)
 
         warmup_retries = channel.retries
-        test = Phase(flags.test_plan(), records, channel, requests)
+        test = Phase(flags.test_plan(), len(records), channel, requests)
         progress = Progress(test, in_place=not flags.log_each_latency)
         test.on_start = progress.schedule
         test.on_settled = log_latency if flags.log_each_latency else None

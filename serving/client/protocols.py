@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Protocol
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.tsv import Records
 from recqual.serving.client.blocking import Connection, RequestError
 from recqual.serving.client.brpc_channel import BrpcChannel
 from recqual.serving.client.channel import Channel
@@ -32,13 +33,13 @@ def connect(target: Target, timeout_s: float) -> Caller:
     return _tfserving_caller(target, timeout_s)
 
 
-def open_channel(flags: ClientFlags) -> Channel:
+def open_channel(flags: ClientFlags, records: Records) -> Channel:
     """InputError if TensorFlow Serving does not say how the model is called."""
     target, timeout_s = flags.target(), flags.timeout_ms / 1000
     if target.scheme == "brpc":
         attachment = os.fsencode(flags.attachment)
         return BrpcChannel(
-            target.address, timeout_s, flags.max_retry, attachment, flags.enable_checksum
+            target.address, timeout_s, flags.max_retry, attachment, flags.enable_checksum, records
         )
     from recqual.serving.client.tfserving.signature import LEAST_PATIENCE_S, read_signature
 
@@ -50,10 +51,10 @@ def open_channel(flags: ClientFlags) -> Channel:
     if target.scheme == "http":
         from recqual.serving.client.tfserving.rest_channel import RestChannel
 
-        return RestChannel(target, signature, timeout_s)
+        return RestChannel(target, signature, timeout_s, records)
     from recqual.serving.client.tfserving.grpc_channel import GrpcChannel
 
-    return GrpcChannel(target, signature, timeout_s)
+    return GrpcChannel(target, signature, timeout_s, records)
 
 
 def _tfserving_caller(target: Target, timeout_s: float) -> "RestCaller | GrpcCaller":

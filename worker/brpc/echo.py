@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from recqual.worker.brpc.checksum import masked_crc32c
 from recqual.worker.brpc.compression import decompress
-from recqual.worker.brpc.frames import Frame, encode_frame
+from recqual.worker.brpc.frames import Frame, encode_frame, frame_head
 from recqual.worker.brpc.messages import Echo, Meta
 
 SERVICE = b"example.EchoService"
@@ -36,20 +37,45 @@ def encode_request(
     log_id: int = 0,
     checksum: bool = False,
 ) -> bytes:
-    meta = _new_meta(correlation_id, b"")
-    request = meta.request
-    request.service_name, request.method_name, request.log_id = SERVICE, METHOD, log_id
+    meta = request_meta(correlation_id)
+    meta.request.log_id = log_id
     return _encode(meta, message, attachment, checksum)
 
 
+def request_meta(correlation_id: int) -> Any:
+    meta = _new_meta(correlation_id, b"")
+    meta.request.service_name, meta.request.method_name = SERVICE, METHOD
+    return meta
+
+
+@functools.lru_cache(maxsize=4096)
+def message_head(size: int) -> bytes:
+    """What protobuf puts before a message of this size. Writing it here spares two copies."""
+    head = bytearray(b"\n")
+    while size > 127:
+        head.append(size & 127 | 128)
+        size >>= 7
+    return bytes(head) + bytes([size])
+
+
+def is_plain_success(meta: Any, buffer: bytearray, start: int, end: int) -> bool:
+    """Whether a frame's content is just a message that ends well. If not, decode it to know."""
+    return (
+        buffer.endswith(SUCCESS_SUFFIX, start, end)
+        and buffer.startswith(_head_of_payload(end - start), start, end - len(SUCCESS_SUFFIX))
+        and not (meta.response.error_code or meta.attachment_size)
+        and not (meta.compress_type or meta.checksum_type or meta.content_type)
+    )
+
+
 def encode_reply(
-    request_meta: Any, message: bytes, attachment: bytes = b"", checksum: bool = False
+    asked: Any, message: bytes, attachment: bytes = b"", checksum: bool = False
 ) -> bytes:
-    return _encode(_reply_meta(request_meta, 0), message, attachment, checksum)
+    return _encode(_reply_meta(asked, 0), message, attachment, checksum)
 
 
-def encode_error(request_meta: Any, code: int, text: str) -> bytes:
-    meta = _reply_meta(request_meta, code)
+def encode_error(asked: Any, code: int, text: str) -> bytes:
+    meta = _reply_meta(asked, code)
     meta.response.error_text = text.encode()
     return encode_frame(meta)
 
@@ -85,15 +111,25 @@ def _new_meta(correlation_id: int, checksum_value: bytes) -> Any:
     )
 
 
-def _reply_meta(request_meta: Any, code: int) -> Any:
+def _reply_meta(asked: Any, code: int) -> Any:
     # brpc leaves the request's checksum value in a reply that has none of its own.
-    meta = _new_meta(request_meta.correlation_id, request_meta.checksum_value[:4])
+    meta = _new_meta(asked.correlation_id, asked.checksum_value[:4])
     meta.response.error_code = code
     return meta
 
 
 def _encode(meta: Any, message: bytes, attachment: bytes, checksum: bool) -> bytes:
-    payload = Echo(message=message).SerializeToString()
+    head = message_head(len(message))
     if checksum:
-        meta.checksum_type, meta.checksum_value = 1, masked_crc32c(payload)
-    return encode_frame(meta, payload, attachment)
+        meta.checksum_type, meta.checksum_value = 1, masked_crc32c(head + message)
+    if attachment:
+        meta.attachment_size = len(attachment)
+    content_size = len(head) + len(message) + len(attachment)
+    return b"".join((frame_head(meta, content_size), head, message, attachment))
+
+
+@functools.lru_cache(maxsize=4096)
+def _head_of_payload(size: int) -> tuple[bytes, ...]:
+    """The head that makes a payload of this size one message. A few sizes have none."""
+    heads = {length: message_head(size - length) for length in range(2, 6)}
+    return tuple(head for length, head in heads.items() if len(head) == length)

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import grpc
 
+from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
 from recqual.serving.client.channel import Prepared, Reply
 from recqual.serving.client.result import Outcome
@@ -23,7 +24,10 @@ class GrpcChannel:
 
     retries = 0
 
-    def __init__(self, target: Target, signature: Signature, timeout_s: float) -> None:
+    def __init__(
+        self, target: Target, signature: Signature, timeout_s: float, records: Records
+    ) -> None:
+        self._records = records
         self._target, self._signature, self._timeout_s = target, signature, timeout_s
         self._channel = grpc_calls.open_channel(target)
         self._predict = self._channel.unary_unary(PREDICT)
@@ -34,7 +38,8 @@ class GrpcChannel:
         with contextlib.suppress(grpc.RpcError):  # whatever the answer, the call connects
             self._channel.unary_unary(GET_STATUS)(b"", timeout=LEAST_PATIENCE_S)
 
-    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> Prepared:
+    def encode(self, number: int, first_row: int, size: int, scores: bool) -> Prepared:
+        records = self._records.batch(first_row, size)
         body = grpc_calls.request_body(self._target, self._signature, records)
         return Prepared(body, len(records), scores)
 
@@ -46,6 +51,9 @@ class GrpcChannel:
         call = self._predict.future(request.body)
         self._calls[number] = call, request
         call.add_done_callback(ended)
+
+    def flush(self) -> None:
+        """`send` holds nothing back."""
 
     def time_out(self, number: int) -> Reply:
         self._calls.pop(number)[0].cancel()

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import h11
 
+from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
 from recqual.serving.client.channel import Prepared, Reply
 from recqual.serving.client.result import Outcome
@@ -23,7 +24,10 @@ _RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
 class RestChannel:
     retries = 0
 
-    def __init__(self, target: Target, signature: Signature, timeout_s: float) -> None:
+    def __init__(
+        self, target: Target, signature: Signature, timeout_s: float, records: Records
+    ) -> None:
+        self._records = records
         self._target, self._signature, self._timeout_s = target, signature, timeout_s
         self._path = f"{rest.model_path(target)}:predict"
         self._headers = [
@@ -41,12 +45,16 @@ class RestChannel:
             self._start_connecting()
         await asyncio.gather(*self._connecting)
 
-    def encode(self, number: int, records: Sequence[bytes], scores: bool) -> Prepared:
+    def encode(self, number: int, first_row: int, size: int, scores: bool) -> Prepared:
+        records = self._records.batch(first_row, size)
         return Prepared(rest.request_body(self._signature, records), len(records), scores)
 
     def send(self, number: int, request: Prepared) -> None:
         self._waiting[number] = request
         self._dispatch()
+
+    def flush(self) -> None:
+        """`send` holds nothing back."""
 
     def time_out(self, number: int) -> Reply:
         cause = replies.waited_cause(self._target.url, self._timeout_s)
