@@ -2,19 +2,35 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from recqual.analysis.errors import InputError
-from recqual.analysis.tsv_text import MAX_LINE_BYTES, cell_spans, check_is_text, open_as_utf8
+from recqual.analysis.tsv_text import (
+    HEAD_LINES,
+    MAX_LINE_BYTES,
+    cell_spans,
+    cell_text,
+    check_has_tabs,
+    check_is_text,
+    check_is_whole,
+    names_input,
+    open_as_utf8,
+    record_column,
+)
 
 LABEL, _INPUT = "label", "model_input"
 _HEADER_WANTED = "start it with the header model_input<TAB>label"
-_WORDS = {b"true": b"1", b"false": b"0"}
+_WORDS = {b"true": 1, b"false": 0}
+_NUMBER = re.compile(rb"\+?\d{1,9}(?:\.\d*+|,0{0,2})?(?:[eE][+-]?\d\d?)?")
+
+Row = tuple[int, list[bytes]]  # a line's number, and its cells
 
 
 @dataclass(frozen=True)
@@ -42,14 +58,14 @@ class Labelled:
     def labels(self, column: str, classes: int | None = None) -> np.ndarray:
         labels = np.empty(len(self.records), np.int64)
         for row, cell in enumerate(self.columns[column]):
-            whole = re.fullmatch(rb"\+?(\d{1,9})(?:[.,]0*)?", _WORDS.get(cell.lower(), cell))
-            if whole is None or (classes and int(whole[1]) >= classes):
+            whole = _whole_number(cell)
+            if whole is None or (classes and whole >= classes):
                 found = f"`{cell[:40].decode(errors='replace')}`" if cell else "empty"
                 wanted = {None: "0, 1 or a class's number", 2: "0 or 1"}.get(
                     classes, f"a class from 0 to {(classes or 0) - 1}"
                 )
                 raise InputError(f"{self.place(row)}: `{column}` is {found}: write {wanted}")
-            labels[row] = int(whole[1])
+            labels[row] = whole
         return labels
 
 
@@ -58,20 +74,19 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
     if not path.is_file():
         raise InputError(f"{path} is no file: give a TSV with the columns model_input and label")
     with open_as_utf8(path)[0] as file:
-        rows = _rows(file, path)
-        names = _header(rows, path)
-        lines, table = [], []
-        for number, cells in rows:
-            if any(cells[len(names) :]):
-                raise InputError(
-                    f"{path}:{number}: {len(cells)} columns under a header of {len(names)}: "
-                    "remove the extra tab"
-                )
-            cells += [b""] * (len(names) - len(cells))
-            if not cells[names.index(_INPUT)]:
-                raise InputError(f"{path}:{number}: `{_INPUT}` is empty: fill it or drop the line")
-            lines.append(number)
-            table.append(cells)
+        rows = list(_rows(file, path))
+    skip, names = _header(rows, path) or (0, _guessed_names(rows, path))
+    lines, table = [number for number, _ in rows[skip:]], [cells for _, cells in rows[skip:]]
+    for number, cells in rows[skip:]:
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"{path}:{number}: {len(cells)} columns under a header of {len(names)}: "
+                "remove the extra tab"
+            )
+        cells += [b""] * (len(names) - len(cells))
+        if not (record := cells[names.index(_INPUT)]):
+            raise InputError(f"{path}:{number}: `{_INPUT}` is empty: fill it or drop the line")
+        check_is_whole(record, f"{path}:{number}")
     if not table:
         raise InputError(f"{path} has a header and no records: add a line for each")
     columns = {name: [cells[at] for cells in table] for at, name in enumerate(names) if name}
@@ -83,37 +98,67 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
 
 def has_label_column(path: Path) -> bool:
     with open_as_utf8(path)[0] as file:
-        _, cells = next(_rows(file, path), (0, []))
-    return LABEL.encode() in (cell.lower() for cell in cells)
+        header = _header(list(islice(_rows(file, path), HEAD_LINES)), path)
+    return header is not None and LABEL in header[1]
 
 
-def _rows(file: IO[bytes], path: Path) -> Iterator[tuple[int, list[bytes]]]:
+def _rows(file: IO[bytes], path: Path) -> Iterator[Row]:
     file.seek(0)
     file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         check_is_text(line, f"{path}:{number}")
-        if any(cells := [_cell(line, *span) for span in cell_spans(line)]):
+        if any(cells := [cell_text(line, *span) for span in cell_spans(line)]):
             yield number, cells
 
 
-def _cell(line: bytes, start: int, end: int) -> bytes:
-    is_quoted = line[:start].rstrip(b" ").endswith(b'"')
-    return line[start:end].replace(b'""', b'"') if is_quoted else line[start:end]
+def _whole_number(cell: bytes) -> int | None:
+    if not _NUMBER.fullmatch(cell):
+        return _WORDS.get(cell.lower())
+    number = float(cell.replace(b",", b"."))
+    return int(number) if number.is_integer() and number < 1e9 else None
 
 
-def _header(rows: Iterator[tuple[int, list[bytes]]], path: Path) -> list[str]:
-    """Titles may stand above it."""
-    for number, cells in rows:
-        names = [cell.decode(errors="replace").lower() for cell in cells]
-        if _INPUT in names:
-            for name in (name for name in names if name and names.count(name) > 1):
+def _header(rows: list[Row], path: Path) -> tuple[int, list[str]] | None:
+    """How many rows come before the records, and the names. Titles may stand above it."""
+    for index, (number, cells) in enumerate(rows[:HEAD_LINES]):
+        if any(map(names_input, cells)):
+            names = [
+                _INPUT if names_input(c) else c.decode(errors="replace").lower() for c in cells
+            ]
+            for name in (name for name, count in Counter(names).items() if name and count > 1):
                 raise InputError(f"{path}:{number}: two columns are named `{name}`: keep one")
-            return names
-        if len(names) == 1 and re.search(rf'[,; ]"?{_INPUT}|{_INPUT}"?[,; ]', names[0]):
-            raise InputError(f"{path}:{number}: no tabs separate the columns: save it as a TSV")
-        if any("=" in name for name in names):
-            raise InputError(f"{path}:{number}: a record before any header: {_HEADER_WANTED}")
-    raise InputError(f"{path} has no column `{_INPUT}`: {_HEADER_WANTED}")
+            return index + 1, names
+        if (
+            len(cells) > 1
+            and any(b"=" in cell for cell in cells)
+            and any(map(bytes.isdigit, cells))
+        ):
+            break
+    return None
+
+
+def _guessed_names(rows: list[Row], path: Path) -> list[str]:
+    """Without a header, the labels are the one column of zeros and ones."""
+    for number, cells in rows[:HEAD_LINES]:
+        check_has_tabs(cells, f"{path}:{number}")
+    table = [cells for _, cells in rows]
+    column = record_column(table[:HEAD_LINES])
+    if column is None:
+        raise InputError(f"{path} has no column `{_INPUT}`: {_HEADER_WANTED}")
+    columns = ([_whole_number(cell) for cell in each] for each in zip(*table, strict=False))
+    # In a file of one or two lines, ids that count from 0 look the same.
+    binary = [
+        at
+        for at, values in enumerate(columns)
+        if set(values) <= {0, 1} and (at > column or len(values) > 2)
+    ]
+    if len(binary) != 1:
+        raise InputError(
+            f"{path}:{rows[0][0]}: with no header, just one column must hold only 0 and 1, "
+            f"and {len(binary)} do: {_HEADER_WANTED}"
+        )
+    width = max(len(table[0]), column + 1)
+    return [{column: _INPUT, binary[0]: LABEL}.get(at, "") for at in range(width)]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,7 +19,6 @@ _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infin
 _MAX_FLOAT_CHARACTERS = 31  # TensorFlow's StringToNumber refuses longer text
 _MAX_ID_DIGITS = 18  # always fits int64
 _PROBLEMS_SHOWN = 5
-_ROWS_AT_ONCE = 128
 
 
 class RecordError(InputError):
@@ -33,6 +33,10 @@ class DataSummary:
     # The first few bad rows, each as `file:line: cause`.
     problems: list[str]
     bad_rows: int
+
+
+# A contract and a measurement both ask, and a gigabyte takes ten seconds.
+_checked: WeakKeyDictionary[Records, tuple[list[Feature], DataSummary]] = WeakKeyDictionary()
 
 
 def parse_record(record: bytes | str, features: Sequence[Feature]) -> dict[str, list[Any]]:
@@ -52,12 +56,18 @@ def count_values(record: bytes) -> dict[str, int]:
 
 
 def check_records(records: Records, features: Sequence[Feature]) -> DataSummary:
-    """Check every row. Batches are checked at once; only a bad one is parsed row by row."""
+    """Check every row."""
+    if records not in _checked or _checked[records][0] != list(features):
+        _checked[records] = list(features), _check_rows(records, features)
+    return _checked[records][1]
+
+
+def _check_rows(records: Records, features: Sequence[Feature]) -> DataSummary:
+    """Batches are checked at once; only a bad one is parsed row by row."""
     extremes: dict[str, set[int]] = {feature.key: set() for feature in features}
     problems: list[str] = []
     bad_rows = 0
-    for first in range(0, len(records), _ROWS_AT_ONCE):
-        batch = records.batch(first, min(_ROWS_AT_ONCE, len(records) - first))
+    for first, batch in records.blocks():
         try:
             for key, counts in _check_batch(batch, features).items():
                 extremes[key].update(counts)

@@ -5,6 +5,9 @@ from functools import cache
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
+_TRAILER_BYTES = 5
+# A key may repeat the start of the one before it, for 16 keys in a row as TensorFlow writes them.
+_MOST_KEY_GROWTH = 256
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:
@@ -12,14 +15,15 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     if len(data) < _FOOTER_BYTES or not data.endswith(_MAGIC):
         raise ValueError("it is cut short, or is no such index")
     footer = _Cursor(data[-_FOOTER_BYTES:])
-    (
-        footer.varint(),
-        footer.varint(),
-    )  # the place of a block of filters, which TensorFlow leaves empty
-    index = _block(data, footer)
-    return dict(
-        entry for _, place in _entries(index) for entry in _entries(_block(data, _Cursor(place)))
-    )
+    footer.place()  # of a block of filters, which TensorFlow leaves empty
+    table, end = {}, 0
+    for _, handle in _entries(_block(data, *footer.place())):
+        offset, size = _Cursor(handle).place()
+        if offset < end:
+            raise ValueError("its blocks overlap")
+        table.update(_entries(_block(data, offset, size)))
+        end = offset + size + _TRAILER_BYTES
+    return table
 
 
 class _Cursor:
@@ -47,10 +51,13 @@ class _Cursor:
                 return number
         raise ValueError("a number has no end")
 
+    def place(self) -> tuple[int, int]:
+        """A block's offset and size."""
+        return self.varint(), self.varint()
 
-def _block(data: bytes, place: _Cursor) -> bytes:
-    offset, size = place.varint(), place.varint()
-    stored = _Cursor(data[offset : offset + size + 5])
+
+def _block(data: bytes, offset: int, size: int) -> bytes:
+    stored = _Cursor(data[offset : offset + size + _TRAILER_BYTES])
     block = stored.take(size + 1)
     if stored.fixed(4) != _masked_crc32c(block):
         raise ValueError(f"the block at byte {offset} fails its checksum")
@@ -62,9 +69,12 @@ def _block(data: bytes, place: _Cursor) -> bytes:
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     restarts = int.from_bytes(block[-4:], "little")
     cursor, key = _Cursor(block[: -4 * (restarts + 1)]), b""
+    room = _MOST_KEY_GROWTH * len(block)
     while cursor.has_more():
         shared, fresh, size = cursor.varint(), cursor.varint(), cursor.varint()
         key = key[:shared] + cursor.take(fresh)
+        if (room := room - len(key)) < 0:
+            raise ValueError("its keys grow without end")
         yield key, cursor.take(size)
 
 

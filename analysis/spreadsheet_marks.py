@@ -5,10 +5,11 @@ They are only signs: `1.2E+05` is a good float, and `0,5` two good ids. So they 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from recqual.analysis.tsv import Records
+from recqual.worker.features import Feature
 
 ROWS_EXAMINED = 1000
 _BYTES_EXAMINED = 2 << 20
@@ -21,9 +22,17 @@ _FIELD = re.compile(rb"(?:^|;)([^;=]*+)=([^;]++)")
 Fields = dict[bytes, list[tuple[int, bytes]]]  # by key: each row, with its values
 
 
-def spreadsheet_marks(records: Records) -> list[str]:
-    """At most one remark of each kind, as `file:line: cause`."""
-    return [*islice(_rounded_ids(records), 1), *islice(_decimal_commas(records), 1)]
+def spreadsheet_marks(records: Records, declared: Sequence[Feature] = ()) -> list[str]:
+    """At most one remark of each kind, as `file:line: cause`.
+
+    For records that fit a declaration, only a list of floats leaves any doubt.
+    """
+    fields = _fields(records, iter(range(len(records))))
+    if declared:
+        floats = {each.key.encode() for each in declared if each.type == "float"}
+        fields = {key: found for key, found in fields.items() if key in floats}
+    ids = [] if declared else list(islice(_rounded_ids(records), 1))
+    return [*ids, *islice(_decimal_commas(records, fields), 1)]
 
 
 def _rounded_ids(records: Records) -> Iterator[str]:
@@ -38,8 +47,8 @@ def _rounded_ids(records: Records) -> Iterator[str]:
                 )
 
 
-def _decimal_commas(records: Records) -> Iterator[str]:
-    for key, found in _fields(records, iter(range(len(records)))).items():
+def _decimal_commas(records: Records, fields: Fields) -> Iterator[str]:
+    for key, found in fields.items():
         if not all(_ONE_NUMBER.fullmatch(values) for _, values in found):
             continue
         commas = [(row, values) for row, values in found if _WITH_COMMA.fullmatch(values)]

@@ -24,6 +24,7 @@ from recqual.analysis.tsv_text import (
 )
 
 _CHUNK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 17
 
 
 class Records:
@@ -67,8 +68,16 @@ class Records:
         return self._rows(row, row + 1)[0]
 
     def __iter__(self) -> Iterator[bytes]:
-        for row in range(0, len(self), 64):
-            yield from self._rows(row, row + 64)
+        for _, block in self.blocks():
+            yield from block
+
+    def blocks(self) -> Iterator[tuple[int, list[bytes]]]:
+        """All records, a little at a time however long they are, with each block's first row."""
+        first = 0
+        while first < len(self):
+            stop = bisect_right(self._starts, self._starts[first] + _BLOCK_BYTES)
+            yield first, self._rows(first, stop)
+            first = stop
 
     def batch(self, first_row: int, size: int) -> list[bytes]:
         """`size` records from `first_row` on, wrapping round at the end of the file."""

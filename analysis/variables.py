@@ -14,6 +14,9 @@ from recqual.analysis import protos
 from recqual.analysis.errors import InputError
 from recqual.analysis.sorted_table import read_table
 
+_MOST_DIMENSIONS = 32  # NumPy's limit
+_LARGEST_SIZE = 1 << 48
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -148,7 +151,25 @@ def _variables(table: dict[bytes, bytes], prefix: Path) -> dict[str, StoredVaria
         ) or (piece(key, (0,) * len(shape)),)
         name = key.decode()
         variables[name] = StoredVariable(name, protos.dtype_name(entry.dtype), shape, pieces)
+        if not _adds_up(variables[name]):
+            raise ValueError(f"the shape, type and size of {name} do not agree")
     return variables
+
+
+def _adds_up(variable: StoredVariable) -> bool:
+    element = protos.dtype_bytes(variable.dtype)
+    for piece in variable.pieces:
+        if not len(piece.start) == len(piece.shape) == len(variable.shape) <= _MOST_DIMENSIONS:
+            return False
+        places = zip(piece.start, piece.shape, variable.shape, strict=True)
+        if min(piece.offset, piece.bytes) < 0 or any(
+            not 0 <= start <= start + size <= whole <= _LARGEST_SIZE
+            for start, size, whole in places
+        ):
+            return False
+        if element and piece.bytes != element * math.prod(piece.shape):
+            return False
+    return sum(math.prod(piece.shape) for piece in variable.pieces) == math.prod(variable.shape)
 
 
 def _partition_key(name: bytes, extents: Any) -> bytes:

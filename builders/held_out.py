@@ -6,6 +6,7 @@ from pathlib import Path
 from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
 from recqual.analysis.tsv import Records
 from recqual.builders.holding import record_files
+from recqual.builders.supplied_records import vet_records
 from recqual.core.declaration import Training
 from recqual.core.family import Family
 from recqual.core.files import replacing
@@ -34,6 +35,8 @@ def held_out(
         data = read_labelled(given, declared.contract.outputs)
         if family.is_declared:
             data.columns_for(list(declared.contract.outputs))
+        if settings.labelled:
+            vet_records(host, family, Records(given))
         record_files(host, family.name, "data", [given])
         return HeldOut(data, is_trained=is_trained or not family.is_declared)
     if given:

@@ -14,6 +14,7 @@ from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.holding import hold, model_files, record_files
 from recqual.builders.model import Build
+from recqual.builders.supplied_records import vet_records
 from recqual.builders.used_model import (
     UsedModel,
     built_variant,
@@ -125,10 +126,13 @@ class Preparation:
         return self._once(("held tsv", family, case), make)
 
     def held_records(self, family: Family, case: str) -> Records:
-        """Indexing a large TSV takes seconds, so it too is done once."""
-        return self._once(
-            ("held records", family, case), lambda: Records(self.held_tsv(family, case).path)
-        )
+        def make() -> Records:
+            records = self.records(family, case)
+            if self._host.settings.tsv:
+                vet_records(self._host, family, records)
+            return records.reopened(self.held_tsv(family, case).path)
+
+        return self._once(("held records", family, case), make)
 
     def validation_tsv(self, family: Family) -> Path | None:
         return self._once(("validation", family), lambda: validation_tsv(self._host, family))

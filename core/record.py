@@ -95,7 +95,7 @@ def _read_line(path: Path, number: int, line: bytes) -> Entry:
         if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
             raise InputError(f"{path}: format {values['format']} is too new. Upgrade recqual.")
         return _adapter().validate_python(values)
-    except (ValueError, ValidationError):
+    except (ValueError, ValidationError, RecursionError):
         raise InputError(
             f"{path}:{number}: this line is damaged, or from a later recqual. "
             "Restore the file from a copy, or upgrade."

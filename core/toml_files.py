@@ -1,7 +1,9 @@
 """Reading the TOML files that users write, with errors that name the file and the key."""
 
+import re
 import tomllib
 import typing
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,13 +28,18 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     try:
         raw = path.read_bytes()
         is_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        values = tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = text if "\n" in text else text.replace("\r", "\n")
+        values = tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not UTF-8. Save it as UTF-8.") from None
+    except ValueError as error:  # also a number of thousands of digits
+        raise InputError(f"{path}: not valid TOML: {error}. {_remedy(text, error)}") from None
+    except RecursionError:
+        raise InputError(f"{path}: its brackets nest too deep. Write it flatter.") from None
     version = values.pop("format", 1)
     if version not in range(1, newest_format + 1):
         raise InputError(
@@ -40,6 +47,23 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
             "Correct the number, or upgrade recqual."
         )
     return values
+
+
+def _remedy(text: str, error: ValueError) -> str:
+    """Name the slips that cannot be seen in an editor, or that tomllib does not explain."""
+    at = re.search(r"at line (\d+), column (\d+)", str(error))
+    if at is None:
+        return "Mend that line."
+    line, column = text.split("\n")[int(at[1]) - 1], int(at[2]) - 1
+    before, after = line[:column], line[column:]
+    if not after[:1].isascii():
+        name = unicodedata.name(after[0], f"U+{ord(after[0]):04X}").lower()
+        return f"It has a {name} there: type it again in ASCII, or put the text in quotes."
+    if re.search(r"=\s*[+-]?\d+$", before) and re.match(r",\d", after):
+        return "Write a decimal point in place of the comma, or a list in [brackets]."
+    if "\\" in before and ("Unescaped" in str(error) or "hex" in str(error)):
+        return "Put text with backslashes in 'single quotes'."
+    return "Mend that line."
 
 
 def validate(kind: type[Table], values: Mapping[str, Any], place: Callable[[str], str]) -> Table:

@@ -1,6 +1,10 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from support.workspace import Workspace
 
 # Every process that imports NumPy or SciPy would start threads that spin for a tenth of a second.
@@ -13,7 +17,7 @@ LONGEST = (
     "fixtures/test_plugin.py",
     "builders/test_twin.py",
 )
-SHORTEST = ("analysis/", "core/", "reports/")
+SHORTEST = ("analysis/", "core/", "fuzz/", "reports/")
 
 
 @pytest.hookimpl(trylast=True)
@@ -26,6 +30,20 @@ def shared_builds(tmp_path_factory):
     """One folder of small wd_dcn builds for all tests, on every xdist worker."""
     base = tmp_path_factory.getbasetemp()
     return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "builds"
+
+
+@pytest.fixture(scope="session")
+def exports(tmp_path_factory, worker_id):
+    """The folder that export_samples.py fills with real TensorFlow, once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "analysis-exports"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "done").exists():
+            script = Path(__file__).parent / "analysis/export_samples.py"
+            run = subprocess.run([sys.executable, script, folder], capture_output=True, text=True)
+            assert run.returncode == 0, run.stderr[-3000:]
+            (folder / "done").touch()
+    return folder
 
 
 @pytest.fixture

@@ -10,8 +10,10 @@ from google.protobuf.message import DecodeError
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
+from recqual.analysis.graph.text_fields import check_field_names
 
 _MAX_BYTES = 2 << 30  # protobuf's own limit
+MAX_TEXT_BYTES = 256 << 20  # text is parsed a hundred times as slowly
 _FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
 _TEXT_FORMATS = {
     **dict.fromkeys([b"saved_model_schema_version", b"meta_graphs"], protos.SavedModel),
@@ -76,10 +78,15 @@ def _readings(data: bytes, file: Path) -> list[Any]:
     """Each message that the bytes parse as. Binary protobuf does not name its type."""
     word = _FIRST_WORD.match(data)
     if word and word[1] in _TEXT_FORMATS:
+        if len(data) > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{file} is over {MAX_TEXT_BYTES >> 20} MB of text: export it as binary"
+            )
         message = _TEXT_FORMATS[word[1]]()
         try:
             text = data.decode("utf-8-sig")
             text_format.Parse(text, message, descriptor_pool=protos.POOL, allow_unknown_field=True)
+            check_field_names(text, message.DESCRIPTOR)
         except (text_format.ParseError, ValueError, RecursionError) as error:
             cause = str(error)[:200]
             raise InputError(f"{file} is a damaged text graph ({cause}): export it again") from None

@@ -12,7 +12,10 @@ from typing import Any
 from recqual.analysis import protos
 from recqual.analysis.graph.nodes import Node, node_name, tensor_name
 
+MAX_NODES = 1_000_000
 MAX_INLINED_NODES = 500_000
+# Each name within a function starts with those of all its callers.
+MAX_INLINED_CHARACTERS = 500_000_000
 MAX_CALL_DEPTH = 100
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _LOOPS = {"While", "StatelessWhile"}
@@ -30,11 +33,16 @@ class FlatGraph:
         self._op_defs = {op.name: op for op in meta_graph.meta_info_def.stripped_op_list.op}
         self._op_defs |= {name: f.signature for name, f in self._functions.items()}
         self._results: dict[str, str] = {}
-        self._pending: deque[tuple[Node, int]] = deque()
-        self._add(graph_def.node, "", tensor_name, None, 0)
-        self._most_nodes = len(self.nodes) + MAX_INLINED_NODES
+        self._pending: deque[Node] = deque()
+        self._sizes: dict[tuple[str, int], int] = {}
+        self._characters = 0
+        if len(graph_def.node) > MAX_NODES:
+            raise ValueError(f"it has over {MAX_NODES:,} nodes")
+        self._add(graph_def.node, "", tensor_name, None)
+        if sum(self._size_of_calls(node, 0) for node in self._pending) > MAX_INLINED_NODES:
+            raise ValueError(f"its functions expand to over {MAX_INLINED_NODES:,} nodes")
         while self._pending:
-            self._expand(*self._pending.popleft())
+            self._expand(self._pending.popleft())
         for node in self.nodes.values():
             if self._results:
                 node.inputs = tuple(map(self.resolve, node.inputs))
@@ -59,7 +67,6 @@ class FlatGraph:
         prefix: str,
         tensor: Callable[[str], str],
         caller: str | None,
-        depth: int,
     ) -> None:
         for proto in node_defs:
             name, inputs, controls = prefix + proto.name, [], []
@@ -72,19 +79,34 @@ class FlatGraph:
                 raise ValueError(f"two nodes are named {name}")
             self.nodes[name] = Node(name, proto.op, tuple(inputs), tuple(controls), proto, caller)
             if self._functions:
-                self._pending.append((self.nodes[name], depth))
+                self._pending.append(self.nodes[name])
 
-    def _expand(self, node: Node, depth: int) -> None:
+    def _size_of_calls(self, node: Node, depth: int) -> int:
+        """How many nodes inlining would add for this one, found before any is made."""
+        called, size = self._called(node), 0
+        for name in [called] if called is not None else [each for _, each in self._bodies(node)]:
+            if depth >= MAX_CALL_DEPTH:
+                raise ValueError(f"{name} calls itself, or calls nest over {MAX_CALL_DEPTH} deep")
+            if (name, depth) not in self._sizes:
+                self._sizes[name, depth] = sum(
+                    1 + self._size_of_calls(Node(each.name, each.op, (), (), each), depth + 1)
+                    for each in self._functions[name].node_def
+                )
+            size += self._sizes[name, depth]
+        return size
+
+    def _called(self, node: Node) -> str | None:
         called = node.attr("f") if node.op in _CALLS else node.op
-        if isinstance(called, str) and called in self._functions:
-            results = self._inline(node, f"{node.name}/", called, node.inputs, depth)
+        return called if isinstance(called, str) and called in self._functions else None
+
+    def _expand(self, node: Node) -> None:
+        if (called := self._called(node)) is not None:
+            results = self._inline(node, f"{node.name}/", called, node.inputs)
             self._results.update({f"{node.name}:{i}": name for i, name in enumerate(results)})
             node.inputs = ()
             return
         for label, function in self._bodies(node):
-            results = self._inline(
-                node, f"{node.name}/{label}/", function, self._arguments(node), depth
-            )
+            results = self._inline(node, f"{node.name}/{label}/", function, self._arguments(node))
             node.control_inputs += tuple(map(node_name, results))
 
     def _bodies(self, node: Node) -> list[tuple[str, str]]:
@@ -117,16 +139,16 @@ class FlatGraph:
         return tuple(arguments)
 
     def _inline(
-        self, caller: Node, prefix: str, name: str, arguments: tuple[str, ...], depth: int
+        self, caller: Node, prefix: str, name: str, arguments: tuple[str, ...]
     ) -> list[str]:
         function = self._functions[name]
-        if depth >= MAX_CALL_DEPTH:
-            raise ValueError(f"{name} calls itself, or calls nest over {MAX_CALL_DEPTH} deep")
-        if len(self.nodes) + len(function.node_def) > self._most_nodes:
-            raise ValueError(f"its functions expand to over {MAX_INLINED_NODES:,} nodes")
         body = {proto.name: proto for proto in function.node_def}
         while any(prefix + inner in self.nodes for inner in body):
             prefix += "body/"
+        names = sum(1 + len(proto.input) for proto in function.node_def) + len(function.ret)
+        self._characters += names * len(prefix)
+        if self._characters > MAX_INLINED_CHARACTERS:
+            raise ValueError(f"its functions expand to over {MAX_INLINED_CHARACTERS:,} characters")
         given = {
             arg.name: arguments[i] if i < len(arguments) else f"{caller.name}:0"
             for i, arg in enumerate(function.signature.input_arg)
@@ -139,7 +161,7 @@ class FlatGraph:
             first = self._first_output(body[inner], output) if inner in body else 0
             return f"{prefix}{inner}:{first + int(number or 0)}"
 
-        self._add(function.node_def, prefix, tensor, caller.name, depth + 1)
+        self._add(function.node_def, prefix, tensor, caller.name)
         caller.control_inputs += tuple(prefix + n for n in sorted(function.control_ret.values()))
         return [tensor(function.ret.get(arg.name, "")) for arg in function.signature.output_arg]
 

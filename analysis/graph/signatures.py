@@ -62,8 +62,12 @@ def describe(tensor: str, node: Node) -> TensorInfo:
         dtype = node.declared_dtype
     shapes = node.attr("_output_shapes")
     if isinstance(shapes, list) and output_number(tensor) < len(shapes):
-        shape = shapes[output_number(tensor)]
+        shape = _shape_or_none(shapes[output_number(tensor)])
     return TensorInfo(tensor, dtype, shape)
+
+
+def _shape_or_none(value: Any) -> tuple[int, ...] | None:
+    return value if isinstance(value, tuple) else None
 
 
 def fed_tensors(nodes: Iterable[Node]) -> dict[str, TensorInfo]:
@@ -77,7 +81,7 @@ def fed_tensors(nodes: Iterable[Node]) -> dict[str, TensorInfo]:
             if isinstance(types, list) and isinstance(shapes, list):
                 for number, (dtype, shape) in enumerate(zip(types, shapes, strict=False)):
                     tensor = f"{node.name}:{number}"
-                    found[tensor] = TensorInfo(tensor, dtype, shape)
+                    found[tensor] = TensorInfo(tensor, str(dtype), _shape_or_none(shape))
     return found
 
 

@@ -61,9 +61,18 @@ class Tables:
     def lookups(self) -> dict[Node, list[Table]]:
         by_node = {name: table for table in self.all for name in table.nodes}
         behind: dict[Node, list[Table]] = {}
-        for source in {source for sources in self._read.values() for source in sources}:
-            copied = reach([source], self._copied_from) if source in self._fixed else [source]
-            names = sorted(node.name for node in copied)
+        holders: dict[Node, set[str]] = {}
+
+        def unsearched(node: Node) -> list[Node]:
+            return [] if node in holders else self._copied_from(node)
+
+        # In the order of computing, so that a copy of a copy builds on what is known.
+        read = {source for sources in self._read.values() for source in sources}
+        for source in (node for node in self._fixed if node in read):
+            copied = reach([source], unsearched)
+            holders[source] = {n for c in copied for n in holders.get(c, [c.name]) if n in by_node}
+        for source in read:
+            names = sorted(holders.get(source, [source.name]))
             behind[source] = [by_node[name] for name in names if name in by_node]
         return {
             node: tables

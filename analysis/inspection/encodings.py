@@ -9,6 +9,9 @@ from recqual.analysis.inspection.fields import as_text
 from recqual.analysis.inspection.id_ranges import id_ranges
 
 _FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
+_REMAINDERS = ("FloorMod", "Mod", "TruncateMod")
+_SPLITS = ("StringSplit", "StringSplitV2")
+_TELLING = {"OneHot", "Bucketize", *_REMAINDERS, *_SPLITS}
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Encodings:
         # A partitioned lookup takes remainders of its own.
         mods = [] if any(table.parts > 1 for table in tables) else uses
         for node in mods if sizes else ():
-            if node.op in ("FloorMod", "Mod", "TruncateMod") and (size := self._size(node, 1)):
+            if node.op in _REMAINDERS and (size := self._size(node, 1)):
                 # Beside a remainder, a quotient's table says how far the ids go.
                 most = min([*ranges.values(), *bounds]) if ranges else size
                 return Encoding("modulo", most, separator)
@@ -68,8 +71,13 @@ class Encodings:
             return Encoding("identity", min(direct), separator)
         return Encoding("cross" if hashes else None, next(iter(hashes), None), separator)
 
+    def tells(self, node: Node) -> bool:
+        """Whether `of` can learn anything from this node, beside the tables."""
+        is_known = node.op in _TELLING or node.op.startswith("LookupTableFind")
+        return is_known or bool(_hash_buckets(node) or self._asserted_bound(node))
+
     def _separator(self, node: Node) -> str | None:
-        if node.op not in ("StringSplit", "StringSplitV2"):
+        if node.op not in _SPLITS:
             return None
         source = self._flow.source(node, 1)
         values = source.constant() if source else None

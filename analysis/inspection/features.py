@@ -50,8 +50,10 @@ def find_features(graph: Graph) -> list[FoundFeature]:
 class _Finder:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._follower = Follower(graph)
-        self._encodings = Encodings(graph)
+        self._encodings = encodings = Encodings(graph)
+        self._follower = Follower(
+            graph, lambda node: node.op in PARSERS or encodings.tells(node) or self._step(node)
+        )
 
     def feature(self, name: str, info: TensorInfo, is_field: bool) -> FoundFeature:
         graph = self._graph

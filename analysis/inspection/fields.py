@@ -1,5 +1,7 @@
 """The fields that one of TensorFlow's own parsers takes out of a serialised record."""
 
+from typing import Any
+
 from recqual.analysis.graph import Graph, Node, TensorInfo
 
 EXAMPLE_PARSERS = frozenset({"ParseExample", "ParseExampleV2", "ParseSingleExample"})
@@ -9,9 +11,9 @@ PARSERS = EXAMPLE_PARSERS | {"DecodeCSV"}
 def parsed_fields(graph: Graph, node: Node) -> dict[str, TensorInfo]:
     """Each field by its key. A sparse field's tensor is its values, as in a signature."""
 
-    def listed(*names: str) -> list:  # type: ignore[type-arg]
-        values = (node.attr(name) for name in names)
-        return next((value for value in values if isinstance(value, list)), [])
+    def listed(name: str, kind: Any = str) -> list[Any]:
+        values = node.attr(name)
+        return [v for v in values if isinstance(v, kind)] if isinstance(values, list) else []
 
     def out(number: int) -> str:
         return f"{node.name}:{number}"
@@ -26,15 +28,16 @@ def parsed_fields(graph: Graph, node: Node) -> dict[str, TensorInfo]:
         TensorInfo(out(n + i), dtype, (-1, -1), (out(n + i), out(i), out(2 * n + i)))
         for i, dtype in enumerate(sparse)
     ]
+    shapes = listed("dense_shapes", tuple | None)
     infos += [
         TensorInfo(out(3 * n + i), dtype, None if shape is None else (-1, *shape))
-        for i, (dtype, shape) in enumerate(zip(dense, listed("dense_shapes"), strict=False))
+        for i, (dtype, shape) in enumerate(zip(dense, shapes, strict=False))
     ]
     for i, dtype in enumerate(ragged, 3 * n + len(dense)):
         infos.append(TensorInfo(out(i), dtype, (-1, -1), (out(i), out(i + len(ragged)))))
 
     if node.op == "ParseSingleExample":
-        keys = listed("sparse_keys") + listed("dense_keys")
+        keys = listed("sparse_keys", bytes) + listed("dense_keys", bytes)
     else:
         # Keys follow the records and their names: one input each, or in V2 one for each kind.
         sources = graph.flow.sources(node)[2 : 5 if node.op == "ParseExampleV2" else 2 + len(infos)]

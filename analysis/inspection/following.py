@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+from recqual.analysis.errors import InputError
 from recqual.analysis.graph import Graph, Layer, Node
+from recqual.analysis.graph.flow import reach
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.graph.ops import SHAPE_QUERIES
@@ -45,16 +47,21 @@ _SEGMENTS = re.compile(r".*Segment.*")
 _MOST_LAYERS = 8
 # From a lookup to the segment reduction that belongs to it.
 MOST_STEPS_TO_POOLING = 8
+# For all inputs together, beyond a few for each node. Only a path that many share adds up to it.
+MAX_STEPS = 1_000_000
 
 
 class Follower:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, is_wanted: Callable[[Node], object] = bool) -> None:
+        """Values are followed only towards a wanted node, so that a shared trunk costs nothing."""
         self._graph = graph
+        self._steps_left = MAX_STEPS + 4 * len(graph.nodes)
         self._layers = {layer.node: layer for layer in graph.layers}
         self._read_outputs: dict[str, dict[str, None]] = defaultdict(dict)
         for node in graph.live():
             for tensor in node.inputs:
                 self._read_outputs[node_name(tensor)][tensor] = None
+        self._leading = reach(filter(is_wanted, graph.live()), self._passed_on_by)
         self._ahead = self._find_what_is_ahead()
 
     def uses(self, tensor: str) -> list[Node]:
@@ -63,6 +70,9 @@ class Follower:
         queue, seen = [tensor], {tensor}
         for current in queue:
             for node, position in self._graph.consumers(current):
+                self._count_step()
+                if node not in self._leading:
+                    continue
                 if node in self._graph.lookups or self._carries(node, position):
                     found[node] = None
                     fresh = [each for each in self._results(node, position) if each not in seen]
@@ -80,6 +90,21 @@ class Follower:
                     found |= dict.fromkeys([layer] if layer else self._ahead.get(node, ()))
         return list(found)[:_MOST_LAYERS]
 
+    def _count_step(self) -> None:
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise InputError(
+                f"{self._graph.path}: following its inputs to their tables takes over "
+                f"{MAX_STEPS:,} steps. Name fewer outputs, or export a smaller part"
+            )
+
+    def _passed_on_by(self, node: Node) -> list[Node]:
+        sources = (self._graph.nodes[node_name(tensor)] for tensor in node.inputs)
+        return [source for source in sources if not self._ends(source)]
+
+    def _ends(self, node: Node) -> bool:
+        return node.op in _ENDS or node in self._graph.lookups or node in self._layers
+
     def _carries(self, node: Node, position: int) -> bool:
         if position and node.op in ("Gather", "GatherV2"):
             # Indexing a constant translates the values.
@@ -89,7 +114,7 @@ class Follower:
         return position in _CARRYING.get(node.op, (position,))
 
     def _results(self, node: Node, position: int) -> Iterable[str]:
-        if node.op in _ENDS or node in self._graph.lookups or node in self._layers:
+        if self._ends(node):
             return ()
         number = position if node.op in _SAME_POSITION else _VALUES_AT.get(node.op)
         return self._read_outputs[node.name] if number is None else [f"{node.name}:{number}"]

@@ -9,10 +9,11 @@ _GATHERS = {"Gather", "GatherV2", "ResourceGather"}
 def id_ranges(graph: Graph, uses: list[Node]) -> dict[Table, int]:
     """For each table that `uses` index with `id + offset` or `id // divisor`, the ids that fit."""
     ranges: dict[Table, int] = {}
+    used = set(uses)
     for node in uses:
         if node.op in _GATHERS or node.op.startswith("SparseSegment"):
             for table in graph.lookups.get(node, ()):
-                count = _ids_that_fit(graph, node, table.rows, set(uses))
+                count = _ids_that_fit(graph, node, table.rows, used)
                 if table.parts == 1 and count > 0 and count != table.rows:
                     ranges[table] = min(count, ranges.get(table, count))
     return ranges
@@ -22,8 +23,9 @@ def _ids_that_fit(graph: Graph, lookup: Node, count: int, uses: set[Node]) -> in
     """Undo each step from the lookup back to the input. 0 if one cannot be undone."""
     flow = graph.flow
     node = flow.source(lookup, 1)
-    while node is not None and node in uses:
-        uses = uses - {node}
+    passed = set()
+    while node is not None and node in uses and node not in passed:
+        passed.add(node)
         first, second = flow.integers(node, 0), flow.integers(node, 1)
         position = 0
         if node.op in ("Add", "AddV2") and (offsets := second or first) and min(offsets) >= 0:

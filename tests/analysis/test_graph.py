@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
-from recqual.analysis.graph import TensorInfo, find_saved_model, inlining, read_graph
+from recqual.analysis.graph import TensorInfo, find_saved_model, read_graph
 from recqual.analysis.storage import storage
 
 V1_EXPORTS = ["ref", "text", "resource", "partitioned", "partitioned_resource"]
@@ -150,16 +150,15 @@ def test_a_deep_graph_needs_no_recursion(tmp_path):
     assert read_graph(written(tmp_path, graph_def)).tables_feeding("Cast") == ["n0"]
 
 
-@pytest.mark.parametrize(("calls", "cause"), [(1, "calls itself"), (2, "expand to over")])
-def test_endless_functions_are_refused(tmp_path, monkeypatch, calls, cause):
-    monkeypatch.setattr(inlining, "MAX_INLINED_NODES", 1000)
+@pytest.mark.parametrize("calls", [1, 2])
+def test_endless_functions_are_refused(tmp_path, calls):
     graph_def = protos.GraphDef()
     graph_def.node.add(name="call", op="f")
     function = graph_def.library.function.add()
     function.signature.name = "f"
     for i in range(calls):
         function.node_def.add(name=f"again{i}", op="f")
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, match="calls itself"):
         read_graph(written(tmp_path, graph_def))
 
 

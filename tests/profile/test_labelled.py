@@ -23,8 +23,10 @@ def read(tmp_path, content, outputs=()):
         PLAIN.encode("utf-16"),
         gzip.compress(PLAIN.encode(), mtime=0),
         'My labels\n\n"Label"\tid\tMODEL_INPUT\t\n 0.0 \t7\t"g=0.1"\n\nTRUE\t8\tg=0.9\t\n',
+        "seed=1\nModel Input\tlabel\ng=0.1\t0E+00\ng=0.9\t1.000000000000000000e+00\n",
+        "7\tg=0.1\t0\n8\tg=0.9\t1\n",
     ],
-    ids=["no last newline", "bom and crlf", "cr", "utf-16", "gzip", "spreadsheet"],
+    ids=["no last newline", "bom", "cr", "utf-16", "gzip", "spreadsheet", "exponent", "no header"],
 )
 def test_a_file_is_read_as_people_save_it(tmp_path, content):
     found = read(tmp_path, content)
@@ -41,8 +43,11 @@ def test_a_quote_within_quotes_is_one_quote(tmp_path):
     [
         ("", "has no column `model_input`"),
         ("model_input\tlabel\n", "no records"),
-        ("g=0.1\t0\n", ":1: a record before any header"),
-        ("model_input,label\ng=1,0\n", ":1: no tabs"),
+        ("0\tg=0.1\n1\tg=0.2\n", ":1: with no header, just one column must hold only 0 and 1"),
+        ("g=0.1\t0\t1\n", "and 2 do"),
+        (PLAIN + PLAIN, ":4: a header among the records"),
+        (PLAIN + "g=0.5\t1,000\n", ":4: `label` is `1,000`"),
+        ("model_input,label\ng=1,0\n", ":1: the columns are not separated by tabs"),
         ("label\tmodel_input\tLabel\n", ":1: two columns are named `label`"),
         (PLAIN + "\ng=0.5\tmaybe\n", ":5: `label` is `maybe`"),
         (PLAIN + "g=0.5\t0.5\n", ":4: `label` is `0.5`"),

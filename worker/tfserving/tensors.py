@@ -54,17 +54,21 @@ def fill_proto(tensor: Any, array: np.ndarray[Any, Any]) -> None:
 
 def from_proto(tensor: Any) -> np.ndarray[Any, Any]:
     kind, shape = numpy_type(tensor.dtype), [dim.size for dim in tensor.tensor_shape.dim]
+    if min(shape, default=0) < 0:
+        raise ValueError(f"{shape} is no shape")
     if tensor.tensor_content:
         return np.frombuffer(tensor.tensor_content, kind).reshape(shape).copy()
     field = _TYPES[tensor.dtype][1]
-    values = np.array(list(getattr(tensor, field)), "uint32" if field == "half_val" else kind)
+    listed = list(getattr(tensor, field))
     if field == "half_val":
-        values = values.astype(np.uint16).view(kind)
+        values = _as_integers(np.array(listed), np.dtype("uint16")).view(kind)
+    elif field == "int_val":
+        values = _as_integers(np.array(listed), kind)
+    else:
+        values = np.array(listed, kind)
     missing = float(np.prod(shape, dtype=float)) - len(values)
     if len(values) and 0 < missing <= _MOST_REPEATED:  # the last value stands for the rest
         values = np.concatenate([values, np.repeat(values[-1:], int(missing))])
-    if min(shape, default=0) < 0:
-        raise ValueError(f"{shape} is no shape")
     return values.reshape(shape)
 
 
@@ -102,6 +106,16 @@ def from_json(values: Any, dtype: int) -> np.ndarray[Any, Any]:
         kind.kind, "iuf"
     ):
         raise ValueError(f"its values are not all of type {dtype_name(dtype)}")
+    if kind.kind in "iu":
+        return _as_integers(found, kind)
+    with np.errstate(over="ignore"):  # beyond the type's range is infinity
+        return found.astype(kind)
+
+
+def _as_integers(found: np.ndarray[Any, Any], kind: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    limits = np.iinfo(kind)
+    if found.size and not limits.min <= int(found.min()) <= int(found.max()) <= limits.max:
+        raise ValueError(f"its values do not all fit {kind.name}")
     return found.astype(kind)
 
 

@@ -1,0 +1,22 @@
+"""A look at a user's records before a model gets them: its own refusal could name no line."""
+
+from recqual.analysis.records import check_records
+from recqual.analysis.spreadsheet_marks import spreadsheet_marks
+from recqual.analysis.tsv import Records
+from recqual.core.errors import InputError
+from recqual.core.family import Family
+from recqual.hosts.host import Host
+
+
+def vet_records(host: Host, family: Family, records: Records) -> None:
+    """Refuse what the family's own model would. A model that was brought may take more."""
+    doubts = []
+    if family.is_declared and (found := check_records(records, family.features)).bad_rows:
+        count = f"{found.bad_rows:,} of {found.rows:,} records do not fit {family.name}"
+        if not (host.settings.saved_model or host.settings.endpoint):
+            raise InputError("\n".join([f"{count}:", *found.problems]))
+        doubts.append(f"{count}. The first is {found.problems[0]}")
+    for doubt in doubts or spreadsheet_marks(
+        records, family.features if family.is_declared else ()
+    ):
+        host.note(f"{doubt}.", family.name)
