@@ -45,14 +45,21 @@ class FolderStore:
             shutil.copyfileobj(file, into, 1 << 20)
 
     def write(self, files: Sequence[Outgoing], remove: Sequence[str], title: str) -> None:
+        try:
+            self._copy(files)
+        except OSError as error:
+            error.filename = error.filename or self.name  # a full disk names no file
+            raise
+        for path in remove:
+            self._inside(path).unlink()
+
+    def _copy(self, files: Sequence[Outgoing]) -> None:
         # All are copied under hidden names first. The stack then renames them, in the given order.
         with contextlib.ExitStack() as copies:
             for each in reversed(files):
                 with each.open() as source:
                     copy = copies.enter_context(replacing(self._inside(each.path)))
                     shutil.copyfileobj(source, copy, 1 << 20)
-        for path in remove:
-            self._inside(path).unlink()
 
     def _inside(self, path: str) -> Path:
         target = self._root / path

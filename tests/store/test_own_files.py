@@ -1,6 +1,8 @@
 """A transfer loses none of a user's files, and leaves out none of a model's."""
 
+import errno
 import gzip
+import os
 
 import pytest
 from support.stores import contents, lay_out, model
@@ -49,6 +51,17 @@ def test_a_file_in_place_of_a_folder_is_named_and_kept(command, here):
     ):
         assert "own/m is no folder" in done.output
     assert contents(blocked) == {"m": b"mine"}
+
+
+def test_a_full_store_is_named_and_keeps_what_it_had(command, here, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    store = lay_out(here / "store", model("m/saved_model/1", 5))
+    lay_out(here / "models", model("m"))
+    monkeypatch.setattr(os, "fsync", full)
+    assert f"{store}: No space left" in command("upload-model", store, "--force").output
+    assert (contents(store), list(store.rglob(".*"))) == (model("m/saved_model/1", 5), [])
 
 
 def test_linked_variables_in_a_store_arrive(command, here):
