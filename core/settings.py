@@ -118,7 +118,9 @@ class Settings(Strict):
         60.0, "S", "seconds that a fresh server may spend compiling for each batch size in turn"
     )
     repeat: PositiveInt | None = option(
-        None, "N", "fresh processes for each mode (default: 5 when comparing, else 1)"
+        None,
+        "N",
+        "fresh processes for each mode (default: 5 when comparing, 3 for variants, else 1)",
     )
     retries: Annotated[int, Field(ge=0, le=1)] = option(1, "0|1", "reruns of an unstable repeat")
     load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")

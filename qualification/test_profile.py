@@ -29,6 +29,8 @@ def test_accuracy_beats_chance(subject: Subject, mode: Mode, pytestconfig: pytes
     """On held-out records, each output's interval lies above what guessing would reach."""
     held_out = held_out_of(pytestconfig, subject)
     if held_out.no_labels:
+        if subject.family.benchmark and not all(map(_is_broken, profile(subject, mode))):
+            validate(subject, mode, held_out)  # for its responses
         pytest.skip(f"accuracy not measured: {held_out.no_labels}")
     if all(map(_is_broken, profile(subject, mode))):
         raise ProcessError(f"{mode.label} was not validated, since its profile does not count")

@@ -91,6 +91,10 @@ def in_points(share: float | None) -> str:
     return units.MISSING if share is None else f"{100 * share:+.2f}".replace("-", "−")
 
 
+def times(ratio: float | None) -> str:
+    return units.MISSING if ratio is None else f"{ratio:.2f}×"
+
+
 def about_labels(entries: Sequence[Alone]) -> list[str]:
     synthetic = (
         "The labels are synthetic: a planted rule gives them to held-out records that training "

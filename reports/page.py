@@ -4,7 +4,7 @@ A plain section is data in `sections/`. Any other has a template, named in `temp
 """
 
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
@@ -29,6 +29,7 @@ from recqual.reports import (
 from recqual.reports.charts.gallery import Gallery
 from recqual.reports.ratio_picture import picture
 from recqual.reports.reproduce import Reproduce
+from recqual.reports.run_by import run_by
 from recqual.reports.sections import sections
 from recqual.reports.targets import targets
 from recqual.reports.template_cache import compiled_templates
@@ -75,6 +76,7 @@ def render(record: Record, verdict: Verdict) -> str:
         unchecked=overview.unchecked(record, checks),
         machines=record.all(entries.Machine),
         modes=record.all(entries.ModeUsed),
+        run_by=partial(run_by, record),
         models=record.all(entries.ModelUsed),
         references=record.all(entries.ReferenceCompared),
         data=record.all(entries.DataUsed),

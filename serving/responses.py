@@ -13,26 +13,32 @@ from recqual.core.data_entries import entry_reader, record_entry
 from recqual.core.entries import Shown
 from recqual.core.errors import ProcessError
 from recqual.core.files import replacing
+from recqual.core.modes import Mode
 from recqual.core.showing import exhibit, shown_rows
 from recqual.core.values import batch_range
 from recqual.serving.client.result import Outputs
-from recqual.serving.server import Client
 from recqual.serving.subject import Subject
+from recqual.worker.profiling.calls import Predict
 
 
-def keep_responses(subject: Subject, client: Client, frozen: list[bytes], folder: Path) -> None:
-    """For a family with a benchmark.py. One that reads no files has the frozen records."""
+def keep_responses(
+    subject: Subject, mode: Mode, predict: Predict, frozen: list[bytes], folder: Path
+) -> None:
+    """For a family with a benchmark.py. One that reads no files has the frozen records.
+
+    `predict` is asked for each entry once, in order.
+    """
     entries: Iterator[DataEntry] = itertools.starmap(record_entry, enumerate(frozen))
     count = len(frozen)
     if subject.validation:
         records = Records(subject.validation)
         entries, count = map(entry_reader(records), range(len(records))), len(records)
-    mode, size = client.server.mode, batch_range(subject.host.settings.batch)[1]
+    size = batch_range(subject.host.settings.batch)[1]
     names: list[str] = []
     replies: list[Outputs] = []
     exhibits = []
     while batch := list(itertools.islice(entries, size)):
-        outputs = client.predict([entry.request for entry in batch])
+        outputs = predict([entry.request for entry in batch])
         if outputs is None:
             subject.note(f"{mode.label} returns no scores, so no responses were kept.")
             return

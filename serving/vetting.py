@@ -99,7 +99,7 @@ def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
         replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
         if subject.family.benchmark:
             with servers[0].connect() as client:
-                keep_responses(subject, client, frozen, folder)
+                keep_responses(subject, mode, client.predict, frozen, folder)
         try:
             prime(subject, servers)
         except Inconclusive as unready:

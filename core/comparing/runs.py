@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from recqual.core.comparing import likeness
 from recqual.core.comparing.set_up import Difference, differences, set_up_of
 from recqual.core.comparing.sides import AtLoad, Side, matched, sides_of
+from recqual.core.entries import Profiled, VariantCompared
 from recqual.core.errors import InputError
 from recqual.core.record import Record
 from recqual.core.workspace import shown
@@ -19,15 +20,17 @@ class TwoRuns:
     capacities: list[tuple[Side, Side]]
     set_up: list[Difference]
     unlike: list[str]
-    left_out: list[str]  # what only one of them measured
+    left_out: list[str]  # what only one of them measured, and what is never compared
 
 
 def compare_runs(before: Record, after: Record, allow_unlike: bool = False) -> TwoRuns:
     old, new = sides_of(before), sides_of(after)
     for record, sides in ((before, old), (after, new)):
         if not any(side.windows or side.capacity for side in sides):
+            alone = _unserved(record)
+            what = f"has only {alone}, which compare leaves out" if alone else "measured nothing"
             raise InputError(
-                f"{shown(record.folder)}: this run measured nothing. "
+                f"{shown(record.folder)}: this run {what}. "
                 "Name one made with -m serving or -m capacity."
             )
     pairs = list(matched(old, new))
@@ -50,7 +53,18 @@ def compare_runs(before: Record, after: Record, allow_unlike: bool = False) -> T
     of_a = _left_out(old, [(p.before, p.before_qps) for p in points], [a for a, _ in capacities])
     of_b = _left_out(new, [(p.after, p.after_qps) for p in points], [b for _, b in capacities])
     left_out = [f"Only A has {each}." for each in of_a] + [f"Only B has {each}." for each in of_b]
+    left_out += [
+        f"{letter} also has {alone}, which compare leaves out. See its own report."
+        for letter, record in (("A", before), ("B", after))
+        if (alone := _unserved(record))
+    ]
     return TwoRuns(before, after, points, capacities, set_up, unlike, left_out)
+
+
+def _unserved(record: Record) -> str:
+    """What it measured of the model alone."""
+    found = {"profiles": record.all(Profiled), "compared variants": record.all(VariantCompared)}
+    return " and ".join(name for name, entries in found.items() if entries)
 
 
 def _points(before: Side, after: Side) -> list[AtLoad]:

@@ -17,6 +17,7 @@ from recqual.core.verdict import judge
 from recqual.hosts.host import file_name
 from recqual.reports import markdown, outcomes, overview, points, reference, tables, units
 from recqual.reports.markdown import cells, code, escaped, item
+from recqual.reports.notes.alone import profiles_and_variants
 from recqual.reports.notes.processes import processes
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
@@ -58,6 +59,8 @@ class _Section:
         ):
             yield f"### {title}"
             yield from list(blocks) or [otherwise]
+        if alone := list(profiles_and_variants(self._record, self._model)):
+            yield from ("### Profile and variants", *alone)
 
     def _files(self) -> Iterator[str]:
         for model in self._builds:

@@ -47,20 +47,18 @@ def _rows(name: str, found: VariantCompared) -> list[list[Cell | str]]:
         name,
         changes[0],
         units.MISSING if moved is None else f"{moved:.2g}",
-        with_interval(found.speedup, _times),
-        Cell(_times(found.size_ratio), units.size(found.size_bytes)),
-        with_interval(found.memory_ratio, _times),
+        with_interval(found.speedup, alone.times),
+        Cell(alone.times(found.size_ratio), units.size(found.size_bytes)),
+        with_interval(found.memory_ratio, alone.times),
         Cell(found.verdict, is_verdict=True),
     ]
     rest: list[list[Cell | str]] = [["", each, "", "", "", "", ""] for each in changes[1:]]
     return [first, *rest]
 
 
-def _times(ratio: float | None) -> str:
-    return units.MISSING if ratio is None else f"{ratio:.2f}×"
-
-
 def _speed(sound: list[tuple[str, VariantCompared]]) -> str:
+    if all(each.speedup.low is None for _, each in sound):
+        return "Speed and memory were not judged. An interval needs `--repeat 3` or more."
     words = {"better": "faster", "worse": "slower", "inconclusive": "no change was shown"}
     by_verdict: dict[str, list[str]] = {}
     for name, each in sound:

@@ -1,6 +1,7 @@
 """A section as terminal text. Charts are for the page alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import rich.table
 from rich import box
@@ -21,19 +22,28 @@ def terminal_lines(section: Section) -> Iterator[RenderableType]:
         elif isinstance(part, Table) and part.in_terminal:
             if part.title:
                 yield text(part.title)
-            yield _table(part)
+            numbers = _numbered_urls(part)
+            yield _table(part, numbers)
+            yield from (text(f"{number} is {url}", "dim") for url, number in numbers.items())
             yield from more(len(part.rows) - _MOST_ROWS)
 
 
-def _table(part: Table) -> rich.table.Table:
+def _numbered_urls(part: Table) -> dict[str, str]:
+    """A URL that names a row would be folded over three lines, and squeeze the figures."""
+    urls = dict.fromkeys(row[0].text for row in part.cells[:_MOST_ROWS] if "://" in row[0].text)
+    return {url: f"#{number}" for number, url in enumerate(urls, 1)}
+
+
+def _table(part: Table, numbers: dict[str, str]) -> rich.table.Table:
     table = rich.table.Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
     for header in part.headers:
         is_number = header in part.numbers
         table.add_column(text(header), justify="right" if is_number else "left", overflow="fold")
-    for row in part.cells[:_MOST_ROWS]:
-        table.add_row(*map(_cell, row))
+    for first, *rest in part.cells[:_MOST_ROWS]:
+        named = replace(first, text=numbers.get(first.text, first.text))
+        table.add_row(*map(_cell, (named, *rest)))
     return table
 
 

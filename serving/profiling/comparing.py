@@ -71,7 +71,8 @@ def compare_scores(
     if limits.score_change is not None and largest is not None:
         remark = f"a score moves by {largest:.2g}, and {limits.score_change:g} is accepted"
         judged.append(("passed" if largest <= limits.score_change else "failed", remark))
-    no_limit = "no limit applies without labels that it learnt, or compression.score_change"
+    why = "there is no accuracy to compare" if held_out.is_trained else "the model is untrained"
+    no_limit = f"loss not judged: {why}, and model.toml sets no compression.score_change"
     verdict, reason = min(
         judged, key=lambda each: _WORST_FIRST.index(each[0]), default=("skipped", no_limit)
     )

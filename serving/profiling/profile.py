@@ -14,6 +14,7 @@ from recqual.serving.profiling.accuracy import accuracies, labels_used
 from recqual.serving.profiling.checking import check_mode, check_scores
 from recqual.serving.profiling.plan import Plan, needs_a_server, plan_of, pool_of
 from recqual.serving.profiling.running import Ran, in_worker, size_on_disk, through_server
+from recqual.serving.profiling.showing import entry_records, show_responses
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
 from recqual.serving.vetting import vet
@@ -54,18 +55,28 @@ def profile(subject: Subject, mode: Mode) -> list[Profiled]:
 
 
 def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
-    """The profiles again, with the accuracy of each whose scores are not wrong."""
+    """The profiles again, with the accuracy of each whose scores are not wrong.
+
+    A family with a benchmark.py has its responses kept and shown too, with labels or without.
+    """
 
     def run() -> Profiles:
         found = {each.server: each for each in profile(subject, mode)}
-        subject.say(mode, f"scoring {len(held_out.data.records):,} held-out records")
+        sound = [server for server, each in found.items() if each.fault in (None, "void")]
+
+        def score(data: Labelled, step: str, what: str) -> dict[str | None, Ran]:
+            subject.say(mode, f"scoring {len(data.records):,} {what} records")
+            results = dict(_run(subject, mode, step, scored=data))
+            return {server: _answered(results[server]) for server in sound}
+
         with stage(subject, "validation"):
-            results = _run(subject, mode, "validation", scored=held_out.data)
-        for server, ran in results:
-            if found[server].fault not in (None, "void"):
-                continue
-            if isinstance(ran, ProcessError):
-                raise ran
+            scored = {} if held_out.no_labels else score(held_out.data, "validation", "held-out")
+            if subject.family.benchmark:
+                shown = entry_records(subject)
+                is_scored = scored and shown.records == held_out.data.records
+                answers = scored if is_scored else score(shown, "responses", "validation")
+                show_responses(subject, mode, answers[sound[0]])
+        for server, ran in scored.items():
             if scores := ran.responses(subject, SCORED):
                 found[server] = found[server].model_copy(
                     update=labels_used(subject, held_out)
@@ -75,6 +86,12 @@ def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
         return _recorded(subject, list(found.values()))
 
     return subject.once(f"validation-{mode.label}", Profiles, run).each
+
+
+def _answered(result: Ran | ProcessError) -> Ran:
+    if isinstance(result, ProcessError):
+        raise result
+    return result
 
 
 def _plan(subject: Subject, mode: Mode) -> Plan:

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from recqual.analysis.labelled import Labelled
 from recqual.core.entries import Data, Runtime
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.modes import Mode
-from recqual.hosts.process import Launch
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outputs
 from recqual.serving.modes import record_mode
@@ -88,9 +86,20 @@ def in_worker(
             paths[name] = Path(scratch, name)
             with paths[name].open("wb") as file:
                 file.writelines(record + b"\n" for record in records)
-        job = {name: host.inside(mode.container, path) for name, path in paths.items()}
         trace = bool(mode.evidence.ops or mode.evidence.no_ops)
-        answer, log = _run_job(subject, mode, folder, {**job, "plan": asdict(plan), "trace": trace})
+        answer = host.run_job(
+            "profile",
+            {**paths, "plan": asdict(plan), "trace": trace},
+            purpose=f"the {subject.family.name} worker ({mode.label})",
+            folder=folder,
+            python=mode.python,
+            env=mode.environment,
+            container=mode.container,
+            cpus=mode.cpus,
+            memory_nodes=mode.memory_nodes,
+            timed_s=plan.duration,
+        )
+    log = (folder / "profile.log").read_text(errors="replace")
     record_mode(host, mode, Runtime(**answer.pop("runtime")))
     if scored and (refused := answer.pop("refused", None)):
         raise _refused(scored, *refused)
@@ -132,32 +141,6 @@ def through_server(
 
 def size_on_disk(saved_model: Path) -> int:
     return sum(path.stat().st_size for path in saved_model.rglob("*") if path.is_file())
-
-
-def _run_job(
-    subject: Subject, mode: Mode, folder: Path, job: dict[str, Any]
-) -> tuple[dict[str, Any], str]:
-    """As `Host.run_job`, but on the mode's CPUs and memory, and with the log."""
-    host, job_file, answer_file = subject.host, folder / "job.json", folder / "answer.json"
-    job_file.write_text(json.dumps(job, indent=1))
-    launch = Launch(
-        f"the {subject.family.name} worker ({mode.label})",
-        host.worker(mode.python, "profile", job_file, answer_file, container=mode.container),
-        folder / "worker.log",
-        mode.environment,
-        mode.cpus,
-        container=mode.container,
-        memory_nodes=mode.memory_nodes,
-    )
-    with host.launcher.start(launch) as process:
-        timeout_s = host.settings.step_timeout + job["plan"]["duration"]
-        code = process.wait(timeout_s)
-        answer = json.loads(answer_file.read_text()) if answer_file.is_file() else {}
-        if "error" in answer:
-            raise process.failure("failed", answer["error"])
-        if code or not answer:
-            raise process.failure(process.ending())
-        return answer, process.output()
 
 
 def _compiled(mode: Mode, logs: Sequence[str]) -> bool:

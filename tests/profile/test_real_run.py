@@ -5,9 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+from support import records
 from support.workspace import SMALL, Workspace
 
 from recqual.analysis.labelled import read_labelled
+from recqual.core.comparing.runs import compare_runs
+from recqual.core.errors import InputError
+from recqual.core.record import Record
+from recqual.reports.notes.sections import sections
 
 TRAINED = [each.replace("steps=5", "steps=60") for each in SMALL]
 
@@ -82,3 +87,28 @@ def test_the_first_screen_says_what_was_measured(run):
     assert "Speed was not measured" not in page
     assert "What each variant loses" in page
     assert "Latency by batch size" in page
+    assert "Speed and memory were not judged" in page
+    assert "worker, with no server" in page
+    assert "embedded server" not in page
+
+
+def test_the_build_notes_have_the_profile_and_each_variant(run):
+    text = sections(Record.read(run.folder))["wd_dcn"].partition("### Profile and variants")[2]
+    (accuracy,) = run.report["profiles"][0]["accuracy"]
+    assert f"AUC of score {accuracy['auc']['value']:.3f} (95%: " in text
+    assert "- Variant bad: no figures, since" in text
+    assert "- Variant int8: limits passed;" in text
+    assert "× (no interval); size 0." in text
+    assert "The labels are synthetic" in text
+
+
+def test_compare_says_that_it_leaves_them_out(run, tmp_path):
+    alone = Record.read(run.folder)
+    served = records.write_run(tmp_path, records.qualification())
+    with pytest.raises(InputError, match="has only profiles and compared variants"):
+        compare_runs(served, alone)
+    profiles = [each for each in alone.entries if each.kind == "profile"]
+    both = Record(tmp_path, [*served.entries, *profiles])
+    assert compare_runs(served, both, allow_unlike=True).left_out == [
+        "B also has profiles, which compare leaves out. See its own report."
+    ]

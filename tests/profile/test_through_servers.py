@@ -1,9 +1,11 @@
 """Profiles of servers with known faults."""
 
+import numpy as np
 import pytest
 from support.fake_server import FakeServer
+from support.file_family import READS, benchmark_py, write_family, write_files
 from support.modes import modes, own_wd_dcn
-from support.workspace import SMALL
+from support.workspace import SMALL, Workspace
 
 from recqual.builders.tsv import draw_records
 from recqual.core.family import PACKAGED_ZOO, load_family
@@ -48,6 +50,29 @@ def test_each_endpoint_has_its_own_result(workspace, labelled):
     assert "the AUC of `score` is 0.000" in accuracy["reason"]
     assert "no better than chance" in accuracy["reason"]
     assert run.report["targets"]["state"] == "not met"
+    assert f"#1 is {urls[0]}" in run.output
+
+
+def test_responses_to_files_without_labels_are_shown_within_the_hooks(tmp_path):
+    workspace = Workspace(tmp_path, small=False)
+    own = """
+    def before_validation(self): self._stage = "within"
+    def after_validation(self): self._stage = "after"
+    def show_response(self, entry, response): return f"{self._stage} {response['score']}"
+    """
+    write_family(workspace.root, benchmark_py(READS, own))
+    write_files(workspace.root / "check", {"x.txt": "1", "y.txt": "-1", "z.txt": "0"})
+    with FakeServer(scores_from_g=True) as server:
+        run = workspace.pytest(
+            *(*QUICK, "--model=numbers", "--validation-data=check", "--batch=2"),
+            f"--endpoint=brpc://{server.address}",
+        )
+    assert [each["verdict"] for each in run.checks().values()] == ["passed", "skipped"], run.output
+    (shown,) = run.report["shown"]
+    with np.load(run.folder / shown["responses"]) as saved:
+        assert saved["files"].tolist() == ["x.txt", "y.txt", "z.txt"]
+        assert saved["outputs/score"].tolist() == [[0.75], [0.25], [0.5]]
+    assert "<p>within [0.25]</p>" in (run.folder / "report.html").read_text()
 
 
 def test_a_mode_that_is_inactive_or_compiling_gets_no_figures(workspace):
