@@ -47,6 +47,8 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
     host.note(
         f"Its {noun} was fetched from {published.place}, and matches {verified}.", family.name
     )
+    if published.manifest and not published.manifest.checked:
+        host.note(f"Its {noun} was uploaded with --force, and so unchecked.", family.name)
     return Fetched((named or paths)[0], published.place, work)
 
 
