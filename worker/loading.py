@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 from typing import Any, Sequence
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 INPUT_KEY = "model_input"
 SIGNATURE = "serving_default"
@@ -56,11 +58,48 @@ class LoadedModel:
             raise cause or error from None
 
     def _run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
-        values = self.fetch(list(self.outputs.values()), records, **tracing)
+        return self._by_key(self.fetch(list(self.outputs.values()), records, **tracing))
+
+    def _by_key(self, values: Sequence[Any]) -> dict[str, np.ndarray[Any, Any]]:
         return {
             key: np.asarray(value, dtype=object if isinstance(value, bytes) else None)
             for key, value in zip(self.outputs, values)
         }
+
+
+class DirectModel(LoadedModel):
+    """Predicts without the Python of `Session.run`, which a C++ server does not pay for.
+
+    It runs the same graph, but in kernels of its own: a traced batch would meet cold ones.
+    """
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        fetched = list(self.outputs.values())
+        # Only `Session.run` checks the input's shape, and can return one tensor twice.
+        self._is_direct = (
+            hasattr(self.session, "_make_callable_from_options")
+            and self._takes_any_batch()
+            and len({self.input_tensor, *fetched}) == 1 + len(fetched)
+        )
+        self._options = CallableOptions(feed=[self.input_tensor], fetch=fetched)
+        self._call: Any = None
+        self._lock = threading.Lock()
+
+    def predict(self, records: Sequence[bytes]) -> dict[str, np.ndarray[Any, Any]]:
+        if not self._is_direct:
+            return super().predict(records)
+        if self._call is None:
+            with self._lock:  # made late, so that a graph which cannot run fails each request
+                self._call = self._call or self.session._make_callable_from_options(self._options)
+        return self._by_key(self._call(np.array(records, dtype=object)))
+
+    def _takes_any_batch(self) -> bool:
+        try:
+            shape = self.session.graph.get_tensor_by_name(self.input_tensor).shape
+        except (KeyError, ValueError):  # `Session.run` will say so
+            return False
+        return bool(shape.ndims is None or shape.as_list() == [None])
 
 
 def error_text(error: Exception, limit: int = 600) -> str:

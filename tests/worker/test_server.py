@@ -27,15 +27,17 @@ READY = re.compile(r"Server\[example::EchoServiceImpl\] is serving on port=(\d+)
 # One process exports every model and tries the loader on each: TensorFlow is slow to import.
 EXPORT = """
 import json, os, shutil, tensorflow as tf
-from recqual.worker.loading import LoadedModel, ModelError
+from recqual.worker.loading import DirectModel, LoadedModel, ModelError, error_text
 v1 = tf.compat.v1
 
-def export(path, key="model_input", dtype=tf.string, signature="serving_default", tag="serve"):
+def export(path, key="model_input", dtype=tf.string, signature="serving_default", tag="serve",
+           shape=(None,), also=lambda text, score: {}):
     with tf.Graph().as_default(), v1.Session() as session:
-        text = v1.placeholder(dtype, [None])
+        text = v1.placeholder(dtype, shape)
         weight = v1.get_variable("weight", initializer=[2.0] * 100)
         number = tf.strings.to_number(tf.strings.substr(text, 0, 3)) if dtype == tf.string else text
         outputs = {"score": number * weight[0], "text": tf.identity(text)}
+        outputs.update(also(text, outputs["score"]))
         session.run(v1.global_variables_initializer())
         builder = v1.saved_model.Builder(path)
         signatures = {signature: v1.saved_model.predict_signature_def({key: text}, outputs)}
@@ -67,6 +69,22 @@ for name in os.listdir():
     except ModelError as error:
         report[name] = str(error)
 json.dump(report, open("report.json", "w"))
+
+def outcome(model, records):
+    try:
+        return {key: repr(value) for key, value in model.predict(records).items()}
+    except Exception as error:
+        return [type(error).__name__, error_text(error)]
+
+export("one_record", shape=[1])
+export("echoes", also=lambda text, score: {"same": score, "fed": text})
+both = {}
+for name in ("good", "tf2", "one_record", "echoes"):
+    models = LoadedModel(name), DirectModel(name)
+    for case, records in {"two": [b"1", b"2"], "bad": [b"a:b"]}.items():
+        both[f"{name} {case}"] = [outcome(model, records) for model in models]
+    both[name] = models[1]._call is not None
+json.dump(both, open("both.json", "w"))
 """
 
 
@@ -117,6 +135,19 @@ def test_the_loader_takes_both_export_styles_and_explains_each_bad_model(models)
         assert report[name].startswith(f"{name}: ")
         assert reason in report[name]
         assert not re.search(r"\n|File \"", report[name])
+
+
+def test_a_direct_call_gives_and_refuses_what_session_run_does(models):
+    both = json.loads((models / "both.json").read_text())
+    names = ("good", "tf2", "one_record", "echoes")
+    assert [both[name] for name in names] == [True, True, False, False], "which were direct"
+    for name in names:
+        assert both[f"{name} two"][0] == both[f"{name} two"][1]
+        for kind, text in both[f"{name} bad"]:
+            assert kind == "InvalidArgumentError"
+            assert "could not correctly convert string: a:b" in text
+    assert both["good two"][1]["score"] == "array([2., 4.], dtype=float32)"
+    assert "Cannot feed value of shape (2,)" in both["one_record two"][1][1]
 
 
 def test_a_bad_model_ends_the_server_with_a_clear_error(models):

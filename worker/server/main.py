@@ -117,10 +117,11 @@ def _load(flags: ServerFlags) -> Predictor:
         tf = import_tensorflow()
     except (ImportError, OSError) as error:
         raise _StartError(f"{sys.executable} cannot import TensorFlow: {error}") from None
-    from recqual.worker.loading import LoadedModel, ModelError, error_text
+    from recqual.worker.loading import DirectModel, LoadedModel, ModelError, error_text
 
     log.write(f"recqual-server: TensorFlow {tf.__version__} from {os.path.dirname(tf.__file__)}\n")
+    load = LoadedModel if flags.enable_tf_timeline else DirectModel
     try:
-        return Predictor(LoadedModel(flags.model_path), flags, error_text)
+        return Predictor(load(flags.model_path), flags, error_text)
     except ModelError as error:
         raise _StartError(f"load from SavedModel fail: {error}") from None
