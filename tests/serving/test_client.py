@@ -301,6 +301,22 @@ def test_score_samples_are_spread_over_the_window_and_match_their_rows(load):
     assert (code, result.samples) == (0, [])
 
 
+@pytest.mark.parametrize("held_bytes", [0, 1_000_000, 10_000_000])
+def test_large_batches_arrive_whole_from_memory_or_the_file(load, tsv, monkeypatch, held_bytes):
+    """They overfill the socket, and their replies the inbox."""
+    monkeypatch.setattr("recqual.serving.client.messages._HELD_BYTES", held_bytes)
+    records = [bytes([97 + row]) * 300_000 for row in range(7)]
+    tsv.write_bytes(b"id\tmodel_input\n" + b"".join(b"0\t%s\n" % record for record in records))
+    flags = {"request_max_batch_size": 5, "max_qps": 4000, "test_duration_s": 0.01}
+    with FakeServer(thread_num=1) as server:
+        code, result, _ = load(server.address, **flags, **PATIENT)
+    assert (code, result.unconfirmed, len(server.messages)) == (0, 0, 40)
+    for message, row, size in zip(
+        server.messages, result.first_row, result.batch_size, strict=True
+    ):
+        assert message.split(b"\n") == (records * 2)[row : row + size]
+
+
 def test_causes_are_bounded():
     ledger = Ledger(Plan(1, 1, 1, 1, (1, 1), (0, 0)), rows=1)
     ledger.start(0.0)

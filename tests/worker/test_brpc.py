@@ -20,6 +20,7 @@ from recqual.worker.brpc.checksum import masked_crc32c
 from recqual.worker.brpc.compression import decompress
 from recqual.worker.brpc.flags import FlagError, flag, parse_flags
 from recqual.worker.brpc.frames import MAX_BODY_BYTES, FrameError, take_frame
+from recqual.worker.brpc.messages import Echo, Meta
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, pack_outputs, unpack_outputs
 
 RECORDINGS = Path(__file__).parents[1] / "data" / "brpc"
@@ -210,3 +211,23 @@ def test_addresses():
 def test_logged_text_stays_on_its_line(capsys):
     log.error("a\nb\x1b[2J")
     assert capsys.readouterr().err.endswith("] a b [2J\n")
+
+
+@pytest.mark.parametrize("size", [0, 1, 127, 128, 16_383, 16_384, 2**21 - 1, 2**21])
+def test_a_message_is_framed_as_protobuf_frames_it(size):
+    assert echo.message_head(size) + bytes(size) == Echo(message=bytes(size)).SerializeToString()
+
+
+def test_only_a_whole_plain_message_is_a_success_at_a_glance():
+    def is_success(content, **fields):
+        return echo.is_plain_success(Meta(**fields), bytearray(b"x" + content), 1, 1 + len(content))
+
+    for size in (0, 102, 103, 16_358, 16_359):  # around the steps in the length's own length
+        good = Echo(message=bytes(size) + echo.SUCCESS_SUFFIX).SerializeToString()
+        assert is_success(good)
+        assert not is_success(good[:1] + good[2:])
+        assert not is_success(good + echo.SUCCESS_SUFFIX)
+    for name in ("attachment_size", "compress_type", "checksum_type", "content_type"):
+        assert not is_success(good, **{name: 1})
+    assert not is_success(good, response={"error_code": echo.INTERNAL})
+    assert not is_success(Echo(message=echo.FAILURE_SUFFIX).SerializeToString())
