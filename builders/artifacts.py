@@ -25,7 +25,7 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
     supplied = host.settings.tsv
     if family.reads_files and not supplied:
         return _prepare_files(host, family, case)
-    fetched = fetch(host, family, "dataset") if case == family.cases[0] and not supplied else None
+    fetched = fetch(host, family, "dataset") if not supplied and case == family.cases[0] else None
     command = None
     if supplied:
         path, work = supplied, _supplied(host, family, "data", [supplied])
