@@ -19,6 +19,7 @@ def section(record: Record) -> Section | None:
         rows = [row for name, each in sound for row in _rows(name, each)]
         parts.append(Table(("Variant", *_NUMBERS, "Limits"), rows, _NUMBERS))
         parts.append(Remark(_speed(sound)))
+        parts += _trimmed([each for _, each in sound])
         parts += map(Remark, alone.about_labels([each for _, each in sound]))
         parts += filter(None, [loss_by_size(sound)])
         methods = dict.fromkeys(_method(each) for _, each in sound)
@@ -69,6 +70,18 @@ def _speed(sound: list[tuple[str, VariantCompared]]) -> str:
     )
     more = " More repeats would narrow it: `--repeat`." if "inconclusive" in by_verdict else ""
     return f"Speed: {'; '.join(said)}.{more}"
+
+
+def _trimmed(sound: list[VariantCompared]) -> list[Remark]:
+    """Zeros take as much room as other values, so a smaller pruned model owes that to the rest."""
+    if not any(each.variant == "pruned" and (each.size_ratio or 1) < 0.98 for each in sound):
+        return []
+    return [
+        Remark(
+            "Pruning saves no room. `pruned` is smaller because each built-in variant keeps only "
+            "what `serving_default` needs, which also counts in the others' size and memory."
+        )
+    ]
 
 
 def _method(found: VariantCompared) -> str:

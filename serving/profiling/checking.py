@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from recqual.core.modes import Evidence, Mode
 from recqual.serving.profiling.running import Ran
 from recqual.serving.reference import Reference, Reply, proves_nothing
 from recqual.serving.subject import Subject
@@ -48,3 +49,9 @@ def check_mode(ran: Ran) -> dict[str, Any]:
     if ran.compiled:
         return {"fault": "void", "remark": "it compiled while it was timed. Raise --profile-warmup"}
     return {}
+
+
+def note_missing_evidence(subject: Subject, mode: Mode) -> None:
+    """As the parity checks do, which do not run beside a profile."""
+    if not mode.address and mode.evidence == Evidence():
+        subject.note(f"{mode.name} states no evidence, so nothing shows that it was active.")

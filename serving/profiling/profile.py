@@ -11,7 +11,7 @@ from recqual.serving.hooks import stage
 from recqual.serving.instances.serving import serve_instances
 from recqual.serving.profiling import figures
 from recqual.serving.profiling.accuracy import accuracies, labels_used
-from recqual.serving.profiling.checking import check_mode, check_scores
+from recqual.serving.profiling.checking import check_mode, check_scores, note_missing_evidence
 from recqual.serving.profiling.plan import Plan, needs_a_server, plan_of, pool_of
 from recqual.serving.profiling.running import Ran, in_worker, size_on_disk, through_server
 from recqual.serving.profiling.showing import entry_records, show_responses
@@ -36,6 +36,7 @@ def profile(subject: Subject, mode: Mode) -> list[Profiled]:
             vetted = _vetted_server(subject, mode, reference)
             if "fault" in vetted:
                 return _recorded(subject, [Profiled(**subject.key(mode), **vetted)])
+            note_missing_evidence(subject, mode)
             subject.say(mode, f"profiling at batch {', '.join(map(str, plan.batches))}")
             with stage(subject, "profiling"):
                 results = _run(subject, mode, "profile", pool=pool)

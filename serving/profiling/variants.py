@@ -12,7 +12,7 @@ from recqual.core.modes import Mode
 from recqual.serving import estimates
 from recqual.serving.hooks import stage
 from recqual.serving.profiling.accuracy import labels_used
-from recqual.serving.profiling.checking import check_mode, check_scores
+from recqual.serving.profiling.checking import check_mode, check_scores, note_missing_evidence
 from recqual.serving.profiling.comparing import Side, compare
 from recqual.serving.profiling.plan import plan_of, pool_of
 from recqual.serving.profiling.running import Ran, in_worker
@@ -39,6 +39,7 @@ def compare_variants(
     stored = subject.load(step, Compared)
     if stored and set(variants) <= set(stored.variants):
         return stored
+    note_missing_evidence(subject, mode)
     with reference_of(subject) as reference, stage(subject, "profiling"):
         rounds = _Rounds(subject, mode, held_out, reference, variants)
         rounds.run()

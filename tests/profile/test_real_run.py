@@ -10,9 +10,11 @@ from support.workspace import SMALL, Workspace
 
 from recqual.analysis.labelled import read_labelled
 from recqual.core.comparing.runs import compare_runs
+from recqual.core.entries import VariantCompared
 from recqual.core.errors import InputError
 from recqual.core.record import Record
 from recqual.reports.notes.sections import sections
+from recqual.reports.sections import compression
 
 TRAINED = [each.replace("steps=5", "steps=60") for each in SMALL]
 
@@ -112,3 +114,12 @@ def test_compare_says_that_it_leaves_them_out(run, tmp_path):
     assert compare_runs(served, both, allow_unlike=True).left_out == [
         "B also has profiles, which compare leaves out. See its own report."
     ]
+
+
+@pytest.mark.parametrize(("size", "is_said"), [(0.9, True), (1.0, False)])
+def test_pruning_gets_no_credit_for_a_smaller_graph(run, size, is_said):
+    found = Record.read(run.folder)
+    int8 = found.all(VariantCompared)[1]
+    pruned = int8.model_copy(update={"variant": "pruned", "size_ratio": size})
+    parts = compression.section(Record(run.folder, [*found.entries, pruned])).parts
+    assert any("Pruning saves no room" in getattr(each, "text", "") for each in parts) == is_said

@@ -87,3 +87,5 @@ def test_a_mode_that_is_inactive_or_compiling_gets_no_figures(workspace):
     assert found == [("not active", None), ("void", None)]
     assert [each["verdict"] for each in run.checks().values()] == ["failed", "inconclusive"]
     assert run.report["validity"]["state"] == "not valid"
+    assert "compiling states no evidence" in run.output
+    assert "idle states no evidence" not in run.output
