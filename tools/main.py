@@ -1,53 +1,35 @@
-"""The `recqual` command."""
+"""The `recqual` command. Only the subcommand that was asked for is imported."""
 
+import importlib
 import logging
 import os
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 import recqual
 from recqual.core.errors import CutShort, InputError, ProcessError
-from recqual.core.verdict import ExitCode
 from recqual.hosts import signals
-from recqual.hosts.host import progress
-from recqual.tools import (
-    build,
-    check_data,
-    compare,
-    data,
-    init,
-    inspect,
-    new,
-    notes,
-    qualify,
-    report,
-    store,
-    timeline,
-    twin,
-)
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    qualify.qualify,
-    init.init,
-    new.new,
-    twin.twin,
-    build.build,
-    data.data,
-    check_data.check_data,
-    inspect.inspect,
-    timeline.timeline,
-    compare.compare,
-    report.report,
-    notes.notes,
-    store.store,
-):
-    app.command()(command)
+# Each is a function in the module of its name.
+_COMMANDS = (
+    "qualify", "init", "new", "twin", "build", "data", "check-data",
+    "inspect", "timeline", "compare", "report", "notes", "store",
+)  # fmt: skip
+# These need no settings and no record, whose models take longer to import than the work takes.
+_READERS = ("inspect", "timeline")
 
 
-@app.callback(invoke_without_command=True)
+def make_app(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(_root)
+    for name in (command.replace("-", "_") for command in commands):
+        app.command()(getattr(importlib.import_module(f"recqual.tools.{name}"), name))
+    return app
+
+
 def _root(
     context: typer.Context, version: Annotated[bool, typer.Option("--version")] = False
 ) -> None:
@@ -59,25 +41,33 @@ def _root(
 
 def main() -> int:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["qualify"]:  # all that follows is pytest's, `--help` and `--` included
-        return qualify.run_suite(arguments[1:])
-    progress.addHandler(logging.StreamHandler())
+    asked = arguments[0] if arguments else ""
+    if asked == "qualify":  # all that follows is pytest's, `--help` and `--` included
+        from recqual.tools.qualify import run_suite
+
+        return run_suite(arguments[1:])
+    if asked not in _READERS:
+        from recqual.hosts.host import progress
+
+        progress.addHandler(logging.StreamHandler())
+    app = make_app([asked] if asked in _COMMANDS else _COMMANDS)
     try:
         with signals.interruptible():
             app(arguments, prog_name="recqual")
-    except SystemExit as stop:
-        # typer's codes for wrong usage and for an interruption are not ours.
-        return {2: ExitCode.USAGE, 130: ExitCode.INTERRUPTED}.get(stop.code, stop.code)  # type: ignore[arg-type, return-value]
-    except InputError as error:
-        return _fail(str(error), ExitCode.USAGE)
-    except (ProcessError, CutShort) as error:
-        return _fail(str(error), ExitCode.FAILED)
-    except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        return _fail(f"{place}{error.strerror or error}", ExitCode.FAILED)
+    except (SystemExit, InputError, ProcessError, CutShort, OSError) as error:
+        return 0 if isinstance(error, SystemExit) and not error.code else _explain(error)
     return 0
 
 
-def _fail(message: str, code: ExitCode) -> int:
+def _explain(error: BaseException) -> int:
+    from recqual.core.verdict import ExitCode
+
+    if isinstance(error, SystemExit):
+        # typer's codes for wrong usage and for an interruption are not ours.
+        return {2: ExitCode.USAGE, 130: ExitCode.INTERRUPTED}.get(error.code, error.code)  # type: ignore[arg-type, return-value]
+    message = str(error)
+    if isinstance(error, OSError):
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        message = f"{place}{error.strerror or error}"
     print(f"ERROR: {message}", file=sys.stderr)
-    return code
+    return ExitCode.USAGE if isinstance(error, InputError) else ExitCode.FAILED

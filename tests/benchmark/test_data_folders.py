@@ -13,7 +13,7 @@ from recqual.core.entries import DataUsed, InputFile, Note
 from recqual.core.errors import InputError
 from recqual.core.input_files import changes
 from recqual.core.settings import configure
-from recqual.tools.main import app
+from recqual.tools.main import make_app
 
 LABELS = "def label(self, name, raw): return int(name[0]) if name[0].isdigit() else None"
 
@@ -118,7 +118,7 @@ def test_the_commands_write_and_check_such_data(tmp_path, monkeypatch):
     write_files(tmp_path / "in", {"a.txt": "1", "b.txt": "2"})
 
     def run(command):
-        return CliRunner().invoke(app, [*command.split(), "--model", "numbers"])
+        return CliRunner().invoke(make_app(), [*command.split(), "--model", "numbers"])
 
     assert "9 records" in run("data --rows 9 --out out.tsv").output
     assert run("check-data out.tsv").output.startswith("9 records")
