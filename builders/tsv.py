@@ -1,6 +1,7 @@
 """A family's seeded records, as a TSV or in memory."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from recqual.builders.samples import sound_features
@@ -19,10 +20,13 @@ def write_tsv(family: Family, case: str, path: Path, rows: int | None = None) ->
     """Write the first `rows` records of `case` (by default as many as it declares), atomically."""
     fill = family.fill(case)
     rows = family.declaration.cases[case].rows if rows is None else rows
-    with replacing(path) as file:
-        file.write(_HEADER)
+    with replacing(path) as file, ThreadPoolExecutor(1) as writer:
+        written = writer.submit(file.write, _HEADER)
         for first, columns in _chunks(family, case, fill, rows, stream=0):
-            file.write(format_rows(sound_features(family), columns, first))
+            lines = format_rows(sound_features(family), columns, first)
+            written.result()  # one chunk is written while the next is made
+            written = writer.submit(file.write, lines)
+        written.result()
 
 
 def draw_records(
