@@ -10,6 +10,10 @@ from recqual.core.workspace import Workspace
 from recqual.hosts import staging
 from recqual.hosts.host import progress
 
+# A generator's digest, and the released one whose records it writes byte for byte. Without this, a
+# harmless edit would make every stored run unlike work. tests/project/test_released_work.py checks.
+SAME_RECORDS_AS = {"ce287bf859a9": "d8a87ab20873"}
+
 
 def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | None = None) -> Path:
     """`files` is the folder of benchmark data, for a family that reads files."""
@@ -17,14 +21,14 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
     declared = family.declaration.cases[case]
     if family.reads_files:
         return build_entries(workspace, family, "benchmark", files, declared.rows).tsv
-    sources = {k: v for k, v in staging.worker_sources().items() if k.startswith("data/")}
+    generator = generator_digest()
     recipe = {
         "features": [
             [f.key, f.type, f.layout, f.slots, f.buckets, *f.vocabulary] for f in family.features
         ],
         "case": declared.model_dump() | {"name": case, "fill": family.fill(case)},
         "seed": family.declaration.seed,
-        "generator": staging.digest(sources | {"tsv.py": Path(tsv.__file__).read_bytes()}),
+        "generator": SAME_RECORDS_AS.get(generator, generator),
     }
     name = f"{family.name}.tsv"
 
@@ -36,6 +40,11 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
     folder = workspace.results(family.name) / f"data-{case}-{version_of(recipe)}"
     made_once(folder, make)
     return folder / name
+
+
+def generator_digest() -> str:
+    sources = {k: v for k, v in staging.worker_sources().items() if k.startswith("data/")}
+    return staging.digest(sources | {"tsv.py": Path(tsv.__file__).read_bytes()})
 
 
 def work_of(built_tsv: Path) -> str:

@@ -55,9 +55,14 @@ def build_model(
     return Build(folder / "saved_model" / "1", made_once(folder, make))
 
 
+def work_of(family: Family) -> str:
+    """The digest of its settings and sources, whichever TensorFlow builds them."""
+    return version_of(_recipe(family))
+
+
 def is_built(workspace: Workspace, family: Family) -> bool:
     """Whether some TensorFlow has built these settings and sources. It starts no process."""
-    work = f'"work": "{version_of(_recipe(family))}"'
+    work = f'"work": "{work_of(family)}"'
     receipts = workspace.results(family.name).glob(f"[!.]*/{RECEIPT}")
     return any(work in receipt.read_text() for receipt in receipts)
 
