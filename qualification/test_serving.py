@@ -2,7 +2,7 @@
 
 import pytest
 
-from recqual.core.comparing.ratios import METRIC_NAMES, judge_gate
+from recqual.core.comparing.ratios import METRIC_NAMES, last_attempts, signed_gate
 from recqual.core.entries import Measurement
 from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
@@ -57,13 +57,9 @@ def test_the_mode_passes_the_gate(
     """The headline's interval shows the mode to be better, or not worse, than the first."""
     baseline, gate = baseline_of(candidate, served_modes), str(subject.host.settings.gate)
     assert baseline
-    measured_windows(serving, baseline, qps)
-    wanted = (
-        baseline.name,
-        candidate.name,
-        candidate.threads,
-        measured_windows(serving, candidate, qps)[0].target_qps,
-    )
+    sides = [measured_windows(serving, mode, qps) for mode in (baseline, candidate)]
+    counted = [window for windows in sides for window in last_attempts(windows).values()]
+    wanted = (baseline.name, candidate.name, candidate.threads, counted[-1].target_qps)
     (found,) = (
         each
         for each in serving.comparisons
@@ -76,9 +72,9 @@ def test_the_mode_passes_the_gate(
     )
     if found.low and found.high:
         remark += f": the ratio is {found.ratio:.3f} (95%: {found.low:.3f} to {found.high:.3f})"
-    holds = None if found.drift_matters else judge_gate(found, gate)
+    holds, doubt = signed_gate(found, counted, gate)
     if holds is None:
-        raise Inconclusive(f"{remark}\n{found.reason or 'More repeats would narrow it: --repeat.'}")
+        raise Inconclusive(f"{remark}\n{doubt or 'More repeats would narrow it: --repeat.'}")
     assert holds, remark
 
 

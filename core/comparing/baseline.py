@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from recqual.core.comparing import likeness
-from recqual.core.comparing.ratios import METRIC_NAMES, client_limit_on, judge_gate
+from recqual.core.comparing.ratios import METRIC_NAMES, signed_gate
 from recqual.core.comparing.sides import AtLoad, Side, matched, sides_of
 from recqual.core.entries import BaselineJudged, Served
 from recqual.core.entries.measuring import Metric
@@ -70,10 +70,8 @@ def judge_against(point: AtLoad, headline: Metric, margin_pct: float) -> Baselin
     """It fails only if the whole interval lies beyond the margin."""
     comparisons = point.compare(headline, margin_pct, _GATE)
     found = next(each for each in comparisons if each.headline)
-    holds = None if found.drift_matters else judge_gate(found, _GATE)
-    doubt = found.reason or "The interval spans the margin. More repeats in both runs narrow it."
-    if holds and (limit := client_limit_on(point.counted, found.metric)):
-        holds, doubt = None, limit
+    holds, doubt = signed_gate(found, point.counted, _GATE)
+    doubt = doubt or "The interval spans the margin. More repeats in both runs narrow it."
     name, rule = METRIC_NAMES[found.metric], f"it may be at most {margin_pct:g}% worse"
     if found.low and found.high:
         reason = (

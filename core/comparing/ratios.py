@@ -92,6 +92,17 @@ def judge_gate(comparison: Comparison, gate: str) -> bool | None:
     return False if comparison.low >= limit else None
 
 
+def signed_gate(
+    comparison: Comparison, windows: Sequence[Measurement], gate: str
+) -> tuple[bool | None, str]:
+    """As `judge_gate`, but None where drift or the client could have decided it, and then why."""
+    holds = None if comparison.drift_matters else judge_gate(comparison, gate)
+    # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
+    if holds and gate == "not_worse" and (limit := client_limit_on(windows, comparison.metric)):
+        return None, limit
+    return holds, comparison.reason
+
+
 def _weigh_drift(comparison: Comparison, windows: Sequence[Measurement], gate: str) -> None:
     # Drift within one window, shared out over the windows that the ratio averages.
     drift = sum(each.movement or 0.0 for each in windows if each.stable is False) / len(windows)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from recqual.core.comparing.ratios import judge_gate
+from recqual.core.comparing.ratios import judge_gate, signed_gate
 from recqual.core.declaration import Parity
 from recqual.core.entries import Cpu, Measurement
 from recqual.core.modes import Evidence, Mode
@@ -127,6 +127,28 @@ def test_a_client_at_its_limit_cannot_show_that_latencies_are_alike(tmp_path):
     found = compared(tmp_path, [1, 1.001, 0.999], client_limit="it was late")
     assert found["cpu_per_record"].verdict == "no_difference"
     assert found["mean_latency"].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("metric", "gate", "limit", "holds"),
+    [
+        ("mean_latency", "not_worse", None, True),
+        ("mean_latency", "not_worse", "it was late", None),
+        ("cpu_per_record", "not_worse", "it was late", True),
+        ("mean_latency", "better", "it was late", True),
+    ],
+)
+def test_a_client_at_its_limit_opens_no_gate_by_hiding_a_loss(tmp_path, metric, gate, limit, holds):
+    of = subject(tmp_path, gate=gate)
+    windows = [
+        window(of, mode, result([us + repeat] * 9), repeat=repeat, client_limit=limit)
+        for repeat in (1, 2, 3)
+        for mode, us in ((A, 1_000), (B, 995))
+    ]
+    found = {c.metric: c for c in compare_modes(of, [A, B], 100, windows, {"a": None, "b": None})}
+    signed, doubt = signed_gate(found[metric], windows, gate)
+    assert signed is holds
+    assert holds or "it was late" in doubt
 
 
 def test_the_client_is_named_when_it_was_the_limit():
