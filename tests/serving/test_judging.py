@@ -43,7 +43,7 @@ def result(latency_us, lateness_us=0.0, qps=100.0, client_cpu_s=0.0):
 
 def subject(folder, **options):
     host = Host(configure(folder, options), folder, lambda _: None)
-    return Subject(host, SimpleNamespace(name="m"), "c", None, None)
+    return Subject(host, SimpleNamespace(name="m", benchmark=None), "c", None, None)
 
 
 def window(of, mode, loaded, cpu_us=100.0, **fields):
