@@ -33,7 +33,7 @@ def test_replicas_of_every_protocol_share_one_load(workspace, tmp_path):
         (u, 10) for u in urls
     ]
     rows = [line.split() for line in run.output.splitlines()]
-    assert [row[0] for row in rows if row and row[0] in urls] == urls
+    assert [row[2] for row in rows if row[:1] in (["#1"], ["#2"], ["#3"])] == ["10"] * 3 + urls
 
 
 def test_a_replica_with_wrong_scores_is_named(workspace):
