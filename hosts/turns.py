@@ -26,6 +26,20 @@ def shared_with_children(folder: Path) -> Iterator[None]:
             os.environ.pop(_HELD, None)
 
 
+def claim_folder(folder: Path, if_taken: str) -> int:
+    """Keep other runs out of `folder`, until the descriptor is closed or this process ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise InputError(if_taken) from None
+    except OSError:
+        pass  # the file system has no such locks
+    return descriptor
+
+
 def prepare_locks(folder: Path) -> None:
     """Make the lock files, or raise OSError."""
     with contextlib.suppress(FileExistsError):

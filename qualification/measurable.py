@@ -1,4 +1,4 @@
-"""Stopping a check whose mode was not measured, with the verdict that fits the reason."""
+"""Ending a check as its step decided: not measured, inconclusive or failed."""
 
 import pytest
 
@@ -22,6 +22,12 @@ def require_measurable(vetting: Vetting, mode: Mode) -> None:
     require_sound(vetting, mode)
     if vetting.unready:
         raise Inconclusive(f"{mode.label} was not measured: {vetting.unready}")
+
+
+def require_passed(verdict: str, remark: str) -> None:
+    if verdict == "inconclusive":
+        raise Inconclusive(remark)
+    assert verdict == "passed", remark
 
 
 def measured_windows(serving: Serving, mode: Mode, qps: float | None) -> list[Measurement]:

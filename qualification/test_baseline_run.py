@@ -2,9 +2,8 @@
 
 import pytest
 
-from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
-from recqual.qualification.measurable import measured_windows
+from recqual.qualification.measurable import measured_windows, require_passed
 from recqual.serving.baseline import judge_against_baseline
 from recqual.serving.rounds import measure_modes
 from recqual.serving.subject import Subject
@@ -21,6 +20,4 @@ def test_against_the_baseline_run(
     judged = judge_against_baseline(subject, mode, windows)
     load = f"at {judged.target_qps:g} QPS" if judged.target_qps else "in a closed loop"
     remark = f"{mode.label} {load}: {judged.reason}"
-    if judged.verdict == "inconclusive":
-        raise Inconclusive(remark)
-    assert judged.verdict == "passed", remark
+    require_passed(judged.verdict, remark)

@@ -2,9 +2,8 @@
 
 import pytest
 
-from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
-from recqual.qualification.measurable import require_measurable
+from recqual.qualification.measurable import require_measurable, require_passed
 from recqual.serving.capacity import find_capacity, goal_of
 from recqual.serving.reference import reference_of
 from recqual.serving.subject import Subject
@@ -21,6 +20,4 @@ def test_the_capacity_is_confirmed(subject: Subject, mode: Mode) -> None:
     require_measurable(vetting, mode)
     capacity = find_capacity(subject, mode, goal, vetting)
     remark = f"{mode.label}: {capacity.reason}"
-    if capacity.verdict == "inconclusive":
-        raise Inconclusive(remark)
-    assert capacity.verdict == "passed", remark
+    require_passed(capacity.verdict, remark)

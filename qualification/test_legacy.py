@@ -8,6 +8,7 @@ import pytest
 from recqual.core.errors import Inconclusive
 from recqual.core.family import Family
 from recqual.fixtures.run import RUN
+from recqual.fixtures.subjects import unmeasured_subject_of
 from recqual.hosts.host import Host
 from recqual.hosts.interpreters import describe_interpreter
 from recqual.qualification.legacy import Requests, Scored, Trial, try_legacy
@@ -22,28 +23,12 @@ _LEAST_BATCH = 40
 
 
 @pytest.fixture(scope="session")
-def scored_subject(
-    pytestconfig: pytest.Config, family: Family, case: str, saved_model: Path
-) -> Subject | None:
-    """None for an export that came without records. It can still be loaded.
-
-    Not the fixture `subject`, which would have the users' binaries built first.
-    """
+def scored_subject(pytestconfig: pytest.Config, family: Family, case: str) -> Subject | None:
+    """None for an export that came without records. It can still be loaded."""
     run = pytestconfig.stash[RUN]
     if not family.is_declared and not run.host.settings.tsv:
         return None
-    interpreters = run.preparation.interpreters(family)
-    return Subject(
-        run.host,
-        family,
-        case,
-        run.preparation.records(family, case),
-        lambda: saved_model,
-        build_python=interpreters.build,
-        reference_python=interpreters.reference,
-        build_container=run.host.settings.build_container,
-        validation=run.preparation.validation_tsv(family),
-    )
+    return unmeasured_subject_of(run, family, case)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from recqual.core.comparing.ratios import METRIC_NAMES, last_attempts, signed_ga
 from recqual.core.entries import Measurement
 from recqual.core.errors import Inconclusive
 from recqual.core.modes import Mode
-from recqual.qualification.measurable import measured_windows
+from recqual.qualification.measurable import measured_windows, require_passed
 from recqual.serving.comparing import baseline_of
 from recqual.serving.points import windows_of
 from recqual.serving.rounds import Serving, measure_modes
@@ -45,9 +45,7 @@ def test_p99_meets_the_bound(serving: Serving, mode: Mode, qps: float | None) ->
     """So few requests are over the bound that chance and bursts cannot explain it."""
     (judged,) = windows_of(serving.bounds, mode, measured_windows(serving, mode, qps)[0].target_qps)
     remark = f"{mode.label} at {judged.target_qps:g} QPS: {judged.reason}"
-    if judged.verdict == "inconclusive":
-        raise Inconclusive(remark)
-    assert judged.verdict == "passed", remark
+    require_passed(judged.verdict, remark)
 
 
 @pytest.mark.needs("gate")

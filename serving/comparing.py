@@ -33,7 +33,7 @@ def compare_modes(
     windows: Sequence[Measurement],
     objections: Mapping[str, str | None],
 ) -> list[Comparison]:
-    at_load = _AtLoad(subject, modes, qps, windows, objections)
+    at_load = _ModesAtLoad(subject, modes, qps, windows, objections)
     pairs = [(baseline, mode) for mode in modes if (baseline := baseline_of(mode, modes))]
     comparisons = [each for pair in pairs for each in at_load.compare(*pair)]
     for name in dict.fromkeys(mode.name for mode in modes):
@@ -41,7 +41,7 @@ def compare_modes(
     return comparisons
 
 
-class _AtLoad:
+class _ModesAtLoad:
     def __init__(
         self,
         subject: Subject,

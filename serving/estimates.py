@@ -1,4 +1,4 @@
-"""About how long measuring takes, from the settings alone."""
+"""How often measuring repeats, and about how long it takes, from the settings alone."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from recqual.core.variants import variant_names
 _START_S, _CLIENT_S = 6.0, 1.0
 BUILD_S, CONTRACT_S = 25.0, 15.0
 _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
-_REPEATS_WHEN_COMPARING = 5
+REPEATS_WHEN_COMPARING = 5
 _PROBES = (2, 6)
 _VARIANT_REPEATS = 3
 # Of a model like the packaged ones: one record in a batch; scoring the held-out records.
@@ -19,18 +19,18 @@ _RECORD_S, _HELD_OUT_S = 0.0004, 2.0
 _SPEED_RANGE = (0.25, 2.5)  # how far other models are from that
 VARIANT_BUILD_S = 10.0
 
-Span = tuple[float, float]  # if all goes smoothly; with every retry and probe
+Seconds = tuple[float, float]  # if all goes smoothly; with every retry and probe
 
 
 def repeats(settings: Settings, modes: int) -> int:
-    return settings.repeat or (_REPEATS_WHEN_COMPARING if modes > 1 or settings.baseline_run else 1)
+    return settings.repeat or (REPEATS_WHEN_COMPARING if modes > 1 or settings.baseline_run else 1)
 
 
 def variant_repeats(settings: Settings) -> int:
     return settings.repeat or _VARIANT_REPEATS
 
 
-def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Span:
+def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
     """For one family and case."""
     lead_in = _CLIENT_S + settings.prewarm + settings.warmup
     window = lead_in + settings.duration

@@ -23,10 +23,10 @@ from recqual.serving.subject import Subject
 from recqual.serving.vetting import Vetting
 from recqual.serving.window import stored_requests
 
-AtLoad = TypeVar("AtLoad", bound=Figures | BoundJudged)
+Loaded = TypeVar("Loaded", bound=Figures | BoundJudged)
 
 
-def windows_of(entries: Iterable[AtLoad], mode: Mode, qps: float) -> list[AtLoad]:
+def windows_of(entries: Iterable[Loaded], mode: Mode, qps: float) -> list[Loaded]:
     wanted = (mode.name, mode.threads, qps)
     return [each for each in entries if (each.mode, each.threads, each.target_qps) == wanted]
 

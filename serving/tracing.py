@@ -15,7 +15,7 @@ from recqual.core.files import write_text
 from recqual.core.modes import Mode
 from recqual.core.workspace import shown
 from recqual.serving.instances.placing import place
-from recqual.serving.server import serve_each
+from recqual.serving.starting import serve_each
 from recqual.serving.subject import Subject
 
 # Every nth request is traced, so the first n warm the server up.

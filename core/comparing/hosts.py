@@ -56,8 +56,7 @@ def compare_hosts(record: Record) -> Iterator[list[HostAtLoad]]:
 
 
 def unlike_inputs(record: Record, first: Side, other: Side) -> list[str]:
-    old, new = ((each.served.host, each.served.model, each.served.case) for each in (first, other))
-    return list(likeness.unlike_inputs(record, old, record, new))
+    return list(likeness.unlike_inputs(record, first.place, record, other.place))
 
 
 def _unlike(record: Record, point: AtLoad) -> Iterator[str]:

@@ -80,8 +80,7 @@ def _unlike(
     before: Record, after: Record, compared: list[tuple[Side, Side]], points: list[AtLoad]
 ) -> Iterator[str]:
     for a, b in compared:
-        old, new = ((side.served.host, side.served.model, side.served.case) for side in (a, b))
-        yield from likeness.unlike_inputs(before, old, after, new)
+        yield from likeness.unlike_inputs(before, a.place, after, b.place)
         if a.capacity and b.capacity:
             yield from likeness.unlike_targets(a.capacity, b.capacity)
     yield from likeness.unlike_settings(before.started.settings, after.started.settings)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from recqual.analysis.statistics.intervals import LEAST_REPEATS
 from recqual.analysis.statistics.ratios import welch_ratio
+from recqual.core.comparing.likeness import Place
 from recqual.core.comparing.ratios import (
     conclude,
     flaw_in,
@@ -37,6 +38,10 @@ class Side:
     def label(self) -> str:
         mode, threads = self.served.mode, self.served.threads
         return f"{mode}@{threads}" if threads else mode
+
+    @property
+    def place(self) -> Place:
+        return self.served.host, self.served.model, self.served.case
 
     @property
     def run(self) -> str:

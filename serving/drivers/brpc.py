@@ -16,7 +16,8 @@ from recqual.core.values import batch_range
 from recqual.hosts.process import Process
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.drivers.share import Load, Share
-from recqual.serving.server import MODEL_FAILED, runnable
+from recqual.serving.server import MODEL_FAILED
+from recqual.serving.starting import runnable
 from recqual.serving.subject import Subject
 
 _MOST_CAUSES = 16

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from recqual.core.modes import Mode
 from recqual.serving.instances.placing import place
-from recqual.serving.server import Server, serve_each
+from recqual.serving.server import Server
+from recqual.serving.starting import serve_each
 from recqual.serving.subject import Subject
 
 

@@ -48,7 +48,7 @@ def test_a_large_linked_file_that_changes_spoils_the_step(tmp_path, monkeypatch)
     original, own = held(tmp_path, is_supplied=True)
     host = host_in(tmp_path)
     inputs = holding.record_files(host, "m", "data", [own])
-    subject = Subject(host, SimpleNamespace(name="m"), "c", None, None, inputs)
+    subject = Subject(host, SimpleNamespace(name="m", benchmark=None), "c", None, None, inputs)
     with pytest.raises(InputError, match=r"changed during the run: .*a\.tsv has 7 bytes, not 5"):
         subject.once("step", Data, lambda: original.write_text("changed") and Data())
     assert subject.load("step", Data) is None

@@ -21,7 +21,8 @@ from recqual.serving.drivers.brpc import in_whole_numbers
 from recqual.serving.drivers.share import Load
 from recqual.serving.figures import load_figures, shortfall
 from recqual.serving.load import run_load
-from recqual.serving.server import Server, serve
+from recqual.serving.server import Server
+from recqual.serving.starting import serve
 from recqual.serving.subject import Subject
 
 SERVER = [sys.executable, str(REPOSITORY / "tests/support/predictor_stand_in.py")]
@@ -78,7 +79,9 @@ def replayed(folder, name, load, exit_code=0, **options):
     client = ["sh", "-c", script, str(REPOSITORY / f"tests/data/brpc/client_{name}.log")]
     host = host_in(folder, f"client = {json.dumps(client)}", **options)
     (folder / "data.tsv").write_text("id\tmodel_input\n1\ta\n")
-    subject = Subject(host, SimpleNamespace(name="m"), "c", Records(folder / "data.tsv"), None)
+    subject = Subject(
+        host, SimpleNamespace(name="m", benchmark=None), "c", Records(folder / "data.tsv"), None
+    )
     server = Server("127.0.0.1:1", Mode(name="m", label="m"), None, 1)
     return run_load(subject, [server], load, folder)[0], host
 
