@@ -8,16 +8,15 @@ from typing import Literal
 
 from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
 from recqual.builders.data_files import find_files, generate_files, label_of, read_file, request_of
-from recqual.builders.holding import hold, record_files
+from recqual.builders.holding import hold, inputs_folder, is_as_at_first, record_files
 from recqual.core.benchmark import Benchmark
 from recqual.core.benchmark_file import FILE, defines
 from recqual.core.data_entries import NAMES, RAW
 from recqual.core.errors import InputError
 from recqual.core.family import Family
-from recqual.core.files import write_text
 from recqual.core.input_files import files_of, sha256
 from recqual.core.workspace import Workspace, shown
-from recqual.hosts.host import Host, file_name, progress
+from recqual.hosts.host import Host, progress
 
 Use = Literal["benchmark", "validation"]
 
@@ -76,10 +75,8 @@ def prepare_entries(host: Host, family: Family, use: Use, count: int) -> Entries
     if source is None:
         return entries
     # The receipts of single files cannot show that another has joined them.
-    first = _inputs(host, family) / f"{use}-data.digest"
-    if first.is_file() and first.read_text() != entries.work:
+    if not is_as_at_first(host, family, f"{use}-data.digest", entries.work):
         raise InputError(f"the files in {shown(source)} changed during the run. Start a new run.")
-    write_text(first, entries.work)
     record_files(host, family.name, "data", entries.sources)
     if entries.left_out:
         host.note(
@@ -99,15 +96,11 @@ def validation_tsv(host: Host, family: Family) -> Path | None:
     if host.settings.benchmark_data and not host.settings.validation_data:
         host.note("Responses were checked on generated files. See --validation-data.", family.name)
     # No case can have this name.
-    own = _inputs(host, family) / "validation+data"
+    own = inputs_folder(host, family) / "validation+data"
     files = [path for path in files_of(tsv.parent) if path != tsv.parent / RECEIPT]
     hold(files, tsv.parent, own, is_supplied=False)
     record_files(host, family.name, "data", [own / tsv.name])
     return own / tsv.name
-
-
-def _inputs(host: Host, family: Family) -> Path:
-    return host.folder / "inputs" / file_name(family.name)
 
 
 def _digest(raw: bytes) -> str:

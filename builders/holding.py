@@ -8,16 +8,38 @@ from typing import Literal
 
 from filelock import FileLock
 
+from recqual.builders.cache import version_of
 from recqual.core.entries import InputFile
-from recqual.core.files import replacing
+from recqual.core.family import Family
+from recqual.core.files import replacing, write_text
 from recqual.core.input_files import files_of, sha256
-from recqual.hosts.host import Host
+from recqual.hosts.host import Host, file_name
 
 Role = Literal["family", "model", "data", "server"]
+INPUTS_FOLDER = "inputs"
 
 # A script may write over a supplied file, and a link would follow. Larger ones are linked all the
 # same, and checked after each measurement.
 _COPIED_UP_TO = 256 << 20
+
+
+def inputs_folder(host: Host, family: Family) -> Path:
+    return host.folder / INPUTS_FOLDER / file_name(family.name)
+
+
+def is_as_at_first(host: Host, family: Family, name: str, digest: str) -> bool:
+    """A resumed run, or another worker of this one, must get what the run has begun with."""
+    first = inputs_folder(host, family) / name
+    if first.is_file():
+        return first.read_text() == digest
+    write_text(first, digest)
+    return True
+
+
+def record_supplied(host: Host, family: Family, role: Role, files: list[Path]) -> str | None:
+    """Record a supplied input's files. With --hash, a digest of their bytes."""
+    hashes = [each.sha256 for each in record_files(host, family.name, role, files)]
+    return version_of(hashes) if host.settings.hash else None
 
 
 def record_files(host: Host, model: str | None, role: Role, paths: list[Path]) -> list[InputFile]:

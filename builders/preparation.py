@@ -8,11 +8,10 @@ from typing import Any, TypeVar
 
 from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
-from recqual.builders.artifacts import prepare_records
 from recqual.builders.binaries import local_file, prepare_binaries, programs_of
 from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
-from recqual.builders.holding import hold, model_files, record_files
+from recqual.builders.holding import hold, inputs_folder, model_files, record_files
 from recqual.builders.model import Build
 from recqual.builders.supplied_records import vet_records
 from recqual.builders.used_model import (
@@ -22,6 +21,7 @@ from recqual.builders.used_model import (
     original_model,
     own_variant,
 )
+from recqual.builders.used_records import prepare_records
 from recqual.builders.variants import build_variants
 from recqual.core.entries import InputFile, VariantUsed
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
@@ -79,7 +79,7 @@ class Preparation:
 
         def make() -> Held:
             used = self.variant_used(family, name)
-            own = self._inputs(family) / "variants" / file_name(name) / "1"
+            own = inputs_folder(self._host, family) / "variants" / file_name(name) / "1"
             return self._hold_model(family, Path(used.path), own, used.origin == "supplied")
 
         return self._once(("held variant", family, name), make)
@@ -112,14 +112,17 @@ class Preparation:
 
     def held_model(self, family: Family) -> Held:
         def make() -> Held:
-            used, own = self.model(family), self._inputs(family) / "saved_model" / "1"
+            used, own = self.model(family), inputs_folder(self._host, family) / "saved_model" / "1"
             return self._hold_model(family, used.graph.path, own, used.entry.origin == "supplied")
 
         return self._once(("held model", family), make)
 
     def held_tsv(self, family: Family, case: str) -> Held:
         def make() -> Held:
-            tsv, own = self.records(family, case).path, self._inputs(family) / file_name(case)
+            tsv, own = (
+                self.records(family, case).path,
+                inputs_folder(self._host, family) / file_name(case),
+            )
             files = hold([tsv], tsv.parent, own, bool(self._host.settings.tsv))
             return Held(files[0], record_files(self._host, family.name, "data", files))
 
@@ -179,9 +182,6 @@ class Preparation:
     def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> Held:
         files = hold(model_files(origin), origin, own, is_supplied)
         return Held(own, record_files(self._host, family.name, "model", files))
-
-    def _inputs(self, family: Family) -> Path:
-        return self._host.folder / "inputs" / file_name(family.name)
 
     def _once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         if key not in self._made:

@@ -1,16 +1,14 @@
 """The model that a run uses, wherever it is from, and the entries of it and of its variants."""
 
-import shlex
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from recqual.analysis.graph import Graph, find_saved_model, read_graph
 from recqual.analysis.storage import storage
 from recqual.builders.cache import version_of
 from recqual.builders.environment import Interpreters
-from recqual.builders.holding import model_files, record_files
+from recqual.builders.holding import model_files, record_supplied
 from recqual.builders.model import Build, build_model
 from recqual.builders.store.fetching import fetch
 from recqual.builders.variant_label import read_label
@@ -34,7 +32,7 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
     build = None
     if supplied:
         path = find_saved_model(supplied)
-        work = _supplied(host, family, path)
+        work = record_supplied(host, family, "model", model_files(path))
     elif fetched:
         path, work = fetched.path, fetched.work
     else:
@@ -49,7 +47,7 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
         source=fetched.source if fetched else None,
         work=work,
         overrides=list(family.overrides),
-        build_command=_command(family) if build else None,
+        build_command=family.command("build") if build else None,
         training=build.receipt["training"] if build else None,
         deviations=family.declaration.all_deviations() if build else [],
         inventory=inventory(family),
@@ -75,7 +73,7 @@ def built_variant(family: Family, original: ModelUsed, build: Build) -> VariantU
         prune_pct=prune_pct,
         changed=build.receipt["changed"],
         left=build.receipt["left"],
-        build_command=original.build_command and _command(family, *options),
+        build_command=original.build_command and family.command("build", *options),
     )
 
 
@@ -99,7 +97,7 @@ def in_place_of_original(
 ) -> ModelUsed:
     """The original's training figures are not the variant's, and are left out."""
     if original is None:
-        _supplied(host, family, graph.path)
+        record_supplied(host, family, "model", model_files(graph.path))
     return ModelUsed(
         host=host.name,
         model=family.name,
@@ -135,14 +133,3 @@ def _facts(graph: Graph, family: Family, is_variant: bool) -> dict[str, Any]:
         ],
         "variable_file_bytes": stored.file_bytes,
     }
-
-
-def _supplied(host: Host, family: Family, path: Path) -> str | None:
-    """Record a supplied export's files. With --hash, a digest of their bytes."""
-    hashes = [each.sha256 for each in record_files(host, family.name, "model", model_files(path))]
-    return version_of(hashes) if host.settings.hash else None
-
-
-def _command(family: Family, *more: str) -> str:
-    overrides = [word for each in family.overrides for word in ("--set", each)]
-    return shlex.join(["recqual", "build", "--model", family.name, *overrides, *more])

@@ -1,6 +1,7 @@
 """A model family: a folder with a `model.toml`, and how such folders are found."""
 
 import importlib.util
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -68,6 +69,11 @@ class Family:
     def place(self, key: str) -> str:
         """Where `key` is declared, for a message."""
         return f"{shown(self.folder / 'model.toml')}: {key}"
+
+    def command(self, subcommand: str, *more: str) -> str:
+        """A line that runs `recqual` on this family, as `--set` has changed it."""
+        overrides = [word for each in self.overrides for word in ("--set", each)]
+        return shlex.join(["recqual", subcommand, "--model", self.name, *overrides, *more])
 
     def module(self, name: str) -> ModuleType | None:
         """One of the family's optional Python files, or None if it has no such file."""

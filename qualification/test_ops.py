@@ -6,9 +6,10 @@ import pytest
 
 from recqual.analysis import protos
 from recqual.analysis.graph import Graph
+from recqual.analysis.wording import some
 from recqual.core.entries import ModelUsed
 from recqual.core.family import Family
-from recqual.qualification.wording import shape_differences, some
+from recqual.qualification.wording import shape_differences
 
 pytestmark = pytest.mark.contract
 

@@ -4,11 +4,12 @@ import pytest
 
 from recqual.analysis.graph import Graph
 from recqual.analysis.storage import storage
+from recqual.analysis.wording import some
 from recqual.builders.variant_label import read_label
 from recqual.core.entries import ModelUsed
 from recqual.core.family import Family
 from recqual.qualification.variants import untruths
-from recqual.qualification.wording import shape_differences, some
+from recqual.qualification.wording import shape_differences
 
 pytestmark = pytest.mark.contract
 

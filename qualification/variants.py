@@ -9,10 +9,11 @@ from recqual.analysis.graph import Graph
 from recqual.analysis.graph.ops import heavy_kind
 from recqual.analysis.pruning import prunable
 from recqual.analysis.variables import read_index, read_weights
+from recqual.analysis.wording import some
 from recqual.builders.compression.tables import STORED_AS
 from recqual.builders.variant_label import Label
 from recqual.core.family import Family
-from recqual.qualification.wording import shape, shape_differences, some
+from recqual.qualification.wording import shape, shape_differences
 
 
 def signature_changes(variant: Graph, original: Graph) -> Iterator[str]:

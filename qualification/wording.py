@@ -3,13 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from recqual.analysis.wording import some
+
 Shape = tuple[int, ...]
-
-
-def some(names: Iterable[object], most: int = 4) -> str:
-    listed = list(map(str, names))
-    more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return (", ".join(listed[:most]) or "none") + more
 
 
 def shape(sizes: Sequence[int] | None) -> str:

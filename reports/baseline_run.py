@@ -12,7 +12,7 @@ from recqual.core.comparing.set_up import Difference, differences, set_up_of
 from recqual.core.entries import BaselineJudged, BaselineUsed, Comparison
 from recqual.core.record import Record
 from recqual.reports import points, units, wording
-from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
+from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def terminal_lines(record: Record) -> Iterator[RenderableType]:
         for judged in gate.judged[:MOST_LINES]:
             pair = judged.headline
             change = f"{wording.change(pair.ratio)} ({wording.change_span(pair)})"
-            words = f": {wording.METRICS[pair.metric]} {change}, margin {pair.margin_pct:g}%"
+            words = f": {wording.metric(pair)} {change}, margin {pair.margin_pct:g}%"
             verdict = text(judged.verdict, colour_of(judged.verdict))
             table.add_row(verdict, Text.assemble(text(subject(judged), "bold"), text(words)))
         yield table

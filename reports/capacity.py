@@ -9,7 +9,7 @@ from rich.text import Text
 from recqual.core.entries import Capacity, Measurement, Served
 from recqual.core.record import Record
 from recqual.reports import history, outcomes, points, units, wording
-from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
+from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
 
 
 @dataclass(frozen=True)

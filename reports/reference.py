@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from recqual.core.entries import ReferenceCompared, ReferenceRow
 from recqual.core.record import Record
 from recqual.reports import units
-from recqual.reports.terminal_text import text
+from recqual.reports.terminal.text import text
 
 _TITLES = {
     "inputs": "Signature",

@@ -4,7 +4,8 @@ import shlex
 from typing import Any
 
 from recqual.core.entries import Comparison, RunStarted, Served, TimelinesCompared
-from recqual.core.settings import INHERITED, flag
+from recqual.core.option_words import option_words
+from recqual.core.settings import INHERITED
 from recqual.reports.points import Row
 
 # They concern the run as a whole, and would stop a part of it or write over it.
@@ -62,7 +63,7 @@ class Reproduce:
         }
         words = [*self._program(), "-m", marker]
         for name, value in (narrowed | given).items():
-            words += _option(name, value)
+            words += option_words(name, value)
         if tx := self._run.asked.hosts.get(result.host):
             words += ["--dist=each", "--tx", tx]
         return shlex.join(words)
@@ -77,13 +78,3 @@ class Reproduce:
             if word.partition("=")[0] == "--config":
                 words += ["--config", word.partition("=")[2] or following]
         return words
-
-
-def _option(name: str, value: Any) -> list[str]:
-    if value is None or isinstance(value, bool):
-        return [flag(name)] * bool(value)
-    values = value if isinstance(value, list) else [value]
-    texts = [f"{each:.12g}" if isinstance(each, float) else str(each) for each in values]
-    if name != "set":  # which is repeated, since its values hold commas
-        texts = [",".join(texts)]
-    return [word for text in texts for word in (flag(name), text)]

@@ -13,7 +13,7 @@ from recqual.core.record import Record
 from recqual.core.verdict import judge
 from recqual.core.workspace import shown
 from recqual.reports import baseline_run, page, side_by_side, units, wording
-from recqual.reports.terminal_text import colour_of, grid, text
+from recqual.reports.terminal.text import colour_of, grid, text
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,14 @@
 
 import math
 
+from recqual.core.comparing.ratios import METRIC_NAMES
 from recqual.core.entries import BoundJudged, Comparison, Figures, Fusion, OpChange, Span
 from recqual.core.record import Record
 from recqual.reports import points, units
 
-METRICS = {
-    "cpu_per_record": "CPU per record",
-    "cpu_per_request": "CPU per request",
-    "mean_latency": "mean latency",
-    "p99_latency": "p99 latency",
-    "records_per_s": "records a second",
-}
+
+def metric(pair: Comparison) -> str:
+    return METRIC_NAMES[pair.metric]
 
 
 def span(interval: Span | None, scale: float = 1000) -> str:
@@ -56,7 +53,7 @@ def baseline(pair: Comparison) -> str:
 def comparison(pair: Comparison) -> str:
     """All but its verdict."""
     amount = "" if pair.ratio is None else f" {change(pair.ratio)} ({change_span(pair)})"
-    return f"{METRICS[pair.metric]}{amount} against {baseline(pair)}"
+    return f"{metric(pair)}{amount} against {baseline(pair)}"
 
 
 def verdict(name: str) -> str:

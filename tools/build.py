@@ -10,13 +10,11 @@ from typing import Annotated
 import typer
 
 from recqual.core.errors import InputError, suggestion
-from recqual.core.family import find_family, load_family
 from recqual.core.files import replacing
 from recqual.core.inventory import inventory
-from recqual.core.settings import configure
 from recqual.hosts.host import Host
 from recqual.hosts.turns import turn
-from recqual.tools.shared import Case, Config, Model, Overrides
+from recqual.tools.shared import Case, Config, Model, Overrides, selected
 
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the model and its TSV here.")]
 Variant = Annotated[str | None, typer.Option(metavar="NAME", help="fp16, int8 or pruned.")]
@@ -43,7 +41,7 @@ def build(
     from recqual.builders.variants import build_variants
     from recqual.core.benchmark_settings import check_data_folders
     from recqual.core.variants import BUILT_IN, describe_variant
-    from recqual.reports.terminal import inventory_table
+    from recqual.reports.terminal.inventory import inventory_table
 
     if variant is not None and variant not in BUILT_IN:
         raise InputError(
@@ -51,9 +49,8 @@ def build(
         )
     if prune is not None and variant != "pruned":
         raise InputError("--prune is for one variant. Add --variant pruned, or drop it.")
-    configuration = configure(Path.cwd(), {"set": overrides or None, "prune": prune}, config)
+    configuration, family = selected(model, overrides, config, prune=prune)
     settings, workspace = configuration.settings, configuration.workspace
-    family = load_family(find_family(workspace, model), settings.set)
     check_data_folders(configuration, [family])
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     # Not beside another run's timing.

@@ -10,7 +10,7 @@ from recqual.core.benchmark_settings import check_data_folders
 from recqual.core.errors import InputError
 from recqual.core.family import Family
 from recqual.core.files import replacing
-from recqual.core.settings import Configuration, configure
+from recqual.core.settings import Configuration
 from recqual.tools.shared import Case, Config, Model, Overrides, selected
 
 
@@ -29,10 +29,8 @@ def data(
     """Write a TSV of seeded records, or of those that a family makes of files."""
     from recqual.builders.tsv import write_tsv
 
-    _, family = selected(model, overrides, config)
-    configuration = configure(
-        Path.cwd(), {"benchmark_data": benchmark_data and benchmark_data.absolute()}, config
-    )
+    folder = benchmark_data and benchmark_data.absolute()
+    configuration, family = selected(model, overrides, config, benchmark_data=folder)
     check_data_folders(configuration, [family])
     case = case or family.cases[0]
     if out.exists() and not out.is_file():

@@ -28,7 +28,7 @@ def inspect(
 
     from rich.console import Console
 
-    from recqual.reports.inspection import sections
+    from recqual.reports.terminal.inspection import sections
 
     console = Console()
     console.width = min(console.width, _WIDEST)

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.family import PACKAGED_ZOO
 from recqual.core.files import write_new_files
 from recqual.core.workspace import Workspace, shown
-from recqual.tools.starting import check_family_name, pytest_command
+from recqual.tools.starting import check_family_name, hiding_remarks, pytest_command
 
 _TEMPLATES = Path(__file__).parent / "templates"
 # model.toml enrols the folder, so it comes last.
@@ -29,9 +28,6 @@ def new(name: Annotated[str, typer.Argument(metavar="M", help="The family's name
     write_new_files(folder, {file: text.encode() for file, text in texts.items()})
     for file in _FILES:
         print(f"wrote  {shown(folder / file)}")
-    if (
-        workspace.modelzoo.resolve() != PACKAGED_ZOO
-        and (PACKAGED_ZOO / name / "model.toml").exists()
-    ):
-        print(f"In this workspace it hides the packaged {name}.")
+    for remark in hiding_remarks(workspace, name):
+        print(remark)
     print(f"Next: {pytest_command(workspace)} -m contract --model {name}")

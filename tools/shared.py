@@ -17,8 +17,8 @@ Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The settings 
 
 
 def selected(
-    model: str, overrides: list[str] | None, config: Path | None
+    model: str, overrides: list[str] | None, config: Path | None, **options: object
 ) -> tuple[Configuration, Family]:
-    configuration = configure(Path.cwd(), {"set": overrides or None}, config)
+    configuration = configure(Path.cwd(), {"set": overrides or None, **options}, config)
     folder = find_family(configuration.workspace, model)
     return configuration, load_family(folder, configuration.settings.set)

@@ -3,6 +3,7 @@
 import re
 
 from recqual.core.errors import InputError
+from recqual.core.family import PACKAGED_ZOO
 from recqual.core.workspace import Workspace
 
 
@@ -17,6 +18,12 @@ def check_family_name(name: str) -> None:
         raise InputError(
             "'all' cannot name a family: `--model all` means every one. Choose another."
         )
+
+
+def hiding_remarks(workspace: Workspace, name: str) -> list[str]:
+    is_packaged = (PACKAGED_ZOO / name / "model.toml").exists()
+    hides = is_packaged and workspace.modelzoo.resolve() != PACKAGED_ZOO
+    return [f"In this workspace it hides the packaged {name}."] if hides else []
 
 
 def pytest_command(workspace: Workspace) -> str:

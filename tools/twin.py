@@ -9,13 +9,12 @@ from typing import Annotated
 import typer
 
 from recqual.core.errors import InputError
-from recqual.core.family import PACKAGED_ZOO
 from recqual.core.files import write_new_files
 from recqual.core.settings import configure
 from recqual.core.workspace import shown
 from recqual.hosts.host import Host
 from recqual.tools.shared import Config
-from recqual.tools.starting import check_family_name, pytest_command
+from recqual.tools.starting import check_family_name, hiding_remarks, pytest_command
 
 Reference = Annotated[Path, typer.Argument(metavar="GRAPH", help="A SavedModel or a GraphDef.")]
 Name = Annotated[str, typer.Option("--name", metavar="M", help="The new family's name.")]
@@ -63,11 +62,7 @@ def twin(
         *(f"  {each}" for each in declared.all_deviations()),
         *(f"WARNING: {each}" for each in made.warnings),
     ]
-    if (
-        workspace.modelzoo.resolve() != PACKAGED_ZOO
-        and (PACKAGED_ZOO / name / "model.toml").exists()
-    ):
-        lines.append(f"In this workspace it hides the packaged {name}.")
+    lines += hiding_remarks(workspace, name)
     lines += [
         f"To do: stock TensorFlow lacks {op} (nodes: {some(nodes)}). "
         f"Map it under [custom_ops] in {shown(folder / 'model.toml')}."

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recqual.builders.cache import version_of
+from recqual.builders.holding import is_as_at_first
 from recqual.builders.store.base import Kind, StoreError
 from recqual.builders.store.download import download
 from recqual.builders.store.opening import open_store
 from recqual.builders.store.published import NotPublished, find_published
 from recqual.core.family import Family
-from recqual.core.files import write_text
-from recqual.hosts.host import Host, file_name, progress
+from recqual.hosts.host import Host, progress
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,5 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
 
 
 def _pin(host: Host, family: Family, kind: Kind, work: str, change: str) -> None:
-    """A resumed run, or another worker of this one, must get what the run has begun with."""
-    pin = host.folder / "inputs" / file_name(family.name) / f"fetched-{kind}.txt"
-    if pin.is_file() and pin.read_text() != work:
+    if not is_as_at_first(host, family, f"fetched-{kind}.txt", work):
         raise StoreError(f"{change} during the run. Start a new run.")
-    write_text(pin, work)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
+from recqual.analysis import wording
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import Graph
-
-_SHOWN = 5
 
 
 def refusal(graph: Graph, reason: str) -> InputError:
@@ -13,6 +12,4 @@ def refusal(graph: Graph, reason: str) -> InputError:
 
 
 def some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
-    return ", ".join(listed[:_SHOWN]) + more
+    return wording.some(names, most=5)

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from recqual.reports.sections.parts import Cell, Remark, Section, Table
-from recqual.reports.terminal_text import colour_of, more, text
+from recqual.reports.terminal.text import colour_of, more, text
 
 _MOST_ROWS = 40
 

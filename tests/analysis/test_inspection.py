@@ -15,7 +15,7 @@ from recqual.analysis.graph.ops import is_stock
 from recqual.analysis.inspection import custom_ops
 from recqual.analysis.inspection.features import find_features
 from recqual.analysis.inspection.summary import summarise
-from recqual.reports.inspection import sections
+from recqual.reports.terminal.inspection import sections
 
 
 def by_name(features):

@@ -5,13 +5,13 @@ from support.file_family import READS, family_with, host_in, write_files
 from typer.testing import CliRunner
 
 from recqual.analysis.tsv import Records
-from recqual.builders.artifacts import prepare_records
 from recqual.builders.entries import validation_tsv
-from recqual.core.chosen_families import choose_families
+from recqual.builders.used_records import prepare_records
 from recqual.core.data_entries import entry_reader
 from recqual.core.entries import DataUsed, InputFile, Note
 from recqual.core.errors import InputError
 from recqual.core.input_files import changes
+from recqual.core.selection.families import choose_families
 from recqual.core.settings import configure
 from recqual.tools.main import make_app
 

@@ -22,7 +22,7 @@ from recqual.core.record import Record
 from recqual.reports import side_by_side
 from recqual.reports.draw import draw
 from recqual.reports.sections import hosts
-from recqual.reports.terminal import summary
+from recqual.reports.terminal.summary import summary
 
 BOTH = ["--dist", "each", "--tx", "ssh=arm", "--tx", "ssh=x86"]
 QUICK = ["--duration=0.3", "--warmup=0", "--batch=2", "--timeout-ms=20000", "--retries=0"]

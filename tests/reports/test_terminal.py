@@ -5,7 +5,8 @@ from support.records import check, feature, qualification, write_run
 
 from recqual.core.entries import Latency, Setting, Span
 from recqual.reports import units
-from recqual.reports.terminal import inventory_table, summary
+from recqual.reports.terminal.inventory import inventory_table
+from recqual.reports.terminal.summary import summary
 
 
 def squeezed(text):

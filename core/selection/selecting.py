@@ -1,16 +1,16 @@
-"""What a run's settings select: families, cases and modes. All of it is checked up front."""
+"""From settings to a selection, refusing what does not go together."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recqual.analysis.graph import find_saved_model, read_graph
 from recqual.analysis.labelled import read_labelled
-from recqual.core.chosen_families import choose_families
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
-from recqual.core.load_rules import check_load
-from recqual.core.local_needs import require_local_needs
-from recqual.core.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
+from recqual.core.modes import Mode, endpoint_modes
+from recqual.core.selection.families import choose_families
+from recqual.core.selection.load_rules import check_load
+from recqual.core.selection.local_needs import require_local_needs
+from recqual.core.selection.modes import at_each_threads
 from recqual.core.settings import Configuration
 from recqual.core.variants import check_own_variants_fit, check_variants
 
@@ -73,37 +73,6 @@ def _cases(configuration: Configuration, family: Family) -> list[str]:
     if settings.case == ["all"]:
         return family.cases
     return [case for case in settings.case or family.cases[:1] if case in family.cases]
-
-
-def at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
-    declared = declared_mode(configuration, name)
-    tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
-    return [
-        Mode(
-            name=name,
-            label=f"{name}@{threads}" if len(tried) > 1 else name,
-            **dict(declared) | {"threads": threads},
-        )
-        for threads in tried
-    ]
-
-
-def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
-    known = BUILT_IN | configuration.settings.modes
-    if name not in known:
-        raise InputError(
-            f"{configuration.place('mode')}: unknown mode `{name}`. {suggestion(name, known)} "
-            "Define more under [modes.NAME] in recqual.toml."
-        )
-    declared, place = known[name], f"{configuration.place('modes')}.{name}"
-    if name in configuration.settings.modes and (declared.base or name in BUILT_IN):
-        base = declared.base or name
-        if base not in BUILT_IN:
-            raise InputError(
-                f"{place}.base: no built-in mode `{base}`. {suggestion(base, BUILT_IN)}"
-            )
-        declared = declared.added_to(BUILT_IN[base])
-    return declared
 
 
 def _check_reference(configuration: Configuration, models: int) -> None:

@@ -1,14 +1,12 @@
 """What the terminal shows at the end of a run."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from rich import box
 from rich.console import Console, RenderableType
-from rich.table import Table
 from rich.text import Text
 
-from recqual.core.entries import InventoryRow, ModelUsed, TimelinesCompared, TimelineTaken
+from recqual.core.entries import ModelUsed
 from recqual.core.record import Record
 from recqual.core.verdict import judge
 from recqual.reports import (
@@ -16,7 +14,6 @@ from recqual.reports import (
     capacity,
     outcomes,
     overview,
-    points,
     reference,
     tables,
     units,
@@ -26,12 +23,12 @@ from recqual.reports.draw import HTML_FILE
 from recqual.reports.sections import sections
 from recqual.reports.sections.terminal import terminal_lines
 from recqual.reports.targets import targets
-from recqual.reports.terminal_serving import serving
-from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
+from recqual.reports.terminal.inventory import folded_table
+from recqual.reports.terminal.serving import serving
+from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, pairs, text
+from recqual.reports.terminal.timelines import timelines
 from recqual.reports.validity import NOTHING_MEASURED, validity
 
-_MOST_TIMELINES = 3
-_TOP_OPS = 4
 _LONGEST_REASON = 160
 
 
@@ -49,7 +46,7 @@ def summary(record: Record, width: int, colour: bool) -> str:
         *(terminal_lines(each) for each in sections(record) if each.is_result),
         baseline_run.terminal_lines(record),
         capacity.terminal_lines(record),
-        _timelines(record),
+        timelines(record),
         _caveats(record, checks),
         _problems(checks),
         _findings(record),
@@ -66,34 +63,15 @@ def summary(record: Record, width: int, colour: bool) -> str:
     return "\n".join([*lines, f"Report: {(record.folder / HTML_FILE).absolute()}"])
 
 
-def inventory_table(rows: list[InventoryRow]) -> Table:
-    return _inventory(tables.fold(rows))
-
-
-def _inventory(folded: list[tuple[list[str], InventoryRow]]) -> Table:
-    # Two lines a feature, so that eight facts fit in 80 columns.
-    table = _table(["Key", "Role\nBranch", "Type\nEncoding", "Count"], ["Buckets", "Dim"])
-    for keys, row in folded:
-        table.add_row(
-            text(row.key, "bold")
-            if len(keys) == 1
-            else _stacked(f"{keys[0]} … {keys[-1]}", f"{len(keys)} alike", "bold"),
-            _stacked(row.role, row.branch),
-            _stacked(row.type, row.encoding),
-            *map(text, (row.count, units.bucket_range(row.buckets), units.whole(row.dim))),
-        )
-    return table
-
-
 def _models(used: list[ModelUsed]) -> Iterator[RenderableType]:
     models = list({(each.model, _facts(each)): each for each in used}.values())  # not once a host
     if len(models) > 1:
         yield text("Models", "bold")
-        yield _list([(model.model, _facts(model)) for model in models])
+        yield pairs([(model.model, _facts(model)) for model in models])
     elif models:
         yield text(f"Model {models[0].model}", "bold") + text(f": {_facts(models[0])}")
         if folded := tables.fold(models[0].inventory):
-            yield _inventory(folded[:MOST_LINES])
+            yield folded_table(folded[:MOST_LINES])
             yield from more(sum(len(keys) for keys, _ in folded[MOST_LINES:]))
 
 
@@ -111,58 +89,6 @@ def _facts(model: ModelUsed) -> str:
     return ", ".join(facts)
 
 
-def _timelines(record: Record) -> Iterator[RenderableType]:
-    """What changed between modes, and where time goes in those that were not compared."""
-    pairs = record.all(TimelinesCompared)
-    compared = {
-        (p.host, p.model, p.case, mode) for p in pairs for mode in (p.baseline, p.candidate)
-    }
-    several = len(outcomes.hosts(record)) > 1
-    sections = [_op_changes(pair, f" on {pair.host}" * several) for pair in pairs] + [
-        _op_times(each, f" on {each.host}" * several)
-        for each in record.all(TimelineTaken)
-        if (each.host, each.model, each.case, each.mode) not in compared
-    ]
-    for section in sections[:_MOST_TIMELINES]:
-        yield from section
-    yield from more(len(sections) - _MOST_TIMELINES)
-
-
-def _op_times(timeline: TimelineTaken, where: str) -> Iterator[RenderableType]:
-    ops = tables.slowest_first(timeline)
-    total = sum(op.total_us for op in ops)
-    yield text("Timeline", "bold") + text(
-        f" of {timeline.model}, {timeline.case}{where}, "
-        f"{points.label(timeline.mode, timeline.threads)}: "
-        f"{units.counted(timeline.traces, 'trace')} at batch {timeline.batch}, "
-        f"{units.ms(timeline.wall_us)} ms"
-    )
-    table = grid("left", "right", "right")
-    for op in ops[:_TOP_OPS]:
-        share = f"{units.percent(op.total_us, total)} of op time"
-        table.add_row(*map(text, (op.op, f"{units.ms(op.total_us)} ms", share)))
-    yield table
-
-
-def _op_changes(pair: TimelinesCompared, where: str) -> Iterator[RenderableType]:
-    yield text("Op time", "bold") + text(
-        f" of {pair.model}, {pair.case}{where}: "
-        f"{points.label(pair.candidate, pair.threads)} against "
-        f"{pair.baseline}, {units.counted(pair.traces, 'trace')} at batch {pair.batch}"
-    )
-    table = grid("left", "right", "left", "left")
-    for op in pair.changes[:_TOP_OPS]:
-        change = f"{wording.signed_ms(op.candidate_us - op.baseline_us)} ms"
-        cells = map(text, (op.op, change, f"({wording.op_span(op)})"))
-        table.add_row(*cells, text(op.verdict, colour_of(op.verdict)))
-    yield table
-    fused = [each for each in pair.fusions if each.fused]
-    if fused:
-        lines = [f"{wording.replaced(each)} into {each.count} {each.op}" for each in fused]
-        yield _list([("fused", line) for line in lines[:_TOP_OPS]])
-        yield from more(len(fused) - _TOP_OPS)
-
-
 def _caveats(record: Record, checks: list[outcomes.Outcome]) -> Iterator[RenderableType]:
     lines = [("note", note) for note in overview.notes(record)]
     lines += [("retried", sentence) for sentence in overview.retried(record)]
@@ -173,7 +99,7 @@ def _caveats(record: Record, checks: list[outcomes.Outcome]) -> Iterator[Rendera
     ]
     if lines:
         yield text("Notes, and what was not checked", "bold")
-        yield _list(lines[:MOST_LINES])
+        yield pairs(lines[:MOST_LINES])
         yield from more(len(lines) - MOST_LINES)
 
 
@@ -205,23 +131,3 @@ def _findings(record: Record) -> Iterator[RenderableType]:
             state = text(found.state, colour_of(found.state))
             table.add_row(text(title, "bold"), state + text(" ".join([".", *details])))
         yield table
-
-
-def _list(lines: list[tuple[str, str]]) -> Table:
-    table = grid("left", "left")
-    for line in lines:
-        table.add_row(*map(text, line))
-    return table
-
-
-def _table(words: Sequence[str], numbers: Sequence[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for header in words:
-        table.add_column(header, overflow="fold")
-    for header in numbers:
-        table.add_column(header, justify="right", no_wrap=True)
-    return table
-
-
-def _stacked(upper: str, lower: str, style: str = "") -> Text:
-    return Text.assemble(text(upper, style), "\n", text(lower, "dim"))

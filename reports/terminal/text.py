@@ -1,7 +1,7 @@
 """The pieces that the terminal's sections are made of."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import JustifyMethod
 from rich.table import Table
@@ -38,4 +38,11 @@ def grid(*columns: JustifyMethod) -> Table:
     table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False)
     for justify in columns:
         table.add_column(justify=justify, overflow="fold")
+    return table
+
+
+def pairs(lines: Iterable[tuple[str, str]]) -> Table:
+    table = grid("left", "left")
+    for line in lines:
+        table.add_row(*map(text, line))
     return table

@@ -12,7 +12,7 @@ from recqual.core.entries import Figures
 from recqual.core.record import Record
 from recqual.reports import outcomes, points, units, wording
 from recqual.reports.points import Row
-from recqual.reports.terminal_text import MOST_LINES, colour_of, grid, more, text
+from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
 
 _HEADINGS = ("QPS", "Rec/s", "p99 ms (95%)", "Failed", "Cores", "CPU", "Memory")
 _FAILED = _HEADINGS.index("Failed")

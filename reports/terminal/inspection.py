@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import takewhile
 from typing import TypeVar
 
 from rich import box
@@ -15,13 +14,14 @@ from recqual.analysis.graph import Layer, TensorInfo
 from recqual.analysis.graph.ops import heavy_kind
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.summary import Summary, natural_order
+from recqual.analysis.wording import some
 from recqual.reports import units
-from recqual.reports.terminal_text import grid, text
+from recqual.reports.terminal.names import pattern, shortened
+from recqual.reports.terminal.text import pairs, text
 
 T = TypeVar("T")
 Parts = Iterator[RenderableType]
 _MOST_ROWS = 60
-_MOST_NAMES = 12
 
 
 def sections(summary: Summary) -> Parts:
@@ -61,7 +61,7 @@ def _signature(summary: Summary) -> Parts:
         keys = sorted(infos, key=natural_order)
         for alike in _alike(keys, {key: _type(info) for key, info in infos.items()}.get):
             tensor = "" if alike[1:] else infos[alike[0]].tensor
-            rows.append((side, _keys(alike), _type(infos[alike[0]]), tensor))
+            rows.append((side, shortened(alike), _type(infos[alike[0]]), tensor))
     yield from _table(["", "Key", "Type", "Tensor"], rows)
     if graph.outputs_are_proposed:
         found = "the outputs are proposed" if graph.outputs else "no output could be proposed"
@@ -91,7 +91,7 @@ def _features(summary: Summary) -> Parts:
         )
 
     groups = _alike(summary.features, cells)
-    rows = [(_keys([each.name for each in alike]), *cells(alike[0])) for alike in groups]
+    rows = [(shortened([each.name for each in alike]), *cells(alike[0])) for alike in groups]
     yield from _table(["Key", "Type", "Buckets>", "Rows×dim", "Consumed by"], rows)
     for each in summary.features:
         if each.encoding == "records":
@@ -112,7 +112,7 @@ def _layer_rows(layers: list[Layer]) -> list[tuple[str, ...]]:
             alike[0].node.op,
             "×".join(map(str, alike[0].shape)),
             str(len(alike)),
-            _pattern([each.node.proto.name for each in alike]),
+            pattern([each.node.proto.name for each in alike]),
         )
         for alike in _alike(layers, lambda each: (each.node.op, each.shape))
     ]
@@ -134,7 +134,7 @@ def _storage(summary: Summary) -> Parts:
             f"{alike[0].rows:,}×{alike[0].dim} {alike[0].dtype}",
             str(len(alike)),
             units.size(sum(table.bytes for table in alike)),
-            _pattern([table.name for table in alike]),
+            pattern([table.name for table in alike]),
         )
         for alike in _alike(largest_first, lambda t: (t.rows, t.dim, t.dtype))
     ]
@@ -153,7 +153,7 @@ def _storage(summary: Summary) -> Parts:
 
 def _dead(summary: Summary) -> Parts:
     inputs = [each.name for each in summary.features if not each.live]
-    rows = [("input", _keys(inputs))] if inputs else []
+    rows = [("input", shortened(inputs))] if inputs else []
     for op, shape, count, node in _layer_rows(summary.dead_layers)[:_MOST_ROWS]:
         rows.append((f"{op} {shape}", node if count == "1" else f"{node} ({count})"))
     yield from _pairs(rows)
@@ -168,7 +168,7 @@ def _training(summary: Summary) -> Parts:
 
 def _custom(summary: Summary) -> Parts:
     yield from _pairs(
-        (op, f"{len(names)} {state}: {_listed(names, 4)}")
+        (op, f"{len(names)} {state}: {some(names)}")
         for state, ops in (("live", summary.custom_ops), ("dead", summary.dead_custom_ops))
         for op, names in ops.items()
     )
@@ -183,42 +183,6 @@ def _alike(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return list(groups.values())
-
-
-def _keys(names: list[str]) -> str:
-    """C1, C2, C3 as C1…C3."""
-    runs: list[list[str]] = []
-    for name in names:
-        if runs and name == _successor(runs[-1][-1]):
-            runs[-1].append(name)
-        else:
-            runs.append([name])
-    words = [word for run in runs for word in ([f"{run[0]}…{run[-1]}"] if run[2:] else run)]
-    listed = ", ".join(words[:_MOST_NAMES]) + (", …" if words[_MOST_NAMES:] else "")
-    return f"{listed} ({len(names)})" if names[2:] else listed
-
-
-def _successor(name: str) -> str | None:
-    stem = name.rstrip("0123456789")
-    digits = name[len(stem) :]
-    return stem + str(int(digits) + 1).zfill(len(digits)) if 0 < len(digits) < 10 else None
-
-
-def _pattern(names: list[str]) -> str:
-    """What the names share, with a star for the rest."""
-    if not names[1:]:
-        return names[0]
-    start = _shared_start(names)
-    return f"{start}*{_shared_start([name[len(start) :][::-1] for name in names])[::-1]}"
-
-
-def _shared_start(names: list[str]) -> str:
-    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    return "".join(letters[0] for letters in shared)
-
-
-def _listed(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def _type(info: TensorInfo) -> str:
@@ -248,9 +212,7 @@ def _table(
 
 
 def _pairs(rows: Iterable[tuple[str, str]]) -> Parts:
-    table = grid("left", "left")
-    for label, words in rows:
-        table.add_row(text(label), text(words))
+    table = pairs(rows)
     if table.row_count:
         yield table
 

@@ -1,15 +1,13 @@
 """The records that a run uses, built, supplied or fetched, and their entries."""
 
-import shlex
 from collections.abc import Callable
-from pathlib import Path
 
 from recqual.analysis.records import count_values
 from recqual.analysis.tsv import Records
 from recqual.builders.cache import version_of
 from recqual.builders.data import build_tsv, work_of
 from recqual.builders.entries import prepare_entries
-from recqual.builders.holding import Role, record_files
+from recqual.builders.holding import record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.core.benchmark import DataEntry
 from recqual.core.benchmark_file import defines
@@ -28,13 +26,13 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
     fetched = fetch(host, family, "dataset") if not supplied and case == family.cases[0] else None
     command = None
     if supplied:
-        path, work = supplied, _supplied(host, family, "data", [supplied])
+        path, work = supplied, record_supplied(host, family, "data", [supplied])
     elif fetched:
         path, work = fetched.path, fetched.work
     else:
         path = build_tsv(host.workspace, family, case)
         work = work_of(path)
-        command = _command("data", family, "--case", case, "--out", f"{family.name}.tsv")
+        command = family.command("data", "--case", case, "--out", f"{family.name}.tsv")
     records = Records(path)
     host.record(
         DataUsed(
@@ -70,7 +68,7 @@ def _prepare_files(host: Host, family: Family, case: str) -> Records:
             work=version_of([entries.work, batch]) if batch else entries.work,
             rows=len(records),
             counts=count_values(records[0]),
-            command=_command("data", family, "--case", case, *more, "--out", entries.tsv.name),
+            command=family.command("data", "--case", case, *more, "--out", entries.tsv.name),
         )
     )
     _show(host, family, case, len(records), entry_reader(records))
@@ -87,14 +85,3 @@ def _show(
         host.record(
             Shown(host=host.name, model=family.name, case=case, entries=rows, exhibits=shown)
         )
-
-
-def _supplied(host: Host, family: Family, role: Role, files: list[Path]) -> str | None:
-    """Record a supplied input's files. With --hash, a digest of their bytes."""
-    hashes = [each.sha256 for each in record_files(host, family.name, role, files)]
-    return version_of(hashes) if host.settings.hash else None
-
-
-def _command(name: str, family: Family, *more: str) -> str:
-    overrides = [word for each in family.overrides for word in ("--set", each)]
-    return shlex.join(["recqual", name, "--model", family.name, *overrides, *more])

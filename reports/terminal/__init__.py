@@ -1,0 +1,1 @@
+"""What recqual prints: a run's closing summary, an inventory, and `recqual inspect`."""
