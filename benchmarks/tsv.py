@@ -1,5 +1,6 @@
 """The TSV writer beside a `random` and `join` loop, and its memory."""
 
+import os
 import random
 import re
 import sys
@@ -59,6 +60,8 @@ def _plain_loop(family: Family, path: Path, rows: int) -> None:
         for row in range(rows):
             lists = [f"{k}={','.join(map(str, random.choices(ids, k=n)))}" for k, ids, n in fields]
             file.write(f"{row}\tg={random.random():.4f};{';'.join(lists)}\n")
+        file.flush()
+        os.fsync(file.fileno())  # as recqual does
 
 
 def _check_and_remove(path: Path, rows: int, example: bytes) -> None:

@@ -10,11 +10,12 @@ import select
 import socket
 import sys
 import time
-from functools import cache
 
 from benchmarks.programs.wire import HEADER, Inbox
-from recqual.worker.brpc.echo import SUCCESS_SUFFIX
-from recqual.worker.brpc.messages import Echo, Meta
+from recqual.worker.brpc.echo import SUCCESS_SUFFIX, encode_reply, message_head
+from recqual.worker.brpc.messages import Meta
+
+_SUCCESS = Meta.FromString(encode_reply(Meta(), b"")[HEADER.size : -len(message_head(0))])
 
 
 def main(*delays: str) -> None:
@@ -55,19 +56,15 @@ def _answer_late(sock: socket.socket, usual_ms: int, slow_ms: int, slow_every: i
 
 def _reply(view: memoryview, start: int, payload: int, end: int) -> list[bytes | memoryview]:
     asked = Meta.FromString(bytes(view[start:payload]))
-    meta = Meta(correlation_id=asked.correlation_id, response={}).SerializeToString()
+    _SUCCESS.correlation_id = asked.correlation_id
+    meta = _SUCCESS.SerializeToString()
     message = payload + 2  # after the field's tag and its length
     while view[message - 1] > 127:
         message += 1
     size = end - message + len(SUCCESS_SUFFIX)
-    field = _field_start(size)
+    field = message_head(size)
     header = HEADER.pack(b"PRPC", len(meta) + len(field) + size, len(meta))
     return [header + meta + field, view[message:end], SUCCESS_SUFFIX]
-
-
-@cache
-def _field_start(size: int) -> bytes:
-    return bytes(Echo(message=bytes(size)).SerializeToString()[:-size])
 
 
 if __name__ == "__main__":

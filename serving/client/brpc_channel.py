@@ -19,8 +19,8 @@ from recqual.worker.brpc.scores import ASK_FOR_SCORES
 
 _FIRST_CORRELATION_ID = 2**40 + 2  # as brpc_client's, so that frames have the same size
 _RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
-_INBOX_BYTES = 256 << 10
-_MOST_BYTES_AT_ONCE, _MOST_PIECES_AT_ONCE = 256 << 10, 128
+_INBOX_BYTES = 1 << 20
+_MOST_BYTES_AT_ONCE, _MOST_PIECES_AT_ONCE = 512 << 10, 128
 _SUCCESS = Reply(Outcome.SUCCESS)
 
 Request = tuple[bytes, bytes | memoryview]  # a frame in two pieces, so that none is copied

@@ -1,10 +1,12 @@
 """The load loop: it sends each request when it is due, over any `Channel`."""
 
 import asyncio
+import contextlib
 import select
 import selectors
 from collections import OrderedDict
 from collections.abc import Callable
+from pathlib import Path
 from time import monotonic
 
 from recqual.serving.client.channel import Channel, Reply
@@ -13,24 +15,29 @@ from recqual.serving.client.result import Outcome
 from recqual.serving.client.schedule import Plan
 
 _BURST = 8  # sends between two looks at the replies, when catching up
+_REFILL = 16  # and in a closed loop, where they leave in one write
 _POLL_S = 0.0004
 _POLL_SHARE = 0.1  # at most this much of a core, which the server may need
+_SPIN_S = 0.00002  # less than a turn of the event loop may take
 
 
 class _PreciseSelector(selectors.EpollSelector):
     """epoll rounds a wait up to whole milliseconds, which would be counted as latency."""
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout and timeout > 0.02:
+            # The kernel may also overrun a wait by a thousandth, so a long one ends early.
+            return super().select(timeout * 0.99 - 0.002)
         if timeout:
-            # The kernel may overrun a wait by a thousandth, so a long one is cut in two.
-            wait_s = timeout * 0.99 if timeout > 0.02 else timeout
-            if not select.select([self], [], [], wait_s)[0]:
+            if not select.select([self], [], [], timeout)[0]:
                 return []
             timeout = 0
         return super().select(timeout)
 
 
 def precise_event_loop() -> asyncio.AbstractEventLoop:
+    with contextlib.suppress(OSError):  # or the kernel ends every wait 50 µs late
+        Path("/proc/self/timerslack_ns").write_text("1")
     return asyncio.SelectorEventLoop(_PreciseSelector())
 
 
@@ -78,10 +85,12 @@ class Phase:
     async def _offer(self, due_s: float) -> None:
         """Open loop: the request goes out when it is due, whatever became of the others."""
         plan = self._plan
-        if self._now() < due_s:
+        if self._now() < due_s - _SPIN_S:
             await self._sleep_until(due_s)
         elif len(self.ledger) % _BURST == 0 or self.inflight >= plan.max_inflight:
             await asyncio.sleep(0)
+        while self._now() < due_s:
+            pass
         if self.inflight >= plan.max_inflight:
             await asyncio.sleep(0)  # a reply that has arrived must not cause a drop
         self._expire()
@@ -102,12 +111,12 @@ class Phase:
                 await self._wait_for_a_reply()
                 continue
             self._send(now_s, now_s)
-            for _ in range(min(room, _BURST) - 1):
+            for _ in range(min(room, _REFILL) - 1):
                 self._prepare(now_s)
                 self._send(now_s, now_s)
             self._channel.flush()
             self._prepare(now_s)
-            if room > _BURST:
+            if room > _REFILL:
                 await asyncio.sleep(0)
 
     def _prepare(self, due_s: float) -> None:
@@ -154,8 +163,9 @@ class Phase:
         # Waking takes a moment, so the last of the wait is spent polling.
         wake_s = time_s - min(_POLL_S, (time_s - self._now()) * _POLL_SHARE)
         while (now_s := self._now()) < time_s:
-            await asyncio.sleep(min(wake_s, self._next_deadline()) - now_s)
-            self._expire()
+            if time_s - now_s > _SPIN_S:
+                await asyncio.sleep(min(wake_s, self._next_deadline()) - now_s)
+                self._expire()
 
     async def _wait_for_a_reply(self) -> None:
         self._wake.clear()
