@@ -34,7 +34,7 @@ def unpack_outputs(attachment: bytes) -> dict[str, np.ndarray[Any, Any]] | None:
                 parts.append(data[at : at + size])
                 at += size
             outputs[entry["key"]] = _array(parts, entry["dtype"]).reshape(entry["shape"])
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError, SyntaxError, OverflowError) as error:
         raise ValueError(f"damaged scores: {error}") from None
     if at != len(data):
         raise ValueError(f"damaged scores: {len(data)} bytes where {at} were announced")
