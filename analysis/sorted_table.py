@@ -16,7 +16,8 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
         raise ValueError("it is cut short, or is no such index")
     footer = _Cursor(data[-_FOOTER_BYTES:])
     footer.place()  # of a block of filters, which TensorFlow leaves empty
-    table, end = {}, 0
+    table: dict[bytes, bytes] = {}
+    end = 0
     for _, handle in _entries(_block(data, *footer.place())):
         offset, size = _Cursor(handle).place()
         if offset < end:

@@ -135,6 +135,9 @@ class Records:
         return data
 
     def _index(self, offset: int, line: int) -> None:
+        # Once it has freed a larger block, glibc reuses each chunk's memory. Until then it gives
+        # the pages back and faults them in again, which takes longer than the indexing.
+        bytes(8 * _CHUNK_BYTES)
         while chunk := self._file.read(_CHUNK_BYTES):
             if not chunk.endswith(b"\n"):
                 chunk += self._file.readline(MAX_LINE_BYTES + 1)

@@ -1,4 +1,4 @@
-"""Where the records of many whole lines are, found at once. It is 30 times as fast as by line."""
+"""Where the records of many whole lines are, found at once. It is 20 times as fast as by line."""
 
 import re
 from typing import Any, NamedTuple

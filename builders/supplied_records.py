@@ -13,9 +13,9 @@ def vet_records(host: Host, family: Family, records: Records) -> None:
     doubts = []
     if family.is_declared and (found := check_records(records, family.features)).bad_rows:
         count = f"{found.bad_rows:,} of {found.rows:,} records do not fit {family.name}"
+        doubts.append(f"{found.problems[0]} ({count})")
         if not (host.settings.saved_model or host.settings.endpoint):
-            raise InputError("\n".join([f"{count}:", *found.problems]))
-        doubts.append(f"{count}. The first is {found.problems[0]}")
+            raise InputError("\n".join([*doubts, *found.problems[1:]]))
     for doubt in doubts or spreadsheet_marks(
         records, family.features if family.is_declared else ()
     ):

@@ -56,6 +56,11 @@ def main() -> int:
             app(arguments, prog_name="recqual")
     except (SystemExit, InputError, ProcessError, CutShort, OSError) as error:
         return 0 if isinstance(error, SystemExit) and not error.code else _explain(error)
+    except UnicodeEncodeError as error:
+        if error.encoding == "utf-8":
+            raise
+        cause = f"this locale's encoding, {error.encoding}, lacks {error.object[error.start]!a}"
+        return _explain(InputError(f"{cause}. Set PYTHONUTF8=1, or use a UTF-8 locale."))
     return 0
 
 

@@ -13,6 +13,7 @@ from recqual.analysis.inspection.summary import summarise
 from recqual.analysis.variables import read_index
 from recqual.core.record import RECORD_FILE, Record
 from recqual.core.toml_files import read_toml
+from recqual.worker.brpc.scores import unpack_outputs
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import message
 
@@ -124,6 +125,23 @@ def test_a_score_that_does_not_fit_its_type():
         tensors.from_proto(tensor)
     with pytest.raises(ValueError, match="do not all fit uint64"):
         tensors.from_json([1, -1], 23)
+
+
+def test_scores_of_a_type_that_is_none():
+    index = [{"key": "a", "dtype": "9" * 5000, "shape": [0], "sizes": []}]
+    with pytest.raises(ValueError, match="damaged scores"):
+        unpack_outputs(b"recqual:outputs\n" + json.dumps(index).encode() + b"\n")
+
+
+def test_an_error_can_quote_half_a_surrogate_pair():
+    assert json.loads(tensors.dump_json({"error": "\ud800"})) == {"error": "\ud800"}
+
+
+def test_a_locale_that_cannot_spell_the_output(workspace):
+    workspace.write("graph", INPUT.replace('"x"', '"中"'))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run = workspace.finish(workspace.start("recqual", "inspect", "graph", env=ascii_only))
+    assert (run.exit_code, "Set PYTHONUTF8=1" in run.output) == (4, True), run.output
 
 
 def test_a_record_that_nests_without_end(tmp_path):

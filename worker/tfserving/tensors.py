@@ -75,7 +75,10 @@ def from_proto(tensor: Any) -> np.ndarray[Any, Any]:
 def dump_json(value: Any) -> bytes:
     """NaN and Infinity stay bare words, and a string's bytes stay as they are."""
     text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-    return text.encode(errors="surrogateescape")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:  # half a surrogate pair, which JSON can only escape
+        return text.encode(errors="backslashreplace")
 
 
 def load_json(body: bytes) -> Any:
