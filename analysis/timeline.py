@@ -1,5 +1,6 @@
 """What ran in one traced request, from TensorFlow's RunMetadata."""
 
+import heapq
 import os
 import re
 from collections import defaultdict
@@ -58,14 +59,15 @@ class Timeline:
         """JSON for chrome://tracing and Perfetto: a process for a device, a row for a thread."""
         devices: dict[str, int] = {}
         # Viewers drop events that overlap in a row, as asynchronous ops of one thread can.
-        free_at: dict[tuple[int, int], list[int]] = defaultdict(list)
+        free_at: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         rows: dict[tuple[int, int, int], int] = {}
         spans = []
         for event in self.events:
             pid = devices.setdefault(event.device, len(devices) + 1)
             lanes = free_at[pid, event.thread]
-            lane = next((i for i, end in enumerate(lanes) if end <= event.start_us), len(lanes))
-            lanes[lane : lane + 1] = [event.start_us + event.duration_us]
+            is_free = lanes and lanes[0][0] <= event.start_us
+            lane = heapq.heappop(lanes)[1] if is_free else len(lanes)
+            heapq.heappush(lanes, (event.start_us + event.duration_us, lane))
             spans.append(
                 {
                     "ph": "X",
