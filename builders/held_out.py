@@ -5,12 +5,12 @@ from pathlib import Path
 
 from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
 from recqual.analysis.tsv import Records
-from recqual.builders.holding import record_files
+from recqual.builders.holding import inputs_folder, record_files
 from recqual.builders.supplied_records import vet_records
 from recqual.core.declaration import Training
 from recqual.core.family import Family
 from recqual.core.files import replacing
-from recqual.hosts.host import Host, file_name
+from recqual.hosts.host import Host
 from recqual.worker.data.formatting import format_records
 from recqual.worker.data.labels import draw_held_out, planted_labels
 
@@ -43,7 +43,7 @@ def held_out(
         own = Records(given)
         return _unlabelled(own, len(own), "the validation data has no labels")
     if training and not is_brought:
-        path = host.folder / "inputs" / file_name(family.name) / "held-out.tsv"
+        path = inputs_folder(host, family) / "held-out.tsv"
         if not path.is_file():
             _write_synthetic(family, training, path)
         return HeldOut(read_labelled(path), is_synthetic=True)
