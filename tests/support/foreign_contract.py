@@ -6,6 +6,7 @@ import itertools
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import is_hypothesis_test
@@ -15,7 +16,7 @@ from recqual.analysis.tsv import Records
 from recqual.core.entries import ModelUsed
 from recqual.core.family import PACKAGED_ZOO, load_family
 from recqual.core.selection import SUPPLIED
-from recqual.core.settings import configure
+from recqual.core.settings import Settings, configure
 from recqual.fixtures.collection import SUITE
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
@@ -46,6 +47,7 @@ def failures(*, with_hypothesis=True, origin="supplied", **fixtures):
     """Run each clause that these fixtures suffice for. Any error but a finding is raised."""
     found = {}
     fixtures["model_used"] = ModelUsed(host="here", model=FAMILY.name, path="", origin=origin)
+    fixtures["recqual_host"] = SimpleNamespace(settings=Settings())
     for name, clause in clauses().items():
         marks = [mark for mark in getattr(clause, "pytestmark", []) if mark.name == "each"]
         axes = {key: each(FAMILY) for mark in marks for key, each in mark.kwargs.items()}
