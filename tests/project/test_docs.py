@@ -3,6 +3,20 @@ import runpy
 
 from support.workspace import REPOSITORY
 
+from recqual.core.binaries import BinariesBuild
+from recqual.core.containers import ContainerDeclaration
+from recqual.core.modes import ModeDeclaration
+from recqual.core.settings import OPTIONS, Settings
+from recqual.fixtures.options import MARKERS
+
+DOCS = REPOSITORY / "docs"
+
+
+def anchors(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    headings = re.findall(r"(?m)^#+ (.+)", prose)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
 
 def test_the_options_table_is_current():
     script = runpy.run_path(REPOSITORY / "scripts/update_options_table.py")
@@ -11,11 +25,28 @@ def test_the_options_table_is_current():
     assert script["updated"](page) == page, "run scripts/update_options_table.py"
 
 
+def test_the_settings_page_lists_every_marker_and_table():
+    page = (DOCS / "settings.md").read_text()
+    assert re.findall(r"(?m)^\| \[`(\w+)`\]", page) == list(MARKERS)
+    rows = dict(re.findall(r"(?m)^\| \[`\[(\w+).*\| (.+) \|$", page))
+    assert set(rows) == set(Settings.model_fields) - set(OPTIONS)
+    tables = {
+        "modes": ModeDeclaration,
+        "containers": ContainerDeclaration,
+        "binaries": BinariesBuild,
+    }
+    for name, table in tables.items():
+        assert re.findall(r"`(\w+)`", rows[name]) == list(table.model_fields)
+
+
 def test_every_link_leads_somewhere_and_every_page_is_linked():
-    pages = list((REPOSITORY / "docs").glob("*.md"))
+    pages = list(DOCS.glob("*.md"))
     linked = set()
     for page in [REPOSITORY / "README.md", *pages]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
-            linked.add((page.parent / target).resolve())
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {file}#{anchor}"
+            if target != page:
+                linked.add(target)
     assert set(pages) <= linked
