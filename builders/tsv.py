@@ -1,7 +1,9 @@
 """A family's seeded records, as a TSV or in memory."""
 
+import os
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from recqual.builders.samples import sound_features
@@ -14,19 +16,22 @@ from recqual.worker.features import Fill
 _HEADER = b"id\tmodel_input\n"
 # Enough to hide Python's overhead, and few enough to stay in the cache.
 _VALUES_AT_ONCE = 100_000
+_CHUNKS_AHEAD = 2
+_BYTES_BETWEEN_ADVICE = 4 << 20
 
 
 def write_tsv(family: Family, case: str, path: Path, rows: int | None = None) -> None:
     """Write the first `rows` records of `case` (by default as many as it declares), atomically."""
-    fill = family.fill(case)
     rows = family.declaration.cases[case].rows if rows is None else rows
-    with replacing(path) as file, ThreadPoolExecutor(1) as writer:
-        written = writer.submit(file.write, _HEADER)
-        for first, columns in _chunks(family, case, fill, rows, stream=0):
-            lines = format_rows(sound_features(family), columns, first)
-            written.result()  # one chunk is written while the next is made
-            written = writer.submit(file.write, lines)
-        written.result()
+    with replacing(path) as file:
+        file.write(_HEADER)
+        advised = 0
+        for lines in _lines(family, case, rows):
+            file.write(lines)
+            if file.tell() - advised > _BYTES_BETWEEN_ADVICE:
+                # On this advice Linux starts writing out, so the last sync has little to wait for.
+                os.posix_fadvise(file.fileno(), advised, 0, os.POSIX_FADV_DONTNEED)
+                advised = file.tell()
 
 
 def draw_records(
@@ -36,6 +41,18 @@ def draw_records(
     chunks = _chunks(family, case, family.fill(case) | (fill or {}), count, stream)
     features = sound_features(family)
     return [record for _, columns in chunks for record in format_records(features, columns)]
+
+
+def _lines(family: Family, case: str, rows: int) -> Iterator[bytes]:
+    """A second thread formats each chunk, while this one draws the next and writes the last."""
+    features = sound_features(family)
+    ahead: deque[Future[bytes]] = deque()
+    with ThreadPoolExecutor(1) as formatter:
+        for first, columns in _chunks(family, case, family.fill(case), rows, stream=0):
+            ahead.append(formatter.submit(format_rows, features, columns, first))
+            if len(ahead) > _CHUNKS_AHEAD:
+                yield ahead.popleft().result()
+        yield from (lines.result() for lines in ahead)
 
 
 def _chunks(
