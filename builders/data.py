@@ -12,7 +12,7 @@ from recqual.hosts.host import progress
 
 # A generator's digest, and the released one whose records it writes byte for byte. Without this, a
 # harmless edit would make every stored run unlike work. tests/project/test_released_work.py checks.
-SAME_RECORDS_AS = {"0df74abfe239": "d8a87ab20873"}
+SAME_RECORDS_AS = {"170d623a124d": "d8a87ab20873"}
 
 
 def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | None = None) -> Path:

@@ -22,11 +22,12 @@ _BYTES_BETWEEN_ADVICE = 4 << 20
 
 def write_tsv(family: Family, case: str, path: Path, rows: int | None = None) -> None:
     """Write the first `rows` records of `case` (by default as many as it declares), atomically."""
+    fill = family.fill(case)
     rows = family.declaration.cases[case].rows if rows is None else rows
     with replacing(path) as file:
         file.write(_HEADER)
         advised = 0
-        for lines in _lines(family, case, rows):
+        for lines in _lines(family, case, fill, rows):
             file.write(lines)
             if file.tell() - advised > _BYTES_BETWEEN_ADVICE:
                 # On this advice Linux starts writing out, so the last sync has little to wait for.
@@ -43,12 +44,12 @@ def draw_records(
     return [record for _, columns in chunks for record in format_records(features, columns)]
 
 
-def _lines(family: Family, case: str, rows: int) -> Iterator[bytes]:
+def _lines(family: Family, case: str, fill: Fill, rows: int) -> Iterator[bytes]:
     """A second thread formats each chunk, while this one draws the next and writes the last."""
     features = sound_features(family)
     ahead: deque[Future[bytes]] = deque()
     with ThreadPoolExecutor(1) as formatter:
-        for first, columns in _chunks(family, case, family.fill(case), rows, stream=0):
+        for first, columns in _chunks(family, case, fill, rows, stream=0):
             ahead.append(formatter.submit(format_rows, features, columns, first))
             if len(ahead) > _CHUNKS_AHEAD:
                 yield ahead.popleft().result()
