@@ -30,7 +30,7 @@ def defines(benchmark: Benchmark | None, *methods: str) -> bool:
 
 
 @contextmanager
-def blamed(family: "Family", what: str) -> Iterator[None]:
+def blamed(family: "Family", what: str, file: str = FILE) -> Iterator[None]:
     """Whatever the family's code raises becomes an error, even `sys.exit(0)` or a pytest skip."""
     try:
         yield
@@ -39,7 +39,7 @@ def blamed(family: "Family", what: str) -> Iterator[None]:
     except BaseException as error:
         if is_cut_short(error):
             raise
-        path = family.folder / FILE
+        path = family.folder / file
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if _is(f.filename, path)
         ]

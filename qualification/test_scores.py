@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from recqual.analysis.records import parse_record
 from recqual.analysis.tsv import Records
-from recqual.analysis.variables import read_weights
 from recqual.builders.tsv import draw_records
 from recqual.core.entries import ModelUsed
 from recqual.core.errors import ProcessError
 from recqual.core.family import Family
+from recqual.core.numpy_reference import numpy_reference
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused
@@ -88,12 +87,11 @@ def test_scores_match_the_numpy_reference(
         pytest.skip("the NumPy reference knows the original's variables, not a variant's")
     if model_used.origin != "built":
         pytest.skip("the NumPy reference knows the variables of recqual's own builds only")
-    if (reference := family.module("reference")) is None:
+    if (reference := numpy_reference(family)) is None:
         pytest.skip("the family has no reference.py")
     batch = _sample(records)
     batch += [each for case in family.cases for each in draw_records(family, case, 8, 1)]
-    parsed = [parse_record(record, family.features) for record in batch]
-    wanted = reference.scores(read_weights(saved_model), parsed, family)
+    wanted = reference.scores(saved_model, batch)
     found = predict(batch)
     assert wanted.keys() == found.keys(), f"reference.py gives {list(wanted)}, not {list(found)}"
     difference = first_difference(found, wanted)

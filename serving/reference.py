@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recqual.analysis.records import parse_record
-from recqual.analysis.variables import read_weights
 from recqual.core.declaration import Parity
 from recqual.core.modes import REPEATABLE, Mode
+from recqual.core.numpy_reference import numpy_reference
 from recqual.serving.client.result import LoadResult, Outputs
 from recqual.serving.predictor import Predictor
 from recqual.serving.subject import Subject
@@ -32,7 +31,7 @@ class Reference:
         settings = subject.host.settings
         supplied = settings.saved_model or settings.variant or subject.is_fetched
         self._numpy = (
-            None if supplied or subject.reference_python else subject.family.module("reference")
+            None if supplied or subject.reference_python else numpy_reference(subject.family)
         )
         # Batch statistics make a score depend on the whole request, which is then scored as it is.
         self._whole = subject.family.declaration.contract.batch_statistics
@@ -74,8 +73,7 @@ class Reference:
         host, family = self._subject.host, self._subject.family
         saved_model = self._subject.saved_model()
         if self._numpy:
-            parsed = [parse_record(record, family.features) for record in records]
-            outputs = self._numpy.scores(read_weights(saved_model), parsed, family)
+            outputs = self._numpy.scores(saved_model, records)
             return [{k: v[n : n + 1] for k, v in outputs.items()} for n in range(len(records))]
         if self._worker is None:
             own = self._subject.reference_python
