@@ -52,15 +52,16 @@ class Connection:
             self._socket.close()
         self._socket = None
 
-    def predict(self, records: Sequence[bytes], scores: bool = True) -> Outputs | None:
+    def predict(self, records: Sequence[bytes | str], scores: bool = True) -> Outputs | None:
         """The model's outputs, or None if the server gives none."""
-        if any(not record or b"\n" in record for record in records):
+        lines = [each.encode() if isinstance(each, str) else each for each in records]
+        if any(not line or b"\n" in line for line in lines):
             # The server would drop or split it, and the scores would no longer line up.
             raise RequestError("baidu_std cannot carry a record that is empty or has a line feed")
         self._requests += 1
         try:
             attachment = ASK_FOR_SCORES if scores else b""
-            frame = self._exchange(encode_request(self._requests, b"\n".join(records), attachment))
+            frame = self._exchange(encode_request(self._requests, b"\n".join(lines), attachment))
         except (OSError, EOFError, FrameError) as error:
             self.close()
             if isinstance(error, TimeoutError):

@@ -363,7 +363,8 @@ def test_a_cut_result_file_is_an_input_error(load, dead_port, tmp_path):
 
 def test_a_connection_gives_scores_or_none():
     with FakeServer() as server, Connection(server.address, 20) as connection:
-        assert connection.predict(RECORDS)["score"].tolist() == fake_scores(RECORDS).tolist()
+        for records in RECORDS, [record.decode() for record in RECORDS]:
+            assert connection.predict(records)["score"].tolist() == fake_scores(RECORDS).tolist()
         with pytest.raises(RequestError, match=r"fail!.*the pretend model refuses"):
             connection.predict([b"fail"])
         for record in b"", b"a\nb":
