@@ -14,6 +14,7 @@ from recqual.analysis.capacity_search import (
     search,
     typable,
 )
+from recqual.analysis.statistics.bounds import least_requests
 from recqual.core.entries import Capacity, Measurement
 from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.modes import Mode
@@ -103,7 +104,7 @@ class _Prober:
             raise InputError("--qps 0 gives the search no start. Give a load, or leave it out.")
         # A little low: a server seldom uses its whole quota when it is saturated.
         share = 0.009 * self.goal.cpu_pct if self.goal.cpu_pct else 0.6
-        source = f"{share:.0%} of saturation ({vetting.saturation_qps:.3g} QPS)"
+        source = f"{share:.0%} of saturation ({typable(vetting.saturation_qps):g} QPS)"
         return typable(share * vetting.saturation_qps), source
 
     def _measure(
@@ -119,6 +120,9 @@ class _Prober:
         title = f"probe {number} of at most {MOST_PROBES}" if purpose == "probe" else "confirming"
         again = ", again" if attempt > 1 else ""
         subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
+        if purpose == "confirmation" and self.goal.p99_ms and qps * duration_s < least_requests(0):
+            least_s = math.ceil(least_requests(0) / qps)
+            subject.say(self.mode, f"too short to prove the bound, which takes {least_s} s or more")
         step = f"{purpose}-{number}-attempt-{attempt}"
         fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
         with fresh_servers(subject, self.mode, step) as servers:
@@ -176,4 +180,5 @@ def _backlog(window: Measurement, result: LoadResult) -> str | None:
     served = result.duration_s / max(result.duration_s, result.elapsed_s - first_s)
     if served >= _LEAST_SERVED:
         return None
-    return f"the server kept up with only {window.actual_qps:.3g} of {window.target_qps:g} QPS"
+    kept_up = typable(window.actual_qps)
+    return f"the server kept up with only {kept_up:g} of {window.target_qps:g} QPS"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from recqual.analysis.capacity_search import Goal, confirm_duration
 from recqual.core.declaration import Contract
 from recqual.core.modes import Mode
 from recqual.core.settings import Settings
@@ -13,6 +14,7 @@ BUILD_S, CONTRACT_S = 25.0, 15.0
 _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
 _PROBES = (2, 6)
+_ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 _VARIANT_REPEATS = 3
 # Of a model like the packaged ones: one record in a batch; scoring the held-out records.
 _RECORD_S, _HELD_OUT_S = 0.0004, 2.0
@@ -41,8 +43,13 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
         least = repeats(settings, len(modes)) * (_START_S + len(settings.qps or [0]) * window)
         most = least * (1 + settings.retries)
     elif marker == "capacity":
-        confirming = _START_S + lead_in + (settings.confirm_duration or 3 * settings.duration)
-        least, most = (probes * (_START_S + window) + confirming for probes in _PROBES)
+        goal = Goal(settings.cpu_target, settings.slo_p99_ms)
+        least, most = (
+            probes * (_START_S + window)
+            + (_START_S + lead_in)
+            + (settings.confirm_duration or confirm_duration(goal, qps, settings.duration))
+            for probes, qps in zip(_PROBES, _ANSWERS_QPS, strict=True)
+        )
     elif marker == "profile":
         fixed = 2 * _START_S + settings.profile_duration
         calls_s = _calls_s(settings, sum(settings.profile_batches)) + _HELD_OUT_S

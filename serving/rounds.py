@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from recqual.analysis.capacity_search import typable
 from recqual.core.entries import BoundJudged, Comparison, Data, Measurement, Point
 from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.modes import Mode
@@ -81,7 +82,7 @@ def _loads(subject: Subject, serving: Serving) -> tuple[list[float], str]:
     if not rates:
         return [], ""
     slowest = min(rates, key=rates.__getitem__)
-    source = f"a third of {slowest}'s saturation ({rates[slowest]:.3g} QPS)"
+    source = f"a third of {slowest}'s saturation ({typable(rates[slowest]):g} QPS)"
     return [calibrated_qps(rates[slowest])], source
 
 

@@ -53,6 +53,14 @@ def test_a_bound_that_no_load_meets_fails(workspace):
         assert "no load met the bound" in found["reason"]
 
 
+def test_a_confirming_run_that_cannot_prove_the_bound_says_so_as_it_starts(workspace):
+    options = ("--slo-p99-ms=5000", "--qps=5", "--duration=0.2", "--confirm-duration=0.2")
+    run = with_endpoint(workspace, *options)
+    assert run.exit_code == 10, run.output
+    if "abnormal twice" not in run.output:
+        assert "too short to prove the bound, which takes" in run.output
+
+
 @pytest.mark.parametrize(
     ("fault", "cause", "attempts"),
     [({"fail_every": 25}, "fail!", [1, 2]), ({"crash_after_requests": 25}, "70", [1])],
