@@ -27,7 +27,7 @@ def serving(record: Record, width: int) -> Iterator[RenderableType]:
             alike = list(group)
             about = f" {model}, {case}{f' on {host}' * several}"
             if load is None:
-                yield text("Not measured", "bold") + text(f":{about}")
+                yield text("Not put under load", "bold") + text(f":{about}")
             else:
                 batch = next((f", batch {f.batch}" for row in alike for f in row.standing), "")
                 yield text("Serving", "bold") + text(f"{about}{batch}, at {units.at_load(load)}")

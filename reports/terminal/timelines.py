@@ -45,7 +45,7 @@ def _op_times(timeline: TimelineTaken, where: str) -> Iterator[RenderableType]:
         f" of {timeline.model}, {timeline.case}{where}, "
         f"{points.label(timeline.mode, timeline.threads)}: "
         f"{units.counted(timeline.traces, 'trace')} at batch {timeline.batch}, "
-        f"{units.ms(timeline.wall_us)} ms"
+        f"{units.ms(timeline.wall_us)} ms; op time adds up over threads"
     )
     table = grid("left", "right", "right")
     for op in ops[:_TOP_OPS]:

@@ -106,7 +106,7 @@ def test_what_is_no_result_shows_its_reason_and_no_number(tmp_path):
     ]
     assert lines_of(tmp_path, entries)[1:6] == [
         "xla void: It compiled.",
-        "Not measured: wd_dcn, usual",
+        "Not put under load: wd_dcn, usual",
         "old wrong scores: 41 differ.",
         "idle not active: No _Mkl op.",
         "",
