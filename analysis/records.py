@@ -21,6 +21,12 @@ _MAX_ID_DIGITS = 18  # always fits int64
 _PROBLEMS_SHOWN = 5
 
 
+def as_bytes(records: Sequence[bytes | str]) -> list[bytes]:
+    if isinstance(records, bytes | str):
+        raise TypeError("predict takes a list of records, not one record")
+    return [each.encode() if isinstance(each, str) else each for each in records]
+
+
 class RecordError(InputError):
     """A record breaks the grammar or does not fit the declared features."""
 

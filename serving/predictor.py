@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recqual.analysis.records import as_bytes
 from recqual.core.entries import Runtime
 from recqual.core.errors import CutShort, ProcessError
 from recqual.core.modes import Mode
@@ -37,10 +38,8 @@ class Predictor:
 
     def fetch(self, tensors: Sequence[str], records: Sequence[bytes | str]) -> Outputs:
         """The values that the named tensors take for this batch."""
-        if isinstance(records, bytes | str):
-            raise TypeError("predict takes a list of records, not one record")
+        raw = as_bytes(records)
         process = self.load()
-        raw = (each.encode() if isinstance(each, str) else each for each in records)
         question = {
             "tensors": list(tensors),
             "records": [base64.b64encode(r).decode() for r in raw],

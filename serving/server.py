@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from recqual.analysis.records import as_bytes
 from recqual.core.errors import ProcessError
 from recqual.core.modes import Mode
 from recqual.hosts.process import Process
@@ -69,9 +70,8 @@ class Client:
 
     def predict(self, records: Sequence[bytes | str]) -> Outputs | None:
         """None if the server returns no scores. A failure raises ProcessError."""
-        raw = [each.encode() if isinstance(each, str) else each for each in records]
         try:
-            return self.caller.predict(raw)
+            return self.caller.predict(as_bytes(records))
         except RequestError as error:
             url = self.server.mode.url
             to = f" to {url}" if url and url not in str(error) else ""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.records import as_bytes
 from recqual.serving.client import replies
 from recqual.serving.client.channel import Reply
 from recqual.serving.client.result import Outcome, Outputs
@@ -54,7 +55,7 @@ class Connection:
 
     def predict(self, records: Sequence[bytes | str], scores: bool = True) -> Outputs | None:
         """The model's outputs, or None if the server gives none."""
-        lines = [each.encode() if isinstance(each, str) else each for each in records]
+        lines = as_bytes(records)
         if any(not line or b"\n" in line for line in lines):
             # The server would drop or split it, and the scores would no longer line up.
             raise RequestError("baidu_std cannot carry a record that is empty or has a line feed")
