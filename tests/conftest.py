@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -49,3 +50,10 @@ def exports(tmp_path_factory, worker_id):
 @pytest.fixture
 def workspace(tmp_path, shared_builds):
     return Workspace(tmp_path / "work space", shared_builds)
+
+
+@pytest.fixture
+def dead_port():
+    with socket.socket() as sock:  # bound, so that nobody else can take it, but not listening
+        sock.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{sock.getsockname()[1]}"

@@ -1,32 +1,24 @@
 """recqual-client against the recordings, and against servers with known faults."""
 
-import contextlib
-import json
 import re
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from support.fake_server import FakeServer, fake_scores
+from support.recordings import FRAMES, RECORDINGS, RECORDS, RUNS, scripted
 
 from recqual.analysis.errors import InputError
-from recqual.serving.client.blocking import Connection, RequestError
 from recqual.serving.client.channel import Reply
 from recqual.serving.client.ledger import Ledger
 from recqual.serving.client.main import main
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.client.schedule import Plan
 
-RECORDINGS = Path(__file__).parents[1] / "data" / "brpc"
-FRAMES = {e["name"]: e["hex"] for e in json.loads((RECORDINGS / "frames.json").read_text())}
-RUNS = json.loads((RECORDINGS / "client_runs.json").read_text())
-RECORDS = [b"g=0.5;t=1,2,3;w=4,5;p=6", b"g=0.25;t=7,8;w=9;p=10,11", b"g=1.0;t=12;w=13,14,15;p=16"]
 PATIENT = {"timeout_ms": 20_000}
 
 
@@ -51,31 +43,6 @@ def load(tsv, tmp_path, capsys):
         return code, LoadResult.load(path), output.err
 
     return run
-
-
-@pytest.fixture
-def dead_port():
-    with socket.socket() as sock:  # bound, so that nobody else can take it, but not listening
-        sock.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{sock.getsockname()[1]}"
-
-
-@contextlib.contextmanager
-def scripted(reply):
-    """A server that answers one request with these bytes. Gives its address and the request."""
-    received = []
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(20)
-
-        def serve():
-            with listener.accept()[0] as sock:
-                received.append(sock.recv(65536))
-                sock.sendall(reply)
-
-        thread = threading.Thread(target=serve)
-        thread.start()
-        yield f"127.0.0.1:{listener.getsockname()[1]}", received
-        thread.join()
 
 
 def summary(text):
@@ -359,32 +326,3 @@ def test_a_cut_result_file_is_an_input_error(load, dead_port, tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=r"result\.npz is not a whole result"):
         LoadResult.load(path)
-
-
-def test_a_connection_gives_scores_or_none():
-    with FakeServer() as server, Connection(server.address, 20) as connection:
-        for records in RECORDS, [record.decode() for record in RECORDS]:
-            assert connection.predict(records)["score"].tolist() == fake_scores(RECORDS).tolist()
-        with pytest.raises(RequestError, match=r"fail!.*the pretend model refuses"):
-            connection.predict([b"fail"])
-        for record in b"", b"a\nb":
-            with pytest.raises(RequestError, match="cannot carry"):
-                connection.predict([b"a", record])
-    with FakeServer(scores=False) as server, Connection(server.address, 20) as connection:
-        assert connection.predict(RECORDS) is None
-        with pytest.raises(RequestError, match=r'fail!"$'):
-            connection.predict([b"fail"])
-
-
-def test_a_connection_names_each_fault(dead_port):
-    with pytest.raises(RequestError, match="Connection refused"):
-        Connection(dead_port, 20).predict(RECORDS)
-    with FakeServer(silent_after=0) as server, pytest.raises(RequestError, match="timeout=200ms"):
-        Connection(server.address, 0.2).predict(RECORDS)
-    with FakeServer(crash_after_requests=0) as server, pytest.raises(RequestError, match="Lost"):
-        Connection(server.address, 20).predict(RECORDS)
-    with (
-        scripted(bytes.fromhex(FRAMES["response_batch1"])) as (address, _),
-        pytest.raises(RequestError, match="another request"),
-    ):
-        Connection(address, 20).predict(RECORDS)

@@ -2,7 +2,6 @@
 
 import contextlib
 import http.server
-import socket
 import subprocess
 import threading
 
@@ -38,13 +37,6 @@ def faulty(scheme, tmp_path):
             return running.enter_context(serving(command(**flags), tmp_path / "log")).urls[scheme]
 
         yield start
-
-
-@pytest.fixture
-def dead_port():
-    with socket.socket() as sock:  # bound, so that nobody else can take it, but not listening
-        sock.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{sock.getsockname()[1]}"
 
 
 @both
