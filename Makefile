@@ -6,7 +6,7 @@ ARGS ?=
 # Python compiles those as it meets them, unless it is told to keep no bytecode.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
-.PHONY: qualify test lint bench install
+.PHONY: qualify test test-quick lint bench install
 
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
@@ -14,6 +14,14 @@ qualify: install
 # The tests spend a third of their time waiting, so three workers fill two cores.
 test: install
 	$(BIN)/pytest tests -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# For use between commits: the tests that start no server and build no model. Under a minute.
+QUICK := core reports project/test_released_reports.py project/test_stored_formats.py \
+	project/test_docs.py serving/test_judging.py serving/test_capacity_verdict.py \
+	tools/test_compare.py tools/test_notes.py profile/test_figures.py analysis/test_statistics.py
+
+test-quick: install
+	$(BIN)/pytest $(addprefix tests/,$(QUICK)) -q -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import pytest
 
 from recqual.core.entries.preflight import Readiness
+from recqual.core.entries.preflight import ReadinessItem as Item
 from recqual.core.errors import InputError
 from recqual.core.selection import at_each_threads
 from recqual.fixtures.run import RUN
 from recqual.hosts.host import Host
-from recqual.hosts.preflight.items import Item, refused
+from recqual.hosts.preflight.items import refused
 from recqual.hosts.preflight.subjects import Preflight, configured_modes
 from recqual.serving.instances.placing import place
 

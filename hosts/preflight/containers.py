@@ -1,9 +1,10 @@
 """Whether a container is there, and sees what a run hands to it."""
 
 from recqual.core.containers import short_id
+from recqual.core.entries.preflight import ReadinessItem as Item
 from recqual.core.errors import InputError, ProcessError, Unavailable
 from recqual.hosts.host import Host
-from recqual.hosts.preflight.items import Item, blocked, ready, refused, skipped, warning
+from recqual.hosts.preflight.items import blocked, ready, refused, skipped, warning
 
 
 def container_items(host: Host, name: str | None) -> list[Item]:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from recqual.core.entries.preflight import ReadinessItem as Item
 from recqual.core.modes import Mode
 from recqual.core.values import cpu_list, cpu_set
 from recqual.hosts.cgroups import cfs_quotas
 from recqual.hosts.host import Host
 from recqual.hosts.pinning import Pinning
-from recqual.hosts.preflight.items import Item, blocked, ready, warning
+from recqual.hosts.preflight.items import blocked, ready, warning
 from recqual.hosts.process import Launch
 
 _THREADS = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")

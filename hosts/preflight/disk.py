@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from recqual.hosts.preflight.items import Item, blocked, ready, warning
+from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.hosts.preflight.items import blocked, ready, warning
 
 _GIB = 1 << 30
 # A packaged family's build and its checkpoint take a few hundred MiB. Users' TSVs reach 2 GiB.

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from recqual.hosts.preflight.items import Item, not_checked, ready, warning
+from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.hosts.preflight.items import not_checked, ready, warning
 
 _SAMPLE_S = 1.0
 _BUSY_CORES, _BUSY_SHARE = 0.25, 0.02  # noisy above both

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from recqual.core.binaries import BinariesBuild
+from recqual.core.entries.preflight import ReadinessItem as Item
 from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.hosts.host import Host
-from recqual.hosts.preflight.items import Item, blocked, not_checked, ready, refused, warning
+from recqual.hosts.preflight.items import blocked, not_checked, ready, refused, warning
 
 
 class Interpreters:

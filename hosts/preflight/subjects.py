@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from recqual.core.entries.preflight import ReadinessItem as Item
 from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
 from recqual.core.modes import Mode
 from recqual.core.selection import declared_mode
@@ -13,7 +14,7 @@ from recqual.hosts.machine import describe_machine
 from recqual.hosts.preflight import cpus, noise
 from recqual.hosts.preflight.containers import container_items
 from recqual.hosts.preflight.disk import free_disk
-from recqual.hosts.preflight.items import Item, not_checked, ready, refused
+from recqual.hosts.preflight.items import not_checked, ready, refused
 from recqual.hosts.preflight.programs import Interpreters, binary, build_command
 
 # Gives a mode once for each of its instances.

@@ -7,23 +7,12 @@ import json
 import shutil
 
 import pytest
-from support.workspace import REPOSITORY
+from support.stored import STORED, holds
 
 from recqual.core.family import load_family
 from recqual.core.record import Record
 from recqual.core.settings import configure
 from recqual.reports.draw import draw
-
-STORED = REPOSITORY / "tests/data/format-1"
-
-
-def holds(read, stored):
-    """Whether all that was stored is still there. A later version may add to it."""
-    if isinstance(stored, dict):
-        return all(key in read and holds(read[key], value) for key, value in stored.items())
-    if isinstance(stored, list):
-        return len(read) == len(stored) and all(map(holds, read, stored))
-    return read == stored
 
 
 @pytest.mark.parametrize(

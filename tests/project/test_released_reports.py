@@ -1,0 +1,70 @@
+"""What release 0.1.0 drew of the stored runs, and the names that its manual imports.
+
+tests/data/released-reports was written by that release. Never edit it to get a pass.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import xml.etree.ElementTree as ET
+
+import pytest
+from support.stored import STORED, holds
+
+from recqual.core.record import Record
+from recqual.reports.draw import draw
+from recqual.reports.terminal.summary import summary
+
+RELEASED = STORED.parent / "released-reports"
+DOCUMENTED = {
+    "recqual": "Benchmark DataEntry",
+    "recqual.serving.client.blocking": "Connection",
+    "recqual.serving.client.result": "LoadResult Outcome",
+    "recqual.worker.model.parser": "Input",
+    "recqual.worker.model.inputs": "padded mask pooled by_slot flat_slots densified table",
+    "recqual.worker.model.layers": "linear mlp add_bias scaled cross_network",
+    "recqual.worker.model.interactions": "pairwise_dots factorisation_machine cosine",
+    "recqual.worker.model.attention": "masked_mean target_attention transformer_block",
+    "recqual.worker.model.experts": "mmoe",
+    "recqual.worker.model.variables": "normal",
+}
+
+
+@pytest.fixture(scope="module", params=sorted(path.name for path in RELEASED.iterdir()))
+def run(request, tmp_path_factory):
+    folder = shutil.copytree(STORED / request.param, tmp_path_factory.mktemp("run") / request.param)
+    draw(folder)
+    return folder
+
+
+def released(run, name):
+    return (RELEASED / run.name / name).read_text()
+
+
+def test_report_json_keeps_every_key_and_value(run):
+    now = json.loads((run / "report.json").read_text())
+    for key, value in json.loads(released(run, "report.json")).items():
+        assert holds(now[key], value), f"{key} was {value}, and is {now[key]}"
+
+
+def test_results_csv_is_the_same(run):
+    now = [path.read_text() for path in run.glob("*/results.csv")]
+    assert now == [path.read_text() for path in (RELEASED / run.name).glob("results.csv")]
+
+
+def test_junit_xml_is_the_same(run):
+    now = ET.canonicalize(from_file=run / "junit.xml", strip_text=True)
+    assert now == ET.canonicalize(released(run, "junit.xml"), strip_text=True)
+
+
+def test_the_terminal_shows_the_same(run):
+    *lines, _ = summary(Record.read(run), 120, colour=False).splitlines()
+    assert lines == released(run, "terminal.txt").splitlines()
+
+
+def test_what_the_manual_imports_is_there():
+    lines = [f"from {name} import {', '.join(each.split())}" for name, each in DOCUMENTED.items()]
+    # In a process of its own, since some of them bring TensorFlow.
+    done = subprocess.run([sys.executable, "-c", "\n".join(lines)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
