@@ -5,10 +5,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from recqual.core.binaries import BinariesBuild
+from recqual.core.config.modes import Mode
+from recqual.core.config.tables import BinariesBuild
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, Unavailable
-from recqual.core.modes import Mode
-from recqual.core.workspace import shown
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch
 

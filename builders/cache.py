@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from recqual.core.config.workspace import shown
 from recqual.core.files import write_text
-from recqual.core.workspace import shown
 from recqual.hosts.host import progress
 
 FORMAT = 1

@@ -5,8 +5,8 @@ from pathlib import Path
 from recqual.builders import tsv
 from recqual.builders.cache import Receipt, made_once, version_of
 from recqual.builders.entries import build_entries
-from recqual.core.family import Family
-from recqual.core.workspace import Workspace
+from recqual.core.config.family import Family
+from recqual.core.config.workspace import Workspace
 from recqual.hosts import staging
 from recqual.hosts.host import progress
 

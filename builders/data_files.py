@@ -5,10 +5,10 @@ from pathlib import Path
 
 from recqual.analysis.records import RecordError, parse_record
 from recqual.analysis.tsv_text import MAX_LINE_BYTES
-from recqual.core.benchmark import Benchmark
-from recqual.core.benchmark_file import FILE, blamed
+from recqual.core.config.benchmark import Benchmark
+from recqual.core.config.benchmark_file import FILE, blamed
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
-from recqual.core.workspace import shown
 
 _MOST_RECORD_BYTES = MAX_LINE_BYTES - 64  # its line has an id and a label too
 

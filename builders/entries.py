@@ -8,14 +8,14 @@ from typing import Literal
 
 from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
 from recqual.builders.data_files import find_files, generate_files, label_of, read_file, request_of
-from recqual.builders.holding import hold, inputs_folder, is_as_at_first, record_files
-from recqual.core.benchmark import Benchmark
-from recqual.core.benchmark_file import FILE, defines
-from recqual.core.data_entries import NAMES, RAW
+from recqual.builders.run_inputs import hold, inputs_folder, is_as_at_first, record_files
+from recqual.core.config.benchmark import Benchmark
+from recqual.core.config.benchmark_file import FILE, defines
+from recqual.core.config.data_entries import NAMES, RAW
+from recqual.core.config.family import Family
+from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
-from recqual.core.family import Family
-from recqual.core.input_files import files_of, sha256
-from recqual.core.workspace import Workspace, shown
+from recqual.core.results.input_files import files_of, sha256
 from recqual.hosts.host import Host, progress
 
 Use = Literal["benchmark", "validation"]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
 from recqual.analysis.tsv import Records
-from recqual.builders.holding import inputs_folder, record_files
-from recqual.builders.supplied_records import vet_records
-from recqual.core.declaration import Training
-from recqual.core.family import Family
+from recqual.builders.run_inputs import inputs_folder, record_files
+from recqual.builders.supplied_records import check_supplied_records
+from recqual.core.config.declaration import Training
+from recqual.core.config.family import Family
 from recqual.core.files import replacing
 from recqual.hosts.host import Host
 from recqual.worker.data.formatting import format_records
@@ -36,7 +36,7 @@ def held_out(
         if family.is_declared:
             data.columns_for(list(declared.contract.outputs))
         if settings.labelled:
-            vet_records(host, family, Records(given))
+            check_supplied_records(host, family, Records(given))
         record_files(host, family.name, "data", [given])
         return HeldOut(data, is_trained=is_trained or not family.is_declared)
     if given:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
-from recqual.core.declaration import Declaration
+from recqual.core.config.declaration import Declaration
+from recqual.core.config.family import Family
+from recqual.core.config.modes import REPEATABLE
+from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
-from recqual.core.family import Family
-from recqual.core.modes import REPEATABLE
-from recqual.core.workspace import Workspace, shown
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.hosts.interpreters import describe_interpreter

@@ -11,9 +11,9 @@ from recqual.analysis.tsv import Records
 from recqual.builders.binaries import local_file, prepare_binaries, programs_of
 from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
-from recqual.builders.holding import hold, inputs_folder, model_files, record_files
 from recqual.builders.model import Build
-from recqual.builders.supplied_records import vet_records
+from recqual.builders.run_inputs import hold, inputs_folder, model_files, record_files
+from recqual.builders.supplied_records import check_supplied_records
 from recqual.builders.used_model import (
     UsedModel,
     built_variant,
@@ -23,11 +23,11 @@ from recqual.builders.used_model import (
 )
 from recqual.builders.used_records import prepare_records
 from recqual.builders.variants import build_variants
-from recqual.core.entries import InputFile, VariantUsed
+from recqual.core.config.family import Family
+from recqual.core.config.modes import Mode
+from recqual.core.config.variants import BUILT_IN, variant_names
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
-from recqual.core.family import Family
-from recqual.core.modes import Mode
-from recqual.core.variants import BUILT_IN, variant_names
+from recqual.core.results.entries import InputFile, VariantUsed
 from recqual.hosts.host import Host, file_name
 from recqual.hosts.interpreters import describe_interpreter
 
@@ -35,7 +35,7 @@ Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
-class Held:
+class RunInput:
     """The run's own link or copy, with the receipts by which a change would show."""
 
     path: Path
@@ -74,10 +74,10 @@ class Preparation:
 
         return self._once(("model", family), make)
 
-    def variant(self, family: Family, name: str) -> Held:
+    def variant(self, family: Family, name: str) -> RunInput:
         """Raises Unavailable if it does not apply to this model."""
 
-        def make() -> Held:
+        def make() -> RunInput:
             used = self.variant_used(family, name)
             own = inputs_folder(self._host, family) / "variants" / file_name(name) / "1"
             return self._hold_model(family, Path(used.path), own, used.origin == "supplied")
@@ -110,30 +110,30 @@ class Preparation:
             ("records", family, case), lambda: prepare_records(self._host, family, case)
         )
 
-    def held_model(self, family: Family) -> Held:
-        def make() -> Held:
+    def run_model(self, family: Family) -> RunInput:
+        def make() -> RunInput:
             used, own = self.model(family), inputs_folder(self._host, family) / "saved_model" / "1"
             return self._hold_model(family, used.graph.path, own, used.entry.origin == "supplied")
 
         return self._once(("held model", family), make)
 
-    def held_tsv(self, family: Family, case: str) -> Held:
-        def make() -> Held:
+    def run_tsv(self, family: Family, case: str) -> RunInput:
+        def make() -> RunInput:
             tsv, own = (
                 self.records(family, case).path,
                 inputs_folder(self._host, family) / file_name(case),
             )
             files = hold([tsv], tsv.parent, own, bool(self._host.settings.tsv))
-            return Held(files[0], record_files(self._host, family.name, "data", files))
+            return RunInput(files[0], record_files(self._host, family.name, "data", files))
 
         return self._once(("held tsv", family, case), make)
 
-    def held_records(self, family: Family, case: str) -> Records:
+    def run_records(self, family: Family, case: str) -> Records:
         def make() -> Records:
             records = self.records(family, case)
             if self._host.settings.tsv:
-                vet_records(self._host, family, records)
-            return records.reopened(self.held_tsv(family, case).path)
+                check_supplied_records(self._host, family, records)
+            return records.reopened(self.run_tsv(family, case).path)
 
         return self._once(("held records", family, case), make)
 
@@ -179,9 +179,9 @@ class Preparation:
         original = self._original(family).entry if name in BUILT_IN else None
         return UsedModel(graph, in_place_of_original(self._host, family, original, variant, graph))
 
-    def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> Held:
+    def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> RunInput:
         files = hold(model_files(origin), origin, own, is_supplied)
-        return Held(own, record_files(self._host, family.name, "model", files))
+        return RunInput(own, record_files(self._host, family.name, "model", files))
 
     def _once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         if key not in self._made:

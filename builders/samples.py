@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from recqual.builders.data_files import generate_files, request_of
-from recqual.core.benchmark_file import defines
-from recqual.core.family import Family
+from recqual.core.config.benchmark_file import defines
+from recqual.core.config.family import Family
 from recqual.worker.features import Feature
 
 _FILES = 8

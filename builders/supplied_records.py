@@ -3,12 +3,12 @@
 from recqual.analysis.records import check_records
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
+from recqual.core.config.family import Family
 from recqual.core.errors import InputError
-from recqual.core.family import Family
 from recqual.hosts.host import Host
 
 
-def vet_records(host: Host, family: Family, records: Records) -> None:
+def check_supplied_records(host: Host, family: Family, records: Records) -> None:
     """Refuse what the family's own model would. A model that was brought may take more."""
     doubts = []
     if family.is_declared and (found := check_records(records, family.features)).bad_rows:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from recqual.builders.samples import sound_features
-from recqual.core.family import Family
+from recqual.core.config.family import Family
 from recqual.core.files import replacing
 from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator
 from recqual.worker.data.formatting import format_records, format_rows

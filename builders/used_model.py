@@ -8,15 +8,15 @@ from recqual.analysis.graph import Graph, find_saved_model, read_graph
 from recqual.analysis.storage import storage
 from recqual.builders.cache import version_of
 from recqual.builders.environment import Interpreters
-from recqual.builders.holding import model_files, record_supplied
 from recqual.builders.model import Build, build_model
+from recqual.builders.run_inputs import model_files, record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.builders.variant_label import read_label
-from recqual.core.entries import ModelUsed, OpRow, StorageRow, VariantUsed
-from recqual.core.family import Family
-from recqual.core.input_files import sha256
-from recqual.core.inventory import inventory
-from recqual.core.variants import describe_variant
+from recqual.core.config.family import Family
+from recqual.core.config.inventory import inventory
+from recqual.core.config.variants import describe_variant
+from recqual.core.results.entries import ModelUsed, OpRow, StorageRow, VariantUsed
+from recqual.core.results.input_files import sha256
 from recqual.hosts.host import Host
 
 

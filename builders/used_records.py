@@ -7,15 +7,14 @@ from recqual.analysis.tsv import Records
 from recqual.builders.cache import version_of
 from recqual.builders.data import build_tsv, work_of
 from recqual.builders.entries import prepare_entries
-from recqual.builders.holding import record_supplied
+from recqual.builders.run_inputs import record_supplied
 from recqual.builders.store.fetching import fetch
-from recqual.core.benchmark import DataEntry
-from recqual.core.benchmark_file import defines
-from recqual.core.benchmark_settings import capped_batches
-from recqual.core.data_entries import entry_reader, record_entry
-from recqual.core.entries import DataUsed, Shown
-from recqual.core.family import Family
-from recqual.core.showing import exhibit, shown_rows
+from recqual.core.config.benchmark import DataEntry
+from recqual.core.config.benchmark_file import defines
+from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
+from recqual.core.config.family import Family
+from recqual.core.config.selected_families import capped_batches
+from recqual.core.results.entries import DataUsed, Shown
 from recqual.hosts.host import Host
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from recqual.core.entries import Data
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
-from recqual.core.workspace import shown
+from recqual.core.results.entries import Data
 
 _FILE = Path("assets.extra", "recqual_variant.json")
 

@@ -14,13 +14,13 @@ from recqual.builders.cache import Receipt, made_together, version_of
 from recqual.builders.compression.draft import CannotRewrite
 from recqual.builders.compression.rewriting import rewrite
 from recqual.builders.environment import Interpreters
-from recqual.builders.holding import model_files
 from recqual.builders.model import Build
+from recqual.builders.run_inputs import model_files
 from recqual.builders.variant_label import write_label
+from recqual.core.config.modes import REPEATABLE
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, Unavailable
-from recqual.core.input_files import sha256
-from recqual.core.modes import REPEATABLE
-from recqual.core.workspace import shown
+from recqual.core.results.input_files import sha256
 from recqual.hosts import staging
 from recqual.hosts.host import Host, file_name, progress
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
-from recqual.core.workspace import shown
 
 
 @contextmanager

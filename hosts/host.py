@@ -15,8 +15,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from recqual.core.entries import Command, Entry, Note
-from recqual.core.settings import Configuration
+from recqual.core.config.settings import Configuration
+from recqual.core.results.entries import Command, Entry, Note
 from recqual.hosts import signals
 from recqual.hosts.containers.container import Container
 from recqual.hosts.containers.finding import Containers

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from recqual.core.entries import Interpreter
+from recqual.core.results.entries import Interpreter
 from recqual.hosts.host import Host
 
 

@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from recqual.core.config.secrets import TOKEN_VARIABLE
+from recqual.core.config.values import cpu_set
 from recqual.core.errors import ProcessError
-from recqual.core.secrets import TOKEN_VARIABLE
-from recqual.core.values import cpu_set
 from recqual.hosts import signals
 from recqual.hosts.containers.finding import Containers
 from recqual.hosts.containers.process import ContainerProcess, plan

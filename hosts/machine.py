@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from recqual.core.entries import Machine
-from recqual.core.values import cpu_list
+from recqual.core.config.values import cpu_list
+from recqual.core.results.entries import Machine
 from recqual.hosts.cgroups import cfs_quotas, quota_cores
 
 # An Arm kernel gives numbers where x86 gives a name.

@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Callable, Sequence
 
-from recqual.core.values import cpu_set
+from recqual.core.config.values import cpu_set
 from recqual.hosts.containers.container import Container
 from recqual.hosts.process import Launch
 

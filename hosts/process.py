@@ -15,8 +15,8 @@ from typing import Self
 
 import psutil
 
+from recqual.core.config.workspace import shown
 from recqual.core.errors import CutShort, ProcessError
-from recqual.core.workspace import shown
 from recqual.hosts import signals
 
 _GRACE_S = 5.0

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import recqual.worker
-from recqual.core.family import Family
-from recqual.core.workspace import Workspace
+from recqual.core.config.family import Family
+from recqual.core.config.workspace import Workspace
 
 Sources = Mapping[str, bytes]  # contents by relative path
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from recqual.core.config.settings import Configuration
 from recqual.core.errors import InputError
-from recqual.core.settings import Configuration
 from recqual.hosts.host import progress
 
 _HELD = "RECQUAL_TURN_HELD"

@@ -6,8 +6,8 @@ import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from recqual.core.config.modes import REPEATABLE
 from recqual.core.errors import ProcessError
-from recqual.core.modes import REPEATABLE
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
 from recqual.serving.client.blocking import Connection, RequestError

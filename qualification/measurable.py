@@ -2,12 +2,12 @@
 
 import pytest
 
-from recqual.core.entries import Measurement
+from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Measurement
+from recqual.serving.mode_check import Vetting
 from recqual.serving.points import windows_of
 from recqual.serving.rounds import Serving
-from recqual.serving.vetting import Vetting
 
 
 def require_sound(vetting: Vetting, mode: Mode) -> None:

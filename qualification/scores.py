@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recqual.core.family import Family
+from recqual.core.config.family import Family
 from recqual.qualification.wording import excerpt, shape
 from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
 from recqual.qualification.measurable import measured_windows, require_passed
 from recqual.serving.baseline import judge_against_baseline
 from recqual.serving.rounds import measure_modes

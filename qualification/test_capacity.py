@@ -2,12 +2,12 @@
 
 import pytest
 
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
 from recqual.qualification.measurable import require_measurable, require_passed
 from recqual.serving.capacity import find_capacity, goal_of
+from recqual.serving.mode_check import vet
 from recqual.serving.reference import reference_of
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import vet
 
 pytestmark = pytest.mark.capacity
 

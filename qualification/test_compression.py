@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from recqual.core.entries import VariantCompared
+from recqual.core.config.modes import Mode
+from recqual.core.config.variants import variant_names
 from recqual.core.errors import EXPECTED_ERRORS, CutShort, Inconclusive, ProcessError
-from recqual.core.modes import Mode
-from recqual.core.variants import variant_names
+from recqual.core.results.entries import VariantCompared
 from recqual.fixtures.run import RUN
 from recqual.qualification.held_out import held_out_of
 from recqual.serving.profiling.plan import needs_a_server

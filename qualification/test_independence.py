@@ -14,8 +14,8 @@ from recqual.builders import strategies
 from recqual.builders.faults import refusals
 from recqual.builders.samples import sound_features
 from recqual.builders.tsv import draw_records
-from recqual.core.entries import ModelUsed
-from recqual.core.family import Family
+from recqual.core.config.family import Family
+from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import first_difference, scores_of_valid
 from recqual.qualification.wording import excerpt
 from recqual.serving.client.result import Outputs

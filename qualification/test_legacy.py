@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from recqual.core.config.family import Family
 from recqual.core.errors import Inconclusive
-from recqual.core.family import Family
 from recqual.fixtures.run import RUN
 from recqual.fixtures.subjects import unmeasured_subject_of
 from recqual.hosts.host import Host
 from recqual.hosts.interpreters import describe_interpreter
 from recqual.qualification.legacy import Requests, Scored, Trial, try_legacy
+from recqual.serving.mode_check import frozen_records
 from recqual.serving.reference import Reference, proves_nothing, reference_of
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import frozen_records
 
 pytestmark = [pytest.mark.contract, pytest.mark.needs("legacy_python", "legacy_container")]
 

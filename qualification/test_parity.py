@@ -2,12 +2,12 @@
 
 import pytest
 
-from recqual.core.entries import Vetted
+from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive
-from recqual.core.modes import Mode
+from recqual.core.results.entries import ModeChecked
+from recqual.serving.mode_check import Vetting, vet
 from recqual.serving.reference import reference_of
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import Vetting, vet
 
 pytestmark = [pytest.mark.parity, pytest.mark.serving, pytest.mark.timeline, pytest.mark.capacity]
 
@@ -41,6 +41,6 @@ def test_the_mode_was_active(vetting: Vetting, mode: Mode) -> None:
     assert found.active, f"{mode.label} was not active, so it was not measured\n{found.evidence}"
 
 
-def _found(vetting: Vetting, mode: Mode) -> Vetted:
+def _found(vetting: Vetting, mode: Mode) -> ModeChecked:
     assert vetting.found, f"{mode.label}: {vetting.failure}"
     return vetting.found

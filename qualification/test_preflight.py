@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import pytest
 
-from recqual.core.entries.preflight import Readiness
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.config.selection import at_each_threads
 from recqual.core.errors import InputError
-from recqual.core.selection import at_each_threads
+from recqual.core.results.entries.run import Readiness
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.fixtures.run import RUN
 from recqual.hosts.host import Host
 from recqual.hosts.preflight.items import refused

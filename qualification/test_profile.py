@@ -2,9 +2,9 @@
 
 import pytest
 
-from recqual.core.entries import Profiled
+from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Profiled
 from recqual.qualification.held_out import held_out_of
 from recqual.serving.profiling.checking import VACUOUS
 from recqual.serving.profiling.profile import profile, validate

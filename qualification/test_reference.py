@@ -6,8 +6,8 @@ import pytest
 
 from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.inspection.comparison import Row, compare
-from recqual.core.entries import ReferenceCompared, ReferenceRow
-from recqual.core.family import Family
+from recqual.core.config.family import Family
+from recqual.core.results.entries import ReferenceCompared, ReferenceRow
 from recqual.hosts.host import Host
 
 pytestmark = [pytest.mark.contract, pytest.mark.needs("reference")]

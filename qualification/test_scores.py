@@ -7,10 +7,10 @@ import pytest
 
 from recqual.analysis.tsv import Records
 from recqual.builders.tsv import draw_records
-from recqual.core.entries import ModelUsed
+from recqual.core.config.family import Family
+from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
-from recqual.core.family import Family
-from recqual.core.numpy_reference import numpy_reference
+from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused

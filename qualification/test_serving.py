@@ -2,10 +2,10 @@
 
 import pytest
 
-from recqual.core.comparing.ratios import METRIC_NAMES, last_attempts, signed_gate
-from recqual.core.entries import Measurement
+from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive
-from recqual.core.modes import Mode
+from recqual.core.results.compare import METRIC_NAMES, last_attempts, signed_gate
+from recqual.core.results.entries import Measurement
 from recqual.qualification.measurable import measured_windows, require_passed
 from recqual.serving.comparing import baseline_of
 from recqual.serving.points import windows_of

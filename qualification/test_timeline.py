@@ -2,14 +2,14 @@
 
 import pytest
 
-from recqual.core.entries import TimelineTaken
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import TimelineTaken
 from recqual.qualification.measurable import require_sound
 from recqual.serving.comparing import baseline_of
+from recqual.serving.mode_check import vet
 from recqual.serving.reference import reference_of
 from recqual.serving.subject import Subject
 from recqual.serving.tracing import compare_timelines, trace
-from recqual.serving.vetting import vet
 
 pytestmark = pytest.mark.timeline
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from recqual.core.entries import Profiled, VariantCompared
-from recqual.core.entries.profile import Alone, Estimate
-from recqual.core.record import Record
-from recqual.reports import outcomes, points, units
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import outcomes
+from recqual.core.results.entries import Profiled, VariantCompared
+from recqual.core.results.entries.profile import Unserved
+from recqual.core.results.record import Record
+from recqual.reports import points, units
 
 Kind = TypeVar("Kind", Profiled, VariantCompared)
 
@@ -53,7 +55,7 @@ def flaws(record: Record) -> Iterator[tuple[str, set[str]]]:
     yield from _without_entry(record)
 
 
-def _flaws(found: Alone) -> set[str]:
+def _flaws(found: Unserved) -> set[str]:
     return {found.fault} if found.fault else {"outputs not checked"} if found.unchecked else set()
 
 
@@ -77,11 +79,11 @@ def _without_entry(record: Record) -> Iterator[tuple[str, set[str]]]:
 def measured_modes(record: Record, host: str, model: str) -> dict[str, str]:
     """The anchor of the section that has each mode's figures."""
     entries = [("compression", each) for each in record.all(VariantCompared)]
-    both: list[tuple[str, Alone]] = [*entries, *(("profile", e) for e in record.all(Profiled))]
+    both: list[tuple[str, Unserved]] = [*entries, *(("profile", e) for e in record.all(Profiled))]
     return {e.mode: at for at, e in both if (e.host, e.model) == (host, model) and not e.fault}
 
 
-def span(found: Estimate, written: Callable[[float | None], str]) -> str:
+def span(found: Interval, written: Callable[[float | None], str]) -> str:
     if found.low is None and found.high is None:
         return "" if found.value is None else "no interval"
     return " to ".join("?" if side is None else written(side) for side in (found.low, found.high))
@@ -95,7 +97,7 @@ def times(ratio: float | None) -> str:
     return units.MISSING if ratio is None else f"{ratio:.2f}×"
 
 
-def about_labels(entries: Sequence[Alone]) -> list[str]:
+def about_labels(entries: Sequence[Unserved]) -> list[str]:
     synthetic = (
         "The labels are synthetic: a planted rule gives them to held-out records that training "
         "never saw. They say nothing of accuracy on real traffic."

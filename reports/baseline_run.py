@@ -8,9 +8,9 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from recqual.core.comparing.set_up import Difference, differences, set_up_of
-from recqual.core.entries import BaselineJudged, BaselineUsed, Comparison
-from recqual.core.record import Record
+from recqual.core.results.entries import BaselineJudged, BaselineUsed, Comparison
+from recqual.core.results.record import Record
+from recqual.core.results.set_up import Difference, differences, set_up_of
 from recqual.reports import points, units, wording
 from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from rich.console import RenderableType
 from rich.text import Text
 
-from recqual.core.entries import Capacity, Measurement, Served
-from recqual.core.record import Record
-from recqual.reports import history, outcomes, points, units, wording
+from recqual.core.results import attempts, outcomes
+from recqual.core.results.entries import Capacity, Measurement, Served
+from recqual.core.results.record import Record
+from recqual.reports import points, units, wording
 from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
 
 
@@ -82,7 +83,7 @@ class Searched:
 
 
 def searches(record: Record) -> list[Searched]:
-    windows = [each for each in history.windows(record)[0] if each.purpose != "serving"]
+    windows = [each for each in attempts.windows(record)[0] if each.purpose != "serving"]
     found = {_key(each): each for each in record.all(Capacity)}
     served: dict[tuple[object, ...], Served] = {_key(each): each for each in windows}
     return [

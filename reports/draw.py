@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from recqual.core.files import write_text
-from recqual.core.record import Record
-from recqual.core.verdict import Verdict, judge
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import Verdict, judge
 from recqual.reports.html_report import html_report
 from recqual.reports.json_report import json_report
 from recqual.reports.junit import junit

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recqual.core.entries import Served
-from recqual.core.record import Record
-from recqual.reports import outcomes, points, units
+from recqual.core.results import outcomes
+from recqual.core.results.entries import Served
+from recqual.core.results.record import Record
+from recqual.reports import points, units
 
 _MOST_NAMES = 2
 

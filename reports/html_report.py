@@ -11,10 +11,10 @@ from pytest_html.report_data import ReportData
 from pytest_html.selfcontained_report import SelfContainedReport
 from pytest_html.util import _process_css, _read_template
 
-from recqual.core.record import Record
-from recqual.core.verdict import Verdict
-from recqual.reports import history, page, units
-from recqual.reports.outcomes import Outcome, outcomes
+from recqual.core.results.outcomes import Outcome, outcomes
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import Verdict
+from recqual.reports import page, units, wording
 from recqual.reports.replay import explain, private_config, replay
 
 _RESOURCES = Path(pytest_html.__file__).with_name("resources")
@@ -51,7 +51,7 @@ class _RunTemplate:
 
     def __init__(self, record: Record) -> None:
         date, _, time = units.moment((record.ended or record.started).time).partition(" ")
-        took = f"The run took {history.took(record)}." if record.ended else ""
+        took = f"The run took {wording.took(record)}." if record.ended else ""
         self._times = {"date": date, "time": time, "run_count": took}
 
     def render(self, **values: Any) -> str:

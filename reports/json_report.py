@@ -4,12 +4,12 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from recqual.core import entries
-from recqual.core.comparing.hosts import compare_hosts
-from recqual.core.record import Record
-from recqual.core.verdict import Verdict
-from recqual.reports import baseline_run, history
-from recqual.reports.outcomes import NEVER_RAN, outcomes
+from recqual.core.results import attempts, entries
+from recqual.core.results.hosts import compare_hosts
+from recqual.core.results.outcomes import NEVER_RAN, outcomes
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import Verdict
+from recqual.reports import baseline_run
 from recqual.reports.overview import unchecked
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
@@ -20,13 +20,13 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "checks": entries.Check,
     "points": entries.Point,
     "baseline_checks": entries.BaselineJudged,
-    "bounds": entries.BoundJudged,
+    "bounds": entries.SloJudged,
     "capacities": entries.Capacity,
     "profiles": entries.Profiled,
     "variant_comparisons": entries.VariantCompared,
     "variants": entries.VariantUsed,
     "shown": entries.Shown,
-    "vetted": entries.Vetted,
+    "vetted": entries.ModeChecked,
     "machines": entries.Machine,
     "remote_hosts": entries.RemoteHost,
     "containers": entries.ContainerUsed,
@@ -46,7 +46,7 @@ _LISTS: dict[str, type[entries.Entry]] = {
 
 def json_report(record: Record, verdict: Verdict) -> str:
     started, ended = _plain(record.started), _plain(record.ended) if record.ended else {}
-    windows, earlier_windows = history.windows(record)
+    windows, earlier_windows = attempts.windows(record)
     report = {
         "format": started.pop("format"),
         "verdict": _FIXED_VERDICTS.get(verdict.name, verdict.name),
@@ -57,9 +57,9 @@ def json_report(record: Record, verdict: Verdict) -> str:
         "run": {
             "started": started.pop("time"),
             "ended": ended.get("time"),
-            "duration_s": history.duration_s(record),
+            "duration_s": attempts.duration_s(record),
             "interruption": ended.get("interruption"),
-            "sittings": [_sitting(each) for each in history.sittings(record)],
+            "sittings": [_sitting(each) for each in attempts.run_attempts(record)],
             **started,
         },
         "never_ran": [
@@ -79,12 +79,12 @@ def json_report(record: Record, verdict: Verdict) -> str:
         "baseline_runs": [baseline_run.described(each) for each in baseline_run.gates(record)],
         "measurements": [_plain(each) for each in windows],
         "earlier_measurements": [_plain(each) for each in earlier_windows],
-        "earlier_checks": [_plain(each) for each, _ in history.earlier_checks(record)],
+        "earlier_checks": [_plain(each) for each, _ in attempts.earlier_checks(record)],
     }
     return json.dumps(report, indent=2, allow_nan=False) + "\n"
 
 
-def _sitting(sitting: history.Sitting) -> dict[str, Any]:
+def _sitting(sitting: attempts.RunAttempt) -> dict[str, Any]:
     end = _plain(sitting.ended) if sitting.ended else {}
     facts = ("duration_s", "interruption", "prepared_only", "load_average")
     times = {"started": sitting.time, "ended": end.get("time"), "command": sitting.command}

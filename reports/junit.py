@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 from _pytest.junitxml import LogXML, bin_xml_escape
 
-from recqual.core.record import Record
-from recqual.core.verdict import Verdict
-from recqual.reports import history
-from recqual.reports.outcomes import Outcome, hosts, outcomes
+from recqual.core.results import attempts
+from recqual.core.results.outcomes import Outcome, hosts, outcomes
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import Verdict
 from recqual.reports.replay import private_config, replay
 
 _COMPLETENESS = "recqual::the_run_is_complete"
@@ -37,7 +37,7 @@ def junit(record: Record, verdict: Verdict) -> str:
         root = ET.parse(writer.logfile).getroot()
 
     # The writer put down the time and place of the replay.
-    seconds = history.duration_s(record) or sum(check.duration_s for check in checks)
+    seconds = attempts.duration_s(record) or sum(check.duration_s for check in checks)
     root[0].set("time", f"{seconds:.3f}")
     root[0].set("timestamp", bin_xml_escape(record.started.time))
     root[0].set("hostname", bin_xml_escape(machines))

@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from recqual.core.entries import ModelUsed, Note, ReferenceCompared, Resumed
-from recqual.core.record import Record
-from recqual.reports import alone, capacity, history, points, units
+from recqual.core.results import attempts
+from recqual.core.results.entries import ModelUsed, Note, ReferenceCompared, Resumed
+from recqual.core.results.outcomes import NEVER_RAN, Outcome, hosts, tally
+from recqual.core.results.record import Record
+from recqual.reports import alone, capacity, points, units
 from recqual.reports.findings import Names
-from recqual.reports.outcomes import NEVER_RAN, Outcome, hosts, tally
 
 # What a reader takes for granted in a qualification, by the marker that checks it.
 _EXPECTED = {
@@ -101,7 +102,7 @@ def retried(record: Record) -> list[str]:
     if again := _ran_again(record):
         why = "unstable, abnormal or interrupted"
         sentences.append(f"A window was {why}, and ran again: {', '.join(again)}.")
-    checks, windows = history.earlier_checks(record), history.windows(record)[1]
+    checks, windows = attempts.earlier_checks(record), attempts.windows(record)[1]
     if resumptions := len(record.all(Resumed)):
         earlier = (
             f"{units.counted(len(checks), 'check')} and {units.counted(len(windows), 'window')}"
@@ -129,7 +130,7 @@ def caveats(record: Record, checks: list[Outcome]) -> list[str]:
     amounts = {
         "never ran": counts.get(NEVER_RAN),
         "skipped": counts.get("skipped"),
-        "retried": len(history.earlier_checks(record)) + len(_ran_again(record)),
+        "retried": len(attempts.earlier_checks(record)) + len(_ran_again(record)),
         "not checked": len(unchecked(record, checks)),
     }
     words = [f"{count} {kind}" for kind, count in amounts.items() if count]

@@ -11,14 +11,12 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from recqual.core import entries
-from recqual.core.record import Record
-from recqual.core.verdict import Verdict
+from recqual.core.results import attempts, entries, outcomes
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import Verdict
 from recqual.reports import (
     baseline_run,
     capacity,
-    history,
-    outcomes,
     overview,
     points,
     reference,
@@ -64,10 +62,10 @@ def render(record: Record, verdict: Verdict) -> str:
         targets=targets(record),
         caveats=overview.caveats(record, checks),
         retried=overview.retried(record),
-        took=history.took(record),
-        sittings=history.sittings(record),
-        earlier_checks=history.earlier_checks(record),
-        earlier_windows=history.windows(record)[1],
+        took=wording.took(record),
+        sittings=attempts.run_attempts(record),
+        earlier_checks=attempts.earlier_checks(record),
+        earlier_windows=attempts.windows(record)[1],
         gallery=Gallery(record),
         reproduce=Reproduce(record.started),
         interpreters=record.all(entries.Interpreter),
@@ -82,7 +80,7 @@ def render(record: Record, verdict: Verdict) -> str:
         data=record.all(entries.DataUsed),
         comparisons=tables.by_case(record.all(entries.Comparison)),
         searches=capacity.searches(record),
-        vetted=record.all(entries.Vetted),
+        vetted=record.all(entries.ModeChecked),
         timeline_comparisons=record.all(entries.TimelinesCompared),
         timelines=record.all(entries.TimelineTaken),
         commands=record.all(entries.Command),

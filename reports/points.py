@@ -4,18 +4,18 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from recqual.core.entries import (
-    BoundJudged,
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import attempts
+from recqual.core.results.entries import (
     Comparison,
     Figures,
     Measurement,
+    ModeChecked,
     Point,
     Served,
-    Span,
-    Vetted,
+    SloJudged,
 )
-from recqual.core.record import Record
-from recqual.reports import history
+from recqual.core.results.record import Record
 
 Subject = tuple[str, str, str, str, str | None]  # host, model, case, mode, threads
 
@@ -32,10 +32,10 @@ class Withheld:
 class Row:
     served: Served
     target_qps: float | None  # None: the mode was vetted, and not loaded
-    vetted: Vetted | None = None
+    vetted: ModeChecked | None = None
     point: Point | None = None
     windows: list[Measurement] = field(default_factory=list)
-    bound: BoundJudged | None = None
+    bound: SloJudged | None = None
     change: Comparison | None = None  # the headline
     is_baseline: bool = False
     probed: bool = False  # its only load was a capacity search's
@@ -101,7 +101,7 @@ class Row:
         }
         return [mark for mark, holds in marks.items() if holds]
 
-    def interval(self, name: str) -> Span | None:
+    def interval(self, name: str) -> Interval | None:
         return self.point.intervals.get(name) if self.point else None
 
 
@@ -111,19 +111,19 @@ def label(mode: str, threads: str | None) -> str:
 
 def rows(record: Record) -> list[Row]:
     """By model and case, then by load, then with the modes in the order in which they came."""
-    vetted = {_subject(each): each for each in record.all(Vetted)}
+    vetted = {_subject(each): each for each in record.all(ModeChecked)}
     found: dict[tuple[Subject, float | None], Row] = {}
 
     def row(served: Served, target_qps: float | None) -> Row:
         subject = _subject(served)
         return found.setdefault((subject, target_qps), Row(served, target_qps, vetted.get(subject)))
 
-    for window in history.windows(record)[0]:
+    for window in attempts.windows(record)[0]:
         if window.purpose == "serving":
             row(window, window.target_qps).windows.append(window)
     for point in record.all(Point):
         row(point, point.target_qps).point = point
-    for bound in record.all(BoundJudged):
+    for bound in record.all(SloJudged):
         row(bound, bound.target_qps).bound = bound
     probed = {_subject(each) for each in record.all(Measurement) if each.purpose != "serving"}
     loaded = {subject for subject, _ in found}

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from recqual.core.entries import Comparison
+from recqual.core.results.entries import Comparison
 
 
 @dataclass(frozen=True)

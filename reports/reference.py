@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from recqual.core.entries import ReferenceCompared, ReferenceRow
-from recqual.core.record import Record
+from recqual.core.results.entries import ReferenceCompared, ReferenceRow
+from recqual.core.results.record import Record
 from recqual.reports import units
 from recqual.reports.terminal.text import text
 

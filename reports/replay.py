@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from _pytest.junitxml import bin_xml_escape
 
-from recqual.reports.outcomes import Outcome
+from recqual.core.results.outcomes import Outcome
 
 
 def private_config(folder: Path) -> pytest.Config:

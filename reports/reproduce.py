@@ -3,9 +3,8 @@
 import shlex
 from typing import Any
 
-from recqual.core.entries import Comparison, RunStarted, Served, TimelinesCompared
-from recqual.core.option_words import option_words
-from recqual.core.settings import INHERITED
+from recqual.core.config.settings import INHERITED, option_words
+from recqual.core.results.entries import Comparison, RunStarted, Served, TimelinesCompared
 from recqual.reports.points import Row
 
 # They concern the run as a whole, and would stop a part of it or write over it.

@@ -2,8 +2,8 @@
 
 import re
 
-from recqual.core.entries import Command, Measurement, ModeUsed, TimelineTaken, Vetted
-from recqual.core.record import Record
+from recqual.core.results.entries import Command, Measurement, ModeChecked, ModeUsed, TimelineTaken
+from recqual.core.results.record import Record
 
 _SERVERS = {
     "embedded": "recqual's embedded server",
@@ -20,7 +20,7 @@ def run_by(record: Record, mode: ModeUsed) -> str:
 
 
 def _was_served(record: Record, mode: ModeUsed) -> bool:
-    served = [*record.all(Vetted), *record.all(Measurement), *record.all(TimelineTaken)]
+    served = [*record.all(ModeChecked), *record.all(Measurement), *record.all(TimelineTaken)]
     its_server = re.compile(rf" server \({re.escape(mode.mode)}[@,)]")
     return any((each.host, each.mode) == (mode.host, mode.mode) for each in served) or any(
         each.host == mode.host and its_server.search(each.purpose) for each in record.all(Command)

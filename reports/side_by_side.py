@@ -4,11 +4,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from recqual.core.comparing.ratios import METRIC_NAMES
-from recqual.core.comparing.runs import TwoRuns
-from recqual.core.comparing.sides import AtLoad, Side
-from recqual.core.entries import Comparison
-from recqual.core.entries.measuring import Metric
+from recqual.core.results.compare import METRIC_NAMES
+from recqual.core.results.entries import Comparison
+from recqual.core.results.entries.measuring import Metric
+from recqual.core.results.runs import TwoRuns
+from recqual.core.results.sides import AtLoad, Side
 from recqual.reports import units, wording
 
 METHOD = (

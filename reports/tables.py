@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
 
-from recqual.core.entries import (
+from recqual.core.results.entries import (
     Comparison,
     InventoryRow,
     ModelUsed,

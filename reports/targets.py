@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from recqual.core.entries import BaselineJudged, BaselineUsed, Profiled, VariantCompared
-from recqual.core.record import Record
-from recqual.reports import alone, capacity, outcomes, points, wording
+from recqual.core.results import outcomes
+from recqual.core.results.entries import BaselineJudged, BaselineUsed, Profiled, VariantCompared
+from recqual.core.results.record import Record
+from recqual.reports import alone, capacity, points, wording
 from recqual.reports.findings import Finding, Names, some
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided

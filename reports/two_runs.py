@@ -7,11 +7,11 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from recqual.core.comparing.runs import TwoRuns
-from recqual.core.entries import Machine, ModelUsed, ModeUsed
-from recqual.core.record import Record
-from recqual.core.verdict import judge
-from recqual.core.workspace import shown
+from recqual.core.config.workspace import shown
+from recqual.core.results.entries import Machine, ModelUsed, ModeUsed
+from recqual.core.results.record import Record
+from recqual.core.results.runs import TwoRuns
+from recqual.core.results.verdict import judge
 from recqual.reports import baseline_run, page, side_by_side, units, wording
 from recqual.reports.terminal.text import colour_of, grid, text
 

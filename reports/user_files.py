@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from recqual.core.entries import ModeUsed, Point
-from recqual.core.entries.hosts import HOSTS_FOLDER
-from recqual.core.record import Record
+from recqual.core.results.entries import ModeUsed, Point
+from recqual.core.results.entries.run import HOSTS_FOLDER
+from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
 from recqual.reports import points, units, wording
 from recqual.reports.markdown import cells, escaped, one_line

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from recqual.core.entries import Figures, Span
-from recqual.core.record import Record
-from recqual.reports import alone, capacity, history, outcomes, points, units
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import attempts, outcomes
+from recqual.core.results.entries import Figures
+from recqual.core.results.record import Record
+from recqual.reports import alone, capacity, points, units
 from recqual.reports.findings import Finding, Names, some
 
 NOTHING_MEASURED = "nothing measured"
@@ -61,7 +63,7 @@ def validity(record: Record) -> Finding:
 def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
     """Each point and capacity, with its flaws."""
     names, seen = Names(record), set()
-    earlier = [w for w in history.windows(record)[1] if w.purpose != "probe" or w.wrong_outputs]
+    earlier = [w for w in attempts.windows(record)[1] if w.purpose != "probe" or w.wrong_outputs]
     spoilt = {names.of(each) for each in earlier if each.failure or each.wrong_outputs}
     for row in points.rows(record):
         if row.withheld:
@@ -116,7 +118,7 @@ def _search_flaws(search: capacity.Searched) -> set[str]:
     return held | _thin([last], search.found.p99_interval_us)
 
 
-def _thin(figures: Sequence[Figures], p99: Span | None) -> set[str]:
+def _thin(figures: Sequence[Figures], p99: Interval | None) -> set[str]:
     """Failures leave these questions open too, and are then the thing to say."""
     if any(each.failure for each in figures):
         return {"failures"}

@@ -2,9 +2,11 @@
 
 import math
 
-from recqual.core.comparing.ratios import METRIC_NAMES
-from recqual.core.entries import BoundJudged, Comparison, Figures, Fusion, OpChange, Span
-from recqual.core.record import Record
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import attempts
+from recqual.core.results.compare import METRIC_NAMES
+from recqual.core.results.entries import Comparison, Figures, Fusion, OpChange, SloJudged
+from recqual.core.results.record import Record
 from recqual.reports import points, units
 
 
@@ -12,7 +14,7 @@ def metric(pair: Comparison) -> str:
     return METRIC_NAMES[pair.metric]
 
 
-def span(interval: Span | None, scale: float = 1000) -> str:
+def span(interval: Interval | None, scale: float = 1000) -> str:
     """An interval, by default of microseconds as milliseconds. An open side is a question mark."""
     if interval is None:
         return "no interval"
@@ -20,7 +22,7 @@ def span(interval: Span | None, scale: float = 1000) -> str:
     return " to ".join("?" if side is None else units.figure(side / scale) for side in sides)
 
 
-def doubt(figures: Figures, interval: Span | None, name: str = "p99") -> str:
+def doubt(figures: Figures, interval: Interval | None, name: str = "p99") -> str:
     """Why a percentile is less than it looks. Empty if its interval is closed."""
     if getattr(figures.latency_us, name) is None:
         return f"{name} falls on a failed request" if figures.failure else "no request was measured"
@@ -60,7 +62,7 @@ def verdict(name: str) -> str:
     return name.replace("_", " ")
 
 
-def bound(judged: BoundJudged) -> str:
+def bound(judged: SloJudged) -> str:
     """All but its verdict."""
     over = f"{judged.over:,} of {judged.requests:,} over"
     return f"p99 ≤ {judged.p99_ms:g} ms ({judged.source}), {over}"
@@ -69,7 +71,7 @@ def bound(judged: BoundJudged) -> str:
 def observations(record: Record) -> str:
     """Which figures no target judged. Empty if all had one."""
     chosen = {name for name, setting in record.started.settings.items() if setting.value}
-    bounded = "slo_p99_ms" in chosen or bool(record.all(BoundJudged))
+    bounded = "slo_p99_ms" in chosen or bool(record.all(SloJudged))
     if chosen & {"gate", "baseline_run"}:
         return "" if bounded else "No latency bound was set, so the latencies are observations."
     if not bounded:
@@ -89,3 +91,12 @@ def op_span(op: OpChange) -> str:
 
 def replaced(fusion: Fusion) -> str:
     return " + ".join(f"{count} {op}" for op, count in fusion.replaces.items())
+
+
+def took(record: Record) -> str:
+    """Empty if the run has not ended."""
+    if (seconds := attempts.duration_s(record)) is None:
+        return ""
+    every = attempts.run_attempts(record)
+    words = f"{'over ' * any(each.ended is None for each in every)}{units.duration(seconds)}"
+    return f"{words} in {len(every)} sittings" if every[1:] else words

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from recqual.core.config.settings import OPTIONS, flag, meaning_and_default
 from recqual.core.files import write_text
-from recqual.core.settings import OPTIONS, flag, meaning_and_default
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from fnmatch import filter as matching
 
-from recqual.core.modes import Evidence
+from recqual.core.config.modes import Evidence
 
 
 def judge_activity(evidence: Evidence, ops: Collection[str], log: str) -> tuple[bool | None, str]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from recqual.core.comparing.baseline import judge_against
-from recqual.core.comparing.sides import AtLoad, Side
-from recqual.core.entries import BaselineJudged, Data, Measurement
+from recqual.core.config.modes import Mode
 from recqual.core.errors import InputError
-from recqual.core.modes import Mode
+from recqual.core.results.baseline import judge_against
+from recqual.core.results.entries import BaselineJudged, Data, Measurement
+from recqual.core.results.sides import AtLoad, Side
 from recqual.serving.subject import Subject
 
 _STEP = "baseline-run"

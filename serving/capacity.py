@@ -15,16 +15,16 @@ from recqual.analysis.capacity_search import (
     typable,
 )
 from recqual.analysis.statistics.bounds import least_requests
-from recqual.core.entries import Capacity, Measurement
+from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, InputError, ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Capacity, Measurement
 from recqual.serving.capacity_verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.figures import ranked_latencies
 from recqual.serving.hooks import stage
+from recqual.serving.mode_check import Vetting
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import Vetting
 from recqual.serving.window import fresh_servers, measure_window, stored_requests
 
 _DEFAULT_CPU_TARGET = 60.0

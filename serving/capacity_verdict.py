@@ -7,10 +7,10 @@ from typing import Literal
 from recqual.analysis.capacity_curve import LEAST_READINGS, nearby
 from recqual.analysis.capacity_search import TOLERANCE_POINTS, Search, typable
 from recqual.analysis.statistics.intervals import percentile_interval
-from recqual.core.entries import Capacity, Measurement, Span
-from recqual.core.modes import Mode
-from recqual.serving.bound import judge_latency_bound
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import Capacity, Measurement
 from recqual.serving.figures import ranked_latencies
+from recqual.serving.slo import judge_slo
 from recqual.serving.subject import Subject
 from recqual.serving.window import stored_requests
 
@@ -59,14 +59,14 @@ def _add_figures(subject: Subject, capacity: Capacity, window: Measurement) -> N
     p99 = percentile_interval([ranked_latencies(stored_requests(subject, window))], 0.99)
     capacity.qps, capacity.records_per_s = window.target_qps, window.records_per_s
     capacity.cpu_pct = window.cpu.pct_mean if window.cpu else None
-    capacity.p99_us, capacity.p99_interval_us = p99.value, Span(low=p99.low, high=p99.high)
+    capacity.p99_us, capacity.p99_interval_us = p99.value, p99
     capacity.requests, capacity.outputs_checked = window.total, window.outputs_checked
 
 
 def _add_certainty(capacity: Capacity, found: Search, qps: float) -> None:
     if capacity.limit == "cpu":
         interval, near = found.at_cpu_target, len(nearby(found.readings, qps))
-        capacity.qps_interval = Span(low=interval.low, high=interval.high)
+        capacity.qps_interval = interval
         if interval.low and interval.high:
             capacity.certainty = (
                 f"95%: {typable(interval.low):g} to {typable(interval.high):g} QPS, "
@@ -98,7 +98,7 @@ def _confirmed(
                 "--warmup and --duration, would settle it."
             )
     if capacity.slo_p99_ms:
-        judged = judge_latency_bound(subject, mode, [w for w in confirming if not w.void])
+        judged = judge_slo(subject, mode, [w for w in confirming if not w.void])
         finding, _, remedy = judged.reason.partition("\n")
         said.append(finding)
         if judged.verdict != "passed":
@@ -123,7 +123,7 @@ def _not_reached(subject: Subject, mode: Mode, outcomes: Outcomes) -> Judgement:
     lowest = min(found.probes, key=lambda probe: probe.qps)
     if lowest.misses:
         window = [each for each in outcomes.windows if each.target_qps == lowest.qps][-1]
-        judged = judge_latency_bound(subject, mode, [window])
+        judged = judge_slo(subject, mode, [window])
         return "failed" if judged.verdict == "failed" else "inconclusive", (
             f"no load met the bound. At the lowest, {lowest.qps:g} QPS, {judged.reason}\n"
             "To search lower still, start there with --qps and use a longer --duration."

@@ -4,7 +4,8 @@ import statistics
 from collections.abc import Mapping, Sequence
 
 from recqual.analysis.statistics.ratios import paired_ratio
-from recqual.core.comparing.ratios import (
+from recqual.core.config.modes import Mode
+from recqual.core.results.compare import (
     METRIC_NAMES,
     conclude,
     flaw_in,
@@ -13,9 +14,8 @@ from recqual.core.comparing.ratios import (
     metrics_at,
     readable,
 )
-from recqual.core.entries import Comparison, Measurement
-from recqual.core.entries.measuring import Metric
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Comparison, Measurement
+from recqual.core.results.entries.measuring import Metric
 from recqual.serving.points import windows_of
 from recqual.serving.subject import Subject
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from recqual.analysis.capacity_search import Goal, confirm_duration
-from recqual.core.declaration import Contract
-from recqual.core.modes import Mode
-from recqual.core.settings import Settings
-from recqual.core.variants import variant_names
+from recqual.core.config.declaration import Contract
+from recqual.core.config.modes import Mode
+from recqual.core.config.settings import Settings
+from recqual.core.config.variants import variant_names
 
 # On a small machine: starting TensorFlow and loading a model; starting the load client.
 _START_S, _CLIENT_S = 6.0, 1.0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from recqual.analysis.statistics.intervals import nearest_rank
-from recqual.core.entries import Cpu, Latency
+from recqual.core.results.entries import Cpu, Latency
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.instances.usage import TotalUsage
 

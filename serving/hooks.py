@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Literal
 
-from recqual.core.benchmark_file import blamed, defines
+from recqual.core.config.benchmark_file import blamed, defines
 from recqual.core.errors import InputError, Unavailable
 from recqual.core.files import write_text
 from recqual.serving.subject import Subject

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from recqual.core.values import cpu_list, cpu_set
+from recqual.core.config.values import cpu_list, cpu_set
 from recqual.hosts.cgroups import quota_cores
 from recqual.hosts.process import Launch, Process
 from recqual.hosts.usage import Usage

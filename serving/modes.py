@@ -1,7 +1,7 @@
 """What the record says of a mode."""
 
-from recqual.core.entries import ModeUsed, Runtime
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import ModeUsed, Runtime
 from recqual.hosts.host import Host
 
 

@@ -4,26 +4,25 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
-from recqual.core.comparing.ratios import last_attempts, metric_of
-from recqual.core.entries import (
-    BoundJudged,
+from recqual.analysis.statistics.intervals import mean_interval, percentile_interval
+from recqual.core.config.modes import Mode
+from recqual.core.results.compare import last_attempts, metric_of
+from recqual.core.results.entries import (
     Cpu,
     Figures,
     InstanceFigures,
     Measurement,
     Point,
-    Span,
+    SloJudged,
 )
-from recqual.core.entries.measuring import Metric
-from recqual.core.modes import Mode
+from recqual.core.results.entries.measuring import Metric
 from recqual.serving.figures import load_figures, ranked_latencies
 from recqual.serving.instances.figures import instance_figures
+from recqual.serving.mode_check import Vetting
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import Vetting
 from recqual.serving.window import stored_requests
 
-Loaded = TypeVar("Loaded", bound=Figures | BoundJudged)
+Loaded = TypeVar("Loaded", bound=Figures | SloJudged)
 
 
 def windows_of(entries: Iterable[Loaded], mode: Mode, qps: float) -> list[Loaded]:
@@ -77,7 +76,7 @@ def summarise(subject: Subject, windows: Sequence[Measurement], vetting: Vetting
         movement=max((window.movement or 0.0 for window in judged), default=None),
         repeats=len(counted),
         retried=len(windows) - len(counted),
-        intervals={name: _span(interval) for name, interval in intervals.items()},
+        intervals=intervals,
     )
 
 
@@ -114,7 +113,3 @@ def _pooled_cpu(figures: Sequence[Figures | InstanceFigures]) -> Cpu | None:
 
 def _first(remarks: Iterable[str | None]) -> str | None:
     return next(filter(None, remarks), None)
-
-
-def _span(interval: Interval) -> Span:
-    return Span(low=interval.low, high=interval.high)

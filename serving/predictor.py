@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from recqual.analysis.records import as_bytes
-from recqual.core.entries import Runtime
+from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Runtime
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
 from recqual.serving.client.result import Outputs

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
+from recqual.core.config.values import batch_range
 from recqual.core.errors import Inconclusive
-from recqual.core.values import batch_range
 from recqual.serving.server import Server
 from recqual.serving.subject import Subject
 

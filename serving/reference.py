@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recqual.core.declaration import Parity
-from recqual.core.modes import REPEATABLE, Mode
-from recqual.core.numpy_reference import numpy_reference
+from recqual.core.config.declaration import Parity
+from recqual.core.config.modes import REPEATABLE, Mode
+from recqual.core.config.numpy_reference import numpy_reference
 from recqual.serving.client.result import LoadResult, Outputs
 from recqual.serving.predictor import Predictor
 from recqual.serving.subject import Subject

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from recqual.analysis.tsv import Records
-from recqual.core.benchmark import DataEntry
-from recqual.core.data_entries import entry_reader, record_entry
-from recqual.core.entries import Shown
+from recqual.core.config.benchmark import DataEntry
+from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
+from recqual.core.config.modes import Mode
+from recqual.core.config.values import batch_range
 from recqual.core.errors import ProcessError
 from recqual.core.files import replacing
-from recqual.core.modes import Mode
-from recqual.core.showing import exhibit, shown_rows
-from recqual.core.values import batch_range
+from recqual.core.results.entries import Shown
 from recqual.serving.client.result import Outputs
 from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import Predict

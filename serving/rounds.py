@@ -4,20 +4,20 @@ import math
 from collections.abc import Sequence
 
 from recqual.analysis.capacity_search import typable
-from recqual.core.entries import BoundJudged, Comparison, Data, Measurement, Point
+from recqual.core.config.modes import Mode
+from recqual.core.config.settings import INHERITED
 from recqual.core.errors import Inconclusive, InputError, ProcessError
-from recqual.core.modes import Mode
-from recqual.core.settings import INHERITED
+from recqual.core.results.entries import Comparison, Data, Measurement, Point, SloJudged
 from recqual.serving import estimates
 from recqual.serving.baseline import baseline_kept
-from recqual.serving.bound import judge_latency_bound
 from recqual.serving.comparing import compare_modes
 from recqual.serving.hooks import stage
 from recqual.serving.instances.placing import place
+from recqual.serving.mode_check import Vetting, vet
 from recqual.serving.points import note_doubts, summarise, windows_of
 from recqual.serving.reference import Reference, reference_of
+from recqual.serving.slo import judge_slo
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import Vetting, vet
 from recqual.serving.window import fresh_servers, measure_window
 
 _SHARE_OF_SATURATION = 1 / 3
@@ -35,7 +35,7 @@ class Serving(Data):
     repeats_done: int = 0
     attempts_begun: int = 0  # of the next repeat
     points: list[Point] = []
-    bounds: list[BoundJudged] = []
+    bounds: list[SloJudged] = []
     comparisons: list[Comparison] = []
 
     def objection(self, mode: Mode) -> str | None:
@@ -174,7 +174,7 @@ def _conclude(subject: Subject, modes: Sequence[Mode], serving: Serving) -> None
                 serving.points.append(point)
                 note_doubts(subject, mode, point)
                 if subject.host.settings.slo_p99_ms:
-                    serving.bounds.append(judge_latency_bound(subject, mode, windows))
+                    serving.bounds.append(judge_slo(subject, mode, windows))
         objections = {mode.label: serving.objection(mode) for mode in modes}
         serving.comparisons += compare_modes(subject, modes, qps, serving.windows, objections)
     for entry in (*serving.points, *serving.bounds, *serving.comparisons):

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from recqual.analysis.records import as_bytes
+from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
-from recqual.core.modes import Mode
 from recqual.hosts.process import Process
 from recqual.serving.client.blocking import RequestError
 from recqual.serving.client.protocols import Caller, connect

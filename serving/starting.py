@@ -7,9 +7,9 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from recqual.core.entries import Runtime
+from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Runtime
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch, Process
 from recqual.serving.instances.placing import place

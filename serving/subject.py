@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from recqual.analysis.tsv import Records
-from recqual.core.benchmark_settings import capped_batches
-from recqual.core.entries import Data, InputFile
+from recqual.core.config.family import Family
+from recqual.core.config.modes import Mode
+from recqual.core.config.selected_families import capped_batches
 from recqual.core.errors import CutShort, InputError
-from recqual.core.family import Family
 from recqual.core.files import write_text
-from recqual.core.input_files import changes
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Data, InputFile
+from recqual.core.results.input_files import changes
 from recqual.hosts.host import Host, file_name, progress
 
 Result = TypeVar("Result", bound=Data)

@@ -9,11 +9,18 @@ from pathlib import Path
 from recqual.analysis.records import count_values
 from recqual.analysis.timeline import Timeline, read_timeline
 from recqual.analysis.timeline_changes import fusions, op_changes, read_wired_timeline
-from recqual.core.entries import Data, Fusion, OpChange, OpTime, TimelinesCompared, TimelineTaken
+from recqual.core.config.modes import Mode
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.files import write_text
-from recqual.core.modes import Mode
-from recqual.core.workspace import shown
+from recqual.core.results.entries import (
+    Data,
+    Fusion,
+    OpChange,
+    OpTime,
+    TimelinesCompared,
+    TimelineTaken,
+)
 from recqual.serving.instances.placing import place
 from recqual.serving.starting import serve_each
 from recqual.serving.subject import Subject

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recqual.analysis.statistics.stability import judge_stability
-from recqual.core.entries import Cpu, Measurement
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import Cpu, Measurement
 from recqual.serving import figures
 from recqual.serving.client.result import LoadResult
 from recqual.serving.drivers.brpc import in_whole_numbers

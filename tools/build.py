@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
+from recqual.core.config.inventory import inventory
 from recqual.core.errors import InputError, suggestion
 from recqual.core.files import replacing
-from recqual.core.inventory import inventory
 from recqual.hosts.host import Host
 from recqual.hosts.turns import turn
 from recqual.tools.shared import Case, Config, Model, Overrides, selected
@@ -39,8 +39,8 @@ def build(
     from recqual.builders.environment import family_interpreters
     from recqual.builders.model import build_model
     from recqual.builders.variants import build_variants
-    from recqual.core.benchmark_settings import check_data_folders
-    from recqual.core.variants import BUILT_IN, describe_variant
+    from recqual.core.config.selected_families import check_data_folders
+    from recqual.core.config.variants import BUILT_IN, describe_variant
     from recqual.reports.terminal.inventory import inventory_table
 
     if variant is not None and variant not in BUILT_IN:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from recqual.core.config.settings import OPTIONS
+from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
 from recqual.core.files import write_text
-from recqual.core.record import Record
-from recqual.core.settings import OPTIONS
-from recqual.core.workspace import Workspace
+from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
 
 
@@ -29,7 +29,7 @@ def compare(
     """Set two runs side by side, in the terminal and in one HTML file."""
     from rich.console import Console
 
-    from recqual.core.comparing.runs import compare_runs
+    from recqual.core.results.runs import compare_runs
     from recqual.reports import two_runs
 
     if not 0 < margin < 100:

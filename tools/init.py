@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from recqual.core.config.workspace import SETTINGS_FILE
 from recqual.core.files import write_text
-from recqual.core.workspace import SETTINGS_FILE
 
 _FILES = {
     SETTINGS_FILE: """\

@@ -65,7 +65,7 @@ def main() -> int:
 
 
 def _explain(error: BaseException) -> int:
-    from recqual.core.verdict import ExitCode
+    from recqual.core.results.verdict import ExitCode
 
     if isinstance(error, SystemExit):
         # typer's codes for wrong usage and for an interruption are not ours.

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from recqual.core.config.workspace import Workspace, shown
 from recqual.core.files import write_new_files
-from recqual.core.workspace import Workspace, shown
 from recqual.tools.starting import check_family_name, hiding_remarks, pytest_command
 
 _TEMPLATES = Path(__file__).parent / "templates"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from recqual.core.errors import InputError
-from recqual.core.record import RECORD_FILE, Record
+from recqual.core.results.record import RECORD_FILE, Record
 
 
 def notes(

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from recqual.core.workspace import Workspace
+from recqual.core.config.workspace import Workspace
 
 
 def qualify() -> None:

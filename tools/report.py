@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.record import Record
-from recqual.core.verdict import ExitCode
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import ExitCode
 
 
 def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:

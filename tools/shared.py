@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.family import Family, find_family, load_family
-from recqual.core.settings import Configuration, configure
+from recqual.core.config.family import Family, find_family, load_family
+from recqual.core.config.settings import Configuration, configure
 
 Model = Annotated[str, typer.Option("--model", metavar="M", help="The family.")]
 Case = Annotated[str | None, typer.Option(metavar="NAME", help="The data case; else the first.")]

@@ -2,9 +2,9 @@
 
 import re
 
+from recqual.core.config.family import PACKAGED_ZOO
+from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
-from recqual.core.family import PACKAGED_ZOO
-from recqual.core.workspace import Workspace
 
 
 def check_family_name(name: str) -> None:

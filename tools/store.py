@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from recqual.core.config.settings import Configuration, configure
 from recqual.core.errors import InputError
-from recqual.core.settings import Configuration, configure
 from recqual.tools.shared import Config, Overrides
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from recqual.core.config.settings import configure
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.files import write_new_files
-from recqual.core.settings import configure
-from recqual.core.workspace import shown
 from recqual.hosts.host import Host
 from recqual.tools.shared import Config
 from recqual.tools.starting import check_family_name, hiding_remarks, pytest_command

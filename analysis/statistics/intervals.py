@@ -20,12 +20,12 @@ _TAIL = 0.01
 class Interval:
     """An estimate and its 95% limits. What the sample cannot give is None."""
 
-    value: float | None
-    low: float | None
-    high: float | None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
-UNKNOWN = Interval(None, None, None)
+UNKNOWN = Interval()
 
 
 def mean_interval(values: Sequence[float]) -> Interval:

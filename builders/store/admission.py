@@ -5,9 +5,9 @@ import re
 import sys
 from pathlib import Path
 
+from recqual.core.config.family import family_folders
+from recqual.core.config.settings import Configuration
 from recqual.core.errors import ProcessError
-from recqual.core.family import family_folders
-from recqual.core.settings import Configuration
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch
 

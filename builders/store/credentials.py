@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from recqual.core.config.secrets import TOKEN_VARIABLE
 from recqual.core.errors import InputError
-from recqual.core.secrets import TOKEN_VARIABLE
 
 
 def find_token() -> tuple[SecretStr | None, str]:

@@ -13,7 +13,7 @@ from recqual.builders.store.base import Store, StoreError, require_folder
 from recqual.builders.store.contents import has_checksum
 from recqual.builders.store.meter import megabytes, meter
 from recqual.builders.store.published import MODEL_PART, Published, PublishedFile
-from recqual.core.input_files import files_of
+from recqual.core.results.input_files import files_of
 from recqual.hosts.host import progress
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recqual.builders.cache import version_of
-from recqual.builders.holding import is_as_at_first
+from recqual.builders.run_inputs import is_as_at_first
 from recqual.builders.store.base import Kind, StoreError
 from recqual.builders.store.download import download
 from recqual.builders.store.opening import open_store
 from recqual.builders.store.published import NotPublished, find_published
-from recqual.core.family import Family
+from recqual.core.config.family import Family
 from recqual.hosts.host import Host, progress
 
 

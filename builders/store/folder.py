@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from recqual.builders.store.base import Checksum, Outgoing, StoreError, require_folder
 from recqual.core.files import replacing
-from recqual.core.input_files import sha256
+from recqual.core.results.input_files import sha256
 
 
 class FolderStore:

@@ -17,7 +17,7 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from recqual.builders.store.base import Checksum, Outgoing, StoreError
 from recqual.builders.store.credentials import find_token
-from recqual.core.secrets import TOKEN_VARIABLE
+from recqual.core.config.secrets import TOKEN_VARIABLE
 from recqual.hosts.host import progress
 
 Answer = TypeVar("Answer")

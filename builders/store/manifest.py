@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
 from recqual.builders.store.base import Kind, StoreError, is_plain
-from recqual.core.entries import Data
+from recqual.core.results.entries import Data
 
 FORMAT = 1
 

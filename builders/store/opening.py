@@ -4,8 +4,8 @@ from pathlib import Path
 
 from recqual.builders.store.base import Kind, Store
 from recqual.builders.store.folder import FolderStore
+from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError
-from recqual.core.settings import Settings
 
 
 def open_store(settings: Settings, kind: Kind) -> Store:

@@ -8,14 +8,14 @@ from typing import BinaryIO
 
 import recqual
 from recqual.analysis.graph import find_saved_model
-from recqual.builders.holding import model_files
+from recqual.builders.run_inputs import model_files
 from recqual.builders.store.base import Kind, Outgoing, Store, StoreError, is_plain
 from recqual.builders.store.contents import checksum_of, open_part
 from recqual.builders.store.manifest import File, Manifest, Part, manifest_name
 from recqual.builders.store.meter import meter
 from recqual.builders.store.published import left_over
 from recqual.core.errors import InputError
-from recqual.core.input_files import sha256
+from recqual.core.results.input_files import sha256
 
 Sources = Mapping[str, Path]  # by their paths below the model's name
 

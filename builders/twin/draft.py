@@ -21,7 +21,7 @@ from recqual.builders.twin.refusal import refusal, some
 from recqual.builders.twin.training_habits import batch_statistics, may_branch, switch_dropout_off
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
-from recqual.core.declaration import Declaration
+from recqual.core.config.declaration import Declaration
 from recqual.core.errors import InputError, ProcessError, suggestion
 from recqual.worker.model.stored import marks
 

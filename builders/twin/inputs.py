@@ -14,7 +14,7 @@ from recqual.analysis.inspection.fields import as_text, parsed_fields
 from recqual.analysis.inspection.following import Follower
 from recqual.builders.twin.refusal import refusal
 from recqual.builders.twin.vocabularies import Vocabulary
-from recqual.core.declaration import fits_a_record
+from recqual.core.config.declaration import fits_a_record
 from recqual.worker.model.stored import marks
 
 # Guesses, where the graph takes any number: the length of a history, of a sparse list; the ids.

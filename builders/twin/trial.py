@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from recqual.builders.model import build_job
-from recqual.core.declaration import Declaration
-from recqual.core.modes import REPEATABLE
+from recqual.core.config.declaration import Declaration
+from recqual.core.config.modes import REPEATABLE
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 

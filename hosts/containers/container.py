@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recqual.core.containers import ContainerDeclaration
-from recqual.core.entries import ContainerUsed
+from recqual.core.config.tables import ContainerDeclaration
+from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError, ProcessError
-from recqual.core.values import cpu_list, cpu_set
+from recqual.core.results.entries import ContainerUsed
 from recqual.hosts import cgroups
 from recqual.hosts.containers.mounts import mounts_of, translate
 

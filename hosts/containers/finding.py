@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from recqual.core.containers import ContainerDeclaration, short_id
-from recqual.core.entries import Command, ContainerUsed, Entry, Note
+from recqual.core.config.settings import Configuration
+from recqual.core.config.tables import ContainerDeclaration, short_id
+from recqual.core.config.values import cpu_list
 from recqual.core.errors import InputError, ProcessError, Unavailable
-from recqual.core.settings import Configuration
-from recqual.core.values import cpu_list
+from recqual.core.results.entries import Command, ContainerUsed, Entry, Note
 from recqual.hosts import signals
 from recqual.hosts.containers.container import Container, reason_of
 from recqual.hosts.containers.temporary import Temporary

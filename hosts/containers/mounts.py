@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from recqual.core.entries.containers import Mount
+from recqual.core.results.entries.subjects import Mount
 
 
 def mounts_of(details: Mapping[str, Any]) -> list[Mount]:

@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
+from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError, ProcessError
-from recqual.core.values import cpu_list, cpu_set
 from recqual.hosts.containers.container import Container
 from recqual.hosts.pinning import Pinning
 from recqual.hosts.process import Launch, Process

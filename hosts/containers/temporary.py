@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from recqual.core.containers import ContainerDeclaration, split_mount
+from recqual.core.config.tables import ContainerDeclaration, split_mount
+from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
-from recqual.core.workspace import Workspace
 from recqual.hosts import signals
 
 LABEL = "recqual.temporary"

@@ -1,8 +1,8 @@
 """Whether a container is there, and sees what a run hands to it."""
 
-from recqual.core.containers import short_id
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.config.tables import short_id
 from recqual.core.errors import InputError, ProcessError, Unavailable
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.preflight.items import blocked, ready, refused, skipped, warning
 

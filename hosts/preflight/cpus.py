@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from recqual.core.entries.preflight import ReadinessItem as Item
-from recqual.core.modes import Mode
-from recqual.core.values import cpu_list, cpu_set
+from recqual.core.config.modes import Mode
+from recqual.core.config.values import cpu_list, cpu_set
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.cgroups import cfs_quotas
 from recqual.hosts.host import Host
 from recqual.hosts.pinning import Pinning

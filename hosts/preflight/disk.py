@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.preflight.items import blocked, ready, warning
 
 _GIB = 1 << 30

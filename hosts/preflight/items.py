@@ -1,6 +1,6 @@
 """The findings of a preflight. Whatever blocks or warns comes with its remedy."""
 
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.results.entries.run import ReadinessItem as Item
 
 __all__ = ["Item", "blocked", "not_checked", "ready", "refused", "skipped", "warning"]
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.preflight.items import not_checked, ready, warning
 
 _SAMPLE_S = 1.0

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from recqual.core.binaries import BinariesBuild
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.config.tables import BinariesBuild
 from recqual.core.errors import CutShort, InputError, ProcessError
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.preflight.items import blocked, not_checked, ready, refused, warning
 

@@ -4,11 +4,11 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from recqual.core.entries.preflight import ReadinessItem as Item
+from recqual.core.config.modes import Mode
+from recqual.core.config.selection import declared_mode
+from recqual.core.config.settings import Configuration
 from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
-from recqual.core.modes import Mode
-from recqual.core.selection import declared_mode
-from recqual.core.settings import Configuration
+from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
 from recqual.hosts.preflight import cpus, noise

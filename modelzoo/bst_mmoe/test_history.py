@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from recqual.core.family import Family
+from recqual.core.config.family import Family
 from recqual.serving.predictor import Predictor
 
 _RECORDS = 40

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recqual.core.entries import Profiled, VariantCompared
+from recqual.core.results.entries import Profiled, VariantCompared
 from recqual.reports import alone, units
 from recqual.reports.charts import axes
 from recqual.reports.charts.load import side_by_side

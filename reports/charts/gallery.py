@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from recqual.core.entries import Measurement, Served, Span, TimelineTaken
-from recqual.core.record import Record
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import Measurement, Served, TimelineTaken
+from recqual.core.results.record import Record
 from recqual.reports import points, units
 from recqual.reports.capacity import Searched
 from recqual.reports.charts import axes, load, ops
@@ -113,10 +114,10 @@ class Gallery:
         return setting.value if setting else None
 
 
-def _cpu_span(row: Row) -> Span | None:
+def _cpu_span(row: Row) -> Interval | None:
     """At a given rate, the share of the quota is proportional to the cost of a record."""
     span, cpu = row.interval("cpu_per_record"), row.figures and row.figures.cpu
     if not (span and span.low and span.high and cpu and cpu.us_per_record):
         return None
     scale = cpu.pct_mean / cpu.us_per_record
-    return Span(low=span.low * scale, high=span.high * scale)
+    return Interval(low=span.low * scale, high=span.high * scale)

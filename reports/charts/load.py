@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from recqual.core.entries import Figures, Span
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import Figures
 from recqual.reports import units, wording
 from recqual.reports.charts import axes
 from recqual.reports.charts.axes import Axis, known
@@ -19,8 +20,8 @@ class Load:
 
     series: Series
     figures: Figures
-    p99_us: Span | None = None
-    cpu_pct: Span | None = None
+    p99_us: Interval | None = None
+    cpu_pct: Interval | None = None
     shift: float = 0
 
 
@@ -67,7 +68,7 @@ def cpu_chart(
     return plot
 
 
-_Shown = Sequence[tuple[Load, float | None, Span | None]]
+_Shown = Sequence[tuple[Load, float | None, Interval | None]]
 
 
 def _draw(plot: Plot, shown: _Shown, unit: str, joined: bool) -> None:
@@ -97,5 +98,5 @@ def _ms(microseconds: float | None) -> float | None:
     return None if microseconds is None else known(microseconds / 1000)
 
 
-def _ms_span(span: Span | None) -> Span | None:
-    return span and Span(low=_ms(span.low), high=_ms(span.high))
+def _ms_span(span: Interval | None) -> Interval | None:
+    return span and Interval(low=_ms(span.low), high=_ms(span.high))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recqual.core.entries import TimelineTaken
+from recqual.core.results.entries import TimelineTaken
 from recqual.reports.charts import axes
 from recqual.reports.charts.axes import Axis
 from recqual.reports.charts.plot import Series

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from recqual.core.entries import Measurement
+from recqual.core.results.entries import Measurement
 from recqual.reports import units
 from recqual.reports.charts import axes
 from recqual.reports.charts.axes import Axis

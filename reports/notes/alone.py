@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from recqual.core.entries import Profiled, VariantCompared
-from recqual.core.entries.profile import Estimate
-from recqual.core.record import Record
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import Profiled, VariantCompared
+from recqual.core.results.record import Record
 from recqual.reports import alone, units
 from recqual.reports.markdown import item
 
@@ -49,7 +49,7 @@ def _variant(found: VariantCompared) -> Iterator[str]:
     yield from [f"outputs not checked: {found.unchecked}"] * bool(found.unchecked)
 
 
-def _figure(found: Estimate, written: Callable[[float | None], str], unit: str = "") -> str:
+def _figure(found: Interval, written: Callable[[float | None], str], unit: str = "") -> str:
     span = alone.span(found, written)
     has_interval = found.low is not None or found.high is not None
     return f"{written(found.value)}{unit} ({'95%: ' * has_interval}{span or 'no interval'})"

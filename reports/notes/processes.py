@@ -5,10 +5,11 @@ import signal
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from recqual.core.entries import Command, Measurement
-from recqual.core.record import Record
+from recqual.core.results import outcomes
+from recqual.core.results.entries import Command, Measurement
+from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
-from recqual.reports import capacity, markdown, outcomes, points, units, wording
+from recqual.reports import capacity, markdown, points, units, wording
 from recqual.reports.points import Row
 
 _ROLES = {"server.log": "Server", "client.log": "Client"}

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from recqual.core.containers import short_id
-from recqual.core.entries import (
+from recqual.core.config.tables import short_id
+from recqual.core.results import outcomes
+from recqual.core.results.entries import (
     ContainerUsed,
     DataUsed,
     ModelUsed,
@@ -12,10 +13,10 @@ from recqual.core.entries import (
     ReferenceCompared,
     TimelineTaken,
 )
-from recqual.core.record import Record
-from recqual.core.verdict import judge
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import judge
 from recqual.hosts.host import file_name
-from recqual.reports import markdown, outcomes, overview, points, reference, tables, units
+from recqual.reports import markdown, overview, points, reference, tables, units
 from recqual.reports.markdown import cells, code, escaped, item
 from recqual.reports.notes.alone import profiles_and_variants
 from recqual.reports.notes.processes import processes

@@ -1,6 +1,6 @@
 """Sections that are data. To add one, write its `section(record)` and name its module here."""
 
-from recqual.core.record import Record
+from recqual.core.results.record import Record
 from recqual.reports.sections import (
     compression,
     containers,

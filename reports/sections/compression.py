@@ -1,7 +1,7 @@
 """Variants against the original: what each loses, and what it gains."""
 
-from recqual.core.entries import VariantCompared
-from recqual.core.record import Record
+from recqual.core.results.entries import VariantCompared
+from recqual.core.results.record import Record
 from recqual.reports import alone, units, wording
 from recqual.reports.charts.alone import loss_by_size
 from recqual.reports.sections.estimates import with_interval

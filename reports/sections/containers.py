@@ -1,8 +1,8 @@
 """The containers that a run used."""
 
-from recqual.core.containers import short_id
-from recqual.core.entries import ContainerUsed
-from recqual.core.record import Record
+from recqual.core.config.tables import short_id
+from recqual.core.results.entries import ContainerUsed
+from recqual.core.results.record import Record
 from recqual.reports.sections.parts import Cell, Part, Section, Table
 
 _HEADERS = ("Container", "Image", "CPUs", "Memory nodes", "Quota")

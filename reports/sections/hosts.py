@@ -4,14 +4,15 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
-from recqual.core.comparing.hosts import HostAtLoad, compare_hosts, served_alike, unlike_inputs
-from recqual.core.comparing.ratios import METRIC_NAMES, metrics_at
-from recqual.core.comparing.set_up import differences, set_up_of
-from recqual.core.comparing.sides import Side
-from recqual.core.entries import Machine, Measurement, ModeUsed, RemoteHost
-from recqual.core.entries.measuring import Metric
-from recqual.core.record import Record
-from recqual.reports import outcomes, units, wording
+from recqual.core.results import outcomes
+from recqual.core.results.compare import METRIC_NAMES, metrics_at
+from recqual.core.results.entries import Machine, Measurement, ModeUsed, RemoteHost
+from recqual.core.results.entries.measuring import Metric
+from recqual.core.results.hosts import HostAtLoad, compare_hosts, served_alike, unlike_inputs
+from recqual.core.results.record import Record
+from recqual.core.results.set_up import differences, set_up_of
+from recqual.core.results.sides import Side
+from recqual.reports import units, wording
 from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
 from recqual.reports.side_by_side import UNITS, doubts
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from recqual.core.entries import Figures, InstanceFigures, Span
-from recqual.core.record import Record
-from recqual.reports import capacity, outcomes, points, units, wording
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import outcomes
+from recqual.core.results.entries import Figures, InstanceFigures
+from recqual.core.results.record import Record
+from recqual.reports import capacity, points, units, wording
 from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
 
 _NUMBERS = ("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms", "CPU %")
@@ -26,7 +28,7 @@ def section(record: Record) -> Section | None:
     return Section("instances", "Instances", [*parts, Remark(method, in_terminal=False)])
 
 
-def _results(record: Record) -> Iterator[tuple[Figures, Span | None]]:
+def _results(record: Record) -> Iterator[tuple[Figures, Interval | None]]:
     for row in points.rows(record):
         if row.figures:
             yield row.figures, row.interval("p99")
@@ -35,7 +37,7 @@ def _results(record: Record) -> Iterator[tuple[Figures, Span | None]]:
             yield search.windows[-1], search.found.p99_interval_us
 
 
-def _table(total: Figures, p99: Span | None, several_hosts: bool) -> Table:
+def _table(total: Figures, p99: Interval | None, several_hosts: bool) -> Table:
     title = (
         f"{total.model}, {total.case}, {points.label(total.mode, total.threads)}"
         f"{f' on {total.host}' * several_hosts} at {units.at_load(total.target_qps)}"
@@ -57,7 +59,7 @@ def _table(total: Figures, p99: Span | None, several_hosts: bool) -> Table:
     return Table(headers, [*rows, ["Total", "", "", *_cells(total, p99)]], _NUMBERS, title)
 
 
-def _cells(figures: Figures | InstanceFigures, p99: Span | None) -> list[Cell | str]:
+def _cells(figures: Figures | InstanceFigures, p99: Interval | None) -> list[Cell | str]:
     latency = figures.latency_us
     return [
         units.rate(figures.actual_qps),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recqual.core.entries.shown import Exhibit
+from recqual.core.results.entries.subjects import Exhibit
 from recqual.reports.charts.plot import Plot
 
 

@@ -1,8 +1,8 @@
 """Whether each mode is ready to run."""
 
-from recqual.core.entries import Readiness
-from recqual.core.record import Record
-from recqual.reports.outcomes import hosts
+from recqual.core.results.entries import Readiness
+from recqual.core.results.outcomes import hosts
+from recqual.core.results.record import Record
 from recqual.reports.sections.parts import Cell, Section, Table
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from recqual.core.entries import Profiled
-from recqual.core.entries.profile import Accuracy, BatchLatency, Estimate
-from recqual.core.record import Record
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import Profiled
+from recqual.core.results.entries.profile import Accuracy, BatchLatency
+from recqual.core.results.record import Record
 from recqual.reports import alone, units
 from recqual.reports.charts.alone import latency_by_batch
 from recqual.reports.sections.estimates import with_interval
@@ -110,5 +111,5 @@ def _outcome(each: Accuracy) -> list[Cell | str]:
     ]
 
 
-def _ms(found: Estimate) -> Cell:
+def _ms(found: Interval) -> Cell:
     return with_interval(found, units.ms)

@@ -1,7 +1,7 @@
 """What a family's benchmark.py shows of its data and responses."""
 
-from recqual.core.entries import Shown
-from recqual.core.record import Record
+from recqual.core.results.entries import Shown
+from recqual.core.results.record import Record
 from recqual.reports.sections.parts import Cell, Gallery, Part, Section, Table
 
 

@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from recqual.core.entries import InventoryRow
+from recqual.core.results.entries import InventoryRow
 from recqual.reports import (
     tables,
     units,

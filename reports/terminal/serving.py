@@ -8,9 +8,10 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from recqual.core.entries import Figures
-from recqual.core.record import Record
-from recqual.reports import outcomes, points, units, wording
+from recqual.core.results import outcomes
+from recqual.core.results.entries import Figures
+from recqual.core.results.record import Record
+from recqual.reports import points, units, wording
 from recqual.reports.points import Row
 from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
 

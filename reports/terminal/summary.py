@@ -6,19 +6,11 @@ from collections.abc import Iterator
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from recqual.core.entries import ModelUsed
-from recqual.core.record import Record
-from recqual.core.verdict import judge
-from recqual.reports import (
-    baseline_run,
-    capacity,
-    outcomes,
-    overview,
-    reference,
-    tables,
-    units,
-    wording,
-)
+from recqual.core.results import outcomes
+from recqual.core.results.entries import ModelUsed
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import judge
+from recqual.reports import baseline_run, capacity, overview, reference, tables, units, wording
 from recqual.reports.draw import HTML_FILE
 from recqual.reports.sections import sections
 from recqual.reports.sections.terminal import terminal_lines

@@ -4,15 +4,10 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from recqual.core.entries import TimelinesCompared, TimelineTaken
-from recqual.core.record import Record
-from recqual.reports import (
-    outcomes,
-    points,
-    tables,
-    units,
-    wording,
-)
+from recqual.core.results import outcomes
+from recqual.core.results.entries import TimelinesCompared, TimelineTaken
+from recqual.core.results.record import Record
+from recqual.reports import points, tables, units, wording
 from recqual.reports.terminal.text import colour_of, grid, more, pairs, text
 
 _MOST_TIMELINES = 3

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from recqual.analysis.client_log import ClientLog, read_client_log
+from recqual.core.config.values import batch_range
 from recqual.core.errors import InputError
 from recqual.core.files import replacing
-from recqual.core.values import batch_range
 from recqual.hosts.process import Process
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.drivers.share import Load, Share

@@ -5,8 +5,8 @@ import sys
 import time
 from collections.abc import Sequence
 
+from recqual.core.config.values import batch_range
 from recqual.core.errors import ProcessError
-from recqual.core.values import batch_range
 from recqual.hosts.process import Process
 from recqual.serving.client.result import LoadResult
 from recqual.serving.drivers.share import REQUESTS_FILE, Share

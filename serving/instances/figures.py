@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from recqual.analysis.statistics.intervals import percentile_interval
-from recqual.core.entries import Cpu, InstanceFigures, Span
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import Cpu, InstanceFigures
 from recqual.serving.client.result import LoadResult
 from recqual.serving.figures import load_figures, ranked_latencies
 from recqual.serving.instances.merging import part_of
@@ -27,7 +27,7 @@ def instance_figures(
                 url=place.url,
                 cpus=place.cpus,
                 memory_nodes=place.memory_nodes,
-                p99_interval_us=Span(low=p99.low, high=p99.high),
+                p99_interval_us=p99,
                 cpu=cpu[number],
             )
         )

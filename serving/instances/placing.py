@@ -1,7 +1,7 @@
 """Where a mode's instances run on this host, or which endpoints stand for them."""
 
-from recqual.core.modes import Mode, endpoint_modes
-from recqual.core.placing import place_instances
+from recqual.core.config.modes import Mode, endpoint_modes
+from recqual.core.config.placing import place_instances
 from recqual.hosts.host import Host
 
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
 from recqual.serving.instances.placing import place
 from recqual.serving.server import Server
 from recqual.serving.starting import serve_each

@@ -8,11 +8,10 @@ import numpy as np
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics import accuracy as rules
 from recqual.analysis.statistics.intervals import UNKNOWN, Interval
-from recqual.core.entries.profile import Accuracy, Judged
+from recqual.core.config.family import Family
 from recqual.core.errors import InputError, ProcessError
-from recqual.core.family import Family
+from recqual.core.results.entries.profile import Accuracy, Judged
 from recqual.serving.client.result import Outputs
-from recqual.serving.profiling.figures import estimate
 from recqual.serving.subject import Subject
 from recqual.worker.data.auc import auc
 
@@ -76,11 +75,11 @@ def _accuracy(output: str, scores: np.ndarray, labels: np.ndarray, is_trained: b
         output=output,
         records=count,
         classes=2 if scores.ndim == 1 else scores.shape[1],
-        accuracy=estimate(accuracy),
+        accuracy=accuracy,
         standard_error=rules.share_error(share, count) if has_accuracy(scores) else None,
         commonest_share=commonest / count,
-        auc=estimate(area),
-        log_loss=estimate(rules.log_loss(scores, labels)),
+        auc=area,
+        log_loss=rules.log_loss(scores, labels),
         verdict=verdict,
         reason=reason,
     )

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from recqual.core.modes import Evidence, Mode
-from recqual.serving.profiling.running import Ran
+from recqual.core.config.modes import Evidence, Mode
+from recqual.serving.profiling.running import TimedCalls
 from recqual.serving.reference import Reference, Reply, proves_nothing
 from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import SINGLES, rows, singles
@@ -13,7 +13,7 @@ VACUOUS = "Use a model and records whose scores vary"
 
 
 def check_scores(
-    subject: Subject, ran: Ran, pool: Sequence[bytes], reference: Reference
+    subject: Subject, ran: TimedCalls, pool: Sequence[bytes], reference: Reference
 ) -> dict[str, Any]:
     """Fields of a `Profiled`, from single records and from the last timed call of each series."""
     alone, few = ran.responses(subject, SINGLES), list(singles(pool))
@@ -42,7 +42,7 @@ def check_scores(
     return fields | {"unchecked": vacuous and f"{vacuous}. {VACUOUS}"}
 
 
-def check_mode(ran: Ran) -> dict[str, Any]:
+def check_mode(ran: TimedCalls) -> dict[str, Any]:
     """The fault and remark, if the mode was not active or not ready."""
     if ran.active is False:
         return {"fault": "not active", "remark": f"it was not active: {ran.evidence}"}

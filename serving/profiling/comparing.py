@@ -1,7 +1,7 @@
 """A variant's figures against the original's, and whether it keeps to the family's limits."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,12 @@ import numpy as np
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics import judge_ratio, paired_ratio
 from recqual.analysis.statistics.accuracy import hits, judge_loss, paired_change
-from recqual.core.entries.profile import AccuracyChange, Judged
+from recqual.core.config.family import Family
 from recqual.core.errors import ProcessError
-from recqual.core.family import Family
+from recqual.core.results.entries.profile import AccuracyChange, Judged
 from recqual.serving.client.result import Outputs
 from recqual.serving.profiling.accuracy import accuracies, has_accuracy, labelled, lost_scores
-from recqual.serving.profiling.figures import estimate
-from recqual.serving.profiling.running import Ran, size_on_disk
+from recqual.serving.profiling.running import TimedCalls, size_on_disk
 from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import SCORED
 
@@ -26,7 +25,7 @@ _WORST_FIRST = ("failed", "inconclusive", "passed")
 @dataclass(frozen=True)
 class Side:
     model: Path
-    runs: list[Ran]  # one for each repeat; the first scored the held-out records
+    runs: list[TimedCalls]  # one for each repeat; the first scored the held-out records
 
 
 def compare(subject: Subject, held_out: HeldOut, original: Side, variant: Side) -> dict[str, Any]:
@@ -43,12 +42,12 @@ def compare(subject: Subject, held_out: HeldOut, original: Side, variant: Side) 
         "batch": series.batch,
         "calls": len(series.latency_us),
         "repeats": len(variant.runs),
-        "speedup": estimate(speedup),
+        "speedup": speedup,
         "speed_verdict": judge_ratio(speedup, margin, lower_is_better=False),
         "size_bytes": size,
         "size_ratio": size / size_on_disk(original.model),
         "memory_bytes": round(statistics.median(_memory(variant))) or None,
-        "memory_ratio": estimate(paired_ratio(_memory(original), _memory(variant))),
+        "memory_ratio": paired_ratio(_memory(original), _memory(variant)),
     }
 
 
@@ -104,7 +103,7 @@ def _accuracy_changes(
     for key, scores, labels in labelled(family, held_out, before):
         if has_accuracy(scores):
             old, new = hits(scores, labels), hits(after[key].reshape(scores.shape), labels)
-            change = estimate(paired_change(old, new))
+            change = paired_change(old, new)
             changes.append(
                 AccuracyChange(output=key, original=old.mean(), variant=new.mean(), change=change)
             )
@@ -120,7 +119,7 @@ def _judge_accuracy(
     judged: list[tuple[Judged, str]] = []
     skill = {each.output: each for each in accuracies(family, held_out, before)}
     for each in changes:
-        value, low, high = (side or 0.0 for _, side in each.change)
+        value, low, high = (side or 0.0 for side in astuple(each.change))
         verdict = judge_loss(low, high, accepted)
         remark = (
             f"the accuracy of `{each.output}` changes by {100 * value:+.2f} points (95%: "

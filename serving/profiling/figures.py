@@ -10,20 +10,16 @@ from recqual.analysis.statistics import (
     mean_interval,
     percentile_interval,
 )
-from recqual.core.declaration import Stability
-from recqual.core.entries.profile import BatchLatency, Estimate, Throughput
+from recqual.core.config.declaration import Stability
+from recqual.core.results.entries.profile import BatchLatency, Throughput
 from recqual.serving.profiling.running import Series
 
 _BLOCKS = 10
 
 
-def estimate(interval: Interval) -> Estimate:
-    return Estimate(value=interval.value, low=interval.low, high=interval.high)
-
-
 def latency(series: Series) -> BatchLatency:
     spent = np.array(series.latency_us)
-    p50, p95, p99 = (estimate(percentile_interval([spent], each)) for each in (0.5, 0.95, 0.99))
+    p50, p95, p99 = (percentile_interval([spent], each) for each in (0.5, 0.95, 0.99))
     return BatchLatency(
         batch=series.batch,
         samples=len(spent),
@@ -43,9 +39,9 @@ def throughput(series: Series, rule: Stability) -> Throughput:
         limits = rule.drift_pct / 100, rule.spread_pct / 100, rule.within
         stable = judge_stability(_block_means(cycles_s), *limits).stable
 
-    def per_second(count: int) -> Estimate:
+    def per_second(count: int) -> Interval:
         value, low, high = (count / s if s else None for s in (cycle.value, cycle.high, cycle.low))
-        return Estimate(value=value, low=low, high=high)
+        return Interval(value=value, low=low, high=high)
 
     return Throughput(
         batch=series.batch,
@@ -57,13 +53,13 @@ def throughput(series: Series, rule: Stability) -> Throughput:
     )
 
 
-def _mean(values: np.ndarray) -> Estimate:
+def _mean(values: np.ndarray) -> Interval:
     """Slow calls come in runs, so the interval is from the means of blocks of them."""
     blocks, mean = mean_interval(_block_means(values)), float(values.mean())
     if blocks.value is None or blocks.low is None or blocks.high is None:
-        return Estimate(value=mean)
+        return Interval(value=mean)
     shift = mean - blocks.value  # blocks may differ in size by one
-    return Estimate(value=mean, low=max(0.0, blocks.low + shift), high=blocks.high + shift)
+    return Interval(value=mean, low=max(0.0, blocks.low + shift), high=blocks.high + shift)
 
 
 def _block_means(values: np.ndarray) -> list[float]:

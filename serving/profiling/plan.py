@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from recqual.analysis.tsv import Records
-from recqual.core.family import Family
-from recqual.core.modes import Mode
-from recqual.core.settings import Settings
+from recqual.core.config.family import Family
+from recqual.core.config.modes import Mode
+from recqual.core.config.settings import Settings
 
 # The worker holds them in memory, beside the model.
 _POOL_BYTES = 32 << 20

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from recqual.analysis.labelled import HeldOut, Labelled
-from recqual.core.entries import Data, Profiled
+from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Data, Profiled
 from recqual.serving.hooks import stage
 from recqual.serving.instances.serving import serve_instances
+from recqual.serving.mode_check import vet
 from recqual.serving.profiling import figures
 from recqual.serving.profiling.accuracy import accuracies, labels_used
 from recqual.serving.profiling.checking import check_mode, check_scores, note_missing_evidence
 from recqual.serving.profiling.plan import Plan, needs_a_server, plan_of, pool_of
-from recqual.serving.profiling.running import Ran, in_worker, size_on_disk, through_server
+from recqual.serving.profiling.running import TimedCalls, in_worker, size_on_disk, through_server
 from recqual.serving.profiling.showing import entry_records, show_responses
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import vet
 from recqual.worker.profiling.calls import SCORED
 
-_Results = list[tuple[str | None, Ran | ProcessError]]  # by server
+_Results = list[tuple[str | None, TimedCalls | ProcessError]]  # by server
 
 
 class Profiles(Data):
@@ -65,7 +65,7 @@ def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
         found = {each.server: each for each in profile(subject, mode)}
         sound = [server for server, each in found.items() if each.fault in (None, "void")]
 
-        def score(data: Labelled, step: str, what: str) -> dict[str | None, Ran]:
+        def score(data: Labelled, step: str, what: str) -> dict[str | None, TimedCalls]:
             subject.say(mode, f"scoring {len(data.records):,} {what} records")
             results = dict(_run(subject, mode, step, scored=data))
             return {server: _answered(results[server]) for server in sound}
@@ -89,7 +89,7 @@ def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
     return subject.once(f"validation-{mode.label}", Profiles, run).each
 
 
-def _answered(result: Ran | ProcessError) -> Ran:
+def _answered(result: TimedCalls | ProcessError) -> TimedCalls:
     if isinstance(result, ProcessError):
         raise result
     return result
@@ -136,11 +136,15 @@ def _vetted_server(subject: Subject, mode: Mode, reference: Reference) -> dict[s
     fields = {"active": found.active, "evidence": found.evidence}
     if found.scores == "wrong":
         return fields | {"fault": "wrong scores", "remark": f"its scores are wrong: {found.remark}"}
-    return fields | check_mode(Ran(folder="", active=found.active, evidence=found.evidence))
+    return fields | check_mode(TimedCalls(folder="", active=found.active, evidence=found.evidence))
 
 
 def _fields(
-    subject: Subject, mode: Mode, ran: Ran | ProcessError, pool: list[bytes], reference: Reference
+    subject: Subject,
+    mode: Mode,
+    ran: TimedCalls | ProcessError,
+    pool: list[bytes],
+    reference: Reference,
 ) -> dict[str, Any]:
     if isinstance(ran, ProcessError):
         return {"fault": "not measured", "remark": str(ran)}

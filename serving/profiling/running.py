@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from recqual.analysis.labelled import Labelled
-from recqual.core.entries import Data, Runtime
+from recqual.core.config.modes import Mode
 from recqual.core.errors import InputError, ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Data, Runtime
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outputs
 from recqual.serving.modes import record_mode
@@ -42,7 +42,7 @@ class Series(Data):
     latency_us: list[float]
 
 
-class Ran(Data):
+class TimedCalls(Data):
     """What one process gave. Its timings and responses are in `folder`, within the run's."""
 
     folder: str
@@ -75,7 +75,7 @@ def in_worker(
     folder: Path,
     pool: Sequence[bytes] = (),
     scored: Labelled | None = None,
-) -> Ran:
+) -> TimedCalls:
     """Time the model on `pool`, then score `scored`."""
     host = subject.host
     host.workspace.tmp.mkdir(parents=True, exist_ok=True)
@@ -105,7 +105,7 @@ def in_worker(
         raise _refused(scored, *refused)
     active, evidence = judge_activity(mode.evidence, answer.pop("ops", []), log)
     compiled = _compiled(mode, re.findall(_TIMED, log, re.DOTALL))
-    return Ran(
+    return TimedCalls(
         folder=host.evidence(folder), active=active, evidence=evidence, compiled=compiled, **answer
     )
 
@@ -117,7 +117,7 @@ def through_server(
     folder: Path,
     pool: Sequence[bytes] = (),
     scored: Labelled | None = None,
-) -> Ran:
+) -> TimedCalls:
     edges: list[int] = []  # of the log, where timing started and stopped
     try:
         with server.connect() as connection:
@@ -136,7 +136,7 @@ def through_server(
     calls.save(folder)
     log = server.log()
     timed = [log[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
-    return Ran(folder=subject.host.evidence(folder), compiled=_compiled(server.mode, timed))
+    return TimedCalls(folder=subject.host.evidence(folder), compiled=_compiled(server.mode, timed))
 
 
 def size_on_disk(saved_model: Path) -> int:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from recqual.analysis.labelled import Labelled
 from recqual.analysis.tsv import Records
-from recqual.core.modes import Mode
+from recqual.core.config.modes import Mode
 from recqual.serving.client.result import Outputs
-from recqual.serving.profiling.running import Ran
+from recqual.serving.mode_check import frozen_records
+from recqual.serving.profiling.running import TimedCalls
 from recqual.serving.responses import keep_responses
 from recqual.serving.subject import Subject
-from recqual.serving.vetting import frozen_records
 from recqual.worker.profiling.calls import SCORED
 
 
@@ -20,7 +20,7 @@ def entry_records(subject: Subject) -> Labelled:
     return Labelled(subject.folder / "frozen.tsv", frozen_records(subject), lines=())
 
 
-def show_responses(subject: Subject, mode: Mode, ran: Ran) -> None:
+def show_responses(subject: Subject, mode: Mode, ran: TimedCalls) -> None:
     """`ran` has scored `entry_records`."""
     left = ran.responses(subject, SCORED)
 

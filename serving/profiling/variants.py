@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from recqual.analysis.labelled import HeldOut
-from recqual.core.entries import Data, VariantCompared
+from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, InputError, ProcessError
-from recqual.core.modes import Mode
+from recqual.core.results.entries import Data, VariantCompared
 from recqual.serving import estimates
 from recqual.serving.hooks import stage
 from recqual.serving.profiling.accuracy import labels_used
 from recqual.serving.profiling.checking import check_mode, check_scores, note_missing_evidence
 from recqual.serving.profiling.comparing import Side, compare
 from recqual.serving.profiling.plan import plan_of, pool_of
-from recqual.serving.profiling.running import Ran, in_worker
+from recqual.serving.profiling.running import TimedCalls, in_worker
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject
 
@@ -23,7 +23,7 @@ from recqual.serving.subject import Subject
 class Turn(Data):
     """One worker's result, or why it does not count."""
 
-    ran: Ran | None = None
+    ran: TimedCalls | None = None
     findings: dict[str, str | None] = {}  # `fault`, `remark` and `unchecked`, as entries have them
 
 

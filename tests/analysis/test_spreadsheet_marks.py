@@ -7,8 +7,8 @@ from support.workspace import REPOSITORY
 from recqual.analysis.errors import InputError
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
-from recqual.builders.supplied_records import vet_records
-from recqual.core.family import load_family
+from recqual.builders.supplied_records import check_supplied_records
+from recqual.core.config.family import load_family
 from recqual.serving.client.main import main
 from recqual.worker.features import Feature
 
@@ -76,10 +76,10 @@ def test_a_model_that_was_brought_may_take_what_the_family_would_not(tmp_path):
     notes, settings = [], SimpleNamespace(saved_model=None, endpoint=None)
     host = SimpleNamespace(settings=settings, note=lambda text, _: notes.append(text))
     with pytest.raises(InputError, match=r"a\.tsv:3: .*spreadsheet"):
-        vet_records(host, family, records)
+        check_supplied_records(host, family, records)
     settings.saved_model = tmp_path
-    vet_records(host, family, records)
-    vet_records(host, SimpleNamespace(is_declared=False, name="theirs"), records)
+    check_supplied_records(host, family, records)
+    check_supplied_records(host, SimpleNamespace(is_declared=False, name="theirs"), records)
     assert ["a.tsv:3: " in note and "spreadsheet" in note for note in notes] == [True, True]
 
 

@@ -10,9 +10,9 @@ from PIL import Image
 from support.file_family import benchmark_py, family_with, host_in, write_family
 
 from recqual import DataEntry
+from recqual.core.config.data_entries import exhibit
+from recqual.core.config.family import load_family
 from recqual.core.errors import InputError, Unavailable
-from recqual.core.family import load_family
-from recqual.core.showing import exhibit
 from recqual.serving.hooks import stage
 from recqual.serving.subject import Subject, forget_cut_short_steps
 

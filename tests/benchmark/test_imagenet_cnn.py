@@ -15,9 +15,9 @@ from recqual.builders.data_files import request_of
 from recqual.builders.faults import refusals
 from recqual.builders.samples import sound_features
 from recqual.builders.tsv import draw_records
+from recqual.core.config.data_entries import exhibit
+from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.core.errors import InputError
-from recqual.core.family import PACKAGED_ZOO, load_family
-from recqual.core.showing import exhibit
 
 FAMILY = load_family(PACKAGED_ZOO / "imagenet_cnn")
 # The graphs alone: VGG16's weights would take half a gigabyte.

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from recqual.builders import holding
+from recqual.builders import run_inputs as holding
 from recqual.builders.environment import family_interpreters
-from recqual.core import resuming
-from recqual.core.entries import Asked, Data, RunStarted
+from recqual.core.config.family import load_family
+from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
-from recqual.core.family import load_family
-from recqual.core.input_files import changes
-from recqual.core.record import Record
-from recqual.core.settings import configure
+from recqual.core.results import resuming
+from recqual.core.results.entries import CheckSelection, Data, RunStarted
+from recqual.core.results.input_files import changes
+from recqual.core.results.record import Record
 from recqual.hosts.host import Host
 from recqual.serving.subject import Subject
 
@@ -72,7 +72,7 @@ def test_resume_names_another_mode_version_or_workspace(tmp_path):
         recqual_version="0.0.1",
         workspace="/elsewhere",
         settings={},
-        asked=Asked(modes={"a": {"env": {"A": "1"}}}),
+        asked=CheckSelection(modes={"a": {"env": {"A": "1"}}}),
     )
     version, place, mode = resuming.changed_settings(
         Record(tmp_path, [started]), configure(tmp_path, {})

@@ -5,7 +5,7 @@ from support.mixed_features import mixed_family
 from recqual.analysis.records import RecordError, parse_record
 from recqual.builders.faults import refusals
 from recqual.builders.strategies import malformed_records, records
-from recqual.core.family import PACKAGED_ZOO, load_family
+from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.worker.features import Feature
 
 SEEDED = settings(

@@ -7,7 +7,7 @@ from support.mixed_features import mixed_family
 from recqual.analysis.errors import InputError
 from recqual.analysis.records import parse_record
 from recqual.builders.tsv import draw_records, write_tsv
-from recqual.core.family import PACKAGED_ZOO, load_family
+from recqual.core.config.family import PACKAGED_ZOO, load_family
 
 
 def wd_dcn(*overrides):

@@ -21,7 +21,7 @@ from recqual.analysis.variables import read_index, read_weights
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
 from recqual.builders.twin import make_twin
-from recqual.core.family import load_family
+from recqual.core.config.family import load_family
 
 REAL = REPOSITORY.parent / "shared/data/graphs"
 NAMES = ["columns", "histories", "examples", "frozen", "tf2", "training_mode", "custom"]

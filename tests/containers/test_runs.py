@@ -11,12 +11,12 @@ from support.engine import PYTHON_MOUNTS
 from support.workspace import Workspace, wait_until
 
 from recqual.builders import model
-from recqual.core.comparing.set_up import set_up_of
-from recqual.core.containers import short_id
-from recqual.core.entries import Command, ContainerUsed, Interpreter, ModeUsed
-from recqual.core.family import find_family, load_family
-from recqual.core.record import Record
-from recqual.core.settings import configure
+from recqual.core.config.family import find_family, load_family
+from recqual.core.config.settings import configure
+from recqual.core.config.tables import short_id
+from recqual.core.results.entries import Command, ContainerUsed, Interpreter, ModeUsed
+from recqual.core.results.record import Record
+from recqual.core.results.set_up import set_up_of
 from recqual.hosts.host import Host
 from recqual.reports.notes.sections import sections
 

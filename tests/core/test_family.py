@@ -1,9 +1,9 @@
 import pytest
 
+from recqual.core.config.family import PACKAGED_ZOO, family_folders, find_family, load_family
+from recqual.core.config.inventory import inventory
+from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
-from recqual.core.family import PACKAGED_ZOO, family_folders, find_family, load_family
-from recqual.core.inventory import inventory
-from recqual.core.workspace import Workspace
 
 WD_DCN = PACKAGED_ZOO / "wd_dcn"
 DECLARED = (WD_DCN / "model.toml").read_text()

@@ -1,8 +1,8 @@
 import pytest
 
-from recqual.core import numpy_reference as module
+from recqual.core.config import numpy_reference as module
+from recqual.core.config.family import load_family
 from recqual.core.errors import InputError
-from recqual.core.family import load_family
 from recqual.tools.new import new
 
 

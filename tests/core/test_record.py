@@ -1,9 +1,9 @@
 import pytest
 
-from recqual.core.entries import Check, Note, Planned, RunEnded, RunStarted
 from recqual.core.errors import InputError
-from recqual.core.record import RECORD_FILE, Record, append
-from recqual.core.verdict import judge
+from recqual.core.results.entries import Check, Note, Planned, RunEnded, RunStarted
+from recqual.core.results.record import RECORD_FILE, Record, append
+from recqual.core.results.verdict import judge
 
 STARTED = RunStarted(
     run_id="1", time="", recqual_version="1", command="pytest", workspace="/w", settings={}

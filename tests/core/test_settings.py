@@ -1,8 +1,8 @@
 import pytest
 
+from recqual.core.config.selection import select
+from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
-from recqual.core.selection import select
-from recqual.core.settings import configure
 
 
 def configured(folder, toml="", **options):

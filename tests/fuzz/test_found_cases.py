@@ -11,8 +11,8 @@ from recqual.analysis.graph import files, inlining, read_graph
 from recqual.analysis.inspection import following
 from recqual.analysis.inspection.summary import summarise
 from recqual.analysis.variables import read_index
-from recqual.core.record import RECORD_FILE, Record
-from recqual.core.toml_files import read_toml
+from recqual.core.config.toml_files import read_toml
+from recqual.core.results.record import RECORD_FILE, Record
 from recqual.worker.brpc.scores import unpack_outputs
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import message

@@ -9,8 +9,8 @@ from support.workspace import REPOSITORY
 from recqual.builders.store.base import StoreError
 from recqual.builders.store.manifest import read_manifest
 from recqual.core.errors import InputError
-from recqual.core.record import RECORD_FILE, Record
-from recqual.core.verdict import judge
+from recqual.core.results.record import RECORD_FILE, Record
+from recqual.core.results.verdict import judge
 from recqual.reports.terminal.summary import summary
 
 RECORDS = sorted((REPOSITORY / "tests/data/format-1").glob(f"*/{RECORD_FILE}"))

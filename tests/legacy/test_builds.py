@@ -11,9 +11,9 @@ from recqual.analysis.records import parse_record
 from recqual.analysis.variables import read_weights
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
-from recqual.core.family import PACKAGED_ZOO, load_family
-from recqual.core.modes import REPEATABLE
-from recqual.core.workspace import Workspace
+from recqual.core.config.family import PACKAGED_ZOO, load_family
+from recqual.core.config.modes import REPEATABLE
+from recqual.core.config.workspace import Workspace
 from recqual.hosts.staging import stage_worker
 from recqual.qualification.scores import first_difference
 from recqual.serving.reference import proves_nothing

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from recqual.core.workspace import Workspace
+from recqual.core.config.workspace import Workspace
 from recqual.hosts.staging import stage_worker
 
 SCRIPT = r"""

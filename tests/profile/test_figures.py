@@ -9,9 +9,9 @@ import pytest
 
 from recqual.analysis.labelled import HeldOut, Labelled
 from recqual.analysis.statistics.accuracy import auc_interval, paired_change, share_interval
-from recqual.core.declaration import Compression, Stability
+from recqual.core.config.declaration import Compression, Stability
+from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.core.errors import ProcessError
-from recqual.core.family import PACKAGED_ZOO, load_family
 from recqual.serving.profiling import figures
 from recqual.serving.profiling.accuracy import accuracies
 from recqual.serving.profiling.comparing import compare_scores

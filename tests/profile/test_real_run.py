@@ -9,10 +9,10 @@ from support import records
 from support.workspace import SMALL, Workspace
 
 from recqual.analysis.labelled import read_labelled
-from recqual.core.comparing.runs import compare_runs
-from recqual.core.entries import VariantCompared
 from recqual.core.errors import InputError
-from recqual.core.record import Record
+from recqual.core.results.entries import VariantCompared
+from recqual.core.results.record import Record
+from recqual.core.results.runs import compare_runs
 from recqual.reports.notes.sections import sections
 from recqual.reports.sections import compression
 

@@ -8,7 +8,7 @@ from support.modes import modes, own_wd_dcn
 from support.workspace import SMALL, Workspace
 
 from recqual.builders.tsv import draw_records
-from recqual.core.family import PACKAGED_ZOO, load_family
+from recqual.core.config.family import PACKAGED_ZOO, load_family
 
 QUICK = (
     *("-m", "profile", "--profile-batches", "1,4"),

@@ -3,10 +3,9 @@ import runpy
 
 from support.workspace import REPOSITORY
 
-from recqual.core.binaries import BinariesBuild
-from recqual.core.containers import ContainerDeclaration
-from recqual.core.modes import ModeDeclaration
-from recqual.core.settings import OPTIONS, Settings
+from recqual.core.config.modes import ModeDeclaration
+from recqual.core.config.settings import OPTIONS, Settings
+from recqual.core.config.tables import BinariesBuild, ContainerDeclaration
 from recqual.fixtures.options import MARKERS
 
 DOCS = REPOSITORY / "docs"

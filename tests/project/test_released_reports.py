@@ -12,7 +12,7 @@ import xml.etree.ElementTree as ET
 import pytest
 from support.stored import STORED, holds
 
-from recqual.core.record import Record
+from recqual.core.results.record import Record
 from recqual.reports.draw import draw
 from recqual.reports.terminal.summary import summary
 

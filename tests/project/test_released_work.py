@@ -9,11 +9,11 @@ from support.workspace import REPOSITORY, SMALL
 
 from recqual.builders import data, model
 from recqual.builders.tsv import write_tsv
-from recqual.core.entries import DataUsed, ModelUsed
-from recqual.core.family import PACKAGED_ZOO, load_family
-from recqual.core.input_files import sha256
-from recqual.core.record import Record
-from recqual.core.workspace import Workspace
+from recqual.core.config.family import PACKAGED_ZOO, load_family
+from recqual.core.config.workspace import Workspace
+from recqual.core.results.entries import DataUsed, ModelUsed
+from recqual.core.results.input_files import sha256
+from recqual.core.results.record import Record
 
 STORED = REPOSITORY / "tests/data/format-1/serving-run"
 FAMILY = load_family(PACKAGED_ZOO / "wd_dcn", SMALL)

@@ -9,9 +9,9 @@ import shutil
 import pytest
 from support.stored import STORED, holds
 
-from recqual.core.family import load_family
-from recqual.core.record import Record
-from recqual.core.settings import configure
+from recqual.core.config.family import load_family
+from recqual.core.config.settings import configure
+from recqual.core.results.record import Record
 from recqual.reports.draw import draw
 
 

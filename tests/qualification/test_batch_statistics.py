@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from recqual.core.declaration import Declaration
-from recqual.core.family import Family
+from recqual.core.config.declaration import Declaration
+from recqual.core.config.family import Family
 
 DECLARED = {"features": {"x": {"type": "float"}}, "cases": {"usual": {}}}
 FAMILY = Family("m", Path("m"), Declaration(**DECLARED, contract={"batch_statistics": True}))

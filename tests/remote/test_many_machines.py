@@ -16,9 +16,9 @@ from support.modes import modes, own_wd_dcn
 from support.sshd import Machines
 from support.workspace import Workspace, is_alive, wait_until
 
-from recqual.core.comparing.runs import compare_runs
-from recqual.core.entries import Capacity
-from recqual.core.record import Record
+from recqual.core.results.entries import Capacity
+from recqual.core.results.record import Record
+from recqual.core.results.runs import compare_runs
 from recqual.reports import side_by_side
 from recqual.reports.draw import draw
 from recqual.reports.sections import hosts

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
-from recqual.core.settings import configure
 from recqual.fixtures.remote import transfer
 from recqual.fixtures.remote.targets import (
     names_other_machines,

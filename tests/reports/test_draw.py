@@ -8,9 +8,9 @@ import pytest
 from support import records
 from support.records import check, qualification, write_run
 
-from recqual.core.entries import Latency, Planned
 from recqual.core.errors import InputError
-from recqual.core.record import RECORD_FILE
+from recqual.core.results.entries import Latency, Planned
+from recqual.core.results.record import RECORD_FILE
 from recqual.reports.draw import draw
 
 REPORTS = ["junit.xml", "report.html", "report.json"]

@@ -15,7 +15,8 @@ from support.records import (
     write_run,
 )
 
-from recqual.core.entries import BaselineJudged, Span
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import BaselineJudged
 from recqual.reports import overview
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
@@ -58,7 +59,7 @@ def against_baseline(verdict):
         ([point(mode=each, stable=False) for each in "abc"], DOUBTS, "Unstable: all 3 results."),
         ([point(outputs_checked=False)], DOUBTS, "Outputs not checked"),
         ([point(stable=None)], DOUBTS, "to judge stability"),
-        ([point(intervals={"p99": Span(low=1)})], DOUBTS, "to bound p99"),
+        ([point(intervals={"p99": Interval(low=1)})], DOUBTS, "to bound p99"),
         ([measurement()], DOUBTS, "Unfinished"),
         (confirming(), "valid", "1 result"),
         (confirming(failure=1), "not valid", "Failed requests: the capacity of baseline."),

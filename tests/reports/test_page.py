@@ -7,7 +7,8 @@ from playwright.sync_api import sync_playwright
 from support import records
 from support.records import check, qualification, write_run
 
-from recqual.core.entries import Fusion, InputFile, Interpreter, OpTime, Resumed, Span
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import Fusion, InputFile, Interpreter, OpTime, Resumed
 from recqual.reports.draw import draw
 
 LAPTOP = {"width": 1280, "height": 720}
@@ -177,7 +178,7 @@ def test_what_is_no_result_shows_its_reason_and_no_number(show):
 
 
 def test_an_inconclusive_run_says_what_would_settle_it(show):
-    thin = {"total": 19, "retried": 1, "intervals": {"p99": Span(low=9000)}}
+    thin = {"total": 19, "retried": 1, "intervals": {"p99": Interval(low=9000)}}
     entries = [
         records.measurement(stable=False, actual_qps=111.1),
         records.measurement(attempt=2),

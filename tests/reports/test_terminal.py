@@ -3,7 +3,8 @@ from rich.console import Console
 from support import records
 from support.records import check, feature, qualification, write_run
 
-from recqual.core.entries import Latency, Setting, Span
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries import Latency, Setting
 from recqual.reports import units
 from recqual.reports.terminal.inventory import inventory_table
 from recqual.reports.terminal.summary import summary
@@ -85,9 +86,12 @@ def test_a_comparison_names_the_change_and_the_op_behind_it(tmp_path):
         ({"client_limit": "It sent late."}, "client-limited"),
         ({"stable": False}, "unstable"),
         ({"retried": 1}, "retried"),
-        ({"total": 19, "intervals": {"p99": Span(low=1)}}, "19 requests are too few to bound p99"),
         (
-            {"failure": 9, "intervals": {"p99": Span(low=1)}},
+            {"total": 19, "intervals": {"p99": Interval(low=1)}},
+            "19 requests are too few to bound p99",
+        ),
+        (
+            {"failure": 9, "intervals": {"p99": Interval(low=1)}},
             "p99 has no upper bound: 9 of 1,200 requests failed",
         ),
         ({"stable": None}, "Load: half of the 240 QPS that a calibration reached"),

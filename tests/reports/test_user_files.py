@@ -6,7 +6,7 @@ import pytest
 from support import records
 from support.records import point, write_run
 
-from recqual.core.entries import Latency, Setting
+from recqual.core.results.entries import Latency, Setting
 from recqual.hosts.host import file_name
 from recqual.reports.draw import draw
 from recqual.reports.user_files import user_files

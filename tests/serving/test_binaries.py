@@ -11,10 +11,10 @@ from support.workspace import BIN, REPOSITORY, Workspace
 from recqual.analysis.protos import SavedModel
 from recqual.analysis.tsv import Records
 from recqual.builders.binaries import prepare_binaries
+from recqual.core.config.modes import Mode
+from recqual.core.config.selection import select
+from recqual.core.config.settings import configure
 from recqual.core.errors import InputError, ProcessError
-from recqual.core.modes import Mode
-from recqual.core.selection import select
-from recqual.core.settings import configure
 from recqual.hosts.host import Host
 from recqual.serving.client.result import Outcome
 from recqual.serving.drivers.brpc import in_whole_numbers

@@ -5,9 +5,9 @@ import pytest
 from support.foreign_contract import FAMILY
 
 from recqual.analysis.capacity_search import Goal, Probe, search
-from recqual.core.entries import Measurement
-from recqual.core.modes import Mode
-from recqual.core.settings import configure
+from recqual.core.config.modes import Mode
+from recqual.core.config.settings import configure
+from recqual.core.results.entries import Measurement
 from recqual.hosts.host import Host
 from recqual.serving.capacity_verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult

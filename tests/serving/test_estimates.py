@@ -1,4 +1,4 @@
-from recqual.core.settings import Settings
+from recqual.core.config.settings import Settings
 from recqual.serving.estimates import seconds
 
 

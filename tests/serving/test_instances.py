@@ -10,13 +10,13 @@ import pytest
 from support.modes import modes, own_wd_dcn
 from support.workspace import Workspace
 
+from recqual.core.config.modes import Mode
+from recqual.core.config.placing import share_out
+from recqual.core.config.selection import select
+from recqual.core.config.settings import configure
+from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError
-from recqual.core.modes import Mode
-from recqual.core.placing import share_out
-from recqual.core.record import Record
-from recqual.core.selection import select
-from recqual.core.settings import configure
-from recqual.core.values import cpu_list, cpu_set
+from recqual.core.results.record import Record
 from recqual.reports.notes.sections import sections
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan

@@ -5,19 +5,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from recqual.core.comparing.ratios import judge_gate, signed_gate
-from recqual.core.declaration import Parity
-from recqual.core.entries import Cpu, Measurement
-from recqual.core.modes import Evidence, Mode
-from recqual.core.settings import configure
+from recqual.core.config.declaration import Parity
+from recqual.core.config.modes import Evidence, Mode
+from recqual.core.config.settings import configure
+from recqual.core.results.compare import judge_gate, signed_gate
+from recqual.core.results.entries import Cpu, Measurement
 from recqual.hosts.host import Host
 from recqual.serving import figures
 from recqual.serving.activity import judge_activity
-from recqual.serving.bound import judge_latency_bound
 from recqual.serving.client.result import LoadResult
 from recqual.serving.comparing import compare_modes
 from recqual.serving.reference import differences
 from recqual.serving.rounds import calibrated_qps
+from recqual.serving.slo import judge_slo
 from recqual.serving.subject import Subject
 
 A, B = Mode(name="a", label="a"), Mode(name="b", label="b")
@@ -76,7 +76,7 @@ def window(of, mode, loaded, cpu_us=100.0, **fields):
 )
 def test_a_bound_is_signed_only_if_nothing_could_turn_it(tmp_path, loaded, fields, verdict, remark):
     of = subject(tmp_path, slo_p99_ms=10)
-    judged = judge_latency_bound(of, A, [window(of, A, loaded, **fields)])
+    judged = judge_slo(of, A, [window(of, A, loaded, **fields)])
     assert judged.verdict == verdict
     assert remark in judged.reason
 
@@ -84,7 +84,7 @@ def test_a_bound_is_signed_only_if_nothing_could_turn_it(tmp_path, loaded, field
 def test_a_retry_does_not_wipe_out_a_missed_bound(tmp_path):
     of = subject(tmp_path, slo_p99_ms=10)
     attempts = [window(of, A, result([us] * 500), attempt=n) for n, us in ((1, 50_000), (2, 1_000))]
-    assert judge_latency_bound(of, A, attempts).verdict != "passed"
+    assert judge_slo(of, A, attempts).verdict != "passed"
 
 
 def compared(folder, ratios, options=None, **fields):

@@ -1,6 +1,6 @@
 """A family with every type and layout of feature."""
 
-from recqual.core.family import load_family
+from recqual.core.config.family import load_family
 
 DECLARATION = """
 format = 1

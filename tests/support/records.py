@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from recqual.core import entries as e
-from recqual.core.record import Record, append
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import entries as e
+from recqual.core.results.record import Record, append
 
 HOST = "local"
 STARTED = "2026-03-02T09:30:00+00:00"
@@ -197,7 +198,7 @@ def requests(
 
 
 def point(model="wd_dcn", mode="baseline", **changes):
-    intervals = {"p50": e.Span(low=4700, high=4950), "p99": e.Span(low=13_100, high=16_000)}
+    intervals = {"p50": Interval(low=4700, high=4950), "p99": Interval(low=13_100, high=16_000)}
     return e.Point(
         **figures(model, mode)
         | {"repeats": 1, "intervals": intervals, "max_inflight": 350}
@@ -235,7 +236,7 @@ def bound(model="wd_dcn", mode="baseline", **changes):
         "verdict": "passed",
         "reason": "Few enough were over it.",
     }
-    return e.BoundJudged(**served(model, mode) | values | changes)
+    return e.SloJudged(**served(model, mode) | values | changes)
 
 
 def vetted(model="wd_dcn", mode="baseline", **changes):
@@ -248,7 +249,7 @@ def vetted(model="wd_dcn", mode="baseline", **changes):
         "records_checked": 256,
         "largest_difference": 2.4e-7,
     }
-    return e.Vetted(**served(model, mode) | values | changes)
+    return e.ModeChecked(**served(model, mode) | values | changes)
 
 
 def capacity(model="wd_dcn", mode="baseline", **changes):
@@ -263,10 +264,10 @@ def capacity(model="wd_dcn", mode="baseline", **changes):
         "qps": 120.0,
         "cpu_pct": 30.5,
         "p99_us": 14_260.0,
-        "p99_interval_us": e.Span(low=13_100, high=16_000),
+        "p99_interval_us": Interval(low=13_100, high=16_000),
         "requests": 1200,
         "outputs_checked": True,
-        "qps_interval": e.Span(low=112, high=126),
+        "qps_interval": Interval(low=112, high=126),
     }
     return e.Capacity(**served(model, mode) | values | changes)
 

@@ -18,8 +18,8 @@ from recqual.analysis.records import parse_record
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
 from recqual.builders.twin import make_twin
+from recqual.core.config.family import load_family
 from recqual.core.errors import ProcessError
-from recqual.core.family import load_family
 from recqual.core.files import write_new_files
 from recqual.worker.model import build
 from recqual.worker.model.stored import trial

@@ -10,8 +10,8 @@ import pytest
 from support.both_apis import load, serving
 from support.fake_server import FakeServer, command, fake_scores
 
+from recqual.core.config.modes import endpoint_modes
 from recqual.core.errors import ProcessError
-from recqual.core.modes import endpoint_modes
 from recqual.serving.capacity import _has_errors
 from recqual.serving.client.result import Outcome
 from recqual.serving.server import Server

@@ -6,7 +6,7 @@ from contextlib import closing
 from support.both_apis import serving
 from support.needs import need
 
-from recqual.core.workspace import Workspace
+from recqual.core.config.workspace import Workspace
 from recqual.hosts.staging import stage_worker
 from recqual.serving.client.protocols import connect
 from recqual.serving.client.target import target_of

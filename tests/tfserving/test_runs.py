@@ -5,7 +5,7 @@ from support.both_apis import serving
 from support.fake_server import FakeServer, command
 from support.modes import own_wd_dcn
 
-from recqual.core.settings import Settings
+from recqual.core.config.settings import Settings
 
 LOAD = ["--duration=0.5", "--warmup=0", "--batch=2", "--retries=0", "--timeout-ms=20000"]
 OWN_TEST = """

@@ -7,12 +7,12 @@ import sys
 import pytest
 from support import records as r
 
-from recqual.core import entries as e
-from recqual.core.comparing.baseline import accepted_run, counterparts, judge_against
-from recqual.core.comparing.runs import compare_runs
+from recqual.core.config.modes import Mode
+from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
-from recqual.core.modes import Mode
-from recqual.core.settings import configure
+from recqual.core.results import entries as e
+from recqual.core.results.baseline import accepted_run, counterparts, judge_against
+from recqual.core.results.runs import compare_runs
 from recqual.reports import side_by_side
 from recqual.tools.main import main
 

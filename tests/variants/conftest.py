@@ -8,8 +8,8 @@ import pytest
 from recqual.analysis.graph import read_graph
 from recqual.builders.environment import Interpreters
 from recqual.builders.variants import build_variants
-from recqual.core.settings import configure
-from recqual.core.variants import BUILT_IN
+from recqual.core.config.settings import configure
+from recqual.core.config.variants import BUILT_IN
 from recqual.hosts.host import Host
 
 

@@ -3,13 +3,13 @@
 import pytest
 from support.workspace import Workspace
 
-from recqual.core.comparing.likeness import unlike_inputs
-from recqual.core.entries import ModelUsed
+from recqual.core.config.selection import select
+from recqual.core.config.settings import configure
+from recqual.core.config.variants import variant_names
 from recqual.core.errors import InputError
-from recqual.core.record import Record
-from recqual.core.selection import select
-from recqual.core.settings import configure
-from recqual.core.variants import variant_names
+from recqual.core.results.comparability import unlike_inputs
+from recqual.core.results.entries import ModelUsed
+from recqual.core.results.record import Record
 from recqual.fixtures.remote.parcel import Parcel
 
 

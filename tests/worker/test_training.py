@@ -13,7 +13,7 @@ from support.mixed_features import mixed_family
 
 from recqual.analysis.records import parse_record
 from recqual.builders.tsv import draw_records
-from recqual.core.family import PACKAGED_ZOO, load_family
+from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.worker.data.auc import auc
 from recqual.worker.data.drawing import Column
 from recqual.worker.data.formatting import format_records

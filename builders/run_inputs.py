@@ -1,0 +1,83 @@
+"""A run's own links or copies of what it measures, and its receipts for files."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from recqual.builders.cache import version_of
+from recqual.core.config.family import Family
+from recqual.core.files import replacing, write_text
+from recqual.core.results.entries import InputFile
+from recqual.core.results.input_files import files_of, sha256
+from recqual.hosts.host import Host, file_name
+
+Role = Literal["family", "model", "data", "server"]
+INPUTS_FOLDER = "inputs"
+
+# A script may write over a supplied file, and a link would follow. Larger ones are linked all the
+# same, and checked after each measurement.
+_COPIED_UP_TO = 256 << 20
+
+
+def inputs_folder(host: Host, family: Family) -> Path:
+    return host.folder / INPUTS_FOLDER / file_name(family.name)
+
+
+def is_as_at_first(host: Host, family: Family, name: str, digest: str) -> bool:
+    """A resumed run, or another worker of this one, must get what the run has begun with."""
+    first = inputs_folder(host, family) / name
+    if first.is_file():
+        return first.read_text() == digest
+    write_text(first, digest)
+    return True
+
+
+def record_supplied(host: Host, family: Family, role: Role, files: list[Path]) -> str | None:
+    """Record a supplied input's files. With --hash, a digest of their bytes."""
+    hashes = [each.sha256 for each in record_files(host, family.name, role, files)]
+    return version_of(hashes) if host.settings.hash else None
+
+
+def record_files(host: Host, model: str | None, role: Role, paths: list[Path]) -> list[InputFile]:
+    recorded = []
+    for path in paths:
+        status = path.stat()
+        recorded.append(
+            InputFile(
+                host=host.name,
+                model=model,
+                role=role,
+                path=host.evidence(path),
+                bytes=status.st_size,
+                modified_ns=status.st_mtime_ns,
+                sha256=sha256(path) if host.settings.hash and role != "family" else None,
+            )
+        )
+        host.record(recorded[-1])
+    return recorded
+
+
+def model_files(saved_model: Path) -> list[Path]:
+    """An export's own files, and nothing else that lies in its folder."""
+    parts = ("saved_model.pb*", "fingerprint.pb", "variables", "assets", "assets.extra")
+    return [file for part in parts for path in saved_model.glob(part) for file in files_of(path)]
+
+
+def hold(files: list[Path], origin: Path, folder: Path, is_supplied: bool) -> list[Path]:
+    """Lay `files`, which are below `origin`, out in `folder`. What is there already stays."""
+    folder.mkdir(parents=True, exist_ok=True)
+    held = [folder / file.relative_to(origin) for file in files]
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        for file, own in zip(files, held, strict=True):
+            own.parent.mkdir(parents=True, exist_ok=True)
+            if not is_supplied or file.stat().st_size > _COPIED_UP_TO:
+                with contextlib.suppress(OSError):  # such as across file systems
+                    os.link(file.resolve(), own)
+            if not own.exists():
+                with file.open("rb") as source, replacing(own) as copy:
+                    shutil.copyfileobj(source, copy)
+    return held

@@ -1,1 +1,0 @@
-"""Setting one mode or one run against another, from the record alone."""

@@ -1,0 +1,143 @@
+"""A model family: a folder with a `model.toml`, and how such folders are found."""
+
+import importlib.util
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import recqual
+from recqual.core.config.benchmark import Benchmark
+from recqual.core.config.benchmark_file import defines, load_benchmark
+from recqual.core.config.declaration import FORMAT, Declaration
+from recqual.core.config.overrides import apply_override
+from recqual.core.config.toml_files import read_toml, validate
+from recqual.core.config.workspace import Workspace, shown
+from recqual.core.errors import InputError, suggestion
+from recqual.worker.features import Feature, Fill
+
+PACKAGED_ZOO = (Path(recqual.__file__).parent / "modelzoo").resolve()
+DEFAULT_MODEL = "wd_dcn"
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    name: str
+    home: Path | None = field(repr=False)  # None for a model that was brought without a family
+    declaration: Declaration = field(repr=False)
+    # What `--set` changed, as it was typed.
+    overrides: tuple[str, ...] = ()
+
+    @property
+    def is_declared(self) -> bool:
+        return self.home is not None
+
+    @property
+    def folder(self) -> Path:
+        if self.home is None:
+            raise InputError(f"{self.name} has no family. Name one with --model.")
+        return self.home
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return self.declaration.feature_list()
+
+    @cached_property
+    def benchmark(self) -> Benchmark | None:
+        return load_benchmark(self)
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether its records are made of files, by its benchmark.py."""
+        return defines(self.benchmark, "request")
+
+    @property
+    def cases(self) -> list[str]:
+        """The names of the data cases. The first is the default."""
+        return list(self.declaration.cases)
+
+    def fill(self, case: str) -> Fill:
+        """The least and most values of each feature in a record of `case`."""
+        if case not in self.cases:
+            raise InputError(f"{self.name} has no case `{case}`. {suggestion(case, self.cases)}")
+        return self.declaration.fill(self.declaration.cases[case].fill)
+
+    def place(self, key: str) -> str:
+        """Where `key` is declared, for a message."""
+        return f"{shown(self.folder / 'model.toml')}: {key}"
+
+    def command(self, subcommand: str, *more: str) -> str:
+        """A line that runs `recqual` on this family, as `--set` has changed it."""
+        overrides = [word for each in self.overrides for word in ("--set", each)]
+        return shlex.join(["recqual", subcommand, "--model", self.name, *overrides, *more])
+
+    def module(self, name: str) -> ModuleType | None:
+        """One of the family's optional Python files, or None if it has no such file."""
+        if self.home is None:
+            return None
+        path = self.home / f"{name}.py"
+        spec = importlib.util.spec_from_file_location(f"recqual_family_{self.name}_{name}", path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            return None
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[spec.name] = module  # dataclasses look their module up there
+        spec.loader.exec_module(module)
+        return module
+
+
+def family_folders(workspace: Workspace) -> dict[str, Path]:
+    """Every enrolled family by name. The workspace's own hides a packaged one of that name."""
+    found = {}
+    for zoo in (PACKAGED_ZOO, workspace.modelzoo):
+        found.update({path.parent.name: path.parent for path in zoo.glob("*/model.toml")})
+    return dict(sorted(found.items()))
+
+
+def find_family(workspace: Workspace, name: str) -> Path:
+    folders = family_folders(workspace)
+    if name not in folders:
+        raise InputError(f"unknown model `{name}`. {suggestion(name, folders)}")
+    return folders[name]
+
+
+def load_family(folder: Path, overrides: Sequence[str] = ()) -> Family:
+    path = folder / "model.toml"
+    set_by: dict[str, str] = {}
+
+    def place(key: str) -> str:
+        for changed, assignment in set_by.items():
+            if f"{key}.".startswith(f"{changed}."):
+                return f"--set {assignment}"
+        where = f"{shown(path)} with --set" if set_by else shown(path)
+        return f"{where}: {key}" if key else where
+
+    declaration = validate(Declaration, read_toml(path, FORMAT), place)
+    if overrides:
+        values = declaration.model_dump()
+        for assignment in overrides:
+            set_by.update(
+                dict.fromkeys(apply_override(values, assignment, folder.name), assignment)
+            )
+        _check_network_types(declaration.network, values["network"], set_by)
+        declaration = validate(Declaration, values, place)
+    family = Family(folder.name, folder, declaration, tuple(overrides))
+    _ = family.benchmark  # a broken one is refused before anything is built
+    return family
+
+
+def _check_network_types(declared: Mapping[str, Any], now: Any, set_by: Mapping[str, str]) -> None:
+    """[network] has no schema, so a new value must look like the one that it replaces."""
+    for key, old in declared.items():
+        assignment = set_by.get(f"network.{key}")
+        if assignment and not _is_alike(old, now[key]):
+            raise InputError(f"--set {assignment}: must be a value like the declared {old!r}.")
+
+
+def _is_alike(old: Any, new: Any) -> bool:
+    if isinstance(old, list):
+        return isinstance(new, list) and all(_is_alike(old[0], each) for each in new if old)
+    return type(new) is type(old) or (type(old), type(new)) == (float, int)

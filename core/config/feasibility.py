@@ -1,0 +1,87 @@
+"""Settings that this machine or the chosen client cannot carry out, refused up front."""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+
+from recqual.core.config.modes import Mode
+from recqual.core.config.placing import place_instances
+from recqual.core.config.settings import Configuration, Settings
+from recqual.core.config.values import cpu_list, cpu_set
+from recqual.core.errors import InputError
+
+
+def require_local_needs(configuration: Configuration, modes: Sequence[Mode]) -> None:
+    """What lies in a container, or can be built, is looked for when it is needed."""
+    settings, place = configuration.settings, configuration.place
+    if not settings.build_container:
+        _check_interpreter(settings.build_python, place("build_python"))
+    if not settings.legacy_container:
+        _check_interpreter(settings.legacy_python, place("legacy_python"))
+    local = [mode for mode in modes if not mode.container]
+    for mode in local:
+        table = f"{place('modes')}.{mode.name}"
+        _check_interpreter(mode.python, f"{table}.python")
+        _check_cpus(mode.cpus, f"{table}.cpus")
+        if not settings.endpoint:
+            place_instances(configuration, mode, os.sched_getaffinity(0))
+        if not settings.binaries:
+            _check_program(mode.server, f"{table}.server")
+    _check_cpus(settings.client_cpus, place("client_cpus"))
+    if local and not settings.binaries:
+        _check_program(settings.client, place("client"))
+
+
+def _check_interpreter(python: str | None, place: str) -> None:
+    if python and not shutil.which(python):
+        raise InputError(f"{place}: cannot run {python}. Name a Python that has TensorFlow.")
+
+
+def _check_program(command: list[str] | None, place: str) -> None:
+    if command and not shutil.which(command[0]):
+        raise InputError(f"{place}: cannot run {command[0]}. Check the path.")
+
+
+def _check_cpus(cpus: str | None, place: str) -> None:
+    usable = os.sched_getaffinity(0)
+    if cpus and not cpu_set(cpus) <= usable:
+        raise InputError(
+            f"{place}: {cpus} is not among the usable CPUs. Choose from {cpu_list(usable)}."
+        )
+
+
+def check_load(configuration: Configuration) -> None:
+    settings, place = configuration.settings, configuration.place
+    instances = settings.instances if isinstance(settings.instances, int) else 1
+    for qps in settings.qps or []:
+        if 0 < qps * settings.duration < instances:
+            raise InputError(
+                f"{place('qps')}: {qps:g} QPS sends no whole request"
+                f"{' to each instance' * (instances > 1)} in {settings.duration:g} s. "
+                "Raise it, or --duration."
+            )
+    if settings.client and not settings.endpoint:
+        _check_for_brpc_client(configuration, instances)
+
+
+def _check_for_brpc_client(configuration: Configuration, instances: int) -> None:
+    settings, place = configuration.settings, configuration.place
+    for name in ("arrivals", "prewarm", "client_processes"):
+        if getattr(settings, name) != Settings.model_fields[name].default:
+            raise InputError(
+                f"{place(name)} works with recqual's client alone. Drop it, or {place('client')}."
+            )
+    numbers = [("duration", settings.duration), ("warmup", settings.warmup)]
+    for name, value in [*numbers, *(("qps", qps) for qps in settings.qps or [])]:
+        if value % 1:
+            raise InputError(
+                f"{place(name)}: brpc_client takes whole numbers, not {value:g}. "
+                f"Use {math.ceil(value)}, or drop {place('client')}."
+            )
+    for qps in settings.qps or []:
+        if qps % instances:
+            raise InputError(
+                f"{place('qps')}: each of the {instances} instances has a brpc_client, which takes "
+                f"a whole QPS. Use {math.ceil(qps / instances) * instances}, not {qps:g}."
+            )

@@ -1,0 +1,120 @@
+"""From settings to families, cases and modes, refusing what does not go together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recqual.analysis.graph import find_saved_model, read_graph
+from recqual.analysis.labelled import read_labelled
+from recqual.core.config.family import Family
+from recqual.core.config.feasibility import check_load, require_local_needs
+from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
+from recqual.core.config.selected_families import choose_families
+from recqual.core.config.settings import Configuration
+from recqual.core.config.variants import check_own_variants_fit, check_variants
+from recqual.core.errors import InputError, suggestion
+
+SUPPLIED = "supplied"
+
+
+@dataclass(frozen=True)
+class Selection:
+    families: list[Family]
+    broken: dict[str, str]  # why each of the other selected families cannot be read
+    cases: dict[str, list[str]]  # by family
+    modes: list[Mode]  # how recqual itself runs a model
+    served_modes: list[Mode]  # what takes the load: the same, or the endpoint
+
+
+def select(
+    configuration: Configuration, contract_alone: bool, check_machine: bool = True
+) -> Selection:
+    """Without `check_machine`, missing programs and CPUs are left for others to find."""
+    settings = configuration.settings
+    if settings.saved_model:
+        find_saved_model(settings.saved_model)
+    if settings.tsv and not settings.tsv.is_file():
+        raise InputError(f"{configuration.place('tsv')}: {settings.tsv} is no file. Name the TSV.")
+
+    families, broken = choose_families(configuration, contract_alone)
+    _check_reference(configuration, len(families) + len(broken))
+    check_variants(configuration)
+    check_own_variants_fit(configuration, [settings.variant or ""], len(families) + len(broken))
+    cases = {family.name: _cases(configuration, family) for family in families}
+    for case in set(settings.case or []) - {"all"}:
+        if not settings.tsv and not any(case in each for each in cases.values()):
+            known = {name for family in families for name in family.cases}
+            subject = families[0].name + " has no" if len(families) == 1 else "no family has the"
+            raise InputError(f"{subject} case `{case}`. {suggestion(case, known)}")
+    families = [family for family in families if cases[family.name]]
+    modes = [mode for name in settings.mode for mode in at_each_threads(configuration, name)]
+    if check_machine:
+        require_local_needs(configuration, modes)
+        if settings.labelled:
+            read_labelled(settings.labelled)
+    check_load(configuration)
+    if settings.fetch and not settings.store:
+        raise InputError(f"{configuration.place('fetch')} needs a store. Give --store DIR_OR_URL.")
+    if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
+        raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
+    if not settings.endpoint:
+        return Selection(families, broken, cases, modes, modes)
+    for name in sorted(configuration.from_options & {"mode", "threads", "instances"}):
+        raise InputError(
+            f"--{name} cannot change a server that already runs. Drop it, or --endpoint."
+        )
+    return Selection(families, broken, cases, modes, endpoint_modes(settings.endpoint)[:1])
+
+
+def _cases(configuration: Configuration, family: Family) -> list[str]:
+    settings = configuration.settings
+    if settings.tsv or not family.is_declared:
+        return [SUPPLIED]
+    if settings.case == ["all"]:
+        return family.cases
+    return [case for case in settings.case or family.cases[:1] if case in family.cases]
+
+
+def _check_reference(configuration: Configuration, models: int) -> None:
+    settings, place = configuration.settings, configuration.place("reference")
+    if settings.reference is None:
+        if settings.reference_outputs:
+            outputs = configuration.place("reference_outputs")
+            raise InputError(f"{outputs} names the outputs of a reference. Give --reference too.")
+    elif models > 1:
+        raise InputError(f"{place} is for one model. Name one in --model.")
+    elif not read_graph(settings.reference, settings.reference_outputs).outputs:
+        raise InputError(
+            f"{place}: {settings.reference} has no signature, and no output could be proposed. "
+            "Name its outputs with --reference-outputs."
+        )
+
+
+def at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
+    declared = declared_mode(configuration, name)
+    tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
+    return [
+        Mode(
+            name=name,
+            label=f"{name}@{threads}" if len(tried) > 1 else name,
+            **dict(declared) | {"threads": threads},
+        )
+        for threads in tried
+    ]
+
+
+def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
+    known = BUILT_IN | configuration.settings.modes
+    if name not in known:
+        raise InputError(
+            f"{configuration.place('mode')}: unknown mode `{name}`. {suggestion(name, known)} "
+            "Define more under [modes.NAME] in recqual.toml."
+        )
+    declared, place = known[name], f"{configuration.place('modes')}.{name}"
+    if name in configuration.settings.modes and (declared.base or name in BUILT_IN):
+        base = declared.base or name
+        if base not in BUILT_IN:
+            raise InputError(
+                f"{place}.base: no built-in mode `{base}`. {suggestion(base, BUILT_IN)}"
+            )
+        declared = declared.added_to(BUILT_IN[base])
+    return declared

@@ -1,0 +1,358 @@
+"""Every setting of a run. Each is both a pytest option and a key of recqual.toml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from recqual.core.config.declaration import Name
+from recqual.core.config.modes import BASELINE, ModeDeclaration
+from recqual.core.config.secrets import refuse_tokens
+from recqual.core.config.tables import (
+    BinariesBuild,
+    ContainerDeclaration,
+    HostDeclaration,
+    overridden,
+)
+from recqual.core.config.toml_files import Strict, read_toml, validate
+from recqual.core.config.values import (
+    Batch,
+    CommaList,
+    Command,
+    Cpus,
+    Distinct,
+    Endpoint,
+    ExistingPath,
+    Instances,
+    Names,
+    Repository,
+    StoreAddress,
+    Threads,
+    words_of,
+)
+from recqual.core.config.workspace import Workspace, shown
+from recqual.core.errors import InputError
+from recqual.core.results.comparability import LOAD_SETTINGS
+from recqual.core.results.entries import Setting
+from recqual.core.results.record import Record
+
+FORMAT = 1
+INHERITED = "baseline run"  # as the source of a setting
+
+
+def option(default: Any, metavar: str, description: str) -> Any:
+    return Field(default, title=metavar, description=description)
+
+
+class Settings(Strict):
+    model: Names | None = option(
+        None, "A,B", "families, or `all` (default: all for `-m contract`, else wd_dcn)"
+    )
+    case: Names | None = option(None, "A,B", "data cases, or `all` (default: a family's first)")
+    set: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = option(
+        [], "KEY=VALUE", "change a value of model.toml; may be repeated"
+    )
+    saved_model: ExistingPath | None = option(
+        None, "DIR", "qualify this export, by the general rules if no --model is named"
+    )
+    tsv: ExistingPath | None = option(None, "FILE", "use these records; generate none")
+    benchmark_data: ExistingPath | None = option(
+        None, "DIR", "files that a family's benchmark.py turns into the load's requests"
+    )
+    validation_data: ExistingPath | None = option(
+        None, "DIR", "other such files, on which its responses are checked and shown"
+    )
+    reference: ExistingPath | None = option(
+        None, "GRAPH", "compare the model's heavy ops, shapes and outputs with this graph's"
+    )
+    reference_outputs: Names | None = option(
+        None, "A,B", "the reference's outputs (default: its signature's, or else proposed ones)"
+    )
+    build_python: str | None = option(None, "PYTHON", "the interpreter that builds models")
+    build_container: str | None = option(None, "NAME", "the container in which models are built")
+    validate_container: str | None = option(
+        None, "NAME", "the container of the contract's worker (default: the mode's own)"
+    )
+    legacy_python: str | None = option(
+        None, "PYTHON", "an old TensorFlow, such as 1.15, in which exports must load too"
+    )
+    legacy_container: str | None = option(None, "NAME", "the container that holds it")
+
+    mode: Names = option([BASELINE], "A,B", "ways to run the model; the first is the baseline")
+    threads: Annotated[list[Threads], CommaList, Distinct] | None = option(
+        None, "1x16,16x16", "intra × inter threads to try in each mode"
+    )
+    client_cpus: Cpus | None = option(
+        None, "LIST", "the load client's CPUs (default: those that no mode is pinned to)"
+    )
+    client: Command | None = option(
+        None, "COMMAND", "a real brpc_client and its own flags (default: recqual's client)"
+    )
+    client_processes: Annotated[int, Field(ge=1, le=256)] = option(
+        1, "N", "processes over which recqual's client spreads one load"
+    )
+    instances: Instances = option(
+        1, "N|per-numa", "pinned servers that run at once, each with its own client"
+    )
+    endpoint: Endpoint | None = option(
+        None, "URL,URL", "running servers that share the load: brpc://, http:// or grpc://HOST:PORT"
+    )
+    served_name: str | None = option(
+        None, "NAME", "the model's name in TensorFlow Serving (default: the family's)"
+    )
+    served_version: Annotated[int, Field(ge=0, lt=2**63)] | None = option(
+        None, "N", "its version there (default: the latest)"
+    )
+
+    qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
+        None, "A,B", "requests a second; 0 is a closed loop (default: a third of saturation)"
+    )
+    batch: Batch = option("1-100", "N|MIN-MAX", "records in a request")
+    duration: PositiveFloat = option(10.0, "S", "seconds of measured load")
+    warmup: NonNegativeFloat = option(2.0, "S", "seconds of load before that")
+    timeout_ms: PositiveInt = option(1000, "MS", "a slower request fails")
+    max_inflight: PositiveInt | None = option(
+        None, "N", "open requests above which one is dropped (default: what one timeout can bring)"
+    )
+    arrivals: Literal["even", "poisson"] = option("even", "KIND", "`even` or `poisson`")
+    prewarm: NonNegativeFloat = option(0.0, "S", "seconds at a tenth of the load, before warm-up")
+    compile_time: PositiveFloat = option(
+        60.0, "S", "seconds that a fresh server may spend compiling for each batch size in turn"
+    )
+    repeat: PositiveInt | None = option(
+        None,
+        "N",
+        "fresh processes for each mode (default: 5 when comparing, 3 for variants, else 1)",
+    )
+    retries: Annotated[int, Field(ge=0, le=1)] = option(1, "0|1", "reruns of an unstable repeat")
+    load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")
+    timeline_batch: PositiveInt = option(40, "N", "records in a traced request")
+    traces: PositiveInt = option(8, "N", "requests to trace in each mode")
+
+    profile_batches: Annotated[list[PositiveInt], CommaList, Distinct] = option(
+        [1, 8, 40, 100], "A,B", "batch sizes at which the model alone is timed"
+    )
+    profile_warmup: Annotated[int, Field(ge=0)] = option(10, "N", "untimed calls at each of them")
+    profile_repeats: PositiveInt = option(100, "N", "the fewest timed calls at each of them")
+    profile_duration: PositiveFloat = option(5.0, "S", "seconds of sustained throughput")
+    labelled: ExistingPath | None = option(
+        None, "FILE", "labelled records for accuracy (default: synthetic held-out ones)"
+    )
+    variants: Names | None = option(
+        None, "A,B", "what `-m compression` sets against the original (default: all)"
+    )
+    prune: Annotated[float, Field(gt=0, lt=100)] = option(
+        30.0, "PCT", "the share of weights that the variant `pruned` sets to zero"
+    )
+    variant: str | None = option(None, "NAME", "qualify this variant in place of the original")
+
+    slo_p99_ms: PositiveFloat | None = option(None, "X", "a bound that p99 latency must meet")
+    cpu_target: Annotated[float, Field(gt=0, lt=100)] | None = option(
+        None, "PCT", "percent of the CPU quota for `-m capacity` (default: 60, if no bound is set)"
+    )
+    confirm_duration: PositiveFloat | None = option(
+        None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for a bound)"
+    )
+    metric: Literal["cpu_per_record", "mean_latency", "p99_latency"] = option(
+        "cpu_per_record", "NAME", "headline of a comparison; or `mean_latency` or `p99_latency`"
+    )
+    margin: Annotated[float, Field(gt=0, lt=100)] = option(
+        5.0, "PCT", "the least difference that matters"
+    )
+    gate: Literal["not_worse", "better"] | None = option(
+        None, "RULE", "make each mode's headline a check: `not_worse` or `better` than the first"
+    )
+    baseline_run: ExistingPath | None = option(
+        None, "DIR", "fail on a regression against this run, and reuse its load"
+    )
+    allow_unlike: bool = option(False, "", "compare with it even if model, data or load differ")
+
+    fetch: bool = option(False, "", "take published models and TSVs before building any")
+    store: StoreAddress | None = option(None, "DIR_OR_URL", "the folder or hub that has them")
+    store_models: Repository = option(
+        "codesheepchen/benchmark", "OWNER/NAME", "the hub's repository of models"
+    )
+    store_datasets: Repository = option(
+        "codesheepchen/benchmark_dataset", "OWNER/NAME", "the hub's repository of TSVs"
+    )
+    store_part_mb: Annotated[float, Field(ge=0.001)] = option(
+        1000.0, "MB", "an upload splits files that are larger"
+    )
+
+    plan: bool = option(False, "", "list what would run and about how long it takes")
+    prepare_only: bool = option(False, "", "stop after environments, builds and data")
+    resume: ExistingPath | None = option(None, "DIR", "go on with this run")
+    hash: bool = option(False, "", "record the SHA-256 of models, TSVs and servers")
+    run_timeout: PositiveFloat | None = option(None, "S", "seconds after which the run is stopped")
+    run_dir: Path | None = option(None, "DIR", "the run's folder (default: reports/runs/<id>)")
+    host_name: str | None = option(
+        None, "NAME", "what the report calls this machine (default: its hostname)"
+    )
+    lock_dir: Path = option(
+        Path("/tmp/recqual-locks"), "DIR", "runs that share it take turns to measure"
+    )
+    step_timeout: PositiveFloat = option(
+        1800.0, "S", "seconds that a build, a server's start or one inference may take"
+    )
+
+    modes: dict[str, ModeDeclaration] = {}
+    containers: dict[str, ContainerDeclaration] = {}
+    binaries: BinariesBuild | None = None
+    own_variants: dict[Name, ExistingPath] = {}  # SavedModels, by the name that the report gives
+    hosts: dict[str, HostDeclaration] = {}
+
+
+OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
+_PATHS = (
+    *("saved_model", "tsv", "reference", "labelled", "benchmark_data", "validation_data"),
+    *("baseline_run", "resume", "run_dir", "lock_dir"),
+)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def meaning_and_default(name: str) -> tuple[str, str]:
+    """An option in words. The default is empty where there is none."""
+    field = OPTIONS[name]
+    meaning, _, in_words = str(field.description).partition(" (default: ")
+    values = field.default if isinstance(field.default, list) else [field.default]
+    plain = ",".join(
+        f"{v:g}" if type(v) is float else str(v) for v in values if v not in (None, False)
+    )
+    return meaning, in_words.removesuffix(")") or plain
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The settings, and where each came from."""
+
+    workspace: Workspace
+    settings: Settings
+    file: Path | None
+    from_file: frozenset[str]
+    from_options: frozenset[str]
+    inherited: frozenset[str] = frozenset()
+
+    def source(self, name: str) -> str:
+        if name in self.from_options:
+            return "option"
+        if name in self.inherited:
+            return INHERITED
+        return shown(self.file) if self.file and name in self.from_file else "default"
+
+    def place(self, name: str) -> str:
+        """Where the user would change a setting, for a message."""
+        source = self.source(name)
+        return flag(name) if source in ("option", "default", INHERITED) else f"{source}: {name}"
+
+    def described(self) -> dict[str, Setting]:
+        values = self.settings.model_dump(mode="json", include=set(OPTIONS))
+        return {name: Setting(value=values[name], source=self.source(name)) for name in OPTIONS}
+
+
+def configure(
+    folder: Path, options: Mapping[str, Any], file: Path | None = None, as_host: str | None = None
+) -> Configuration:
+    """Settings for a run started in `folder`. An option wins over a host's table and the file."""
+    workspace = Workspace.around(folder)
+    if file is None and workspace.settings_file.is_file():
+        file = workspace.settings_file
+    from_file: dict[str, Any] = {}
+    if file:
+        file = folder / file
+        written = read_toml(file, FORMAT)
+        refuse_tokens(written, shown(file))
+        from_file = {k.replace("-", "_"): v for k, v in written.items()}
+        if len(from_file) < len(written):
+            raise InputError(f"{shown(file)}: a key stands twice, with - and with _. Keep one.")
+        if as_host:  # the controller has checked the table's keys
+            own = HostDeclaration(**from_file.get("hosts", {}).get(as_host, {})).overrides
+            from_file = overridden(from_file, own)
+        from_file = _anchored(from_file, file.parent)
+    if as_host:
+        options = {**options, "host_name": as_host}
+    refuse_tokens(options, "the command line")
+    from_options = _anchored({k: v for k, v in options.items() if v is not None}, folder)
+
+    def place(key: str) -> str:
+        return flag(key) if key in from_options or not file else f"{shown(file)}: {key}"
+
+    for name, value in from_file.items():
+        if type(value) is bool and name in OPTIONS and OPTIONS[name].annotation is not bool:
+            raise InputError(f"{place(name)}: must be {OPTIONS[name].title}, not true or false.")
+    settings = validate(Settings, from_file | from_options, place)
+    inherited = _load_of_baseline(settings)
+    if inherited:
+        settings = validate(Settings, inherited | from_file | from_options, place)
+    sources = map(frozenset, (from_file, from_options, inherited))
+    return Configuration(workspace, settings, file, *sources)
+
+
+def _load_of_baseline(settings: Settings) -> dict[str, Any]:
+    """The baseline run's value of each load setting that the user left alone."""
+    recorded = Record.read(settings.baseline_run).started.settings if settings.baseline_run else {}
+    return {
+        name: recorded[name].value
+        for name in ("qps", *LOAD_SETTINGS, "timeout_ms", "max_inflight")
+        if name in recorded
+        and recorded[name].value is not None
+        and name not in settings.model_fields_set
+    }
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make paths absolute, so that they mean the same to every process of the run."""
+    for name, value in values.items():
+        if name == "client" and isinstance(value, str):
+            value = values[name] = words_of(value)
+        if (
+            name in ("server", "client")
+            and isinstance(value, list)
+            and value
+            and "/" in str(value[0])
+        ):
+            value[0] = str(folder / Path(str(value[0])).expanduser())
+        elif name in ("modes", "containers") and isinstance(value, dict):
+            for table in value.values():
+                if isinstance(table, dict):
+                    _anchored(table, folder)
+        elif name == "own_variants" and isinstance(value, dict):
+            paths = {k: v for k, v in value.items() if isinstance(v, str)}
+            value.update({k: str(folder / Path(v).expanduser()) for k, v in paths.items()})
+        elif name == "store" and isinstance(value, str) and "://" not in value:
+            values[name] = str(folder / Path(value).expanduser())
+        elif name == "mounts" and isinstance(value, list):
+            values[name] = [_anchored_mount(mount, folder) for mount in value]
+        elif name == "binaries" and isinstance(value, dict):
+            if isinstance(value.get("folder"), str):
+                value["folder"] = str(folder / Path(value["folder"]).expanduser())
+        elif isinstance(value, str) and (name in _PATHS or ("python" in name and "/" in value)):
+            # Never resolved: a virtual environment's python is a symlink to another one.
+            values[name] = str(folder / Path(value).expanduser())
+    return values
+
+
+def _anchored_mount(mount: Any, folder: Path) -> Any:
+    if not isinstance(mount, str):
+        return mount
+    source, colon, rest = mount.partition(":")
+    return f"{folder / Path(source).expanduser()}{colon}{rest}"
+
+
+def option_words(name: str, value: object) -> list[str]:
+    if value is None or isinstance(value, bool):
+        return [flag(name)] * bool(value)
+    texts = list(map(_text, value if isinstance(value, list) else [value]))
+    if name != "set":  # which is repeated, since its values hold commas
+        texts = [",".join(texts)]
+    return [word for text in texts for word in (flag(name), text)]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return shown(value) if isinstance(value, Path) else str(value)

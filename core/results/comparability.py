@@ -1,0 +1,124 @@
+"""Did two runs do the same work? Each difference is a sentence that names the first run first."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from recqual.core.errors import InputError
+from recqual.core.results.entries import Capacity, DataUsed, InputFile, ModelUsed, Setting
+from recqual.core.results.record import Record
+
+# The settings that shape a load, besides its QPS.
+LOAD_SETTINGS = ("batch", "arrivals", "duration", "warmup", "prewarm", "load_seed")
+
+Place = tuple[str, str, str]  # host, model, case
+
+
+def refuse(unlike: Sequence[str], runs: str) -> None:
+    if unlike:
+        lines = "".join(f"\n  {each}" for each in unlike)
+        raise InputError(
+            f"{runs} differ in their work, so a ratio would mislead:{lines}\n"
+            "Make them alike, or give --allow-unlike."
+        )
+
+
+def unlike_settings(before: Mapping[str, Setting], after: Mapping[str, Setting]) -> Iterator[str]:
+    for name in LOAD_SETTINGS:
+        old, new = (each[name].value if name in each else None for each in (before, after))
+        if old != new:
+            yield f"Load: --{name.replace('_', '-')} is {_plain(old)} against {_plain(new)}."
+    # One times a request from when it was due, the other from when it was sent.
+    old, new = (_client(each) for each in (before, after))
+    if old != new:
+        yield f"Load: it came from {old} against {new}."
+
+
+def _client(settings: Mapping[str, Setting]) -> str:
+    chosen = {name for name, setting in settings.items() if setting.value}
+    return "brpc_client" if "client" in chosen and "endpoint" not in chosen else "recqual's client"
+
+
+def unlike_loads(model: str, before: Sequence[float], after: Sequence[float], remedy: str) -> str:
+    old, new = (
+        ", ".join(f"{qps:g} QPS" if qps else "a closed loop" for qps in loads)
+        for loads in (before, after)
+    )
+    return f"Load of {model}: {old} against {new}. {remedy}"
+
+
+def unlike_targets(before: Capacity, after: Capacity) -> Iterator[str]:
+    for option, old, new in (
+        ("--cpu-target", before.cpu_target_pct, after.cpu_target_pct),
+        ("--slo-p99-ms", before.slo_p99_ms, after.slo_p99_ms),
+    ):
+        if old != new:
+            yield f"Capacity: {option} is {_plain(old)} against {_plain(new)}."
+
+
+def unlike_inputs(before: Record, old: Place, after: Record, new: Place) -> Iterator[str]:
+    """The model and the data."""
+    for role in ("model", "data"):
+        first, second = _used(before, old, role), _used(after, new, role)
+        files = _stamps(before, old, role), _stamps(after, new, role)
+        if why := _difference(first, second, *files):
+            names = (", ".join(place[1 : 2 if role == "model" else 3]) for place in (old, new))
+            yield f"{role.capitalize()} {' against '.join(dict.fromkeys(names))}: {why}."
+
+
+def _used(record: Record, place: Place, role: str) -> ModelUsed | DataUsed | None:
+    if role == "model":
+        return next((e for e in record.all(ModelUsed) if (e.host, e.model) == place[:2]), None)
+    return next((e for e in record.all(DataUsed) if (e.host, e.model, e.case) == place), None)
+
+
+def _stamps(record: Record, place: Place, role: str) -> list[tuple[int, int]]:
+    """Of the user's own files. A run's copies have the time at which they were made."""
+    return sorted(
+        (each.bytes, each.modified_ns)
+        for each in record.all(InputFile)
+        if (each.host, each.model, each.role) == (*place[:2], role) and each.path.startswith("/")
+    )
+
+
+def _difference(
+    old: ModelUsed | DataUsed | None,
+    new: ModelUsed | DataUsed | None,
+    old_files: list[tuple[int, int]],
+    new_files: list[tuple[int, int]],
+) -> str | None:
+    if old is None or new is None:
+        return "a run has no record of it, as with a server that was already running"
+    if isinstance(old, ModelUsed) and isinstance(new, ModelUsed) and _kind(old) != _kind(new):
+        return f"{_kind(old)} against {_kind(new)}"
+    if old.origin != new.origin:
+        return f"{old.origin} against {new.origin}"
+    if old.work and new.work:
+        return None if old.work == new.work else _what_changed(old, new)
+    if old.origin == "built" or not (old_files and new_files):
+        return "a run does not record what it was made from. Make that run again"
+    if old_files == new_files:
+        return None
+    if sorted(size for size, _ in old_files) != sorted(size for size, _ in new_files):
+        return "the supplied files differ in size. With --hash, runs compare their contents"
+    return "the supplied files differ in their times. --hash in both runs would tell if that is all"
+
+
+def _kind(model: ModelUsed) -> str:
+    if model.variant is None:
+        return "the original"
+    return f"the variant {model.variant} ({model.variant_description})"
+
+
+def _what_changed(old: ModelUsed | DataUsed, new: ModelUsed | DataUsed) -> str:
+    if old.origin != "built":
+        return f"the {old.origin} files differ in their contents"
+    if isinstance(old, ModelUsed) and isinstance(new, ModelUsed) and old.overrides != new.overrides:
+        first, second = (" ".join(each.overrides) or "nothing" for each in (old, new))
+        return f"built differently; --set has {first} against {second}"
+    if isinstance(old, DataUsed) and isinstance(new, DataUsed) and old.rows != new.rows:
+        return f"{old.rows:,} records against {new.rows:,}"
+    return "made from other settings, seeds or sources"
+
+
+def _plain(value: Any) -> str:
+    return "not set" if value is None else f"{value:g}" if type(value) is float else str(value)

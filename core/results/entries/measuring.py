@@ -1,0 +1,229 @@
+"""Entries about load: each window, each point over its repeats, and what was concluded."""
+
+from typing import Literal
+
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries.base import Data, Entry
+
+Metric = Literal[
+    "cpu_per_record", "cpu_per_request", "mean_latency", "p99_latency", "records_per_s"
+]
+RatioVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
+
+
+class Served(Entry):
+    """An entry about one model and case, served in one mode."""
+
+    host: str
+    model: str
+    case: str
+    mode: str
+    threads: str | None = None  # intra x inter; None is TensorFlow's own choice
+
+
+class Latency(Data):
+    """Microseconds from when a request was due. A failed request ranks above every other, so a
+    percentile that falls on one is None. The mean is over the successes."""
+
+    mean: float | None = None
+    p50: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+
+
+class Cpu(Data):
+    """The server's CPU time in the measured window alone. The maximum is over whole seconds."""
+
+    quota_cores: float  # the least of CFS quota, cpuset and affinity
+    cores_mean: float
+    cores_max: float
+    pct_mean: float  # of the quota
+    pct_max: float
+    us_per_record: float | None
+    throttled_s: float | None  # None where no CFS quota applies
+
+
+class InstanceFigures(Data):
+    """One of several servers that shared a load."""
+
+    url: str | None = None  # of an endpoint
+    cpus: str | None
+    memory_nodes: str | None
+    actual_qps: float
+    records_per_s: float | None
+    total: int
+    success: int
+    failure: int
+    dropped: int
+    latency_us: Latency
+    p99_interval_us: Interval
+    cpu: Cpu | None
+
+
+class Figures(Served):
+    """Of all instances together."""
+
+    target_qps: float  # 0 is a closed loop
+    load_source: str  # where target_qps came from
+    arrivals: str = "even"
+    batch: str
+    max_inflight: int | None = None  # at each instance
+    client: Literal["recqual", "brpc_client"] = "recqual"
+    instances: list[InstanceFigures] = []  # empty for a single server
+    duration_s: float  # of one window
+    actual_qps: float  # successes a second
+    records_per_s: float | None
+    total: int  # also the number of latency samples
+    success: int
+    failure: int  # drops included
+    dropped: int
+    causes: dict[str, int] = {}
+    latency_us: Latency
+    send_lateness_p99_us: float | None = None
+    tsv_wraps: int | None = None
+    cpu: Cpu | None = None  # None for an endpoint
+    peak_memory_bytes: int | None = None
+    outputs_checked: bool = False
+    # Why the figures are no result, and what would mend that. They are kept as evidence only.
+    void: str | None = None
+    # How the client held the figures back, if it did.
+    client_limit: str | None = None
+    stable: bool | None = None  # by the ten-sample rule; None with too few requests to tell
+    movement: float | None = None  # how far those samples moved, as a share of their median
+
+
+class Measurement(Figures):
+    """One measured window."""
+
+    kind: Literal["measurement"] = "measurement"
+    purpose: Literal["serving", "probe", "confirmation"] = "serving"  # the last two: of capacity
+    repeat: int = 1
+    attempt: int = 1
+    wrong_outputs: str | None = None  # what was wrong with the replies that were sampled
+    server_said: str = ""  # what the server's side shows of the failures
+    requests_file: str | None = None
+    has_latencies: bool = True  # whether that file has each request's
+
+
+class Point(Figures):
+    """One load over all its repeats: the last attempt of each, with the requests pooled."""
+
+    identity = ("host", "model", "case", "mode", "threads", "target_qps")
+    kind: Literal["point"] = "point"
+    repeats: int
+    retried: int = 0  # repeats that were unstable, and run once more
+    # By "p50", "p95", "p99" and "mean" (µs), "cpu_per_record" (µs) and "records_per_s".
+    intervals: dict[str, Interval] = {}
+
+
+class Comparison(Entry):
+    """Two modes at the same threads, two thread settings of one mode, or two runs."""
+
+    identity = (
+        *("host", "model", "case", "target_qps", "metric"),
+        *("baseline", "baseline_threads", "candidate", "candidate_threads"),
+    )
+    kind: Literal["comparison"] = "comparison"
+    host: str
+    model: str
+    case: str
+    target_qps: float
+    baseline: str
+    candidate: str
+    baseline_run: str | None = None  # the id of the run that `baseline` is from, if not this one
+    baseline_threads: str | None = None
+    candidate_threads: str | None = None
+    metric: Metric
+    headline: bool  # the one metric that was named beforehand
+    pairs: int  # between runs, the repeats of the one that has fewer
+    margin_pct: float
+    ratio: float | None  # candidate / baseline; None where a side is wrong, inactive or void
+    low: float | None = None
+    high: float | None = None
+    verdict: RatioVerdict
+    reason: str = ""  # for "inconclusive": why, and what would settle it
+    drift_matters: bool = False  # instability could change a gate's answer
+
+
+class SloJudged(Served):
+    """A latency bound, set against every request of a point, retried windows included."""
+
+    identity = ("host", "model", "case", "mode", "threads", "target_qps")
+    kind: Literal["bound"] = "bound"
+    target_qps: float
+    p99_ms: float
+    source: str  # the option or the file that set the bound
+    requests: int
+    over: int
+    verdict: Literal["passed", "failed", "inconclusive"]
+    reason: str
+
+
+class ModeChecked(Served):
+    """What was found of a mode before it was measured."""
+
+    identity = ("host", "model", "case", "mode", "threads")
+    kind: Literal["vetted"] = "vetted"
+    active: bool | None  # None: the mode states no evidence
+    evidence: str  # what showed it, or what was missing
+    scores: Literal["match", "wrong", "not checked"]
+    remark: str  # how they were wrong, or why they were not checked
+    reference: str | None = None
+    records_checked: int = 0
+    largest_difference: float | None = None
+
+
+class Capacity(Served):
+    identity = ("host", "model", "case", "mode", "threads")
+    kind: Literal["capacity"] = "capacity"
+    cpu_target_pct: float | None
+    slo_p99_ms: float | None
+    verdict: Literal["passed", "failed", "inconclusive"]
+    reason: str  # the answer in words; unless passed, why not and what would settle it
+    search: Literal["bracketed", "interpolated", "not reached"] = "not reached"
+    limit: Literal["cpu", "latency"] | None = None  # the one that binds
+    probes: int = 0  # loads tried; one that was abnormal ran twice
+    # The confirming run's figures. They are a capacity only if the verdict is "passed".
+    qps: float | None = None
+    records_per_s: float | None = None
+    cpu_pct: float | None = None
+    p99_us: float | None = None
+    p99_interval_us: Interval = Interval()
+    requests: int | None = None
+    outputs_checked: bool = False
+    qps_interval: Interval = Interval()  # of the load at the CPU target, where that binds
+    missed_qps: float | None = None  # the next higher load whose observed p99 was over the bound
+    certainty: str = ""  # how sure the QPS is, in words
+
+
+class SetUp(Data):
+    """How one host ran, as facts by their names in a report."""
+
+    machine: dict[str, str] = {}
+    modes: dict[str, dict[str, str]] = {}
+
+
+class BaselineUsed(Entry):
+    identity = ("host",)
+    kind: Literal["baseline"] = "baseline"
+    host: str
+    run_id: str
+    time: str
+    folder: str
+    set_up: SetUp
+    unlike: list[str] = []  # differences in the work, which --allow-unlike let through
+
+
+class BaselineJudged(Served):
+    """One mode at one load, against the same in the baseline run."""
+
+    identity = ("host", "model", "case", "mode", "threads", "target_qps")
+    kind: Literal["baseline_judged"] = "baseline_judged"
+    target_qps: float
+    verdict: Literal["passed", "failed", "inconclusive"]
+    reason: str
+    comparisons: list[Comparison]
+
+    @property
+    def headline(self) -> Comparison:
+        return next(each for each in self.comparisons if each.headline)

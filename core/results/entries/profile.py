@@ -1,0 +1,109 @@
+"""Entries about a model that is measured alone."""
+
+from typing import Literal
+
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries.base import Data, Entry
+from recqual.core.results.entries.measuring import RatioVerdict
+
+Judged = Literal["passed", "failed", "inconclusive", "skipped"]
+
+
+class BatchLatency(Data):
+    batch: int
+    samples: int
+    mean_us: Interval
+    std_us: float | None
+    p50_us: Interval
+    p95_us: Interval
+    p99_us: Interval
+
+
+class Throughput(Data):
+    """Of one caller that never waits."""
+
+    batch: int
+    batches: int
+    seconds: float
+    records_per_s: Interval
+    batches_per_s: Interval
+    stable: bool | None  # by the ten-sample rule; None with too few calls to tell
+
+
+class Accuracy(Data):
+    output: str
+    records: int
+    classes: int
+    accuracy: Interval  # at a threshold of 0.5, or top-1
+    standard_error: float | None
+    commonest_share: float  # the accuracy of always giving the commonest label
+    auc: Interval
+    log_loss: Interval
+    verdict: Judged  # whether it is better than chance
+    reason: str
+
+
+class Unserved(Entry):
+    host: str
+    model: str
+    case: str
+    mode: str
+    threads: str | None = None
+    # Why it has no figures.
+    fault: Literal["not measured", "wrong scores", "not active", "void"] | None = None
+    remark: str = ""
+    unchecked: str | None = None  # why its scores were not checked against the reference
+    labels: Literal["synthetic", "supplied"] | None = None
+    records_file: str | None = None  # the held-out records
+    files: list[str] = []  # raw timings and responses
+
+
+class Profiled(Unserved):
+    identity = ("host", "model", "case", "mode", "threads", "server")
+    kind: Literal["profile"] = "profile"
+    server: str | None = None  # what the calls went through; None: they ran in the worker
+    active: bool | None = None
+    evidence: str = ""
+    reference: str | None = None
+    records_checked: int = 0
+    largest_difference: float | None = None
+    warmup: int = 0
+    distinct_records: int = 0  # those that the calls rotated through
+    latencies: list[BatchLatency] = []
+    throughput: Throughput | None = None
+    peak_memory_bytes: int | None = None
+    base_memory_bytes: int | None = None  # TensorFlow and the records, before the model was loaded
+    load_s: float | None = None
+    size_bytes: int | None = None
+    accuracy: list[Accuracy] = []
+
+
+class AccuracyChange(Data):
+    output: str
+    original: float
+    variant: float
+    change: Interval  # paired, the variant's minus the original's
+
+
+class VariantCompared(Unserved):
+    """A ratio is the variant's over the original's. A speed-up over 1 means a faster variant."""
+
+    identity = ("host", "model", "case", "mode", "threads", "variant")
+    kind: Literal["variant_compared"] = "variant_compared"
+    variant: str
+    records: int = 0
+    accuracy: list[AccuracyChange] = []
+    largest_score_change: float | None = None
+    batch: int | None = None
+    repeats: int = 0
+    calls: int = 0  # in each repeat
+    speedup: Interval = Interval()
+    speed_verdict: RatioVerdict | None = None
+    size_bytes: int | None = None
+    size_ratio: float | None = None
+    memory_bytes: int | None = None  # the peak, less what the worker took before it loaded
+    memory_ratio: Interval = Interval()
+    accepted_accuracy_loss: float | None = None
+    accepted_score_change: float | None = None
+    verdict: Judged = "skipped"  # against those two
+    reason: str = ""

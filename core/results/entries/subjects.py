@@ -1,0 +1,225 @@
+"""Entries about what was qualified: the machine, containers, modes, models and data."""
+
+from typing import Any, Literal
+
+from recqual.core.results.entries.base import Data, Entry
+
+
+class Machine(Entry):
+    identity = ("host",)
+    kind: Literal["machine"] = "machine"
+    host: str
+    system: str
+    architecture: str
+    cpu_model: str | None
+    cpus: int
+    quota_cores: float
+    memory_bytes: int
+    numa_nodes: list[str] = []  # each node's CPUs
+    governor: str | None = None
+    cpuset: str | None = None  # the CPUs that the run may use
+    cfs_quota_cores: float | None = None
+    load_average: float | None = None  # over the minute before the run
+
+
+class Interpreter(Entry):
+    """A Python that the run used, and all that is installed in it."""
+
+    identity = ("host", "container", "python")
+    kind: Literal["interpreter"] = "interpreter"
+    host: str
+    python: str
+    python_version: str
+    packages: dict[str, str]
+    tensorflow_build: str  # a digest that tells a patched build from a stock one
+    container: str | None = None
+    image_id: str | None = None
+
+
+class InputFile(Entry):
+    """A file that the results depend on. A relative path is the run's own link or copy."""
+
+    identity = ("host", "path")
+    kind: Literal["input"] = "input"
+    host: str
+    model: str | None
+    role: Literal["family", "model", "data", "server"]
+    path: str
+    bytes: int
+    modified_ns: int
+    sha256: str | None = None  # with --hash
+
+
+class Runtime(Data):
+    """An interpreter and the TensorFlow that it imported."""
+
+    python: str
+    python_version: str
+    tensorflow: str
+    tensorflow_path: str
+
+
+class ModeUsed(Entry):
+    identity = ("host", "mode")
+    kind: Literal["mode"] = "mode"
+    host: str
+    mode: str
+    server: Literal["embedded", "binary", "endpoint"]
+    runtime: Runtime | None  # None where recqual cannot see the server's TensorFlow
+    env: dict[str, str] = {}
+    flags: list[str] = []
+    cpus: str | None = None
+    container: str | None = None
+    image: str | None = None
+    client: list[str] | None = None  # a real brpc_client; None is recqual's own
+
+
+class InventoryRow(Data):
+    key: str
+    role: str
+    type: str
+    count: str
+    buckets: int | None
+    dim: int | None
+    encoding: str
+    branch: str
+
+
+class OpRow(Data):
+    op: str
+    expected: int | None  # None: the contract does not name this op
+    live: int
+    dead: int
+
+
+class StorageRow(Data):
+    name: str
+    shape: list[int]
+    bytes: int
+    is_table: bool
+
+
+class ModelUsed(Entry):
+    identity = ("host", "model")
+    kind: Literal["model"] = "model"
+    host: str
+    model: str
+    description: str = ""
+    path: str
+    origin: Literal["built", "supplied", "fetched"]
+    source: str | None = None  # where in a store it was fetched from
+    # Equal in two runs if they did the same work: a digest of the settings and sources, or of a
+    # supplied export's bytes. None for a supplied one without --hash.
+    work: str | None = None
+    overrides: list[str] = []  # --set values; with any, this is not the declared full-size model
+    # Set if a variant was qualified in place of the original: its name, and what it is.
+    variant: str | None = None
+    variant_description: str | None = None
+    built_with: str | None = None  # the TensorFlow version
+    build_command: str | None = None
+    # Of a trained build, on synthetic labels: auc, auc_standard_error, held_out_records and more.
+    training: dict[str, Any] | None = None
+    deviations: list[str] = []  # of a twin, from its reference
+    inventory: list[InventoryRow] = []
+    ops: list[OpRow] = []
+    storage: list[StorageRow] = []
+    variable_file_bytes: int | None = None
+
+
+class DataUsed(Entry):
+    identity = ("host", "model", "case")
+    kind: Literal["data"] = "data"
+    host: str
+    model: str
+    case: str
+    path: str
+    origin: Literal["built", "supplied", "fetched"]
+    source: str | None = None  # where in a store it was fetched from
+    work: str | None = None  # as for a model
+    rows: int
+    counts: dict[str, int]  # values of each feature in the first record
+    command: str | None = None
+
+
+class Mount(Data):
+    source: str | None  # None for one that is no folder of the machine, such as a tmpfs
+    target: str
+    writable: bool = True
+
+
+class ContainerUsed(Entry):
+    """The limits and mounts are those that the engine really applied."""
+
+    identity = ("host", "name")
+    kind: Literal["container"] = "container"
+    host: str
+    name: str
+    origin: Literal["reused", "temporary", "absent"] = "reused"
+    reason: str = ""  # why an optional one is absent
+    image: str | None = None
+    image_id: str | None = None
+    image_checked: bool = False
+    cpus: str | None = None
+    memory_nodes: str | None = None
+    quota_cores: float | None = None  # None: it has no CFS quota
+    mounts: list[Mount] = []
+
+
+class VariantUsed(Entry):
+    identity = ("host", "model", "name")
+    kind: Literal["variant"] = "variant"
+    host: str
+    model: str
+    name: str = ""
+    description: str = ""
+    origin: Literal["built", "supplied"] = "built"
+    path: str = ""
+    work: str | None = None  # as for a model
+    bytes: int | None = None  # all of its files
+    prune_pct: float | None = None
+    changed: list[str] = []  # the variables that were rewritten
+    left: dict[str, str] = {}  # tables and weights that could not be, each with the reason
+    build_command: str | None = None
+
+
+class ReferenceRow(Data):
+    section: str
+    item: str
+    reference: str
+    model: str
+    status: Literal["same", "differs", "by rule", "deviation", "not judged"]
+    note: str = ""
+
+
+class ReferenceCompared(Entry):
+    identity = ("host", "model")
+    kind: Literal["reference"] = "reference"
+    host: str
+    model: str
+    path: str
+    outputs: list[str]  # those that decided what is live in the reference
+    outputs_proposed: bool = False
+    rows: list[ReferenceRow]
+
+
+class Piece(Data):
+    text: str | None = None
+    jpeg: str | None = None  # in base64
+
+
+class Exhibit(Data):
+    name: str  # of the file
+    pieces: list[Piece]
+
+
+class Shown(Entry):
+    identity = ("host", "model", "case", "what", "mode")
+    kind: Literal["shown"] = "shown"
+    host: str
+    model: str
+    case: str = ""
+    what: Literal["data", "responses"] = "data"
+    mode: str | None = None  # the label of the one that responded
+    entries: int = 0  # how many there are, shown or not
+    exhibits: list[Exhibit] = []
+    responses: str | None = None  # the file that holds all of them

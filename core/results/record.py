@@ -1,0 +1,111 @@
+"""A run's one record: appended to as checks end, and read back to draw the reports."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, reduce
+from operator import or_
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from recqual.core.errors import InputError
+from recqual.core.results.entries import FORMAT, Check, Entry, Resumed, RunEnded, RunStarted
+
+RECORD_FILE = "record.jsonl"
+
+Kind = TypeVar("Kind", bound=Entry)
+
+
+def encode(entries: Iterable[Entry]) -> str:
+    lines = "".join(json.dumps(e.model_dump(), ensure_ascii=False) + "\n" for e in entries)
+    return lines.encode(errors="replace").decode()  # a log or a path may hold undecodable bytes
+
+
+def decode(lines: str) -> list[Entry]:
+    return [_adapter().validate_json(line) for line in lines.split("\n") if line]
+
+
+@cache
+def _adapter() -> TypeAdapter[Entry]:
+    any_entry: Any = Annotated[reduce(or_, _kinds(Entry)), Field(discriminator="kind")]
+    return TypeAdapter(any_entry)
+
+
+def _kinds(base: type[Entry]) -> Iterator[Any]:
+    for each in base.__subclasses__():
+        if "kind" in each.model_fields:
+            yield each
+        yield from _kinds(each)
+
+
+def append(folder: Path, entries: Iterable[Entry]) -> None:
+    """Add entries to the record, all of them or, on a full disk, none."""
+    data = encode(entries).encode()
+    with (folder / RECORD_FILE).open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except OSError:
+            os.ftruncate(file.fileno(), size)
+            raise
+
+
+def drop_torn_line(folder: Path) -> None:
+    """Remove what a kill left of a last line, so that the record can be added to."""
+    path = folder / RECORD_FILE
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+    entries: list[Entry]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        path = folder / RECORD_FILE
+        if not path.is_file():
+            raise InputError(f"{folder}: no {RECORD_FILE} here. Name the folder of a run.")
+        # What follows the last newline was cut off by a kill in mid-write.
+        lines = path.read_bytes().split(b"\n")[:-1]
+        entries = [_read_line(path, number, line) for number, line in enumerate(lines, 1) if line]
+        if not entries or not isinstance(entries[0], RunStarted):
+            raise InputError(f"{path}: the record has no start. Restore it from a copy.")
+        return cls(folder, entries)
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        """The entries of one kind that stand, in the order in which they first came."""
+        standing: dict[object, Kind] = {}
+        for position, entry in enumerate(self.entries):
+            if isinstance(entry, Resumed) and kind is Check:
+                standing = {k: v for k, v in standing.items() if vars(v)["verdict"] != "error"}
+            if isinstance(entry, kind):
+                standing[tuple(getattr(entry, name) for name in kind.identity) or position] = entry
+        return list(standing.values())
+
+    @property
+    def started(self) -> RunStarted:
+        return self.all(RunStarted)[0]
+
+    @property
+    def ended(self) -> RunEnded | None:
+        """None if the run is still going, or was killed."""
+        last = self.entries[-1]
+        return last if isinstance(last, RunEnded) else None
+
+
+def _read_line(path: Path, number: int, line: bytes) -> Entry:
+    try:
+        values = json.loads(line)
+        if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
+            raise InputError(f"{path}: format {values['format']} is too new. Upgrade recqual.")
+        return _adapter().validate_python(values)
+    except (ValueError, ValidationError, RecursionError):
+        raise InputError(
+            f"{path}:{number}: this line is damaged, or from a later recqual. "
+            "Restore the file from a copy, or upgrade."
+        ) from None

@@ -1,0 +1,95 @@
+"""Whether a stored run can go on: the same settings, files and recqual."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import recqual
+from recqual.core.config.modes import BUILT_IN
+from recqual.core.config.settings import Configuration, configure
+from recqual.core.config.workspace import shown
+from recqual.core.errors import InputError
+from recqual.core.results.entries import Check, InputFile
+from recqual.core.results.input_files import changes
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import never_ran
+
+# These say how the run is carried out, not what it measures.
+_MAY_CHANGE = {
+    "resume",
+    "plan",
+    "prepare_only",
+    "run_dir",
+    "lock_dir",
+    "step_timeout",
+    "run_timeout",
+}
+_FOR_ONE_ATTEMPT = ("resume", "plan", "prepare_only", "run_timeout")
+
+
+def resumed_configuration(
+    record: Record, folder: Path, options: Mapping[str, Any]
+) -> Configuration:
+    """The run's own options again. The settings file is read afresh, and compared later."""
+    started = record.started
+    stored = {
+        name: setting.value
+        for name, setting in started.settings.items()
+        if setting.source == "option" and name not in _FOR_ONE_ATTEMPT
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    file = started.asked.settings_file
+    return configure(folder, stored | given, Path(file) if file else None)
+
+
+def declared_modes(configuration: Configuration) -> dict[str, dict[str, Any]]:
+    known = BUILT_IN | configuration.settings.modes
+    selected = (name for name in configuration.settings.mode if name in known)
+    return {name: known[name].model_dump(mode="json", exclude_unset=True) for name in selected}
+
+
+def changed_files(record: Record) -> list[str]:
+    return changes(record.all(InputFile), record.folder)
+
+
+def changed_settings(record: Record, configuration: Configuration) -> list[str]:
+    started, remarks = record.started, []
+    if started.recqual_version != recqual.__version__:
+        remarks.append(f"recqual is {recqual.__version__}, not {started.recqual_version}")
+    if Path(started.workspace) != configuration.workspace.root:
+        remarks.append(f"the workspace is {configuration.workspace.root}, not {started.workspace}")
+    for name, now in configuration.described().items():
+        before = started.settings.get(name)
+        if name not in _MAY_CHANGE and before and before.value != now.value:
+            remarks.append(f"{configuration.place(name)} is {now.value}, not {before.value}")
+    modes = declared_modes(configuration)
+    for name, declared in started.asked.modes.items():
+        now_declared = modes.get(name, declared)
+        remarks += [
+            f"modes.{name}.{key} is {now_declared.get(key)}, not {declared.get(key)}"
+            for key in sorted({*declared, *now_declared})
+            if declared.get(key) != now_declared.get(key)
+        ]
+    return remarks
+
+
+def refuse_if(remarks: list[str], record: Record) -> None:
+    if remarks:
+        listed = "".join(f"\n  {remark}" for remark in remarks)
+        raise InputError(
+            f"{shown(record.folder)} cannot be resumed, since what it measured has changed:"
+            f"{listed}\nUndo that, or start a new run."
+        )
+
+
+def settled_checks(record: Record) -> set[str]:
+    """The ids of the checks whose result stands. An error is no result."""
+    return {check.id for check in record.all(Check) if check.verdict != "error"}
+
+
+def is_finished(record: Record) -> bool:
+    """Whether resuming would have nothing to do."""
+    checks = record.all(Check)
+    has_ended = record.ended is not None and not record.ended.interruption
+    has_errors = any(check.verdict == "error" for check in checks)
+    return has_ended and bool(checks) and not has_errors and not never_ran(record)

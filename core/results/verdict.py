@@ -1,0 +1,73 @@
+"""The one verdict of a run, and its exit code. Both come from the record alone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from recqual.core.results.entries import Check, Planned, RemoteHost
+from recqual.core.results.record import Record
+
+_NO_MODEL = "This was a preflight: no model was checked or measured."
+
+
+class ExitCode(IntEnum):
+    QUALIFIED = 0
+    FAILED = 1
+    INTERRUPTED = 2
+    USAGE = 4
+    INCONCLUSIVE = 10
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # A preflight alone qualifies nothing, so it has words of its own.
+    name: Literal["qualified", "failed", "inconclusive", "incomplete", "ready", "blocked"]
+    reason: str
+    exit_code: ExitCode
+
+
+def never_ran(record: Record) -> list[str]:
+    """The ids of the checks that were planned and have no result."""
+    finished = {(check.host, check.id) for check in record.all(Check)}
+    planned = dict.fromkeys((p.host, each) for p in record.all(Planned) for each in p.checks)
+    return [each for host, each in planned if (host, each) not in finished]
+
+
+def judge(record: Record) -> Verdict:
+    counts = Counter(check.verdict for check in record.all(Check))
+    lost = len(never_ran(record))
+    words = {"failed": "failed", "error": "could not be made", "inconclusive": "inconclusive"}
+    words |= {"passed": "passed", "skipped": "skipped"}
+    tally = {word: counts[name] for name, word in words.items()} | {"never ran": lost}  # type: ignore[index]
+    total = sum(tally.values())
+    summary = f"Of {total} check{'s' * (total != 1)}: " + ", ".join(
+        f"{count} {word}" for word, count in tally.items() if count
+    )
+
+    stopped = record.ended.interruption if record.ended else "The run has not ended, or was killed"
+    if not stopped and any(check.cut_short for check in record.all(Check)):
+        stopped = "A step ran out of time or disk space"
+    lost_hosts = [each for each in record.all(RemoteHost) if each.state == "lost"]
+    causes = [f"Host {each.host} was lost: {each.reason}" for each in lost_hosts]
+    if stopped := ". ".join(filter(None, [stopped, *causes])):
+        reason = f"{stopped}. {summary}." if total else f"{stopped}. Nothing was checked."
+        return Verdict("incomplete", reason, ExitCode.INTERRUPTED)
+    is_preflight = {check.marker for check in record.all(Check)} == {"preflight"}
+    if is_preflight and (counts["failed"] or counts["error"]):
+        return Verdict("blocked", f"{summary}. {_NO_MODEL}", ExitCode.FAILED)
+    if counts["failed"] or counts["error"]:
+        return Verdict("failed", f"{summary}.", ExitCode.FAILED)
+    if lost and record.ended and record.ended.prepared_only:
+        reason = f"All is prepared, and {lost} checks wait for --resume."
+        return Verdict("incomplete", reason, ExitCode.QUALIFIED)  # the job that was asked is done
+    if lost:
+        return Verdict("incomplete", f"{summary}.", ExitCode.INTERRUPTED)
+    if counts["inconclusive"]:
+        return Verdict("inconclusive", f"{summary}.", ExitCode.INCONCLUSIVE)
+    if not counts["passed"]:
+        why = "every check was skipped" if total else "no check matches the selection"
+        return Verdict("incomplete", f"Nothing was checked: {why}.", ExitCode.USAGE)
+    if is_preflight:
+        return Verdict("ready", f"{summary}. {_NO_MODEL}", ExitCode.QUALIFIED)
+    return Verdict("qualified", f"{summary}.", ExitCode.QUALIFIED)
