@@ -17,6 +17,7 @@ from typing import Any
 
 from recqual.core.config.settings import Configuration
 from recqual.core.results.entries import Command, Entry, Note
+from recqual.core.results.record import Record
 from recqual.hosts import signals
 from recqual.hosts.containers.container import Container
 from recqual.hosts.containers.finding import Containers
@@ -30,14 +31,26 @@ progress = logging.Logger("recqual.progress", logging.INFO)
 
 class Host:
     def __init__(
-        self, configuration: Configuration, folder: Path, record: Callable[[Entry], None]
+        self,
+        configuration: Configuration,
+        folder: Path,
+        record: Callable[[Entry], None],
+        read: Callable[[], list[Entry]] | None = None,
     ) -> None:
+        """`read` gives the run's entries so far. Without it, they are those recorded here."""
         self.name = configuration.settings.host_name or socket.gethostname()
         self.configuration = configuration
         self.settings = configuration.settings
         self.workspace = configuration.workspace
         self.folder = folder  # the run's, which takes logs and other evidence
-        self.record = record
+        own: list[Entry] = []
+        self._read = read or own.copy
+
+        def keep(entry: Entry) -> None:
+            own.append(entry)
+            record(entry)
+
+        self.record = record if read else keep
         self._containers = Containers(configuration, self.name, lambda entry: self.record(entry))
         self.launcher = LocalLauncher(
             self.workspace.tmp, self._record_command, self.note, self._containers
@@ -48,8 +61,12 @@ class Host:
         with signals.held(), contextlib.closing(self._containers):
             self.launcher.stop_all()
 
-    def note(self, text: str, model: str | None = None) -> None:
-        self.record(Note(host=self.name, model=model, text=text))
+    def recorded(self) -> Record:
+        return Record(self.folder, self._read())
+
+    def note(self, text: str, model: str | None = None, about: str | None = None) -> None:
+        text = f"{about}: {text}" if about else text
+        self.record(Note(host=self.name, model=model, text=text, about=about))
 
     def new_folder(self, *parts: str) -> Path:
         """A folder for one step's evidence. A step that runs again gets a numbered one."""

@@ -3,21 +3,14 @@
 import pytest
 
 from recqual.core.config.modes import Mode
-from recqual.qualification.measurable import measured_windows, require_passed
-from recqual.serving.baseline import judge_against_baseline
-from recqual.serving.rounds import measure_modes
-from recqual.serving.subject import Subject
+from recqual.qualification.measurable import UnderLoad, judges, require
+from recqual.qualification.measurable import under_load as under_load
 
 pytestmark = pytest.mark.serving
 
 
+@judges("baseline")
 @pytest.mark.needs("baseline_run")
-def test_against_the_baseline_run(
-    subject: Subject, served_modes: list[Mode], mode: Mode, qps: float | None
-) -> None:
-    """The headline's interval shows no regression beyond the margin since the baseline run."""
-    windows = measured_windows(measure_modes(subject, served_modes), mode, qps)
-    judged = judge_against_baseline(subject, mode, windows)
-    load = f"at {judged.target_qps:g} QPS" if judged.target_qps else "in a closed loop"
-    remark = f"{mode.label} {load}: {judged.reason}"
-    require_passed(judged.verdict, remark)
+def test_against_the_baseline_run(under_load: UnderLoad, mode: Mode) -> None:
+    """The primary metric's interval shows no regression beyond the margin since that run."""
+    require(*under_load.result("baseline", mode))

@@ -2,22 +2,18 @@
 
 import pytest
 
+from benchmarks.bench import require
 from recqual.core.config.modes import Mode
-from recqual.qualification.measurable import require_measurable, require_passed
-from recqual.serving.capacity import find_capacity, goal_of
-from recqual.serving.mode_check import vet
-from recqual.serving.reference import reference_of
+from recqual.qualification.measurable import judges, require_measurable
+from recqual.serving.capacity.search import find_capacity, goal_of
 from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.capacity
 
 
+@judges("capacity", "slo")
 def test_the_capacity_is_confirmed(subject: Subject, mode: Mode) -> None:
-    """A longer run at the load found confirms it: CPU within 3 points, and any bound met."""
+    """A longer run at the load found confirms it: CPU within 3 points, and any latency SLO met."""
     goal = goal_of(subject, mode)
-    with reference_of(subject) as reference:
-        vetting = vet(subject, mode, reference)
-    require_measurable(vetting, mode)
-    capacity = find_capacity(subject, mode, goal, vetting)
-    remark = f"{mode.label}: {capacity.reason}"
-    require_passed(capacity.verdict, remark)
+    capacity = find_capacity(subject, mode, goal, require_measurable(subject, mode))
+    require(capacity.verdict, f"{mode.label}: {capacity.reason}")

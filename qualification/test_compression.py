@@ -7,12 +7,12 @@ import pytest
 
 from recqual.core.config.modes import Mode
 from recqual.core.config.variants import variant_names
-from recqual.core.errors import EXPECTED_ERRORS, CutShort, Inconclusive, ProcessError
+from recqual.core.errors import EXPECTED_ERRORS, Inconclusive, ProcessError
 from recqual.core.results.entries import VariantCompared
 from recqual.fixtures.run import RUN
 from recqual.qualification.held_out import held_out_of
-from recqual.serving.profiling.plan import needs_a_server
-from recqual.serving.profiling.variants import compare_variants
+from recqual.qualification.measurable import judges
+from recqual.serving.profile.variants import compare_variants
 from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.compression
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.compression
 def compared(
     subject: Subject, mode: Mode, variant_name: str, pytestconfig: pytest.Config
 ) -> VariantCompared:
-    if needs_a_server(mode):
+    if not subject.engine(mode).worker_can_stand_in:
         pytest.skip(
             f"variants are compared in a worker, and {mode.label} needs a server. "
             "Serve one with --variant"
@@ -33,10 +33,7 @@ def compared(
     for name in variant_names(subject.host.settings):
         with contextlib.suppress(*EXPECTED_ERRORS):  # its own checks say why
             built[name] = prepared.variant(subject.family, name).path
-    found = compare_variants(subject, mode, held_out, built)
-    if variant_name in found.cut_short:
-        raise CutShort(found.cut_short[variant_name])
-    return found.variants[variant_name]
+    return compare_variants(subject, mode, held_out, built, variant_name)
 
 
 def test_the_variant_is_measured(compared: VariantCompared, mode: Mode) -> None:
@@ -47,6 +44,7 @@ def test_the_variant_is_measured(compared: VariantCompared, mode: Mode) -> None:
         raise Inconclusive(remark)
 
 
+@judges("variant_loss")
 def test_the_loss_is_within_the_limits(compared: VariantCompared, subject: Subject) -> None:
     """The interval of its accuracy change, and its largest score change, keep to [compression]."""
     if compared.fault:

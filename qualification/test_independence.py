@@ -19,7 +19,7 @@ from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import first_difference, scores_of_valid
 from recqual.qualification.wording import excerpt
 from recqual.serving.client.result import Outputs
-from recqual.serving.predictor import Predictor, Refused
+from recqual.serving.engines.worker import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 

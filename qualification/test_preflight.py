@@ -12,7 +12,7 @@ from recqual.fixtures.run import RUN
 from recqual.hosts.host import Host
 from recqual.hosts.preflight.items import refused
 from recqual.hosts.preflight.subjects import Preflight, configured_modes
-from recqual.serving.instances.placing import place
+from recqual.serving.engines import instances_of
 
 pytestmark = pytest.mark.preflight
 
@@ -25,7 +25,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture(scope="session")
 def preflight(recqual_host: Host) -> Preflight:
-    return Preflight(recqual_host, place)
+    return Preflight(recqual_host, instances_of)
 
 
 # First, so that the load it sees is not that of the other checks.

@@ -6,8 +6,9 @@ from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.results.entries import Profiled
 from recqual.qualification.held_out import held_out_of
-from recqual.serving.profiling.checking import VACUOUS
-from recqual.serving.profiling.profile import profile, validate
+from recqual.qualification.measurable import judges
+from recqual.serving.profile.checking import VACUOUS
+from recqual.serving.profile.profile import profile, validate
 from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.profile
@@ -25,6 +26,7 @@ def test_the_profile_counts(subject: Subject, mode: Mode) -> None:
             subject.note(f"The outputs of {mode.label} were not checked: {each.unchecked}.")
 
 
+@judges("accuracy")
 def test_accuracy_beats_chance(subject: Subject, mode: Mode, pytestconfig: pytest.Config) -> None:
     """On held-out records, each output's interval lies above what guessing would reach."""
     held_out = held_out_of(pytestconfig, subject)
@@ -55,4 +57,4 @@ def _is_broken(found: Profiled) -> bool:
 
 
 def _about(mode: Mode, found: Profiled, remark: str) -> str:
-    return f"{found.server if mode.address and found.server else mode.label}: {remark}"
+    return f"{found.server if mode.url and found.server else mode.label}: {remark}"

@@ -13,7 +13,7 @@ from recqual.core.errors import ProcessError
 from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
-from recqual.serving.predictor import Predictor, Refused
+from recqual.serving.engines.worker import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 

@@ -13,7 +13,7 @@ from recqual.core.config.family import Family
 from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import scores_of_valid
 from recqual.qualification.wording import shape_differences
-from recqual.serving.predictor import Predictor
+from recqual.serving.engines.worker import Predictor
 from recqual.worker.features import Feature
 
 pytestmark = pytest.mark.contract

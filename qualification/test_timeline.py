@@ -4,12 +4,10 @@ import pytest
 
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import TimelineTaken
-from recqual.qualification.measurable import require_sound
-from recqual.serving.comparing import baseline_of
-from recqual.serving.mode_check import vet
-from recqual.serving.reference import reference_of
+from recqual.qualification.measurable import failing_for, require_sound
+from recqual.serving.load.conclusions import baseline_of
 from recqual.serving.subject import Subject
-from recqual.serving.tracing import compare_timelines, trace
+from recqual.serving.tracing import compare_timelines, timeline_of
 
 pytestmark = pytest.mark.timeline
 
@@ -18,7 +16,7 @@ def test_the_timeline_shows_time_by_op(
     subject: Subject, mode: Mode, served_modes: list[Mode]
 ) -> None:
     """Requests that are traced after warm-up show the ops that ran, and their time."""
-    if mode.address:
+    if not subject.engine(mode).is_started:
         pytest.skip("a timeline needs a server that recqual starts, not an endpoint")
     subject.host.record(_timeline(subject, mode))
     if baseline := baseline_of(mode, served_modes):
@@ -27,8 +25,6 @@ def test_the_timeline_shows_time_by_op(
 
 
 def _timeline(subject: Subject, mode: Mode) -> TimelineTaken:
-    with reference_of(subject) as reference:
-        require_sound(vet(subject, mode, reference), mode)
-    tracing = trace(subject, mode)
-    assert tracing.taken, f"{mode.label}: {tracing.failure}"
-    return tracing.taken
+    require_sound(subject, mode)
+    with failing_for(mode):
+        return timeline_of(subject, mode)

@@ -33,7 +33,7 @@ def gates(record: Record) -> list[Gate]:
 
 def described(gate: Gate) -> dict[str, Any]:
     """For report.json."""
-    run = gate.run.model_dump(exclude={"kind", "set_up"})
+    run = gate.run.model_dump(exclude={"kind", "set_up", "windows"})
     return run | {"set_up_differences": [asdict(each) for each in gate.set_up]}
 
 

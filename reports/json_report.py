@@ -6,7 +6,7 @@ from typing import Any
 
 from recqual.core.results import attempts, entries
 from recqual.core.results.hosts import compare_hosts
-from recqual.core.results.outcomes import NEVER_RAN, outcomes
+from recqual.core.results.outcomes import NEVER_RAN, implied_checks, outcomes
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
 from recqual.reports import baseline_run
@@ -17,7 +17,6 @@ from recqual.reports.validity import validity
 # Scripts know four verdicts, so a preflight's own words are for people alone.
 _FIXED_VERDICTS = {"ready": "qualified", "blocked": "failed"}
 _LISTS: dict[str, type[entries.Entry]] = {
-    "checks": entries.Check,
     "points": entries.Point,
     "baseline_checks": entries.BaselineJudged,
     "bounds": entries.SloJudged,
@@ -69,6 +68,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
         ],
         "not_checked": unchecked(record, outcomes(record)),
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
+        "checks": [_plain(each) for each in (*record.all(entries.Check), *implied_checks(record))],
         "comparisons": [_plain(each) for each in baseline_run.with_own_comparisons(record)],
         "host_comparisons": [
             {"baseline_host": rows[0].side.served.host, **_plain(each)}

@@ -16,6 +16,7 @@ from recqual.core.results.entries import (
     SloJudged,
 )
 from recqual.core.results.record import Record
+from recqual.core.results.sides import last_attempts
 
 Subject = tuple[str, str, str, str, str | None]  # host, model, case, mode, threads
 
@@ -52,8 +53,7 @@ class Row:
     @property
     def counted(self) -> list[Measurement]:
         """The last attempt of each repeat."""
-        by_attempt = sorted(self.windows, key=lambda each: each.attempt)
-        return list({each.repeat: each for each in by_attempt}.values())
+        return last_attempts(sorted(self.windows, key=lambda each: each.attempt))
 
     @property
     def disqualified(self) -> Withheld | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from recqual.core.config.settings import INHERITED, option_words
 from recqual.core.results.entries import Comparison, RunStarted, Served, TimelinesCompared
+from recqual.core.results.targets import TARGETS
 from recqual.reports.points import Row
 
 # They concern the run as a whole, and would stop a part of it or write over it.
@@ -60,6 +61,9 @@ class Reproduce:
             for name, each in self._run.settings.items()
             if each.source in ("option", INHERITED) and name not in (*narrowed, *_OF_THE_RUN)
         }
+        for target in TARGETS.values():  # one that the marker's checks do not judge is refused
+            if marker not in target.markers:
+                given.pop(target.setting or "", None)
         words = [*self._program(), "-m", marker]
         for name, value in (narrowed | given).items():
             words += option_words(name, value)

@@ -1,14 +1,13 @@
 """Two runs as tables of A, B and B ÷ A, the same for the page and the terminal."""
 
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from recqual.core.results.compare import METRIC_NAMES
+from recqual.core.results.compare import AtLoad
 from recqual.core.results.entries import Comparison
-from recqual.core.results.entries.measuring import Metric
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.runs import TwoRuns
-from recqual.core.results.sides import AtLoad, Side
+from recqual.core.results.sides import Side
 from recqual.reports import units, wording
 
 METHOD = (
@@ -16,12 +15,6 @@ METHOD = (
     "interval. The interval covers the scatter within each run, not what changed on a machine "
     "between them."
 )
-UNITS = {
-    "cpu_per_record": ("µs", 1),
-    "cpu_per_request": ("ms", 1000),
-    "mean_latency": ("ms", 1000),
-    "p99_latency": ("ms", 1000),
-}
 
 
 @dataclass(frozen=True)
@@ -53,7 +46,7 @@ class Table:
 
 def tables(runs: TwoRuns, margin_pct: float) -> list[Table]:
     setting = runs.after.started.settings.get("metric")
-    headline: Metric = setting.value if setting else "cpu_per_record"
+    headline: str = setting.value if setting else "cpu_per_record"
     found = [_at_load(point, headline, margin_pct) for point in runs.points]
     found += [_capacity(*pair) for pair in runs.capacities]
     hosts = [point.after.served.host for point in runs.points]
@@ -63,20 +56,23 @@ def tables(runs: TwoRuns, margin_pct: float) -> list[Table]:
     return found
 
 
-def _at_load(point: AtLoad, headline: Metric, margin_pct: float) -> Table:
+def _at_load(point: AtLoad, headline: str, margin_pct: float) -> Table:
     ends = {"A": (point.before, point.before_qps), "B": (point.after, point.after_qps)}
     judged = {each.metric: each for each in point.compare(headline, margin_pct)}
     lines = []
-    for metric, name in METRIC_NAMES.items():
-        if metric == "cpu_per_request" and metric not in judged:
-            continue
-        unit, scale = UNITS.get(metric, ("", 1))
-        a, b = (_mean(side.values(qps, metric), scale) for side, qps in ends.values())
-        lines.append(Line(f"{name}, {unit}" if unit else name, a, b, judged.get(metric)))
+    # In an open loop the records a second have no ratio, and are shown all the same.
+    flow = METRICS["records_per_s"]
+    for metric in (each for each in METRICS.values() if each.name in judged or each is flow):
+        a, b = (units.figure(side.mean(qps, metric)) for side, qps in ends.values())
+        name = ", ".join(filter(None, (metric.label, metric.unit)))
+        lines.append(Line(name, a, b, judged.get(metric.name)))
     if point.before.quota_cores and point.after.quota_cores:
-        a, b = (_mean(_per_core(side, qps, "records_per_s")) for side, qps in ends.values())
-        ratio = point.ratio("records_per_s", margin_pct, values=_per_core)
-        lines.append(Line("… per quota core", a, b, ratio if "records_per_s" in judged else None))
+        per_core = replace(
+            flow, read=lambda w: (w.records_per_s or 0) / w.cpu.quota_cores if w.cpu else None
+        )
+        a, b = (units.figure(side.mean(qps, per_core)) for side, qps in ends.values())
+        ratio = point.ratio(per_core, margin_pct) if flow.name in judged else None
+        lines.append(Line("… per quota core", a, b, ratio))
     loads = _once(*(units.at_load(qps) for _, qps in ends.values()))
     repeats = _once(*(units.counted(len(side.counted(q)), "repeat") for side, q in ends.values()))
     about = ", ".join([f"at {loads}", repeats, *_quotas(point.before, point.after)])
@@ -89,7 +85,7 @@ def _reasons(lines: list[Line]) -> Iterator[str]:
     """Each once, after the figures that it is about unless that is all of them."""
     judged = [line.judged for line in lines if line.judged]
     for reason in dict.fromkeys(each.reason for each in judged if each.reason):
-        about = [METRIC_NAMES[each.metric] for each in judged if each.reason == reason]
+        about = [METRICS[each.metric].label for each in judged if each.reason == reason]
         yield (
             reason if len(about) == len(judged) else f"{', '.join(dict.fromkeys(about))}: {reason}"
         )
@@ -145,15 +141,6 @@ def _goal(side: Side) -> str:
     cpu, bound = side.capacity.cpu_target_pct, side.capacity.slo_p99_ms
     goals = [f"{cpu:g}% CPU" if cpu else "", f"p99 ≤ {bound:g} ms" if bound else ""]
     return " and ".join(filter(None, goals))
-
-
-def _per_core(side: Side, qps: float, metric: Metric) -> list[float]:
-    assert side.quota_cores
-    return [value / side.quota_cores for value in side.values(qps, metric)]
-
-
-def _mean(values: Sequence[float], scale: float = 1) -> str:
-    return units.figure(statistics.geometric_mean(values) / scale if values else None)
 
 
 def _quotas(before: Side, after: Side) -> list[str]:

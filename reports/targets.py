@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from recqual.core.results import outcomes
-from recqual.core.results.entries import BaselineJudged, BaselineUsed, Profiled, VariantCompared
+from recqual.core.results.entries import BaselineUsed, Profiled, VariantCompared
 from recqual.core.results.record import Record
+from recqual.core.results.targets import TARGETS
 from recqual.reports import alone, capacity, points, wording
 from recqual.reports.findings import Finding, Names, some
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
 _WORST_FIRST = ("not met", "undecided", "met")
-# A target's checks, by words in their test's name.
-_BOUND, _GATE, _CAPACITY, _BASELINE = "meets_the_bound", "the_gate", "the_capacity", "baseline"
-_LOSS, _CHANCE = "within_the_limits", "beats_chance"
 
 _Judged = list[tuple[str, str]]  # each result's name and verdict
 
@@ -47,16 +45,15 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
     names, checks = Names(record), outcomes.outcomes(record)
     chosen = {name: each.value for name, each in record.started.settings.items() if each.value}
 
-    def checked(words: str) -> _Judged:
-        return [
-            (names.of_check(check), check.verdict)
-            for check in checks
-            if words in check.id.partition("[")[0].rpartition("::")[2]
-        ]
+    def checked(target: str) -> _Judged:
+        return [(names.of_check(c), c.verdict) for c in checks if c.judges[:1] == (target,)]
 
-    def with_the_lost(judged: _Judged, words: str) -> _Judged:
+    def results(target: str) -> _Judged:
+        return [(names.of(r.served, r.qps), r.verdict) for r in TARGETS[target].results(record)]
+
+    def with_the_lost(judged: _Judged, target: str) -> _Judged:
         """A check that gave no result must keep the target from looking met."""
-        made = [(name, verdict) for name, verdict in checked(words) if verdict != "skipped"]
+        made = [(name, verdict) for name, verdict in checked(target) if verdict != "skipped"]
         lost = sorted(made, key=lambda each: each[1] not in ("error", outcomes.NEVER_RAN))
         unmet = [(name, "lost") for name, verdict in lost if verdict != "passed"]
         return judged + unmet[: max(0, len(made) - len(judged))]
@@ -65,28 +62,27 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
     bounded = [(row, row.bound) for row in points.rows(record) if row.bound]
     limit = bounded[0][1].p99_ms if bounded else chosen.get("slo_p99_ms")
     found = [(names.of(each.served), each.verdict) for each in searches]
-    found = with_the_lost(found, _CAPACITY)
+    found = with_the_lost(found, "capacity")
     judged: _Judged = [
         (names.of(row.served, row.target_qps), "void" if row.withheld else bound.verdict)
         for row, bound in bounded
     ]
-    judged = with_the_lost(judged, _BOUND)
+    judged = with_the_lost(judged, "slo")
     if limit and (judged or not found):  # in a capacity run, the bound is the search's
         yield f"p99 ≤ {limit:g} ms", judged
     if gate := chosen.get("gate"):
-        yield f"Gate, {wording.verdict(gate)} than the first mode", checked(_GATE)
+        judged = with_the_lost(results("gate"), "gate") if results("gate") else checked("gate")
+        yield f"Gate, {wording.verdict(gate)} than the first mode", judged
     if found or "cpu_target" in chosen:
         goal = next((each.goal for each in searches if each.goal), "")
         yield f"A capacity at {goal}" if goal else "A capacity", found
-    held: _Judged = [
-        (names.of(each, each.target_qps), each.verdict) for each in record.all(BaselineJudged)
-    ]
+    held = results("baseline")
     if held or "baseline_run" in chosen:
         run = next((f"run {each.run_id}" for each in record.all(BaselineUsed)), "the baseline run")
-        yield f"No regression against {run}", with_the_lost(held, _BASELINE)
-    if skill := [each for each in checked(_CHANCE) if each[1] != "skipped"]:
+        yield f"No regression against {run}", with_the_lost(held, "baseline")
+    if skill := [each for each in checked("accuracy") if each[1] != "skipped"]:
         yield "Accuracy better than chance", skill
     variants = alone.named(record, VariantCompared)
     losses: _Judged = [(name, each.verdict) for name, each in variants if each.verdict != "skipped"]
-    if losses := with_the_lost(losses, _LOSS):
+    if losses := with_the_lost(losses, "variant_loss"):
         yield "A variant's loss within the family's limits", losses

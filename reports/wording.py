@@ -4,14 +4,14 @@ import math
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts
-from recqual.core.results.compare import METRIC_NAMES
 from recqual.core.results.entries import Comparison, Figures, Fusion, OpChange, SloJudged
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.reports import points, units
 
 
 def metric(pair: Comparison) -> str:
-    return METRIC_NAMES[pair.metric]
+    return METRICS[pair.metric].label
 
 
 def span(interval: Interval | None, scale: float = 1000) -> str:

@@ -1,26 +1,26 @@
 """Correct before fast: what must hold of a mode before it is measured."""
 
 import contextlib
+import time
+from collections.abc import Sequence
+from functools import partial
 
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
 from recqual.core.config.values import batch_range
 from recqual.core.errors import Inconclusive, ProcessError, Unavailable
 from recqual.core.files import replacing
-from recqual.core.results.entries import Data, ModeChecked
+from recqual.core.results.entries import ModeChecked
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import LoadResult
-from recqual.serving.drivers.share import Load
-from recqual.serving.figures import load_figures
-from recqual.serving.hooks import has_hooks, stage
-from recqual.serving.instances.serving import serve_instances
-from recqual.serving.load import run_load
-from recqual.serving.priming import prime
-from recqual.serving.reference import Reference, Reply, proves_nothing
+from recqual.serving.engines.server import Server, diagnosis
+from recqual.serving.load.clients import run_load
+from recqual.serving.load.figures import load_figures
+from recqual.serving.load.plan import Load
+from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
 from recqual.serving.responses import keep_responses
-from recqual.serving.server import Server, diagnosis
-from recqual.serving.subject import Subject
-from recqual.serving.tracing import trace
+from recqual.serving.subject import Subject, has_hooks, stage
+from recqual.serving.tracing import timeline_of
 
 _FROZEN_RECORDS = 64
 _SINGLE_REQUESTS = 16
@@ -29,44 +29,19 @@ _CALIBRATION_S = 3.0
 _BURST_TIMEOUT_MS = 30_000
 
 
-class Vetting(Data):
-    failure: str | None = None  # the server did not start, or a request failed
-    found: ModeChecked | None = None
-    vacuous: str | None = None  # why matching scores prove nothing
-    unready: str | None = None  # why it cannot be kept from compiling under load
-    saturation_qps: float | None = None
+def check_mode(subject: Subject, mode: Mode) -> ModeChecked:
+    """Raises ProcessError if its server does not start, or a request fails."""
 
-    @property
-    def objection(self) -> str | None:
-        """Why the mode must not be measured, if there is a reason."""
-        if self.found is None:
-            return self.failure
-        if self.found.scores == "wrong":
-            return "its scores are wrong"
-        return "it was not active" if self.found.active is False else self.unready
-
-
-def vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
-    def vet_all() -> Data:
+    def check_all() -> None:
         with stage(subject, "validation"):
             for each in subject.modes or [mode]:
-                with contextlib.suppress(Unavailable):  # its own tests will say so
-                    _vet_once(subject, each, reference)
-        return Data()
+                with contextlib.suppress(Unavailable, ProcessError):  # its own tests will say so
+                    subject.once("mode check", each, partial(_check, subject, each))
 
     if has_hooks(subject, "validation"):  # they run once, around all modes
-        subject.once("validation", Data, vet_all)
-    return _vet_once(subject, mode, reference)
-
-
-def _vet_once(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
-    def run() -> Vetting:
-        try:
-            return _vet(subject, mode, reference)
-        except ProcessError as error:
-            return Vetting(failure=str(error))
-
-    return subject.once(f"vetting-{mode.label}", Vetting, run)
+        subject.once("mode check", None, check_all)
+    subject.once("mode check", mode, partial(_check, subject, mode))
+    return subject.recorded(ModeChecked, mode)[0]
 
 
 def frozen_records(subject: Subject) -> list[bytes]:
@@ -87,40 +62,47 @@ def _frozen_rows(records: Records) -> range:
     return range(0, len(records), max(1, len(records) // _FROZEN_RECORDS))[:_FROZEN_RECORDS]
 
 
-def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
+def _check(subject: Subject, mode: Mode) -> None:
+    # Release 0.1.0 did not record a saturation, so a mode that it found sound is checked again.
+    for found in subject.recorded(ModeChecked, mode):
+        if found.objection or "saturation_qps" in found.model_fields_set:
+            return
+    with reference_of(subject) as reference:
+        subject.host.record(_checked(subject, mode, reference))
+
+
+def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
     subject.say(mode, "checking scores")
     if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
         subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
-    frozen, vetting = frozen_records(subject), Vetting()
+    frozen, unready, saturation_qps, vacuous = frozen_records(subject), None, None, None
     folder = subject.new_folder(mode.label, "vetting")
-    with serve_instances(subject, mode, folder) as servers:
+    with subject.serve(mode, folder) as servers:
         # Instances are alike, but each replica of an endpoint may hold another model.
-        asked = servers if mode.address else servers[:1]
+        asked = servers[:1] if subject.engine(mode).is_started else servers
         replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
         if subject.family.benchmark:
             with servers[0].connect() as client:
                 keep_responses(subject, mode, client.predict, frozen, folder)
         try:
             prime(subject, servers)
-        except Inconclusive as unready:
-            vetting.unready = str(unready)
+        except Inconclusive as error:
+            unready = str(error)
         else:
             if burst := _saturate(subject, servers):
-                vetting.saturation_qps = load_figures([burst])["actual_qps"]
+                saturation_qps = load_figures([burst])["actual_qps"]
                 replies += reference.sampled_replies(burst)
         log = servers[0].log()
 
     agreement = reference.compare(replies)
     if replies:
-        vetting.vacuous = proves_nothing(
-            reference.scores(frozen), subject.family.declaration.parity
-        )
+        vacuous = proves_nothing(reference.scores(frozen), subject.family.declaration.parity)
     why_not = "the server returns no scores" if subject.has_reference else "no model was named"
-    unchecked = vetting.vacuous if replies else why_not
+    unchecked = vacuous if replies else why_not
     needs_trace = mode.evidence.ops or mode.evidence.no_ops
-    ops = trace(subject, mode).op_names() if needs_trace else []
+    ops = [each.op for each in timeline_of(subject, mode).ops] if needs_trace else []
     active, evidence = judge_activity(mode.evidence, ops, log)
-    vetting.found = ModeChecked(
+    return ModeChecked(
         **subject.key(mode),
         active=active,
         evidence=evidence,
@@ -129,9 +111,10 @@ def _vet(subject: Subject, mode: Mode, reference: Reference) -> Vetting:
         reference=reference.name if replies else None,
         records_checked=agreement.records,
         largest_difference=agreement.largest_difference,
+        vacuous=vacuous,
+        unready=unready,
+        saturation_qps=saturation_qps,
     )
-    subject.host.record(vetting.found)
-    return vetting
 
 
 def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
@@ -167,3 +150,29 @@ def _saturate(subject: Subject, servers: list[Server]) -> LoadResult | None:
         causes = "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
         raise ProcessError(f"requests failed in a closed loop:{causes}{diagnosis(servers)}")
     return result
+
+
+def prime(subject: Subject, servers: Sequence[Server]) -> None:
+    """Send each a first request. A mode that compiles gets one of each batch size."""
+    for server in servers:
+        _prime(subject, server)
+
+
+def _prime(subject: Subject, server: Server) -> None:
+    settings = subject.host.settings
+    least, most = batch_range(settings.batch)
+    # From the far end of the TSV, so as not to cache the rows that are measured first.
+    row = max(0, len(subject.records) - most)
+    server.predict(subject.records.batch(row, most))
+    if server.mode.compile_log is None:
+        return
+    started = time.monotonic()
+    for done, size in enumerate(range(least, most), 1):
+        server.predict(subject.records.batch(row, size))
+        needed_s = (time.monotonic() - started) / done * (most - least)
+        if done >= min(3, most - least) and needed_s > settings.compile_time:
+            raise Inconclusive(
+                f"it compiles for each batch size, which for {settings.batch} takes about "
+                f"{needed_s:.0f} s in every process. Measure one size, such as --batch 40, or "
+                "raise --compile-time"
+            )

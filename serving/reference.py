@@ -10,7 +10,7 @@ from recqual.core.config.declaration import Parity
 from recqual.core.config.modes import REPEATABLE, Mode
 from recqual.core.config.numpy_reference import numpy_reference
 from recqual.serving.client.result import LoadResult, Outputs
-from recqual.serving.predictor import Predictor
+from recqual.serving.engines.worker import Predictor
 from recqual.serving.subject import Subject
 
 Reply = tuple[str, list[bytes], Outputs]  # how it was asked for, its records and their scores

@@ -1,24 +1,28 @@
-"""What is being measured: one family's model on one case's records."""
+"""What is being measured, one family's model on one case's records, and the steps taken on it."""
 
 import contextlib
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from recqual.analysis.tsv import Records
+from recqual.core.config.benchmark_file import blamed, defines
 from recqual.core.config.family import Family
 from recqual.core.config.modes import Mode
 from recqual.core.config.selected_families import capped_batches
-from recqual.core.errors import CutShort, InputError
-from recqual.core.files import write_text
-from recqual.core.results.entries import Data, InputFile
+from recqual.core.errors import CutShort, InputError, ProcessError, Unavailable
+from recqual.core.results.entries import Entry, InputFile
+from recqual.core.results.entries.run import StepEnded
 from recqual.core.results.input_files import changes
 from recqual.hosts.host import Host, file_name, progress
+from recqual.serving.engines import engine_of
+from recqual.serving.engines.base import Engine
+from recqual.serving.engines.server import Server
 
-Result = TypeVar("Result", bound=Data)
-_CUT_SHORT = ".cut-short"
+Kind = TypeVar("Kind", bound=Entry)
+_RAISED = {"failed": ProcessError, "error": InputError, "cut short": CutShort}
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,12 @@ class Subject:
     records: Records
     # A function, since an endpoint needs no model unless it returns scores to compare.
     saved_model: Callable[[], Path]
-    inputs: Sequence[InputFile] = ()  # the receipts of both
+    inputs: Sequence[InputFile] = ()  # the provenance of both
     build_python: str | None = None
     reference_python: str | None = None  # if the family has one for that purpose
     build_container: str | None = None  # that of `build_python`
     validation: Path | None = None  # the TSV of validation data, if the family reads files
-    modes: Sequence[Mode] = ()  # all that will be vetted
+    modes: Sequence[Mode] = ()  # all that will be checked
     is_fetched: bool = False  # its model came from a store, and may have been made in any way
 
     def __post_init__(self) -> None:
@@ -69,45 +73,98 @@ class Subject:
     def say(self, mode: Mode | None, text: str) -> None:
         progress.info("%s%s: %s", self.family.name, f", {mode.label}" if mode else "", text)
 
-    def note(self, text: str) -> None:
-        self.host.note(text, self.family.name)
+    def note(self, text: str, about: str | None = None) -> None:
+        self.host.note(text, self.family.name, about)
 
-    def once(self, step: str, kind: type[Result], run: Callable[[], Result]) -> Result:
-        """A step's stored result. The first test that needs it runs it, on whichever worker.
+    def engine(self, mode: Mode) -> Engine:
+        return engine_of(self.host, mode)
 
-        Those tests have the machine to themselves, so no further lock is needed.
+    def serve(self, mode: Mode, folder: Path) -> contextlib.AbstractContextManager[list[Server]]:
+        """A fresh server for each of the mode's instances."""
+        placed = self.engine(mode).instances()
+        by_folder = {
+            folder / f"instance-{number}" if len(placed) > 1 else folder: own
+            for number, own in enumerate(placed, 1)
+        }
+        return self.engine(mode).start(self.family.name, self.saved_model, by_folder)
+
+    def recorded(self, kind: type[Kind], mode: Mode | None = None) -> list[Kind]:
+        """What the record holds of this model and case, or of one mode."""
+        key = self.key(mode).items()
+        entries = self.host.recorded().all(kind)
+        return [each for each in entries if all(getattr(each, k) == v for k, v in key)]
+
+    def once(self, step: str, mode: Mode | None, run: Callable[[], object]) -> None:
+        """The first test that needs a step runs it, on whichever worker. The rest get its outcome.
+
+        Those tests have the machine to themselves, so no further lock is needed. `run` records its
+        results, and goes on from those that it finds, so that no stop can wipe one out.
         """
-        if result := self.load(step, kind):
-            return result
-        cut_short = self.marker(step)
-        if cut_short.is_file():  # the step's other tests need not wait for it again
-            raise CutShort(cut_short.read_text())
+        if self.has_ended(step, mode):
+            return
         try:
-            result = run()
-        except CutShort as error:
-            with contextlib.suppress(OSError):
-                write_text(cut_short, str(error))
+            run()
+        except (ProcessError, CutShort) as error:
+            self.end(step, mode, error)
             raise
         if changed := changes(self.inputs, self.host.folder):
-            raise InputError(f"an input changed during the run: {changed[0]}. Start a new run.")
-        self.store(step, result)
-        return result
+            spoilt = InputError(f"an input changed during the run: {changed[0]}. Start a new run.")
+            self.end(step, mode, spoilt)
+            raise spoilt
+        self.end(step, mode)
 
-    def load(self, step: str, kind: type[Result]) -> Result | None:
-        stored = self._stored(step)
-        return kind.model_validate_json(stored.read_bytes()) if stored.is_file() else None
+    def has_ended(self, step: str, mode: Mode | None = None) -> bool:
+        """Raises the error with which it ended."""
+        for ended in self.recorded(StepEnded, mode):
+            if ended.step == step and (mode or ended.mode is None):
+                if ended.outcome != "done":
+                    raise _RAISED[ended.outcome](ended.reason)
+                return True
+        return False
 
-    def store(self, step: str, result: Data) -> None:
-        write_text(self._stored(step), result.model_dump_json())
-
-    def marker(self, step: str) -> Path:
-        """A file for why a step broke off. A resumed run removes it, and tries again."""
-        return self._stored(step).with_suffix(_CUT_SHORT)
-
-    def _stored(self, step: str) -> Path:
-        return self.folder / "steps" / f"{file_name(step)}.json"
+    def end(self, step: str, mode: Mode | None, error: Exception | None = None) -> None:
+        outcome = next((name for name, kind in _RAISED.items() if isinstance(error, kind)), "done")
+        if outcome == "failed" and mode is None:
+            outcome = "error"  # only a mode can fail; the rest is worth another try
+        fields = self.key(mode) | {"step": step, "outcome": outcome, "reason": str(error or "")}
+        self.host.record(StepEnded(**fields))
 
 
-def forget_cut_short_steps(run_folder: Path) -> None:
-    for marker in run_folder.glob(f"*/*/steps/*{_CUT_SHORT}"):
-        marker.unlink()
+Stage = Literal["benchmarking", "profiling", "validation"]
+
+
+def has_hooks(subject: Subject, name: Stage) -> bool:
+    return defines(subject.family.benchmark, f"before_{name}", f"after_{name}")
+
+
+@contextlib.contextmanager
+def stage(subject: Subject, name: Stage) -> Iterator[None]:
+    if not has_hooks(subject, name):
+        yield
+        return
+    # Each later test that needs the stage gets the error, without running the hooks again.
+    step, errors = f"the hooks of {name}", []
+    subject.has_ended(step)
+
+    def call(hook: str) -> None:
+        try:
+            with blamed(subject.family, hook):
+                getattr(subject.family.benchmark, hook)()
+        except InputError as error:
+            errors.append(error)
+            subject.end(step, None, errors[0])
+            raise
+
+    try:
+        call(f"before_{name}")
+        yield
+    except Unavailable:  # a skip, behind which the hook's error must not vanish
+        call(f"after_{name}")
+        raise
+    except BaseException:
+        try:
+            call(f"after_{name}")
+        except Exception as second:
+            subject.note(f"After an earlier error, {second}")
+        raise
+    call(f"after_{name}")

@@ -14,49 +14,40 @@ from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.files import write_text
 from recqual.core.results.entries import (
-    Data,
     Fusion,
     OpChange,
     OpTime,
     TimelinesCompared,
     TimelineTaken,
 )
-from recqual.serving.instances.placing import place
-from recqual.serving.starting import serve_each
+from recqual.core.results.entries.timelines import Traced
 from recqual.serving.subject import Subject
 
 # Every nth request is traced, so the first n warm the server up.
 _EVERY_N = 5
 
 
-class Tracing(Data):
-    failure: str | None = None
-    taken: TimelineTaken | None = None
-    files: list[str] = []
+def trace(subject: Subject, mode: Mode) -> list[Path]:
+    """Raises ProcessError if no timeline could be taken."""
 
-    def checked(self) -> TimelineTaken:
-        if self.taken is None:
-            raise ProcessError(self.failure)
-        return self.taken
-
-    def op_names(self) -> list[str]:
-        return [each.op for each in self.checked().ops]
-
-
-def trace(subject: Subject, mode: Mode) -> Tracing:
-    def run() -> Tracing:
+    def run() -> None:
         try:
-            return _summarise(subject, mode, _collect(subject, mode))
+            files = _collect(subject, mode)
+            for path in files:
+                read_timeline(path)
         except (InputError, ProcessError) as error:
-            return Tracing(failure=f"no timeline could be taken\n{error}")
+            raise ProcessError(f"no timeline could be taken\n{error}") from None
+        subject.host.record(
+            Traced(**subject.key(mode), files=list(map(subject.host.evidence, files)))
+        )
 
-    return subject.once(f"tracing-{mode.label}", Tracing, run)
+    subject.once("tracing", mode, run)
+    return [subject.host.folder / name for name in subject.recorded(Traced, mode)[0].files]
 
 
 def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> TimelinesCompared:
     before, after = (
-        [read_wired_timeline(subject.host.folder / name) for name in trace(subject, mode).files]
-        for mode in (baseline, candidate)
+        list(map(read_wired_timeline, trace(subject, mode))) for mode in (baseline, candidate)
     )
     return TimelinesCompared(
         **subject.key(),
@@ -86,9 +77,9 @@ def _collect(subject: Subject, mode: Mode) -> list[Path]:
         f"--tf_timeline_max_dumps={settings.traces}",
         "--tf_timeline_dump_warmup=false",
     ]
-    host, model = subject.host, subject.family.name
-    first_instance = {folder: place(host, mode)[0]}
-    with serve_each(host, model, subject.saved_model, mode, first_instance, flags) as (server,):
+    engine = subject.engine(mode)
+    first_instance = {folder: engine.instances()[0]}
+    with engine.start(subject.family.name, subject.saved_model, first_instance, flags) as (server,):
         for number in range(_EVERY_N * settings.traces + 1):
             server.predict(_request(subject, number))
     files = sorted(
@@ -99,13 +90,13 @@ def _collect(subject: Subject, mode: Mode) -> list[Path]:
     return files
 
 
-def _summarise(subject: Subject, mode: Mode, files: list[Path]) -> Tracing:
-    host = subject.host
+def timeline_of(subject: Subject, mode: Mode) -> TimelineTaken:
+    host, files = subject.host, trace(subject, mode)
     timelines = {path: read_timeline(path) for path in files}
     typical = sorted(files, key=lambda path: timelines[path].wall_us)[len(files) // 2]
     chrome_trace = typical.with_name("timeline.json")
     write_text(chrome_trace, json.dumps(timelines[typical].chrome_trace()))
-    taken = TimelineTaken(
+    return TimelineTaken(
         **subject.key(mode),
         batch=host.settings.timeline_batch,
         counts=count_values(_request(subject, _EVERY_N)[0]),
@@ -116,7 +107,6 @@ def _summarise(subject: Subject, mode: Mode, files: list[Path]) -> Tracing:
         runmeta=host.evidence(typical),
         chrome_trace=host.evidence(chrome_trace),
     )
-    return Tracing(taken=taken, files=list(map(host.evidence, files)))
 
 
 def _mean_times(timelines: list[Timeline]) -> list[OpTime]:

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from recqual.core.config.declaration import Name
 from recqual.core.config.modes import BASELINE, ModeDeclaration
@@ -33,13 +40,23 @@ from recqual.core.config.values import (
     words_of,
 )
 from recqual.core.config.workspace import Workspace, shown
-from recqual.core.errors import InputError
+from recqual.core.errors import InputError, suggestion
 from recqual.core.results.comparability import LOAD_SETTINGS
 from recqual.core.results.entries import Setting
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 
 FORMAT = 1
 INHERITED = "baseline run"  # as the source of a setting
+
+
+_PRIMARY = [metric.name for metric in METRICS.values() if metric.may_be_primary]
+
+
+def _primary(name: str) -> str:
+    if name not in _PRIMARY:
+        raise ValueError(f"unknown metric `{name}`. {suggestion(name, _PRIMARY)}")
+    return name
 
 
 def option(default: Any, metavar: str, description: str) -> Any:
@@ -155,8 +172,8 @@ class Settings(Strict):
     confirm_duration: PositiveFloat | None = option(
         None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for a bound)"
     )
-    metric: Literal["cpu_per_record", "mean_latency", "p99_latency"] = option(
-        "cpu_per_record", "NAME", "headline of a comparison; or `mean_latency` or `p99_latency`"
+    metric: Annotated[str, AfterValidator(_primary)] = option(
+        _PRIMARY[0], "NAME", f"primary metric of a comparison; or `{'` or `'.join(_PRIMARY[1:])}`"
     )
     margin: Annotated[float, Field(gt=0, lt=100)] = option(
         5.0, "PCT", "the least difference that matters"

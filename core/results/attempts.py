@@ -47,18 +47,15 @@ def earlier_checks(record: Record) -> list[tuple[Check, Check | None]]:
 
 
 def windows(record: Record) -> tuple[list[Measurement], list[Measurement]]:
-    """Those that count, and those of a capacity search that a later sitting began anew."""
-    sitting, latest = 0, {}
-    numbered = []
-    for entry in record.entries:
-        sitting += isinstance(entry, Resumed)
-        if isinstance(entry, Measurement):
-            # Serving goes on from its last whole repeat; only a capacity search starts over.
-            search = (entry.host, entry.model, entry.case, entry.mode, entry.threads)
-            step = sitting if entry.purpose == "serving" else search
-            latest[step] = sitting
-            numbered.append((entry, step, sitting))
-    return (
-        [window for window, step, own in numbered if own == latest[step]],
-        [window for window, step, own in numbered if own != latest[step]],
-    )
+    """Those that count, and those of a capacity search that release 0.1.0 began anew."""
+    searches: dict[tuple[object, ...], dict[tuple[object, ...], Measurement]] = {}
+    every = record.all(Measurement)
+    earlier: list[Measurement] = []
+    for each in every if record.all(Resumed) else ():
+        if each.purpose != "serving":
+            own = searches.setdefault((each.host, each.model, each.case, each.label), {})
+            if (step := (each.purpose, each.repeat, each.attempt)) in own:
+                earlier += own.values()
+                own.clear()
+            own[step] = each
+    return [w for w in every if not any(w is each for each in earlier)], earlier

@@ -6,14 +6,12 @@ from recqual.core.config.modes import Mode
 from recqual.core.config.settings import Configuration
 from recqual.core.errors import InputError
 from recqual.core.results import comparability
-from recqual.core.results.compare import METRIC_NAMES, signed_gate
+from recqual.core.results.compare import AtLoad, Gate
 from recqual.core.results.entries import BaselineJudged, Served
-from recqual.core.results.entries.measuring import Metric
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
-from recqual.core.results.sides import AtLoad, Side, matched, sides_of
+from recqual.core.results.sides import Side, matched, sides_of
 from recqual.core.results.verdict import judge
-
-_GATE = "not_worse"
 
 
 def accepted_run(configuration: Configuration) -> Record:
@@ -66,13 +64,11 @@ def unlike_load(
             yield comparability.unlike_loads(side.served.model, side.loads, loads, remedy)
 
 
-def judge_against(point: AtLoad, headline: Metric, margin_pct: float) -> BaselineJudged:
+def judge_against(point: AtLoad, primary: str, margin_pct: float) -> BaselineJudged:
     """It fails only if the whole interval lies beyond the margin."""
-    comparisons = point.compare(headline, margin_pct, _GATE)
+    comparisons = point.compare(primary, margin_pct, Gate("not_worse", margin_pct))
     found = next(each for each in comparisons if each.headline)
-    holds, doubt = signed_gate(found, point.counted, _GATE)
-    doubt = doubt or "The interval spans the margin. More repeats in both runs narrow it."
-    name, rule = METRIC_NAMES[found.metric], f"it may be at most {margin_pct:g}% worse"
+    name, rule = METRICS[found.metric].label, f"it may be at most {margin_pct:g}% worse"
     if found.low and found.high:
         reason = (
             f"{name} is {found.ratio:.3f} times that of {point.before.run} "
@@ -83,7 +79,7 @@ def judge_against(point: AtLoad, headline: Metric, margin_pct: float) -> Baselin
     return BaselineJudged(
         **point.after.served.model_dump(include=set(Served.model_fields)),
         target_qps=point.after_qps,
-        verdict="inconclusive" if holds is None else "passed" if holds else "failed",
-        reason=f"{reason}\n{doubt}" if holds is None else reason,
+        verdict=found.gate_verdict or "inconclusive",
+        reason=f"{reason}\n{found.gate_reason}".strip(),
         comparisons=comparisons,
     )

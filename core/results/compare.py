@@ -1,126 +1,162 @@
-"""The rules that a ratio follows, whether it is of two modes or of two runs."""
+"""The one comparison. Modes, threads, runs, hosts and variants all go through `compare`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
-from recqual.analysis.statistics.intervals import Interval
-from recqual.analysis.statistics.ratios import judge_ratio, repeats_to_settle
-from recqual.core.results.entries import Comparison, Figures, Measurement
-from recqual.core.results.entries.measuring import Metric
-
-METRIC_NAMES: dict[Metric, str] = {
-    "cpu_per_record": "CPU per record",
-    "cpu_per_request": "CPU per request",
-    "mean_latency": "mean latency",
-    "p99_latency": "p99 latency",
-    "records_per_s": "records a second",
-}
-
-
-def metrics_at(qps: float, windows: Sequence[Figures]) -> list[Metric]:
-    """In an open loop every server serves the same records a second."""
-    if readable("cpu_per_record", windows) == "cpu_per_request":
-        return ["cpu_per_request", "mean_latency", "p99_latency"]
-    usual: list[Metric] = ["cpu_per_record", "mean_latency", "p99_latency"]
-    return usual if qps else [*usual, "records_per_s"]
+from recqual.analysis.statistics.intervals import LEAST_REPEATS, Interval
+from recqual.analysis.statistics.ratios import (
+    judge_ratio,
+    paired_ratio,
+    repeats_to_settle,
+    welch_ratio,
+)
+from recqual.core.results.entries import Comparison, Measurement
+from recqual.core.results.entries.measuring import Judgement, RatioVerdict
+from recqual.core.results.metrics import METRICS, Metric, metrics_of, primary_metric
+from recqual.core.results.sides import Side
 
 
-def readable(metric: Metric, windows: Sequence[Figures]) -> Metric:
-    """brpc_client does not say how many records it sent."""
-    lacks_records = any(window.records_per_s is None for window in windows)
-    return "cpu_per_request" if metric == "cpu_per_record" and lacks_records else metric
+@dataclass(frozen=True)
+class Ratio:
+    interval: Interval  # candidate ÷ baseline
+    verdict: RatioVerdict
+    blocks: int
+    is_paired: bool
 
 
-def metric_of(window: Figures, metric: Metric) -> float | None:
-    cpu, qps = window.cpu, window.actual_qps
-    return {
-        "cpu_per_record": cpu.us_per_record if cpu else None,
-        "cpu_per_request": 1e6 * cpu.cores_mean / qps if cpu and qps else None,
-        "mean_latency": window.latency_us.mean,
-        "p99_latency": window.latency_us.p99,
-        "records_per_s": window.records_per_s,
-    }[metric]
+def compare(
+    baseline: Mapping[Hashable, float],
+    candidate: Mapping[Hashable, float],
+    margin_pct: float,
+    lower_is_better: bool = True,
+) -> Ratio:
+    """Each side has a value for each block. Sides that share blocks are paired by them."""
+    if shared := [block for block in baseline if block in candidate]:
+        interval = paired_ratio([baseline[b] for b in shared], [candidate[b] for b in shared])
+    else:
+        interval = welch_ratio(list(baseline.values()), list(candidate.values()))
+    blocks = len(shared) or min(len(baseline), len(candidate))
+    verdict = judge_ratio(interval, margin_pct / 100, lower_is_better)
+    return Ratio(interval, verdict, blocks, bool(shared))
 
 
-def last_attempts(windows: Iterable[Measurement]) -> dict[int, Measurement]:
-    """The window that counts, by repeat."""
-    return {window.repeat: window for window in windows}
+@dataclass(frozen=True)
+class Gate:
+    rule: str  # "better" or "not_worse"
+    margin_pct: float
+
+    def holds(self, found: Comparison, drift: float = 0.0) -> bool | None:
+        """Whether the interval, widened by `drift`, shows that it holds, that not, or neither."""
+        if found.low is None or found.high is None:
+            return None
+        low, high = found.low / (1 + drift), found.high * (1 + drift)
+        if not METRICS[found.metric].lower_is_better:
+            low, high = 1 / high, 1 / low
+        limit = 1.0 if self.rule == "better" else 1 + self.margin_pct / 100
+        return True if high < limit else False if low >= limit else None
+
+    def judge(self, found: Comparison, windows: Sequence[Measurement]) -> tuple[Judgement, str]:
+        """Inconclusive also where drift or the client could have decided it, and then why."""
+        holds = self.holds(found)
+        # Drift within one window, shared out over the windows that the ratio averages.
+        drift = sum(w.movement or 0.0 for w in windows if w.stable is False) / max(1, len(windows))
+        if self.holds(found, drift) != holds:
+            holds, found.drift_matters, found.verdict = None, True, "inconclusive"
+            found.reason = (
+                f"The run was unstable, and its drift of {drift:.0%} could change the answer. "
+                "Use a quieter machine, or a longer --warmup and --duration."
+            )
+        if holds is None:
+            more = "More repeats in both runs" if found.baseline_run else "More repeats"
+            return (
+                "inconclusive",
+                found.reason or f"The interval spans the margin. {more} narrow it.",
+            )
+        # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
+        limit = _client_limit(windows, METRICS[found.metric])
+        if holds and limit and self.rule == "not_worse":
+            return "inconclusive", limit
+        return "passed" if holds else "failed", ""
 
 
-def flaw_in(windows: Sequence[Measurement], metric: Metric) -> str | None:
-    """Why these give no ratio. One bad repeat spoils all: the rest would be the lucky ones."""
-    if any(window.wrong_outputs for window in windows):
-        return "its scores were wrong under load"
-    for window in last_attempts(windows).values():
-        if window.void or window.failure:
-            return window.void or f"{window.failure} of {window.total} requests failed"
-        if not metric_of(window, metric):
-            return f"its {METRIC_NAMES[metric]} could not be read"
-    return None if windows else "it was not measured"
+@dataclass(frozen=True)
+class AtLoad:
+    """Two sides at one load each. The loads differ only where unlike work was allowed."""
+
+    before: Side
+    before_qps: float
+    after: Side
+    after_qps: float
+
+    @property
+    def counted(self) -> list[Measurement]:
+        return self.before.counted(self.before_qps) + self.after.counted(self.after_qps)
+
+    def compare(
+        self, primary: str, margin_pct: float, gate: Gate | None = None
+    ) -> list[Comparison]:
+        """By every metric that applies. The gate judges the primary one."""
+        found = {metric: self.ratio(metric, margin_pct) for metric in metrics_of(self.counted)}
+        main = found[primary_metric(primary, self.counted)]
+        main.headline = True
+        if gate:
+            main.gate_verdict, main.gate_reason = gate.judge(main, self.counted)
+        return list(found.values())
+
+    def ratio(self, metric: Metric, margin_pct: float) -> Comparison:
+        ends = ((self.before, self.before_qps), (self.after, self.after_qps))
+        old, new = (side.values(qps, metric) for side, qps in ends)
+        ratio, served = compare(old, new, margin_pct, metric.lower_is_better), self.after.served
+        is_one_run = self.before.run_id == self.after.run_id
+        found = Comparison(
+            host=served.host,
+            model=served.model,
+            case=served.case,
+            target_qps=self.after_qps,
+            baseline=self.before.served.mode,
+            baseline_threads=self.before.served.threads,
+            baseline_run=None if is_one_run else self.before.run_id,
+            candidate=served.mode,
+            candidate_threads=served.threads,
+            metric=metric.name,
+            headline=False,
+            pairs=ratio.blocks,
+            margin_pct=margin_pct,
+            ratio=ratio.interval.value,
+            low=ratio.interval.low,
+            high=ratio.interval.high,
+            verdict=ratio.verdict,
+        )
+        flawed = [(side, flaw) for side, qps in ends if (flaw := side.flaw(qps, metric))]
+        if flawed:
+            side, flaw = flawed[0]
+            where = "" if self.before.run == self.after.run else f" in {side.run}"
+            found.reason = f"{side.label} has no result{where}: {flaw.splitlines()[0].rstrip('.')}."
+        elif ratio.verdict == "inconclusive":
+            repeats = {self.before.run: len(old), self.after.run: len(new)}
+            found.reason = _what_would_settle(found, ratio, repeats)
+        elif ratio.verdict == "no_difference" and (limit := _client_limit(self.counted, metric)):
+            found.verdict, found.reason = "inconclusive", limit
+        return found
 
 
-def client_limit_on(windows: Sequence[Measurement], metric: Metric) -> str | None:
+def _client_limit(windows: Sequence[Measurement], metric: Metric) -> str | None:
     """Why a small difference in this metric cannot be believed."""
     limit = next((window.client_limit for window in windows if window.client_limit), None)
-    if limit and not metric.startswith("cpu_"):
+    if limit and metric.is_from_client:
         return f"The client was the limit ({limit}), which can hide a difference."
     return None
 
 
-def conclude(
-    comparison: Comparison, interval: Interval, windows: Sequence[Measurement], gate: str | None
-) -> None:
-    """Give a comparison its ratio and verdict. `windows` are those that count, of both sides."""
-    margin = comparison.margin_pct / 100
-    comparison.ratio, comparison.low, comparison.high = interval.value, interval.low, interval.high
-    comparison.verdict = judge_ratio(interval, margin, comparison.metric != "records_per_s")
-    if comparison.verdict == "inconclusive":
-        comparison.reason = _what_would_settle(comparison, interval)
-    limit = client_limit_on(windows, comparison.metric)
-    if limit and comparison.verdict == "no_difference":
-        comparison.verdict, comparison.reason = "inconclusive", limit
-    if comparison.headline and gate:
-        _weigh_drift(comparison, windows, gate)
-
-
-def judge_gate(comparison: Comparison, gate: str) -> bool | None:
-    """Whether the interval shows that the gate holds, shows that it does not, or neither."""
-    if comparison.low is None or comparison.high is None:
-        return None
-    limit = 1.0 if gate == "better" else 1 + comparison.margin_pct / 100
-    if comparison.high < limit:
-        return True
-    return False if comparison.low >= limit else None
-
-
-def signed_gate(
-    comparison: Comparison, windows: Sequence[Measurement], gate: str
-) -> tuple[bool | None, str]:
-    """As `judge_gate`, but None where drift or the client could have decided it, and then why."""
-    holds = None if comparison.drift_matters else judge_gate(comparison, gate)
-    # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
-    if holds and gate == "not_worse" and (limit := client_limit_on(windows, comparison.metric)):
-        return None, limit
-    return holds, comparison.reason
-
-
-def _weigh_drift(comparison: Comparison, windows: Sequence[Measurement], gate: str) -> None:
-    # Drift within one window, shared out over the windows that the ratio averages.
-    drift = sum(each.movement or 0.0 for each in windows if each.stable is False) / len(windows)
-    if comparison.low is None or comparison.high is None:
-        return
-    wider = {"low": comparison.low / (1 + drift), "high": comparison.high * (1 + drift)}
-    if judge_gate(comparison.model_copy(update=wider), gate) != judge_gate(comparison, gate):
-        comparison.drift_matters, comparison.verdict = True, "inconclusive"
-        comparison.reason = (
-            f"The run was unstable, and its drift of {drift:.0%} could change the answer. "
-            "Use a quieter machine, or a longer --warmup and --duration."
+def _what_would_settle(found: Comparison, ratio: Ratio, repeats: Mapping[str, int]) -> str:
+    if ratio.is_paired and ratio.blocks < LEAST_REPEATS:
+        return f"An interval needs at least {LEAST_REPEATS} repeats: --repeat 5."
+    if few := [f"{run} has {count}" for run, count in repeats.items() if count < LEAST_REPEATS]:
+        return (
+            f"An interval needs {LEAST_REPEATS} repeats in each run, and {' and '.join(few)}. "
+            f"Make {'them' if few[1:] else 'it'} again with --repeat 5."
         )
-
-
-def _what_would_settle(comparison: Comparison, interval: Interval) -> str:
-    if interval.low is None:
-        return "An interval needs at least 3 repeats: --repeat 5."
-    where = " in both runs" if comparison.baseline_run else ""
-    if needed := repeats_to_settle(interval, comparison.pairs, comparison.margin_pct / 100):
+    where = " in both runs" if found.baseline_run else ""
+    if needed := repeats_to_settle(ratio.interval, ratio.blocks, found.margin_pct / 100):
         return f"The interval is too wide; about --repeat {needed}{where} would settle it."
     return f"The interval is too wide for more repeats to settle. Use a longer --duration{where}."

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from recqual.core.results import comparability
+from recqual.core.results.compare import AtLoad
 from recqual.core.results.entries import Comparison, RemoteHost
 from recqual.core.results.record import Record
-from recqual.core.results.sides import AtLoad, Side, sides_of
+from recqual.core.results.sides import Side, sides_of
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Every check that a run made or meant to make, in one list."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from recqual.core.results.entries import Check, Planned
 from recqual.core.results.record import Record
+from recqual.core.results.targets import TARGETS, faults
 
 NEVER_RAN = "never ran"
 PROBLEMS = ("failed", "error", "inconclusive")
@@ -30,6 +31,9 @@ class Outcome:
     reproduce: str = ""
     duration_s: float = 0.0
     log: str = ""
+    variant: str | None = None
+    cut_short: bool = False
+    judges: tuple[str, ...] = ()  # the names of its targets
 
     @property
     def short_name(self) -> str:
@@ -51,12 +55,53 @@ def outcomes(record: Record) -> list[Outcome]:
     found = {(each.host, each.id): each.model_dump(include=wanted) for each in record.all(Check)}
     for plan in record.all(Planned):
         for planned in plan.checks:
-            found.setdefault((plan.host, planned), {"host": plan.host, "id": planned})
+            values = found.setdefault((plan.host, planned), {"host": plan.host, "id": planned})
+            values["judges"] = tuple((plan.judges or {}).get(planned, ()))
+    for check in implied_checks(record):
+        found[check.host, check.id] = check.model_dump(include=wanted)
     several = len(hosts(record)) > 1
     return [
         Outcome(number, f"{check}@{host}" if several else check, **values)
         for number, ((host, check), values) in enumerate(found.items(), 1)
     ]
+
+
+def implied_checks(record: Record) -> Iterator[Check]:
+    """What keeps a run from being green although no selected check says so.
+
+    -k can leave out the check of something that was measured all the same, and a check can skip.
+    """
+    checks, plans, command = record.all(Check), record.all(Planned), record.started.command
+    if not checks or not record.ended or never_ran(record):
+        return  # it is incomplete, and the checks that it lacks may say the same
+    said: set[tuple[object, ...]] = {(c.host, c.model, c.case, c.mode, c.verdict) for c in checks}
+    results = [("the_measurement_is_valid", each) for each in faults(record)]
+    results += [
+        (f"{name}_is_met", r) for name, each in TARGETS.items() for r in each.results(record)
+    ]
+    for name, result in sorted(results, key=lambda each: each[1].verdict != "failed"):
+        about, verdict = result.served, result.verdict
+        subject = (about.host, about.model, about.case, about.mode)
+        as_bad = {"failed", "error", verdict}
+        if verdict in PROBLEMS and said.isdisjoint((*subject, each) for each in as_bad):
+            said.add((*subject, verdict))
+            where = f"{about.label} at {result.qps:g} QPS" if result.qps else about.label
+            check_id = f"recqual::{name}[{about.model}-{about.case}-{about.label}]"
+            check = Check.error(check_id, about.host, f"{where}: {result.reason}", command)
+            fields = about.model_dump(include={"model", "case", "mode"})
+            claim = "What was measured counts, although its own check was not selected."
+            yield check.model_copy(update=fields | {"verdict": verdict, "claim": claim})
+    made = {check.id for check in checks if check.verdict != "skipped"}
+    judged = {t for p in plans for check in made for t in (p.judges or {}).get(check, ())}
+    for target in TARGETS.values():
+        setting = record.started.settings.get(target.setting or "")
+        is_typed = setting and setting.value and setting.source == "option"
+        if is_typed and target.name not in judged and not any(True for _ in target.results(record)):
+            reason = f"--{str(target.setting).replace('_', '-')} was given, and no check judged it."
+            check = Check.error(
+                f"recqual::{target.name}_is_judged", checks[0].host, reason, command
+            )
+            yield check.model_copy(update={"verdict": "inconclusive"})
 
 
 def problems(checks: Iterable[Outcome]) -> list[Outcome]:
@@ -76,3 +121,10 @@ def skipped_by_reason(checks: Iterable[Outcome]) -> dict[str, list[Outcome]]:
 def tally(checks: Iterable[Outcome]) -> dict[str, int]:
     counts = Counter(check.verdict for check in checks)
     return {verdict: counts[verdict] for verdict in WORST_FIRST if counts[verdict]}
+
+
+def never_ran(record: Record) -> list[str]:
+    """The ids of the checks that were planned and have no result."""
+    finished = {(check.host, check.id) for check in record.all(Check)}
+    planned = dict.fromkeys((p.host, each) for p in record.all(Planned) for each in p.checks)
+    return [each for host, each in planned if (host, each) not in finished]

@@ -12,7 +12,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from recqual.core.errors import InputError
-from recqual.core.results.entries import FORMAT, Check, Entry, Resumed, RunEnded, RunStarted
+from recqual.core.results.entries import FORMAT, Entry, Resumed, RunEnded, RunStarted
+from recqual.core.results.migration import fill_in
 
 RECORD_FILE = "record.jsonl"
 
@@ -75,17 +76,23 @@ class Record:
         entries = [_read_line(path, number, line) for number, line in enumerate(lines, 1) if line]
         if not entries or not isinstance(entries[0], RunStarted):
             raise InputError(f"{path}: the record has no start. Restore it from a copy.")
+        fill_in(entries)
         return cls(folder, entries)
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         """The entries of one kind that stand, in the order in which they first came."""
         standing: dict[object, Kind] = {}
         for position, entry in enumerate(self.entries):
-            if isinstance(entry, Resumed) and kind is Check:
-                standing = {k: v for k, v in standing.items() if vars(v)["verdict"] != "error"}
+            if isinstance(entry, Resumed):
+                standing = {key: each for key, each in standing.items() if each.outlasts_resume}
             if isinstance(entry, kind):
                 standing[tuple(getattr(entry, name) for name in kind.identity) or position] = entry
         return list(standing.values())
+
+    def setting(self, name: str) -> Any:
+        """None if it was not set, or is newer than the run."""
+        found = self.started.settings.get(name)
+        return found.value if found else None
 
     @property
     def started(self) -> RunStarted:

@@ -11,8 +11,8 @@ from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.results.entries import Check, InputFile
 from recqual.core.results.input_files import changes
+from recqual.core.results.outcomes import never_ran
 from recqual.core.results.record import Record
-from recqual.core.results.verdict import never_ran
 
 # These say how the run is carried out, not what it measures.
 _MAY_CHANGE = {

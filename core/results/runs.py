@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.results import comparability
+from recqual.core.results.compare import AtLoad
 from recqual.core.results.entries import Profiled, VariantCompared
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import Difference, differences, set_up_of
-from recqual.core.results.sides import AtLoad, Side, matched, sides_of
+from recqual.core.results.sides import Side, matched, sides_of
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,13 @@
 """What a run served, and which of it stands against which of another run."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import statistics
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from recqual.analysis.statistics.intervals import LEAST_REPEATS
-from recqual.analysis.statistics.ratios import welch_ratio
 from recqual.core.results.comparability import Place
-from recqual.core.results.compare import (
-    conclude,
-    flaw_in,
-    last_attempts,
-    metric_of,
-    metrics_at,
-    readable,
-)
-from recqual.core.results.entries import Capacity, Comparison, Measurement, ModeChecked, Served
-from recqual.core.results.entries.measuring import Metric
+from recqual.core.results.entries import Capacity, Measurement, ModeChecked, Served
+from recqual.core.results.metrics import Metric
 from recqual.core.results.record import Record
 
 _LEVELS = ("host", "model", "case", "mode", "threads")
@@ -36,8 +27,7 @@ class Side:
 
     @property
     def label(self) -> str:
-        mode, threads = self.served.mode, self.served.threads
-        return f"{mode}@{threads}" if threads else mode
+        return self.served.label
 
     @property
     def place(self) -> Place:
@@ -55,19 +45,43 @@ class Side:
         return [window for window in self.windows if window.target_qps == qps]
 
     def counted(self, qps: float) -> list[Measurement]:
-        return list(last_attempts(self.at(qps)).values())
+        return last_attempts(self.at(qps))
 
     def flaw(self, qps: float, metric: Metric) -> str | None:
-        return self.objection or flaw_in(self.at(qps), metric)
+        """Why it has no result. One bad repeat spoils all: the rest would be the lucky ones."""
+        if self.objection:
+            return self.objection
+        if any(window.wrong_outputs for window in self.at(qps)):
+            return "its scores were wrong under load"
+        for window in self.counted(qps):
+            if window.void or window.failure:
+                return window.void or f"{window.failure} of {window.total} requests failed"
+            if not metric.read(window):
+                return f"its {metric.label} could not be read"
+        return None if self.at(qps) else "it was not measured"
 
-    def values(self, qps: float, metric: Metric) -> list[float]:
-        """One for each repeat; none where they are no result."""
+    def values(self, qps: float, metric: Metric) -> dict[Hashable, float]:
+        """By block, which no other run or host shares. Empty where they are no result."""
         counted = [] if self.flaw(qps, metric) else self.counted(qps)
-        return [metric_of(window, metric) or 0.0 for window in counted]
+        return {(self.run_id, w.host, w.repeat): metric.read(w) or 0.0 for w in counted}
+
+    def mean(self, qps: float, metric: Metric) -> float | None:
+        """The geometric mean, in the metric's unit, so that two of them divide to their ratio."""
+        values = self.values(qps, metric).values()
+        return statistics.geometric_mean(values) / metric.scale if values else None
 
     def nearest_load(self, qps: float) -> float:
         """A closed loop counts as the highest."""
         return min(self.loads, key=lambda own: abs(math.log((own or 1e12) / (qps or 1e12))))
+
+
+def last_attempts(windows: Iterable[Measurement]) -> list[Measurement]:
+    """The window that counts of each repeat: the last, unless an earlier one failed."""
+    counted: dict[int, Measurement] = {}
+    for window in windows:
+        if window.repeat not in counted or not counted[window.repeat].is_final:
+            counted[window.repeat] = window
+    return list(counted.values())
 
 
 def sides_of(record: Record) -> list[Side]:
@@ -85,11 +99,9 @@ def sides_of(record: Record) -> list[Side]:
             own.windows.append(window)
     for capacity in record.all(Capacity):
         side(capacity).capacity = capacity
-    for vetted in record.all(ModeChecked):
-        if vetted.scores == "wrong":
-            side(vetted).objection = "its scores were wrong"
-        elif vetted.active is False:
-            side(vetted).objection = "it was not active"
+    for checked in record.all(ModeChecked):
+        if checked.objection:
+            side(checked).objection = checked.objection
     return list(found.values())
 
 
@@ -114,71 +126,3 @@ def _grouped(sides: Sequence[Side], level: str) -> dict[str | None, list[Side]]:
     for side in sides:
         groups.setdefault(getattr(side.served, level), []).append(side)
     return groups
-
-
-@dataclass(frozen=True)
-class AtLoad:
-    """Two runs' sides at one load each. The loads differ only where unlike work was allowed."""
-
-    before: Side
-    before_qps: float
-    after: Side
-    after_qps: float
-
-    @property
-    def counted(self) -> list[Measurement]:
-        return self.before.counted(self.before_qps) + self.after.counted(self.after_qps)
-
-    def compare(
-        self, headline: Metric, margin_pct: float, gate: str | None = None
-    ) -> list[Comparison]:
-        if headline == "cpu_per_record" and any(each.cpu is None for each in self.counted):
-            headline = "mean_latency"  # an endpoint's CPU cannot be read
-        headline = readable(headline, self.counted)
-        return [
-            self.ratio(metric, margin_pct, headline=metric == headline, gate=gate)
-            for metric in metrics_at(self.before_qps or self.after_qps, self.counted)
-        ]
-
-    def ratio(
-        self,
-        metric: Metric,
-        margin_pct: float,
-        *,
-        headline: bool = False,
-        gate: str | None = None,
-        values: Callable[[Side, float, Metric], list[float]] = Side.values,
-    ) -> Comparison:
-        ends = ((self.before, self.before_qps), (self.after, self.after_qps))
-        old, new = (values(side, qps, metric) for side, qps in ends)
-        served = self.after.served
-        comparison = Comparison(
-            host=served.host,
-            model=served.model,
-            case=served.case,
-            target_qps=self.after_qps,
-            baseline=self.before.served.mode,
-            baseline_threads=self.before.served.threads,
-            baseline_run=None if self.before.called else self.before.run_id,
-            candidate=served.mode,
-            candidate_threads=served.threads,
-            metric=metric,
-            headline=headline,
-            pairs=min(len(old), len(new)),
-            margin_pct=margin_pct,
-            ratio=None,
-            verdict="inconclusive",
-        )
-        for side, qps in ends:
-            if flaw := side.flaw(qps, metric):
-                why = flaw.splitlines()[0].rstrip(".")
-                comparison.reason = f"{side.label} has no result in {side.run}: {why}."
-                return comparison
-        conclude(comparison, welch_ratio(old, new), self.counted, gate)
-        repeats = {self.before.run: len(old), self.after.run: len(new)}
-        if few := [f"{run} has {n}" for run, n in repeats.items() if n < LEAST_REPEATS]:
-            comparison.reason = (
-                f"An interval needs {LEAST_REPEATS} repeats in each run, and {' and '.join(few)}. "
-                f"Make {'them' if few[1:] else 'it'} again with --repeat 5."
-            )
-        return comparison

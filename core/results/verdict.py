@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from recqual.core.results.entries import Check, Planned, RemoteHost
+from recqual.core.results.entries import Check, RemoteHost
+from recqual.core.results.outcomes import never_ran, outcomes
 from recqual.core.results.record import Record
 
 _NO_MODEL = "This was a preflight: no model was checked or measured."
@@ -27,19 +28,12 @@ class Verdict:
     exit_code: ExitCode
 
 
-def never_ran(record: Record) -> list[str]:
-    """The ids of the checks that were planned and have no result."""
-    finished = {(check.host, check.id) for check in record.all(Check)}
-    planned = dict.fromkeys((p.host, each) for p in record.all(Planned) for each in p.checks)
-    return [each for host, each in planned if (host, each) not in finished]
-
-
 def judge(record: Record) -> Verdict:
-    counts = Counter(check.verdict for check in record.all(Check))
+    counts = Counter(check.verdict for check in outcomes(record))
     lost = len(never_ran(record))
     words = {"failed": "failed", "error": "could not be made", "inconclusive": "inconclusive"}
     words |= {"passed": "passed", "skipped": "skipped"}
-    tally = {word: counts[name] for name, word in words.items()} | {"never ran": lost}  # type: ignore[index]
+    tally = {word: counts[name] for name, word in words.items()} | {"never ran": lost}
     total = sum(tally.values())
     summary = f"Of {total} check{'s' * (total != 1)}: " + ", ".join(
         f"{count} {word}" for word, count in tally.items() if count

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recqual.core.config.family import Family
-from recqual.serving.predictor import Predictor
+from recqual.serving.engines.worker import Predictor
 
 _RECORDS = 40
 # The same steps summed in another order move a float32 score by a few times 6e-8.

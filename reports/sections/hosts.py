@@ -1,20 +1,18 @@
 """Several machines side by side."""
 
-import statistics
 from collections import Counter
 from collections.abc import Iterator
 
 from recqual.core.results import outcomes
-from recqual.core.results.compare import METRIC_NAMES, metrics_at
 from recqual.core.results.entries import Machine, Measurement, ModeUsed, RemoteHost
-from recqual.core.results.entries.measuring import Metric
 from recqual.core.results.hosts import HostAtLoad, compare_hosts, served_alike, unlike_inputs
+from recqual.core.results.metrics import METRICS, Metric, metrics_of
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences, set_up_of
 from recqual.core.results.sides import Side
 from recqual.reports import units, wording
 from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
-from recqual.reports.side_by_side import UNITS, doubts
+from recqual.reports.side_by_side import doubts
 
 _METHOD = (
     "Figures are geometric means over each host's repeats. Beneath one is its ratio to the first "
@@ -89,10 +87,8 @@ def _verdict(host: RemoteHost, tally: Counter[str]) -> str:
 def _at_load(rows: list[HostAtLoad]) -> Iterator[Part]:
     first = rows[0]
     windows = [window for row in rows for window in row.side.counted(row.qps)]
-    metrics = metrics_at(max(row.qps for row in rows), windows)
-    headers = [
-        ", ".join(filter(None, [METRIC_NAMES[m], UNITS.get(m, ("", 1))[0]])) for m in metrics
-    ]
+    metrics = metrics_of(windows)
+    headers = [", ".join(filter(None, [m.label, m.unit])) for m in metrics]
     is_one_load = len({row.qps for row in rows}) == 1
     load = f"at {units.at_load(first.qps)}" if is_one_load else "each at its own load"
     yield Table(
@@ -117,17 +113,15 @@ def _at_load(rows: list[HostAtLoad]) -> Iterator[Part]:
                 is_warning=True,
             )
         for each in (each for each in row.ratios if each.headline):
-            said = f"{pair}, by {METRIC_NAMES[each.metric]}: {wording.verdict(each.verdict)}."
+            said = f"{pair}, by {METRICS[each.metric].label}: {wording.verdict(each.verdict)}."
             yield Remark(f"{said} {each.reason}".strip(), each.verdict == "inconclusive")
         for doubt in doubts(row.side.served.host, row.side, row.qps):
             yield Remark(doubt, is_warning=True)
 
 
 def _figure(row: HostAtLoad, metric: Metric) -> Cell:
-    values = row.side.values(row.qps, metric)
-    scale = UNITS.get(metric, ("", 1))[1]
-    mean = units.figure(statistics.geometric_mean(values) / scale if values else None)
-    found = next((each for each in row.ratios if each.metric == metric and each.ratio), None)
+    mean = units.figure(row.side.mean(row.qps, metric))
+    found = next((each for each in row.ratios if each.metric == metric.name and each.ratio), None)
     if found is None:
         return Cell(mean)
     span = f"{found.low:.2f}–{found.high:.2f}" if found.low and found.high else "no interval"

@@ -13,8 +13,8 @@ from recqual import DataEntry
 from recqual.core.config.data_entries import exhibit
 from recqual.core.config.family import load_family
 from recqual.core.errors import InputError, Unavailable
-from recqual.serving.hooks import stage
-from recqual.serving.subject import Subject, forget_cut_short_steps
+from recqual.core.results.entries import Resumed
+from recqual.serving.subject import Subject, stage
 
 
 def test_importing_recqual_loads_nothing_more():
@@ -69,7 +69,7 @@ def test_the_after_hook_runs_on_failure_and_leaves_the_first_error(tmp_path, err
     with pytest.raises(error, match="first"), stage(subject, "profiling"):
         raise error("first")
     assert calls == ["before", "after"]
-    assert "benchmark.py:5: after_profiling failed with ZeroDivisionError" in recorded[0].text
+    assert "benchmark.py:5: after_profiling failed with ZeroDivisionError" in recorded[-1].text
 
 
 def test_a_skip_does_not_hide_a_hooks_error(tmp_path):
@@ -90,7 +90,7 @@ def test_a_failed_hook_fails_every_test_and_runs_again_only_on_resume(tmp_path, 
     enter()
     enter()
     assert calls == ["before", "after"]
-    forget_cut_short_steps(subject.host.folder)
+    subject.host.record(Resumed(time="", command=""))
     enter()
     assert calls == ["before", "after"] * 2
 

@@ -4,14 +4,14 @@ from recqual.core.config.selection import at_each_threads
 from recqual.core.config.settings import configure
 from recqual.hosts.host import Host
 from recqual.hosts.preflight.subjects import Preflight
-from recqual.serving.instances.placing import place
+from recqual.serving.engines import instances_of
 
 
 class Looked:
     """A preflight in this process. Each look gives `state: found remedy` by item."""
 
     def __init__(self, host):
-        self.host, self._preflight = host, Preflight(host, place)
+        self.host, self._preflight = host, Preflight(host, instances_of)
 
     def at(self, subject):
         return self._texts(getattr(self._preflight, subject)())

@@ -12,10 +12,10 @@ from recqual.analysis.statistics.accuracy import auc_interval, paired_change, sh
 from recqual.core.config.declaration import Compression, Stability
 from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.core.errors import ProcessError
-from recqual.serving.profiling import figures
-from recqual.serving.profiling.accuracy import accuracies
-from recqual.serving.profiling.comparing import compare_scores
-from recqual.serving.profiling.running import Series
+from recqual.serving.profile import figures
+from recqual.serving.profile.accuracy import accuracies
+from recqual.serving.profile.comparing import compare_scores
+from recqual.serving.profile.running import Series
 from recqual.worker.data.auc import auc
 from recqual.worker.profiling.calls import Calls, Refusal
 

@@ -22,6 +22,12 @@ from recqual.reports.targets import targets
 from recqual.reports.validity import validity
 
 DOUBTS = "valid, with doubts"
+
+
+def of_suite(test, verdict="passed", mode="baseline"):
+    return check(verdict=verdict, id=f"qualification/test_serving.py::{test}[wd_dcn-{mode}]")
+
+
 GATE = "test_the_mode_passes_the_gate"
 OVERLOADED = measurement(purpose="probe", failure=90)
 
@@ -92,15 +98,27 @@ def test_validity(tmp_path, entries, state, words):
         (
             [
                 bound(),
-                check("test_p99_meets_the_bound"),
-                check("test_p99_meets_the_bound", "error", mode="b"),
+                of_suite("test_p99_meets_the_bound"),
+                of_suite("test_p99_meets_the_bound", "error", mode="b"),
             ],
             {},
             "undecided",
             "undecided for wd_dcn-b; met by 1 of 2",
         ),
-        ([check(GATE)], {"gate": "not_worse"}, "met", "Gate, not worse than the first mode: met."),
-        ([check(GATE, "failed"), bound()], {"gate": "better"}, "not met", "first mode: not met."),
+        (
+            [of_suite(GATE)],
+            {"gate": "not_worse"},
+            "met",
+            "Gate, not worse than the first mode: met.",
+        ),
+        (
+            [of_suite(GATE, "failed"), bound()],
+            {"gate": "better"},
+            "not met",
+            "first mode: not met.",
+        ),
+        ([check("test_the_gate_weights_exist")], {"gate": "better"}, "undecided", "nothing was"),
+        ([check("test_mine_beats_chance")], {}, "none set", "was asked for"),
         (confirming(), {}, "met", "A capacity at 30% CPU: met."),
         ([capacity(verdict="failed", slo_p99_ms=9)], {"slo_p99_ms": 9}, "not met", "9 ms"),
         ([OVERLOADED], {}, "undecided", "A capacity: undecided."),

@@ -184,7 +184,12 @@ def test_an_inconclusive_run_says_what_would_settle_it(show):
         records.measurement(attempt=2),
         records.point(**thin),
         records.bound(verdict="inconclusive", requests=19, over=0),
-        check(verdict="inconclusive", reason="Too few. " * 30 + "\n440 more would settle it."),
+        check(
+            verdict="inconclusive",
+            case="usual",
+            mode="baseline",
+            reason="Too few. " * 30 + "\n440 more would settle it.",
+        ),
     ]
     page = show(entries)
 

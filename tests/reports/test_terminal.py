@@ -55,7 +55,7 @@ def lines_of(folder, entries, width=80, **ending):
 
 def test_without_a_point_a_row_shows_the_slowest_repeat_and_every_failure(tmp_path):
     measurements = [
-        records.measurement(failure=500),
+        records.measurement(stable=False),
         records.measurement(attempt=2, failure=3),
         records.measurement(repeat=2, failure=20, latency_us=Latency(p50=2e3, p99=None)),
         records.measurement(target_qps=999, purpose="probe"),

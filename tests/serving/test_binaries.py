@@ -17,12 +17,12 @@ from recqual.core.config.settings import configure
 from recqual.core.errors import InputError, ProcessError
 from recqual.hosts.host import Host
 from recqual.serving.client.result import Outcome
-from recqual.serving.drivers.brpc import in_whole_numbers
-from recqual.serving.drivers.share import Load
-from recqual.serving.figures import load_figures, shortfall
-from recqual.serving.load import run_load
-from recqual.serving.server import Server
-from recqual.serving.starting import serve
+from recqual.serving.engines import serve
+from recqual.serving.engines.server import Server
+from recqual.serving.load.brpc_client import in_whole_numbers
+from recqual.serving.load.clients import run_load
+from recqual.serving.load.figures import load_figures, shortfall
+from recqual.serving.load.plan import Load
 from recqual.serving.subject import Subject
 
 SERVER = [sys.executable, str(REPOSITORY / "tests/support/predictor_stand_in.py")]

@@ -9,9 +9,9 @@ from recqual.core.config.modes import Mode
 from recqual.core.config.settings import configure
 from recqual.core.results.entries import Measurement
 from recqual.hosts.host import Host
-from recqual.serving.capacity_verdict import Outcomes, judge_capacity
+from recqual.serving.capacity.verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult
-from recqual.serving.figures import load_figures
+from recqual.serving.load.figures import load_figures
 from recqual.serving.subject import Subject
 
 MODE = Mode(name="fake", label="fake")

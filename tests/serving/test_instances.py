@@ -20,9 +20,9 @@ from recqual.core.results.record import Record
 from recqual.reports.notes.sections import sections
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan
-from recqual.serving.figures import load_figures
-from recqual.serving.instances.merging import merge, part_of
-from recqual.serving.window import why_void
+from recqual.serving.load.figures import load_figures
+from recqual.serving.load.instances import merge, part_of
+from recqual.serving.load.window import why_invalid
 
 CPUS = sorted(os.sched_getaffinity(0))
 QUICK = ["--duration=1", "--warmup=0.1", "--batch=1-3", "--timeout-ms=20000", "--retries=0"]
@@ -92,7 +92,7 @@ def test_the_total_is_of_merged_latencies_and_no_average_of_percentiles():
 @pytest.mark.parametrize(("late_s", "is_void"), [(0.05, False), (0.3, True)])
 def test_windows_that_lie_apart_are_void(late_s, is_void):
     total = merge([result([10] * 100), result([10] * 100, late_s)], instances=2)
-    why = why_void(Mode(name="m", label="m"), total, None)
+    why = why_invalid(Mode(name="m", label="m"), total, None)
     assert ("not loaded over the same window" in (why or "")) == is_void
 
 

@@ -1,5 +1,6 @@
 """The rules that turn figures into verdicts, on made-up windows."""
 
+from dataclasses import astuple
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,16 +9,17 @@ import pytest
 from recqual.core.config.declaration import Parity
 from recqual.core.config.modes import Evidence, Mode
 from recqual.core.config.settings import configure
-from recqual.core.results.compare import judge_gate, signed_gate
-from recqual.core.results.entries import Cpu, Measurement
+from recqual.core.results.compare import Gate, compare
+from recqual.core.results.entries import Comparison, Cpu, Measurement, ModeChecked, Note
+from recqual.core.results.metrics import METRICS, Metric
 from recqual.hosts.host import Host
-from recqual.serving import figures
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import LoadResult
-from recqual.serving.comparing import compare_modes
+from recqual.serving.load import figures
+from recqual.serving.load.conclusions import conclude
+from recqual.serving.load.measuring import calibrated_qps
+from recqual.serving.load.slo import judge_slo
 from recqual.serving.reference import differences
-from recqual.serving.rounds import calibrated_qps
-from recqual.serving.slo import judge_slo
 from recqual.serving.subject import Subject
 
 A, B = Mode(name="a", label="a"), Mode(name="b", label="b")
@@ -87,13 +89,23 @@ def test_a_retry_does_not_wipe_out_a_missed_bound(tmp_path):
     assert judge_slo(of, A, attempts).verdict != "passed"
 
 
+def compare_modes(of, windows):
+    for each in windows:
+        of.host.record(each)
+    for mode in (A, B):
+        found = {"active": None, "evidence": "", "scores": "match", "remark": ""}
+        of.host.record(ModeChecked(**of.key(mode), **found, saturation_qps=1))
+    conclude(of, [A, B], 100, {"a": None, "b": None})
+    return {each.metric: each for each in of.recorded(Comparison)}
+
+
 def compared(folder, ratios, options=None, **fields):
     of = subject(folder, **(options or {}))
     windows = []
     for repeat, ratio in enumerate(ratios, 1):
         windows.append(window(of, A, result([1_000] * 9), repeat=repeat, **fields))
         windows.append(window(of, B, result([1_000] * 9), 100 * ratio, repeat=repeat, **fields))
-    return {c.metric: c for c in compare_modes(of, [A, B], 100, windows, {"a": None, "b": None})}
+    return compare_modes(of, windows)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +122,7 @@ def test_ratios_and_gates(tmp_path, ratios, verdict, remark, not_worse, better):
     found = compared(tmp_path, ratios)["cpu_per_record"]
     assert (found.verdict, found.headline) == (verdict, True)
     assert remark in found.reason
-    assert (judge_gate(found, "not_worse"), judge_gate(found, "better")) == (not_worse, better)
+    assert [Gate(rule, 5).holds(found) for rule in ("not_worse", "better")] == [not_worse, better]
 
 
 @pytest.mark.parametrize(
@@ -145,9 +157,9 @@ def test_a_client_at_its_limit_opens_no_gate_by_hiding_a_loss(tmp_path, metric, 
         for repeat in (1, 2, 3)
         for mode, us in ((A, 1_000), (B, 995))
     ]
-    found = {c.metric: c for c in compare_modes(of, [A, B], 100, windows, {"a": None, "b": None})}
-    signed, doubt = signed_gate(found[metric], windows, gate)
-    assert signed is holds
+    found = compare_modes(of, windows)
+    verdict, doubt = Gate(gate, 5).judge(found[metric], windows)
+    assert verdict == ("passed" if holds else "inconclusive")
     assert holds or "it was late" in doubt
 
 
@@ -192,13 +204,29 @@ def test_the_calibrated_load_is_at_most_a_third_of_saturation():
 
 
 def test_a_metric_that_disagrees_with_the_headline_is_said(tmp_path):
-    notes = []
     of = subject(tmp_path)
-    of.host.record = notes.append
     windows = [
         window(of, mode, result([latency_us + repeat] * 9), cpu_us + repeat, repeat=repeat)
         for repeat in (1, 2, 3)
         for mode, latency_us, cpu_us in ((A, 1_000, 100), (B, 9_000, 50))
     ]
-    compare_modes(of, [A, B], 100, windows, {"a": None, "b": None})
-    assert "Unlike its headline, b is worse in mean latency (×8.98)" in notes[0].text
+    compare_modes(of, windows)
+    note = of.host.recorded().all(Note)[-1]
+    assert "Unlike its primary metric, b is worse in mean latency (×8.98)" in note.text
+
+
+def test_sides_are_paired_by_their_blocks_and_never_by_position():
+    before = {1: 100, 2: 200, 3: 400}
+    paired = compare(before, {3: 440, 1: 110, 2: 220, 4: 9000}, 5)
+    assert (paired.verdict, paired.blocks) == ("worse", 3)
+    assert astuple(paired.interval) == pytest.approx((1.1, 1.1, 1.1))
+    apart = compare(before, {"x": 110, "y": 220, "z": 440}, 5)
+    assert (apart.verdict, apart.is_paired) == ("inconclusive", False)
+
+
+def test_a_metric_is_one_declaration(tmp_path, monkeypatch):
+    flow = Metric("flow", "flow", lambda w: 1 / w.cpu.us_per_record, lower_is_better=False)
+    monkeypatch.setitem(METRICS, flow.name, flow)
+    found = compared(tmp_path, [0.80, 0.81, 0.82])["flow"]
+    assert (found.verdict, round(found.ratio, 2)) == ("better", 1.23)
+    assert Gate("better", 5).holds(found) is True

@@ -20,7 +20,7 @@ from recqual.core.results.entries import ModelUsed
 from recqual.fixtures.collection import SUITE
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
-from recqual.serving.predictor import Predictor
+from recqual.serving.engines.worker import Predictor
 from support.workspace import SMALL
 
 FAMILY = load_family(PACKAGED_ZOO / "wd_dcn", SMALL)

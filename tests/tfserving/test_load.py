@@ -12,9 +12,9 @@ from support.fake_server import FakeServer, command, fake_scores
 
 from recqual.core.config.modes import endpoint_modes
 from recqual.core.errors import ProcessError
-from recqual.serving.capacity import _has_errors
+from recqual.serving.capacity.search import _has_errors
 from recqual.serving.client.result import Outcome
-from recqual.serving.server import Server
+from recqual.serving.engines.server import Server
 from recqual.worker.server.flags import ServerFlags
 
 both = pytest.mark.parametrize("scheme", ["http", "grpc"])

@@ -22,6 +22,7 @@ from recqual.core.results.entries.measuring import SetUp as SetUp
 from recqual.core.results.entries.measuring import SloJudged as SloJudged
 from recqual.core.results.entries.profile import Profiled as Profiled
 from recqual.core.results.entries.profile import VariantCompared as VariantCompared
+from recqual.core.results.entries.profile import VariantTimed as VariantTimed
 from recqual.core.results.entries.run import FORMAT as FORMAT
 from recqual.core.results.entries.run import Check as Check
 from recqual.core.results.entries.run import CheckSelection as CheckSelection
@@ -35,6 +36,7 @@ from recqual.core.results.entries.run import Resumed as Resumed
 from recqual.core.results.entries.run import RunEnded as RunEnded
 from recqual.core.results.entries.run import RunStarted as RunStarted
 from recqual.core.results.entries.run import Setting as Setting
+from recqual.core.results.entries.run import StepEnded as StepEnded
 from recqual.core.results.entries.subjects import ContainerUsed as ContainerUsed
 from recqual.core.results.entries.subjects import DataUsed as DataUsed
 from recqual.core.results.entries.subjects import InputFile as InputFile
@@ -55,3 +57,4 @@ from recqual.core.results.entries.timelines import OpChange as OpChange
 from recqual.core.results.entries.timelines import OpTime as OpTime
 from recqual.core.results.entries.timelines import TimelinesCompared as TimelinesCompared
 from recqual.core.results.entries.timelines import TimelineTaken as TimelineTaken
+from recqual.core.results.entries.timelines import Traced as Traced

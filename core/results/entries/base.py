@@ -12,3 +12,7 @@ class Data(BaseModel):
 class Entry(Data):
     # Of two entries that agree in these fields, the later one stands. Empty: all stand.
     identity: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def outlasts_resume(self) -> bool:
+        return True

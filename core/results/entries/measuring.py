@@ -5,9 +5,7 @@ from typing import Literal
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.base import Data, Entry
 
-Metric = Literal[
-    "cpu_per_record", "cpu_per_request", "mean_latency", "p99_latency", "records_per_s"
-]
+Judgement = Literal["passed", "failed", "inconclusive"]
 RatioVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
 
 
@@ -19,6 +17,10 @@ class Served(Entry):
     case: str
     mode: str
     threads: str | None = None  # intra x inter; None is TensorFlow's own choice
+
+    @property
+    def label(self) -> str:
+        return f"{self.mode}@{self.threads}" if self.threads else self.mode
 
 
 class Latency(Data):
@@ -97,12 +99,20 @@ class Measurement(Figures):
 
     kind: Literal["measurement"] = "measurement"
     purpose: Literal["serving", "probe", "confirmation"] = "serving"  # the last two: of capacity
-    repeat: int = 1
+    repeat: int = 1  # its block: the modes' windows of one repeat are set against each other
     attempt: int = 1
+    process: str | None = None  # the folder of the servers' logs, which no other process shares
+    server_ended: bool = False
+    compiled: bool = False  # inside the window, which makes it invalid
     wrong_outputs: str | None = None  # what was wrong with the replies that were sampled
     server_said: str = ""  # what the server's side shows of the failures
     requests_file: str | None = None
     has_latencies: bool = True  # whether that file has each request's
+
+    @property
+    def is_final(self) -> bool:
+        """A failure is an answer. No later attempt may take its place."""
+        return bool(self.failure or self.wrong_outputs or self.void)
 
 
 class Point(Figures):
@@ -133,7 +143,7 @@ class Comparison(Entry):
     baseline_run: str | None = None  # the id of the run that `baseline` is from, if not this one
     baseline_threads: str | None = None
     candidate_threads: str | None = None
-    metric: Metric
+    metric: str  # the name of one in METRICS
     headline: bool  # the one metric that was named beforehand
     pairs: int  # between runs, the repeats of the one that has fewer
     margin_pct: float
@@ -143,6 +153,9 @@ class Comparison(Entry):
     verdict: RatioVerdict
     reason: str = ""  # for "inconclusive": why, and what would settle it
     drift_matters: bool = False  # instability could change a gate's answer
+    # Of the primary metric, where a gate was set.
+    gate_verdict: Judgement | None = None
+    gate_reason: str = ""
 
 
 class SloJudged(Served):
@@ -155,7 +168,7 @@ class SloJudged(Served):
     source: str  # the option or the file that set the bound
     requests: int
     over: int
-    verdict: Literal["passed", "failed", "inconclusive"]
+    verdict: Judgement
     reason: str
 
 
@@ -171,6 +184,16 @@ class ModeChecked(Served):
     reference: str | None = None
     records_checked: int = 0
     largest_difference: float | None = None
+    vacuous: str | None = None  # why matching scores prove nothing
+    unready: str | None = None  # why it cannot be kept from compiling under load
+    saturation_qps: float | None = None
+
+    @property
+    def objection(self) -> str | None:
+        """Why no figure of this mode is a result."""
+        if self.scores == "wrong":
+            return "its scores were wrong"
+        return "it was not active" if self.active is False else None
 
 
 class Capacity(Served):
@@ -178,7 +201,7 @@ class Capacity(Served):
     kind: Literal["capacity"] = "capacity"
     cpu_target_pct: float | None
     slo_p99_ms: float | None
-    verdict: Literal["passed", "failed", "inconclusive"]
+    verdict: Judgement
     reason: str  # the answer in words; unless passed, why not and what would settle it
     search: Literal["bracketed", "interpolated", "not reached"] = "not reached"
     limit: Literal["cpu", "latency"] | None = None  # the one that binds
@@ -212,6 +235,8 @@ class BaselineUsed(Entry):
     folder: str
     set_up: SetUp
     unlike: list[str] = []  # differences in the work, which --allow-unlike let through
+    # What that run measured, by this run's "model/case/mode".
+    windows: dict[str, list[Measurement]] = {}
 
 
 class BaselineJudged(Served):
@@ -220,7 +245,7 @@ class BaselineJudged(Served):
     identity = ("host", "model", "case", "mode", "threads", "target_qps")
     kind: Literal["baseline_judged"] = "baseline_judged"
     target_qps: float
-    verdict: Literal["passed", "failed", "inconclusive"]
+    verdict: Judgement
     reason: str
     comparisons: list[Comparison]
 

@@ -107,3 +107,25 @@ class VariantCompared(Unserved):
     accepted_score_change: float | None = None
     verdict: Judged = "skipped"  # against those two
     reason: str = ""
+
+
+class TimedCalls(Data):
+    """What one process gave. Its timings and responses are in `folder`, within the run's."""
+
+    folder: str
+    active: bool | None = None
+    evidence: str = ""
+    compiled: bool = False  # while it was timed
+    load_s: float | None = None
+    base_memory_bytes: int | None = None
+    peak_memory_bytes: int | None = None
+
+
+class VariantTimed(Unserved):
+    """One worker's calls to a variant or to the original, or why they do not count."""
+
+    identity = ("host", "model", "case", "mode", "threads", "variant", "repeat")
+    kind: Literal["variant_timed"] = "variant_timed"
+    variant: str | None  # None is the original
+    repeat: int
+    calls: TimedCalls | None = None

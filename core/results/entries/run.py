@@ -54,6 +54,28 @@ class Planned(Entry):
     kind: Literal["planned"] = "planned"
     host: str
     checks: list[str]
+    judges: dict[str, list[str]] | None = None  # the targets of each check that has any
+    offers_load: bool = False  # a check needs the modes measured under load
+
+
+class StepEnded(Entry):
+    """A step that several checks need. Its results are entries of their own, before this one."""
+
+    identity = ("host", "model", "case", "step", "mode", "threads")
+    kind: Literal["step"] = "step"
+    host: str
+    model: str
+    case: str
+    step: str
+    mode: str | None = None
+    threads: str | None = None
+    # "failed" is a finding about the mode. A resumed run tries the last two again.
+    outcome: Literal["done", "failed", "error", "cut short"] = "done"
+    reason: str = ""
+
+    @property
+    def outlasts_resume(self) -> bool:
+        return self.outcome in ("done", "failed")
 
 
 class RunEnded(Entry):
@@ -84,6 +106,7 @@ class Note(Entry):
     host: str
     model: str | None = None
     text: str
+    about: str | None = None  # the mode and load with which `text` begins, if it does
 
 
 class Check(Entry):
@@ -102,6 +125,11 @@ class Check(Entry):
     duration_s: float
     log: str = ""
     cut_short: bool = False  # an error from a timeout or a full disk, which is no finding
+    variant: str | None = None
+
+    @property
+    def outlasts_resume(self) -> bool:
+        return self.verdict != "error"
 
     @classmethod
     def error(cls, check_id: str, host: str, reason: str, reproduce: str) -> "Check":

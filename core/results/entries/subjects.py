@@ -64,7 +64,8 @@ class ModeUsed(Entry):
     kind: Literal["mode"] = "mode"
     host: str
     mode: str
-    server: Literal["embedded", "binary", "endpoint"]
+    server: str  # the engine's name: "embedded", "binary" or "endpoint"
+    run_by: str | None = None  # what ran the model, in words
     runtime: Runtime | None  # None where recqual cannot see the server's TensorFlow
     env: dict[str, str] = {}
     flags: list[str] = []

@@ -56,3 +56,11 @@ class TimelinesCompared(Entry):
     traces: int
     changes: list[OpChange]  # the largest first
     fusions: list[Fusion]
+
+
+class Traced(Served):
+    """The RunMetadata files of one server's traced requests."""
+
+    identity = ("host", "model", "case", "mode", "threads")
+    kind: Literal["traced"] = "traced"
+    files: list[str]

@@ -1,0 +1,1 @@
+"""The load that a mode takes at a CPU target or a latency SLO."""

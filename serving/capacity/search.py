@@ -1,0 +1,195 @@
+"""The capacity step: probes and a confirming run, each in a fresh process."""
+
+import dataclasses
+import math
+from typing import Literal
+
+import numpy as np
+
+from recqual.analysis.capacity_search import (
+    MOST_PROBES,
+    Goal,
+    Probe,
+    confirm_duration,
+    search,
+    typable,
+)
+from recqual.analysis.statistics.bounds import least_requests
+from recqual.core.config.modes import Mode
+from recqual.core.errors import Inconclusive, InputError, ProcessError
+from recqual.core.results.entries import Capacity, Measurement, ModeChecked
+from recqual.serving.capacity.verdict import Outcomes, judge_capacity
+from recqual.serving.client.result import LoadResult, Outcome
+from recqual.serving.load.figures import ranked_latencies
+from recqual.serving.load.window import fresh_servers, measure_window, stored_requests
+from recqual.serving.reference import Reference, reference_of
+from recqual.serving.subject import Subject, stage
+
+_DEFAULT_CPU_TARGET = 60.0
+_LEAST_REQUESTS_A_PROBE = 10
+_LEAST_SERVED = 0.95
+_TURNED_AWAY = ("[E2004]", "[HTTP 429]", "[HTTP 503]", "[UNAVAILABLE]", "[RESOURCE_EXHAUSTED]")
+
+
+def goal_of(subject: Subject, mode: Mode) -> Goal:
+    settings, place = subject.host.settings, subject.host.configuration.place
+    cpu_pct = settings.cpu_target or (None if settings.slo_p99_ms else _DEFAULT_CPU_TARGET)
+    if cpu_pct and not subject.engine(mode).is_started:
+        drop = f"Drop {place('cpu_target')}, and search" if settings.cpu_target else "Search"
+        raise InputError(
+            "recqual cannot read an endpoint's CPU, so it cannot find a CPU target. "
+            f"{drop} for a latency bound with --slo-p99-ms, or let recqual start the server."
+        )
+    return Goal(cpu_pct, settings.slo_p99_ms)
+
+
+def find_capacity(subject: Subject, mode: Mode, goal: Goal, checked: ModeChecked) -> Capacity:
+    def run() -> None:
+        if subject.recorded(Capacity, mode):
+            return
+        with reference_of(subject) as reference, stage(subject, "benchmarking"):
+            prober = _Prober(subject, mode, goal, reference)
+            try:
+                capacity = judge_capacity(subject, mode, prober.run(checked))
+            except (ProcessError, Inconclusive) as error:
+                capacity = Capacity(
+                    **subject.key(mode),
+                    cpu_target_pct=goal.cpu_pct,
+                    slo_p99_ms=goal.p99_ms,
+                    probes=len({w.repeat for w in prober.windows if w.purpose == "probe"}),
+                    verdict="failed" if isinstance(error, ProcessError) else "inconclusive",
+                    reason=str(error),
+                )
+        capacity.outputs_checked &= not checked.vacuous
+        subject.host.record(capacity)
+
+    subject.once("capacity", mode, run)
+    return subject.recorded(Capacity, mode)[0]
+
+
+@dataclasses.dataclass
+class _Prober:
+    subject: Subject
+    mode: Mode
+    goal: Goal
+    reference: Reference
+    windows: list[Measurement] = dataclasses.field(default_factory=list)
+
+    def run(self, checked: ModeChecked) -> Outcomes:
+        settings = self.subject.host.settings
+        duration_s = settings.duration
+        start_qps, start_source = self._start(checked)
+
+        def measure(qps: float, number: int, attempt: int) -> Probe:
+            source = start_source if number == 1 else "the capacity search"
+            return self._measure("probe", qps, duration_s, number, attempt, source)
+
+        found = search(self.goal, start_qps, _LEAST_REQUESTS_A_PROBE / duration_s, measure)
+        qps, cause = found.answer()[0], None
+        for attempt in (1, 2) if qps else ():
+            assert qps
+            seconds = settings.confirm_duration or confirm_duration(self.goal, qps, duration_s)
+            seconds = max(seconds, round(_LEAST_REQUESTS_A_PROBE / qps, 2))
+            probe = self._measure("confirmation", qps, seconds, 1, attempt, "the capacity search")
+            # Its CPU is judged against the target, not against the probes.
+            if not (cause := found.abnormality(dataclasses.replace(probe, cpu_pct=None))):
+                break
+        return Outcomes(found, self.windows, cause)
+
+    def _start(self, checked: ModeChecked) -> tuple[float, str]:
+        host = self.subject.host
+        if given := next(filter(None, host.settings.qps or []), None):
+            return given, host.configuration.place("qps")
+        if not checked.saturation_qps:
+            raise InputError("--qps 0 gives the search no start. Give a load, or leave it out.")
+        # A little low: a server seldom uses its whole quota when it is saturated.
+        share = 0.009 * self.goal.cpu_pct if self.goal.cpu_pct else 0.6
+        source = f"{share:.0%} of saturation ({typable(checked.saturation_qps):g} QPS)"
+        return typable(share * checked.saturation_qps), source
+
+    def _measure(
+        self,
+        purpose: Literal["probe", "confirmation"],
+        qps: float,
+        duration_s: float,
+        number: int,
+        attempt: int,
+        source: str,
+    ) -> Probe:
+        subject, wanted = self.subject, (purpose, number, attempt)
+        # The search follows from its windows, so a resumed one retraces its steps.
+        made = [
+            w
+            for w in subject.recorded(Measurement, self.mode)
+            if (w.purpose, w.repeat, w.attempt) == wanted
+        ]
+        window = made[-1] if made else self._offer(qps, duration_s, source, *wanted)
+        self.windows.append(window)
+        if window.server_ended:
+            raise ProcessError(f"the server ended at {qps:g} QPS\n{window.server_said}")
+        if window.wrong_outputs:
+            raise ProcessError(f"at {qps:g} QPS it gave wrong scores {window.wrong_outputs}")
+        result = stored_requests(subject, window)
+        if attempt > 1 and _has_errors(result):
+            raise ProcessError(
+                f"{qps:g} QPS was abnormal twice: {_failures(window)}\n{window.server_said}".strip()
+            )
+        return self._probe(window, result)
+
+    def _offer(
+        self, qps: float, duration_s: float, source: str, purpose: str, number: int, attempt: int
+    ) -> Measurement:
+        subject = self.subject
+        title = f"probe {number} of at most {MOST_PROBES}" if purpose == "probe" else "confirming"
+        again = ", again" if attempt > 1 else ""
+        subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
+        if purpose == "confirmation" and self.goal.p99_ms and qps * duration_s < least_requests(0):
+            least_s = math.ceil(least_requests(0) / qps)
+            subject.say(self.mode, f"too short to prove the bound, which takes {least_s} s or more")
+        fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
+        with fresh_servers(subject, self.mode, f"{purpose}-{number}-attempt-{attempt}") as fleet:
+            # With one seed, all windows would share its luck, unseen in their scatter.
+            seed = len(self.windows)
+            window = measure_window(subject, fleet, self.reference, qps, duration_s, seed, **fields)
+            if window.failure and not subject.engine(self.mode).is_started:
+                # An endpoint cannot be restarted, so wait for it to work off its backlog.
+                for server in fleet.servers:
+                    patience_s = server.timeout_s + 2 * (duration_s + subject.host.settings.warmup)
+                    dataclasses.replace(server, timeout_s=patience_s).predict([subject.records[0]])
+        return window
+
+    def _probe(self, window: Measurement, result: LoadResult) -> Probe:
+        overload = _failures(window) if window.failure else _backlog(window, result)
+        fault = overload if _has_errors(result) else window.void
+        bound_us = 1000 * (self.goal.p99_ms or math.inf)
+        return Probe(
+            window.target_qps,
+            window.cpu.pct_mean if window.cpu else None,
+            float(np.mean(ranked_latencies(result) > bound_us)),
+            overload,
+            fault,
+        )
+
+
+def _has_errors(result: LoadResult) -> bool:
+    """Whether a request failed in a way that too much load does not explain."""
+    excused = np.isin(result.outcome, [Outcome.SUCCESS, Outcome.TIMEOUT, Outcome.DROPPED]).sum()
+    turned_away = sum(
+        count for cause, count in result.causes.items() if any(m in cause for m in _TURNED_AWAY)
+    )
+    return bool(excused + turned_away < len(result.outcome))
+
+
+def _failures(window: Measurement) -> str:
+    causes = "; ".join(f"{count} × {cause}" for cause, count in window.causes.items())
+    return f"{window.failure} of {window.total} requests failed: {causes}"
+
+
+def _backlog(window: Measurement, result: LoadResult) -> str | None:
+    """A remark if the server fell behind. A latency that stays level is no backlog."""
+    first_s = float(np.median(result.latency_us[: max(1, window.total // 10)])) / 1e6
+    served = result.duration_s / max(result.duration_s, result.elapsed_s - first_s)
+    if served >= _LEAST_SERVED:
+        return None
+    kept_up = typable(window.actual_qps)
+    return f"the server kept up with only {kept_up:g} of {window.target_qps:g} QPS"

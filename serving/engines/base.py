@@ -1,0 +1,141 @@
+"""What every engine is, and what those share whose servers recqual starts."""
+
+import contextlib
+import re
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from recqual.core.config.modes import Mode
+from recqual.core.config.placing import place_instances
+from recqual.core.results.entries import ModeUsed, Runtime
+from recqual.hosts.host import Host
+from recqual.hosts.process import Launch, Process
+from recqual.serving.engines.server import Server
+
+_READY = r"is serving on port=(\d+)\."
+_NOT_LOADED = r"load from SavedModel fail.*\n"
+_PYTHON = r"recqual-server: Python (\S+)"
+_TENSORFLOW = r"recqual-server: TensorFlow (\S+) from (.+)"
+# A fresh server's first request may have to optimise and compile the graph.
+_FIRST_REQUEST_S = 120.0
+
+
+class Engine(ABC):
+    """How one mode is started and reached, and what can be seen of it."""
+
+    name: str  # in the record
+    run_by: str  # in a report
+    # recqual starts it on the run's own export, and so has its CPU time, log and traces.
+    is_started = True
+
+    def __init__(self, host: Host, mode: Mode) -> None:
+        self.host, self.mode = host, mode
+
+    @staticmethod
+    @abstractmethod
+    def runs(mode: Mode) -> bool: ...
+
+    @property
+    def worker_can_stand_in(self) -> bool:
+        """Whether the model alone, in a worker, runs just as it would here."""
+        return False
+
+    def instances(self) -> list[Mode]:
+        """The mode once for each server that shares a load."""
+        usable = self.host.usable_cpus(self.mode.container)
+        return place_instances(self.host.configuration, self.mode, usable)
+
+    @abstractmethod
+    def start(
+        self,
+        model: str,
+        saved_model: Callable[[], Path],
+        instances: Mapping[Path, Mode],
+        flags: Sequence[str] = (),
+    ) -> contextlib.AbstractContextManager[list[Server]]:
+        """Ready servers, each with the folder for its log. They are gone after the block."""
+
+    def record(self, runtime: Runtime | None, run_by: str | None = None) -> None:
+        host, mode = self.host, self.mode
+        host.record(
+            ModeUsed(
+                host=host.name,
+                mode=mode.name,
+                server=self.name,
+                run_by=run_by or self.run_by,
+                runtime=runtime,
+                env=mode.env,
+                flags=mode.flags,
+                cpus=mode.cpus,
+                container=mode.container,
+                image=host.container(mode.container).image if mode.container else None,
+                client=host.settings.client,
+            )
+        )
+
+
+class ServerProcess(Engine):
+    """A program with predictor_server's flags and log."""
+
+    @abstractmethod
+    def commands(self, count: int) -> list[Sequence[str | Path]]:
+        """One for each instance, with a port of its own."""
+
+    @abstractmethod
+    def identify(self, log: str, model: str, saved_model: Path) -> Runtime | None:
+        """Its TensorFlow, if known. Raises ProcessError if its replies would mean nothing."""
+
+    @contextlib.contextmanager
+    def start(
+        self,
+        model: str,
+        saved_model: Callable[[], Path],
+        instances: Mapping[Path, Mode],
+        flags: Sequence[str] = (),
+    ) -> Iterator[list[Server]]:
+        host, mode, settings = self.host, self.mode, self.host.settings
+        model_path = f"--model_path={host.inside(mode.container, saved_model())}"
+        commands = self.commands(len(instances))
+        with contextlib.ExitStack() as running:
+            processes = []
+            for number, (folder, own) in enumerate(instances.items(), 1):
+                which = f", instance {number}" if len(instances) > 1 else ""
+                launch = Launch(
+                    f"the {model} server ({mode.label}{which})",
+                    [*commands.pop(), model_path, *mode.flags, *flags],
+                    folder / "server.log",
+                    mode.environment,
+                    own.cpus,
+                    stop_signal=signal.SIGINT,
+                    container=mode.container,
+                    memory_nodes=own.memory_nodes,
+                )
+                processes.append(running.enter_context(host.launcher.start(launch)))
+            addresses = [_await_ready(each, settings.step_timeout) for each in processes]
+            self.record(self.identify(processes[0].output(), model, saved_model()))
+            first_s = min(_FIRST_REQUEST_S, settings.step_timeout)
+            ready = zip(addresses, instances.values(), processes, strict=True)
+            yield [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in ready]
+
+
+def stated_runtime(log: str, python: str) -> Runtime | None:
+    """recqual-server names its Python and TensorFlow as it starts."""
+    tensorflow, version = re.search(_TENSORFLOW, log), re.search(_PYTHON, log)
+    if tensorflow is None:
+        return None
+    return Runtime(
+        python=python,
+        python_version=version[1] if version else "unknown",
+        tensorflow=tensorflow[1],
+        tensorflow_path=tensorflow[2],
+    )
+
+
+def _await_ready(process: Process, timeout_s: float) -> str:
+    found = process.wait_for_line(f"{_READY}|{_NOT_LOADED}", timeout_s)
+    if found[1] is None:
+        # predictor_server would go on, and answer "success" to everything.
+        raise process.failure("did not load its model:", found[0])
+    return f"127.0.0.1:{found[1]}"

@@ -1,1 +1,0 @@
-"""Several servers on one machine, or several endpoints, measured as one."""

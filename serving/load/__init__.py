@@ -1,0 +1,1 @@
+"""The model under load: clients, windows, their figures, and what is concluded."""

@@ -1,0 +1,194 @@
+"""What one load's windows amount to: a point for each mode, comparisons, and the targets."""
+
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+
+from recqual.analysis.statistics.intervals import mean_interval, percentile_interval
+from recqual.core.config.modes import Mode
+from recqual.core.results.baseline import judge_against
+from recqual.core.results.compare import AtLoad, Gate
+from recqual.core.results.entries import (
+    BaselineUsed,
+    Comparison,
+    Cpu,
+    Figures,
+    InstanceFigures,
+    Measurement,
+    ModeChecked,
+    Point,
+    Served,
+)
+from recqual.core.results.metrics import METRICS, primary_metric
+from recqual.core.results.sides import Side, last_attempts
+from recqual.serving.load.figures import instance_figures, load_figures, ranked_latencies
+from recqual.serving.load.slo import judge_slo
+from recqual.serving.load.window import stored_requests
+from recqual.serving.mode_check import check_mode
+from recqual.serving.subject import Subject
+
+
+def conclude(
+    subject: Subject, modes: Sequence[Mode], qps: float, objections: Mapping[str, str | None]
+) -> None:
+    settings, record = subject.host.settings, subject.host.record
+    sides = {mode.label: side_of(subject, mode, objections[mode.label]) for mode in modes}
+    for mode in modes:
+        if windows := sides[mode.label].at(qps):
+            record(point := summarise(subject, windows, check_mode(subject, mode)))
+            note_doubts(subject, mode, point)
+            if settings.slo_p99_ms:
+                record(judge_slo(subject, mode, windows))
+            if before := baseline_side(subject, mode):
+                pair = AtLoad(before, before.nearest_load(qps), sides[mode.label], qps)
+                record(judge_against(pair, settings.metric, settings.margin))
+    gate = Gate(settings.gate, settings.margin) if settings.gate else None
+    for mode in modes:
+        if baseline := baseline_of(mode, modes):
+            _compare(subject, AtLoad(sides[baseline.label], qps, sides[mode.label], qps), gate)
+    for name in dict.fromkeys(mode.name for mode in modes):
+        _rank_threads(subject, [sides[mode.label] for mode in modes if mode.name == name], qps)
+
+
+def side_of(subject: Subject, mode: Mode, objection: str | None = None) -> Side:
+    windows = [w for w in subject.recorded(Measurement, mode) if w.purpose == "serving"]
+    return Side("", Served(**subject.key(mode)), windows, objection)
+
+
+def baseline_side(subject: Subject, mode: Mode) -> Side | None:
+    """What the run of `--baseline-run` measured of this mode."""
+    for used in subject.host.recorded().all(BaselineUsed):
+        if windows := used.windows.get(f"{subject.family.name}/{subject.case}/{mode.label}"):
+            return Side(used.run_id, windows[0], windows)
+    return None
+
+
+def baseline_of(mode: Mode, modes: Sequence[Mode]) -> Mode | None:
+    """The first mode, at the same place in `--threads`. None for the first mode itself."""
+    place = [each for each in modes if each.name == mode.name].index(mode)
+    return None if mode.name == modes[0].name else modes[place]
+
+
+def _compare(subject: Subject, pair: AtLoad, gate: Gate | None = None) -> Comparison:
+    """Record the comparison by every metric, and give that of the primary one."""
+    found = pair.compare(subject.host.settings.metric, subject.host.settings.margin, gate)
+    primary = next(each for each in found if each.headline)
+    if gate:
+        claim = "better" if gate.rule == "better" else f"at most {gate.margin_pct:g}% worse"
+        remark = f"{pair.after.label} must be {claim} than {pair.before.label}"
+        remark += f" in {METRICS[primary.metric].label}"
+        if primary.low and primary.high:
+            remark += f": the ratio is {primary.ratio:.3f}"
+            remark += f" (95%: {primary.low:.3f} to {primary.high:.3f})"
+        primary.gate_reason = f"{remark}\n{primary.gate_reason}".strip()
+    for each in found:
+        subject.host.record(each)
+    # The primary metric alone would hide a mode that saves CPU and answers slowly, or the reverse.
+    others = (each for each in found if each.verdict in {"better", "worse"} - {primary.verdict})
+    if against := [f"{c.verdict} in {METRICS[c.metric].label} (×{c.ratio:.2f})" for c in others]:
+        subject.note(
+            f"Unlike its primary metric, {pair.after.label} is {', '.join(against)}, "
+            f"against {pair.before.label} at {_load(pair.after_qps)}."
+        )
+    return primary
+
+
+def _rank_threads(subject: Subject, tried: Sequence[Side], qps: float) -> None:
+    """Name the best setting, and say which others cannot be told from it."""
+    metric = primary_metric(subject.host.settings.metric, [w for s in tried for w in s.at(qps)])
+    means = {side: mean for side in tried if (mean := side.mean(qps, metric))}
+    if len(tried) < 2 or not means:
+        return
+    best = (min if metric.lower_is_better else max)(means, key=means.__getitem__)
+    found = [_compare(subject, AtLoad(best, qps, side, qps)) for side in tried if side is not best]
+    unsure = [str(c.candidate_threads) for c in found if c.ratio and c.verdict != "worse"]
+    doubt = f"; {', '.join(unsure)} cannot be told from it" if unsure else ""
+    subject.note(
+        f"The best threads for {best.served.mode} at {_load(qps)} are {best.served.threads}, "
+        f"by {metric.label}{doubt}."
+    )
+
+
+def _load(qps: float) -> str:
+    return f"{qps:g} QPS" if qps else "saturation"
+
+
+def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChecked) -> Point:
+    counted = last_attempts(windows)
+    results = [stored_requests(subject, window) for window in counted]
+    runs = list(map(ranked_latencies, results))
+    percentiles = (50, 95, 99) if all(window.has_latencies for window in counted) else ()
+    intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles}
+    for metric in METRICS.values():
+        values = [metric.read(window) or 0.0 for window in counted]
+        if all(values) and metric.name != "p99_latency":  # which is of all requests together
+            intervals["mean" if metric.name == "mean_latency" else metric.name] = mean_interval(
+                values
+            )
+    first = counted[0]
+    judged = [window for window in counted if window.movement is not None]
+    wrong = (f"its scores were wrong {w.wrong_outputs}" for w in windows if w.wrong_outputs)
+    return Point(
+        **first.model_dump(
+            include={
+                *subject.key(),
+                "mode",
+                "threads",
+                "load_source",
+                "arrivals",
+                "batch",
+                "max_inflight",
+                "client",
+            }
+        ),
+        **load_figures(results),
+        cpu=_pooled_cpu(counted),
+        instances=instance_figures(
+            results,
+            first.instances,
+            [_pooled_cpu(each) for each in zip(*(w.instances for w in counted), strict=True)],
+        ),
+        peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in counted) or None,
+        outputs_checked=all(window.outputs_checked for window in counted) and not checked.vacuous,
+        void=_first(wrong) or _first(window.void for window in counted),
+        client_limit=_first(window.client_limit for window in counted),
+        stable=all(window.stable for window in judged) if judged else None,
+        movement=max((window.movement or 0.0 for window in judged), default=None),
+        repeats=len(counted),
+        retried=len(windows) - len(counted),
+        intervals=intervals,
+    )
+
+
+def note_doubts(subject: Subject, mode: Mode, point: Point) -> None:
+    where = f"{mode.label} at {point.target_qps:g} QPS" if point.target_qps else mode.label
+    if point.client_limit:
+        subject.note(f"the client was the limit: {point.client_limit}.", where)
+    if point.stable is False:
+        again = ", also when run again" if point.retried else ""
+        subject.note(
+            f"{where} was unstable{again}: its cost per record moved by {point.movement:.0%} "
+            "within a window. A quieter machine or a longer --duration would steady it."
+        )
+    if point.stable is None and not point.failure and point.client == "recqual":
+        subject.note("too few requests to judge stability. Use a longer --duration.", where)
+
+
+def _pooled_cpu(figures: Sequence[Figures | InstanceFigures]) -> Cpu | None:
+    windows = [each.cpu for each in figures if each.cpu]
+    if not windows:
+        return None
+    per_record = [each.us_per_record for each in windows if each.us_per_record]
+    throttled = [each.throttled_s for each in windows if each.throttled_s is not None]
+    return Cpu(
+        quota_cores=windows[0].quota_cores,
+        cores_mean=statistics.fmean(each.cores_mean for each in windows),
+        cores_max=max(each.cores_max for each in windows),
+        pct_mean=statistics.fmean(each.pct_mean for each in windows),
+        pct_max=max(each.pct_max for each in windows),
+        us_per_record=statistics.fmean(per_record) if per_record else None,
+        throttled_s=sum(throttled) if throttled else None,
+    )
+
+
+def _first(remarks: Iterable[str | None]) -> str | None:
+    return next(filter(None, remarks), None)

@@ -1,0 +1,83 @@
+"""Whether a point met its latency bound."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from recqual.analysis.statistics.bounds import BoundVerdict, judge_bound
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import Measurement, SloJudged
+from recqual.core.results.entries.measuring import Judgement
+from recqual.core.results.sides import last_attempts
+from recqual.serving.load.figures import ranked_latencies
+from recqual.serving.load.window import stored_requests
+from recqual.serving.subject import Subject
+
+
+def judge_slo(subject: Subject, mode: Mode, windows: Sequence[Measurement]) -> SloJudged:
+    """Every attempt counts: a retry must not wipe out a stall that users would have felt."""
+    bound_ms = subject.host.settings.slo_p99_ms
+    assert bound_ms is not None
+    source = subject.host.configuration.place("slo_p99_ms")
+    results = [stored_requests(subject, window) for window in windows]
+    runs = list(map(ranked_latencies, results))
+    on_time = [run - np.nan_to_num(r.lateness_us) for run, r in zip(runs, results, strict=True)]
+    judged = judge_bound(runs, bound_ms * 1000)
+    doubt = _doubt(judged, runs, on_time, bound_ms * 1000, windows)
+    verdict: Judgement = "inconclusive" if doubt else judged.verdict
+    outcome = {"passed": "is met", "failed": "is missed", "inconclusive": "is not settled"}[verdict]
+    reason = (
+        f"p99 ≤ {bound_ms:g} ms (from {source}) {outcome}: "
+        f"{judged.over:,} of {judged.requests:,} requests were over it or failed"
+    )
+    return SloJudged(
+        **subject.key(mode),
+        target_qps=windows[0].target_qps,
+        p99_ms=bound_ms,
+        source=source,
+        requests=judged.requests,
+        over=judged.over,
+        verdict=verdict,
+        reason=f"{reason}.\n{doubt}" if doubt else reason,
+    )
+
+
+def _doubt(
+    judged: BoundVerdict,
+    runs: list[np.ndarray],
+    on_time: list[np.ndarray],
+    bound_us: float,
+    windows: Sequence[Measurement],
+) -> str | None:
+    """Why the rule's answer cannot be signed, and what would settle it."""
+    qps = windows[0].target_qps
+    for window in windows:
+        if window.void or window.wrong_outputs:
+            return f"The measurement is void: {window.void or 'its scores were wrong'}."
+    if not qps:
+        return (
+            "A closed loop slows down with the server, which hides latency. Give a --qps above 0."
+        )
+    if judged.verdict == "inconclusive":
+        if any(window.failure for window in windows):
+            return "Requests failed. Mend that first."
+        if judged.more_requests is None:
+            return "p99 lies too near the bound for any practical number of requests to settle it."
+        repeats = len(last_attempts(windows))
+        duration_s = math.ceil((judged.requests + judged.more_requests) / qps / repeats)
+        more = f"About {judged.more_requests:,} more requests"
+        return f"{more} would settle it: --duration {duration_s}."
+    if judged.verdict == "failed" and judge_bound(on_time, bound_us).verdict != "failed":
+        return "It is missed only by the client's late sending. Give it a core with --client-cpus."
+    unstable = [w.movement or 0.0 for w in last_attempts(windows) if w.stable is False]
+    if movement := max(unstable, default=0.0):
+        shifted = (
+            bound_us / (1 + movement) if judged.verdict == "passed" else bound_us * (1 + movement)
+        )
+        if judge_bound(runs, shifted).verdict != judged.verdict:
+            return (
+                f"The run was unstable, and its drift of {movement:.0%} could change the answer. "
+                "Use a quieter machine, or a longer --warmup and --duration."
+            )
+    return None

@@ -1,0 +1,188 @@
+"""One measured window: a load on a ready server, and all that is read from it."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from recqual.analysis.statistics.stability import judge_stability
+from recqual.core.config.modes import Mode
+from recqual.core.results.entries import Cpu, Measurement
+from recqual.serving.client.result import LoadResult
+from recqual.serving.engines.server import Server, diagnosis
+from recqual.serving.load import figures
+from recqual.serving.load.brpc_client import in_whole_numbers
+from recqual.serving.load.clients import client_container, client_cpus, inflight_limit, run_load
+from recqual.serving.load.figures import instance_figures
+from recqual.serving.load.instances import TotalUsage, part_of
+from recqual.serving.load.plan import REQUESTS_FILE, Load
+from recqual.serving.mode_check import prime
+from recqual.serving.reference import Reference
+from recqual.serving.subject import Subject
+
+_LEAST_OVERLAP = 0.9
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """One mode's servers, and the folder of their logs and windows."""
+
+    servers: list[Server]
+    folder: Path
+
+
+@contextlib.contextmanager
+def fresh_servers(subject: Subject, mode: Mode, step: str) -> Iterator[Fleet]:
+    """A new process for each instance, ready to be measured."""
+    folder = subject.new_folder(mode.label, step)
+    with subject.serve(mode, folder) as servers:
+        prime(subject, servers)
+        yield Fleet(servers, folder)
+
+
+def measure_window(
+    subject: Subject,
+    fleet: Fleet,
+    reference: Reference,
+    qps: float,
+    duration_s: float,
+    schedule: int,
+    **fields: Any,
+) -> Measurement:
+    """Measure and record a window. `fields` go into the entry, and must give `load_source`."""
+    host, settings, servers = subject.host, subject.host.settings, fleet.servers
+    mode = servers[0].mode
+    load = Load(
+        qps,
+        duration_s,
+        settings.warmup,
+        settings.timeout_ms,
+        settings.prewarm,
+        settings.max_inflight,
+        schedule,
+        from_brpc_client=subject.uses_brpc_client,
+        needs_each_latency=bool(settings.slo_p99_ms or len(servers) > 1 or "purpose" in fields),
+    )
+    if load.from_brpc_client:
+        load = in_whole_numbers(load, len(servers))
+    folder = fleet.folder / f"qps-{load.qps:g}"
+    folder.mkdir(exist_ok=True)
+    result, usage = run_load(subject, servers, load, folder)
+    replies = reference.sampled_replies(result)
+    has_ended = any(each.process and each.process.has_ended() for each in servers)
+    measurement = Measurement(
+        **subject.key(mode),
+        **figures.load_figures([result]),
+        **(_server_figures(result, usage) if usage else {}),
+        **_stability(subject, result, usage),
+        **fields,
+        arrivals=settings.arrivals if qps else "closed loop",
+        batch=settings.batch,
+        max_inflight=inflight_limit(load, usage, len(servers)),
+        client="brpc_client" if load.from_brpc_client else "recqual",
+        instances=instance_figures(
+            [result], [each.mode for each in servers], _each_cpu(result, usage, len(servers))
+        ),
+        outputs_checked=bool(replies),
+        wrong_outputs=reference.compare(replies).problem,
+        void=why_invalid(mode, result, usage),
+        client_limit=figures.client_limit(result),
+        server_said=diagnosis(servers).strip()
+        if has_ended or result.causes or result.warmup_failures
+        else "",
+        requests_file=host.evidence(folder / REQUESTS_FILE),
+        process=host.evidence(fleet.folder),
+        server_ended=has_ended,
+        compiled=bool(_compilations(mode, result, usage)),
+        has_latencies=result.printed_us is None,
+    )
+    host.record(measurement)
+    if result.warmup_failures and not result.causes:
+        subject.note(
+            f"{mode.label}: {result.warmup_failures} requests failed in the warm-up before "
+            f"{load.qps:g} QPS. {measurement.server_said}".strip()
+        )
+    if usage and usage.cpus & client_cpus(subject, client_container(load, servers[0])):
+        host.note(
+            "The client shared the server's cores, which can add to latency. "
+            "Give each mode `cpus` that leave some for the client."
+        )
+    _note_client(subject, measurement)
+    return measurement
+
+
+def stored_requests(subject: Subject, measurement: Measurement) -> LoadResult:
+    return LoadResult.load(subject.host.folder / str(measurement.requests_file))
+
+
+def _server_figures(result: LoadResult, usage: TotalUsage) -> dict[str, Any]:
+    peak = usage.peak_memory_bytes(result.started_at, result.started_at + result.elapsed_s)
+    return {"cpu": figures.cpu_figures(result, usage), "peak_memory_bytes": peak}
+
+
+def _each_cpu(result: LoadResult, usage: TotalUsage | None, count: int) -> Sequence[Cpu | None]:
+    if usage is None or count == 1:
+        return [None] * count
+    return [
+        figures.cpu_figures(part_of(result, number, count), TotalUsage([own]))
+        for number, own in enumerate(usage.parts)
+    ]
+
+
+def _note_client(subject: Subject, window: Measurement) -> None:
+    host = subject.host
+    if window.client == "recqual":
+        if host.settings.client:
+            host.note(
+                "The load came from recqual's client: brpc_client takes a failed inference for a "
+                "success, and an endpoint's log cannot be read to tell them apart."
+            )
+        return
+    host.note(
+        "The load came from brpc_client, which draws its batches by the clock, so batches "
+        "differed between modes and repeats. Its latency runs from when a request was sent."
+    )
+    if window.records_per_s is None:
+        host.note(
+            "brpc_client does not print batch sizes, so nothing is known per record, and modes "
+            "are compared by CPU per request. A fixed size, such as --batch 40, gives both."
+        )
+    if not window.has_latencies:
+        host.note(
+            "brpc_client printed only the mean and p99, and over several repeats the highest p99 "
+            "is shown. Add --log_each_latency to `client` for p50, p95 and their intervals."
+        )
+
+
+def _stability(subject: Subject, result: LoadResult, usage: TotalUsage | None) -> dict[str, Any]:
+    if (samples := figures.stability_samples(result, usage)) is None:
+        return {}
+    rule = subject.family.declaration.stability
+    judged = judge_stability(samples, rule.drift_pct / 100, rule.spread_pct / 100, rule.within)
+    return {"stable": judged.stable, "movement": judged.movement}
+
+
+def _compilations(mode: Mode, result: LoadResult, usage: TotalUsage | None) -> int:
+    if not (mode.compile_log and usage):
+        return 0
+    logged = usage.logged(result.started_at, result.started_at + result.elapsed_s)
+    return len(re.findall(mode.compile_log, logged, re.MULTILINE))
+
+
+def why_invalid(mode: Mode, result: LoadResult, usage: TotalUsage | None) -> str | None:
+    if count := _compilations(mode, result, usage):
+        return (
+            f"the server compiled {count} time{'s' * (count > 1)} inside the measured window. "
+            "Use a longer --warmup, or records of one shape"
+        )
+    if remark := figures.shortfall(result):
+        more = "a higher --thread_num in `client`" if result.wraps is None else "--client-processes"
+        return f"{remark}. Lower --qps, or use {more} and --client-cpus"
+    if result.start_spread_s > (1 - _LEAST_OVERLAP) * result.duration_s:
+        return (
+            f"the clients began {result.start_spread_s:.1f} s apart, so the instances were not "
+            "loaded over the same window. Use a longer --duration, or recqual's own client"
+        )
+    return None

@@ -1,0 +1,155 @@
+"""A variant's figures against the original's, and whether it keeps to the family's limits."""
+
+import statistics
+from collections.abc import Hashable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recqual.analysis.labelled import HeldOut
+from recqual.analysis.statistics.accuracy import hits, judge_loss, paired_change
+from recqual.core.config.family import Family
+from recqual.core.errors import ProcessError
+from recqual.core.results.compare import compare
+from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls
+from recqual.serving.client.result import Outputs
+from recqual.serving.profile.accuracy import accuracies, has_accuracy, labelled, lost_scores
+from recqual.serving.profile.running import files_of_calls, responses, size_on_disk, timings
+from recqual.serving.subject import Subject
+from recqual.worker.profiling.calls import SCORED
+
+_WORST_FIRST = ("failed", "inconclusive", "passed")
+
+
+@dataclass(frozen=True)
+class TimedModel:
+    model: Path
+    runs: dict[int, TimedCalls]  # by repeat; the first scored the held-out records
+
+
+def compare_variant(
+    subject: Subject, held_out: HeldOut, original: TimedModel, variant: TimedModel
+) -> dict[str, Any]:
+    """Fields of a `VariantCompared`."""
+    before, after = (responses(subject, side.runs[1], SCORED) for side in (original, variant))
+    fields = compare_scores(subject.family, held_out, before, after)
+    fields["files"] = [
+        name
+        for calls in (*variant.runs.values(), *original.runs.values())
+        for name in files_of_calls(calls)
+    ]
+    if "fault" in fields:
+        return fields
+    margin = subject.host.settings.margin
+    speedup = compare(_medians(subject, variant), _medians(subject, original), margin, False)
+    series, size = timings(subject, variant.runs[1])[0], size_on_disk(variant.model)
+    return fields | {
+        "batch": series.batch,
+        "calls": len(series.latency_us),
+        "repeats": len(variant.runs),
+        "speedup": speedup.interval,
+        "speed_verdict": speedup.verdict,
+        "size_bytes": size,
+        "size_ratio": size / size_on_disk(original.model),
+        "memory_bytes": round(statistics.median(_memory(variant).values())) or None,
+        "memory_ratio": compare(_memory(original), _memory(variant), margin).interval,
+    }
+
+
+def compare_scores(
+    family: Family, held_out: HeldOut, before: Outputs, after: Outputs
+) -> dict[str, Any]:
+    if problem := lost_scores(held_out, before):
+        raise ProcessError(f"the original: {problem}")
+    if problem := _unlike(before, after) or lost_scores(held_out, after):
+        return {"fault": "wrong scores", "remark": problem}
+    limits = family.declaration.compression
+    moved = [
+        float(np.abs(after[key].astype(np.float64) - scores).max(initial=0))
+        for key, scores in before.items()
+        if scores.dtype.kind == "f"
+    ]
+    largest = max(moved, default=None)
+    changes = [] if held_out.no_labels else _accuracy_changes(family, held_out, before, after)
+    judged = _judge_accuracy(family, held_out, before, changes) if changes else []
+    if limits.score_change is not None and largest is not None:
+        remark = f"a score moves by {largest:.2g}, and {limits.score_change:g} is accepted"
+        judged.append(("passed" if largest <= limits.score_change else "failed", remark))
+    why = "there is no accuracy to compare" if held_out.is_trained else "the model is untrained"
+    no_limit = f"loss not judged: {why}, and model.toml sets no compression.score_change"
+    verdict, reason = min(
+        judged, key=lambda each: _WORST_FIRST.index(each[0]), default=("skipped", no_limit)
+    )
+    return {
+        "records": len(held_out.data.records),
+        "accuracy": changes,
+        "largest_score_change": largest,
+        "accepted_accuracy_loss": limits.accuracy_loss if changes and held_out.is_trained else None,
+        "accepted_score_change": limits.score_change,
+        "verdict": verdict,
+        "reason": reason,
+    }
+
+
+def _unlike(before: Outputs, after: Outputs) -> str | None:
+    for key, scores in before.items():
+        if key not in after or after[key].shape != scores.shape:
+            found = list(after[key].shape) if key in after else "missing"
+            return f"`{key}` is {found}, and the original's is {list(scores.shape)}"
+        if (after[key].dtype.kind == "f") != (scores.dtype.kind == "f"):
+            return f"`{key}` is {after[key].dtype}, and the original's is {scores.dtype}"
+    return None
+
+
+def _accuracy_changes(
+    family: Family, held_out: HeldOut, before: Outputs, after: Outputs
+) -> list[AccuracyChange]:
+    changes = []
+    for key, scores, labels in labelled(family, held_out, before):
+        if has_accuracy(scores):
+            old, new = hits(scores, labels), hits(after[key].reshape(scores.shape), labels)
+            change = paired_change(old, new)
+            changes.append(
+                AccuracyChange(output=key, original=old.mean(), variant=new.mean(), change=change)
+            )
+    return changes
+
+
+def _judge_accuracy(
+    family: Family, held_out: HeldOut, before: Outputs, changes: list[AccuracyChange]
+) -> list[tuple[Judged, str]]:
+    if not held_out.is_trained:
+        return []
+    accepted = family.declaration.compression.accuracy_loss
+    judged: list[tuple[Judged, str]] = []
+    skill = {each.output: each for each in accuracies(family, held_out, before)}
+    for each in changes:
+        value, low, high = (side or 0.0 for side in astuple(each.change))
+        verdict = judge_loss(low, high, accepted)
+        remark = (
+            f"the accuracy of `{each.output}` changes by {100 * value:+.2f} points (95%: "
+            f"{100 * low:+.2f} to {100 * high:+.2f}), and a loss of {100 * accepted:g} is accepted"
+        )
+        if verdict != "failed" and skill[each.output].verdict != "passed":
+            verdict = "inconclusive"
+            remark = f"the original may have no accuracy to lose: {skill[each.output].reason}"
+        elif verdict == "inconclusive":
+            remark += ". More labelled records would settle it: --labelled"
+        judged.append((verdict, remark))
+    return judged
+
+
+def _medians(subject: Subject, side: TimedModel) -> dict[Hashable, float]:
+    return {
+        n: statistics.median(timings(subject, calls)[0].latency_us)
+        for n, calls in side.runs.items()
+    }
+
+
+def _memory(side: TimedModel) -> dict[Hashable, float]:
+    """TensorFlow itself would hide most of a difference."""
+    return {
+        n: (c.peak_memory_bytes or 0) - (c.base_memory_bytes or 0) for n, c in side.runs.items()
+    }
