@@ -2,9 +2,8 @@
 
 import pytest
 
-from benchmarks.bench import require
 from recqual.core.config.modes import Mode
-from recqual.qualification.measurable import judges, require_measurable
+from recqual.qualification.measurable import judges, require, require_measurable
 from recqual.serving.capacity.search import find_capacity, goal_of
 from recqual.serving.subject import Subject
 
