@@ -134,6 +134,7 @@ class Process:
             # Taken first: a descendant that left the group is lost once its parent is gone.
             descendants = self.descendants()
             self._signal_group(self.launch.stop_signal)
+            self._signal_group(signal.SIGCONT)  # a paused process would not act on it
             self.has_ended(within_s=_GRACE_S)
             self._signal_group(signal.SIGKILL)
             self.popen.wait()
@@ -142,6 +143,26 @@ class Process:
                 with contextlib.suppress(BrokenPipeError):
                     pipe.close()
             on_stop(self)
+
+    def pause(self) -> None:
+        """It takes no CPU time until `resume`. SIGKILL, as the watchdog sends it, still ends it."""
+        self._switch(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._switch(signal.SIGCONT)
+
+    def _switch(self, number: signal.Signals) -> None:
+        """It waits for the effect, since a container's relay takes a moment to pass a signal on."""
+        if self.has_ended():
+            return
+        self._signal_group(number)
+        deadline, is_wanted = time.monotonic() + _GRACE_S, number == signal.SIGSTOP
+        with contextlib.suppress(psutil.NoSuchProcess):
+            leader = psutil.Process(self.pid)
+            while (leader.status() == psutil.STATUS_STOPPED) != is_wanted and not self.has_ended():
+                if time.monotonic() > deadline:
+                    raise self.failure(f"did not take {number.name}. Use --schedule windows")
+                time.sleep(0.0002)
 
     def descendants(self) -> list[psutil.Process]:
         with contextlib.suppress(psutil.NoSuchProcess):

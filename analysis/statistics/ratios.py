@@ -16,8 +16,10 @@ from recqual.analysis.statistics.tails import t_quantile
 MOST_REPEATS = 100
 
 
-def paired_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> Interval:
-    """The geometric mean of the pairs' ratios. Unknown unless every value is positive."""
+def paired_ratio(
+    baseline: Sequence[float], candidate: Sequence[float], level: float = 0.975
+) -> Interval:
+    """The geometric mean of the pairs' ratios, with `level` on each side. Values must be positive."""
     if len(baseline) != len(candidate):
         raise ValueError(f"{len(baseline)} baseline values cannot pair with {len(candidate)}")
     if not (_have_logs(baseline) and _have_logs(candidate)):
@@ -26,7 +28,7 @@ def paired_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> Inter
     mean, error = mean_and_error(logs)
     if len(logs) < LEAST_REPEATS:
         return Interval(math.exp(mean), None, None)
-    return _around(mean, t_quantile(len(logs)) * error)
+    return _around(mean, t_quantile(len(logs), level) * error)
 
 
 def welch_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> Interval:

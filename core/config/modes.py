@@ -68,6 +68,8 @@ class Mode(ModeDeclaration):
     address: str | None = None
     # The same, with its protocol.
     url: str | None = None
+    # The copy of the first mode that `--control` adds.
+    is_control: bool = False
 
     @property
     def environment(self) -> dict[str, str]:

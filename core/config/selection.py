@@ -9,7 +9,7 @@ from recqual.core.config.family import Family
 from recqual.core.config.feasibility import check_load, require_local_needs
 from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
 from recqual.core.config.selected_families import choose_families
-from recqual.core.config.settings import Configuration
+from recqual.core.config.settings import Configuration, Settings
 from recqual.core.config.variants import check_own_variants_fit, check_variants
 from recqual.core.errors import InputError, suggestion
 
@@ -57,12 +57,21 @@ def select(
     if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
         raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
     if not settings.endpoint:
-        return Selection(families, broken, cases, modes, modes)
-    for name in sorted(configuration.from_options & {"mode", "threads", "instances"}):
+        return Selection(families, broken, cases, modes, modes + _control(settings, modes[0]))
+    for name in sorted(configuration.from_options & {"mode", "threads", "instances", "control"}):
         raise InputError(
             f"--{name} cannot change a server that already runs. Drop it, or --endpoint."
         )
     return Selection(families, broken, cases, modes, endpoint_modes(settings.endpoint)[:1])
+
+
+def _control(settings: Settings, first: Mode) -> list[Mode]:
+    if not settings.control:
+        return []
+    name = f"{first.name}-control"
+    if name in settings.mode:
+        raise InputError(f"--control calls its copy `{name}`. Rename the mode of that name.")
+    return [first.model_copy(update={"name": name, "label": name, "is_control": True})]
 
 
 def _cases(configuration: Configuration, family: Family) -> list[str]:

@@ -47,6 +47,7 @@ from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 
 FORMAT = 1
+_GATE_MARGIN = 5.0
 INHERITED = "baseline run"  # as the source of a setting
 
 
@@ -124,10 +125,12 @@ class Settings(Strict):
     )
 
     qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
-        None, "A,B", "requests a second; 0 is a closed loop (default: a third of saturation)"
+        None, "A,B", "requests a second; 0 is a closed loop (default: shares of saturation)"
     )
     batch: Batch = option("1-100", "N|MIN-MAX", "records in a request")
-    duration: PositiveFloat = option(10.0, "S", "seconds of measured load")
+    duration: PositiveFloat = option(
+        10.0, "S", "seconds of measured load for each mode and repeat (default: about 10)"
+    )
     warmup: NonNegativeFloat = option(2.0, "S", "seconds of load before that")
     timeout_ms: PositiveInt = option(1000, "MS", "a slower request fails")
     max_inflight: PositiveInt | None = option(
@@ -141,7 +144,7 @@ class Settings(Strict):
     repeat: PositiveInt | None = option(
         None,
         "N",
-        "fresh processes for each mode (default: 5 when comparing, 3 for variants, else 1)",
+        "fresh processes for each mode (default: until a comparison is precise)",
     )
     retries: Annotated[int, Field(ge=0, le=1)] = option(1, "0|1", "reruns of an unstable repeat")
     load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")
@@ -176,8 +179,16 @@ class Settings(Strict):
         _PRIMARY[0], "NAME", f"primary metric of a comparison; or `{'` or `'.join(_PRIMARY[1:])}`"
     )
     margin: Annotated[float, Field(gt=0, lt=100)] = option(
-        5.0, "PCT", "the least difference that matters"
+        1.0, "PCT", "the least difference that matters (default: 1; for a gate 5)"
     )
+    precision: Annotated[float, Field(gt=0, lt=100)] = option(
+        1.0, "PCT", "compare until the primary metric's interval is within ± this"
+    )
+    budget: PositiveFloat = option(300.0, "S", "or until a comparison has taken this long")
+    schedule: Literal["interleaved", "windows"] = option(
+        "interleaved", "KIND", "compared modes take short turns, or whole `windows`"
+    )
+    control: bool = option(False, "", "also compare the first mode with a copy of itself")
     gate: Literal["not_worse", "better"] | None = option(
         None, "RULE", "make each mode's headline a check: `not_worse` or `better` than the first"
     )
@@ -219,6 +230,13 @@ class Settings(Strict):
     binaries: BinariesBuild | None = None
     own_variants: dict[Name, ExistingPath] = {}  # SavedModels, by the name that the report gives
     hosts: dict[str, HostDeclaration] = {}
+
+    def is_given(self, name: str) -> bool:
+        return name in self.model_fields_set
+
+    @property
+    def gate_margin(self) -> float:
+        return self.margin if self.is_given("margin") else _GATE_MARGIN
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
@@ -318,6 +336,7 @@ def _load_of_baseline(settings: Settings) -> dict[str, Any]:
         if name in recorded
         and recorded[name].value is not None
         and name not in settings.model_fields_set
+        and (name, recorded[name].source) != ("duration", "default")  # its windows say how long
     }
 
 

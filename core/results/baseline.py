@@ -33,7 +33,7 @@ def counterparts(
     host, model, case = place
     loaded = [side for side in sides_of(baseline) if side.windows]
     found = {}
-    for mode in modes:
+    for mode in (mode for mode in modes if not mode.is_control):
         wanted = (model, case, mode.name)
         old = [s for s in loaded if (s.served.model, s.served.case, s.served.mode) == wanted]
         new = [
@@ -64,11 +64,13 @@ def unlike_load(
             yield comparability.unlike_loads(side.served.model, side.loads, loads, remedy)
 
 
-def judge_against(point: AtLoad, primary: str, margin_pct: float) -> BaselineJudged:
+def judge_against(
+    point: AtLoad, primary: str, margin_pct: float, gate_pct: float
+) -> BaselineJudged:
     """It fails only if the whole interval lies beyond the margin."""
-    comparisons = point.compare(primary, margin_pct, Gate("not_worse", margin_pct))
+    comparisons = point.compare(primary, margin_pct, Gate("not_worse", gate_pct))
     found = next(each for each in comparisons if each.headline)
-    name, rule = METRICS[found.metric].label, f"it may be at most {margin_pct:g}% worse"
+    name, rule = METRICS[found.metric].label, f"it may be at most {gate_pct:g}% worse"
     if found.low and found.high:
         reason = (
             f"{name} is {found.ratio:.3f} times that of {point.before.run} "
@@ -81,5 +83,6 @@ def judge_against(point: AtLoad, primary: str, margin_pct: float) -> BaselineJud
         target_qps=point.after_qps,
         verdict=found.gate_verdict or "inconclusive",
         reason=f"{reason}\n{found.gate_reason}".strip(),
+        margin_pct=gate_pct,
         comparisons=comparisons,
     )

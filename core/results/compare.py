@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
+from recqual.analysis.statistics import sequential
 from recqual.analysis.statistics.intervals import LEAST_REPEATS, Interval
 from recqual.analysis.statistics.ratios import (
     judge_ratio,
@@ -11,7 +12,7 @@ from recqual.analysis.statistics.ratios import (
     welch_ratio,
 )
 from recqual.core.results.entries import Comparison, Measurement
-from recqual.core.results.entries.measuring import Judgement, RatioVerdict
+from recqual.core.results.entries.measuring import Judgement, RatioVerdict, Stopped
 from recqual.core.results.metrics import METRICS, Metric, metrics_of, primary_metric
 from recqual.core.results.sides import Side
 
@@ -29,10 +30,15 @@ def compare(
     candidate: Mapping[Hashable, float],
     margin_pct: float,
     lower_is_better: bool = True,
+    is_sequential: bool = False,
 ) -> Ratio:
-    """Each side has a value for each block. Sides that share blocks are paired by them."""
-    if shared := [block for block in baseline if block in candidate]:
-        interval = paired_ratio([baseline[b] for b in shared], [candidate[b] for b in shared])
+    """Each side has a value for each block. Sides that share blocks are paired by them.
+
+    It is sequential if the values decided how many blocks were measured.
+    """
+    shared, partners = paired(baseline, candidate)
+    if shared:
+        interval = paired_ratio(shared, partners, sequential.LEVEL if is_sequential else 0.975)
     else:
         interval = welch_ratio(list(baseline.values()), list(candidate.values()))
     blocks = len(shared) or min(len(baseline), len(candidate))
@@ -40,10 +46,22 @@ def compare(
     return Ratio(interval, verdict, blocks, bool(shared))
 
 
+def paired(
+    baseline: Mapping[Hashable, float], candidate: Mapping[Hashable, float]
+) -> tuple[list[float], list[float]]:
+    blocks = [block for block in baseline if block in candidate]
+    return [baseline[block] for block in blocks], [candidate[block] for block in blocks]
+
+
 @dataclass(frozen=True)
 class Gate:
     rule: str  # "better" or "not_worse"
     margin_pct: float
+
+    @property
+    def limit(self) -> float:
+        """The ratio of costs that a candidate must stay under."""
+        return 1.0 if self.rule == "better" else 1 + self.margin_pct / 100
 
     def holds(self, found: Comparison, drift: float = 0.0) -> bool | None:
         """Whether the interval, widened by `drift`, shows that it holds, that not, or neither."""
@@ -52,8 +70,7 @@ class Gate:
         low, high = found.low / (1 + drift), found.high * (1 + drift)
         if not METRICS[found.metric].lower_is_better:
             low, high = 1 / high, 1 / low
-        limit = 1.0 if self.rule == "better" else 1 + self.margin_pct / 100
-        return True if high < limit else False if low >= limit else None
+        return True if high < self.limit else False if low >= self.limit else None
 
     def judge(self, found: Comparison, windows: Sequence[Measurement]) -> tuple[Judgement, str]:
         """Inconclusive also where drift or the client could have decided it, and then why."""
@@ -68,6 +85,7 @@ class Gate:
             )
         if holds is None:
             more = "More repeats in both runs" if found.baseline_run else "More repeats"
+            more = "A larger --budget would" if found.stopped == "budget" else more
             return (
                 "inconclusive",
                 found.reason or f"The interval spans the margin. {more} narrow it.",
@@ -76,6 +94,12 @@ class Gate:
         limit = _client_limit(windows, METRICS[found.metric])
         if holds and limit and self.rule == "not_worse":
             return "inconclusive", limit
+        # No verdict contradicts its gate, whose margin is its own.
+        if holds and self.rule == "better":
+            found.verdict, found.reason = "better", ""
+        elif holds and found.verdict == "worse":
+            found.verdict, found.margin_pct = "no_difference", self.margin_pct
+            found.reason = f"It costs more, but less than the gate's {self.margin_pct:g}%."
         return "passed" if holds else "failed", ""
 
 
@@ -87,6 +111,7 @@ class AtLoad:
     before_qps: float
     after: Side
     after_qps: float
+    stopped: Stopped | None = None  # why their schedule did, if they shared one
 
     @property
     def counted(self) -> list[Measurement]:
@@ -106,7 +131,8 @@ class AtLoad:
     def ratio(self, metric: Metric, margin_pct: float) -> Comparison:
         ends = ((self.before, self.before_qps), (self.after, self.after_qps))
         old, new = (side.values(qps, metric) for side, qps in ends)
-        ratio, served = compare(old, new, margin_pct, metric.lower_is_better), self.after.served
+        is_sequential, served = self.stopped not in (None, "repeats"), self.after.served
+        ratio = compare(old, new, margin_pct, metric.lower_is_better, is_sequential)
         is_one_run = self.before.run_id == self.after.run_id
         found = Comparison(
             host=served.host,
@@ -126,6 +152,7 @@ class AtLoad:
             low=ratio.interval.low,
             high=ratio.interval.high,
             verdict=ratio.verdict,
+            stopped=self.stopped,
         )
         flawed = [(side, flaw) for side, qps in ends if (flaw := side.flaw(qps, metric))]
         if flawed:
@@ -156,6 +183,12 @@ def _what_would_settle(found: Comparison, ratio: Ratio, repeats: Mapping[str, in
             f"An interval needs {LEAST_REPEATS} repeats in each run, and {' and '.join(few)}. "
             f"Make {'them' if few[1:] else 'it'} again with --repeat 5."
         )
+    if found.stopped == "budget":
+        return "The budget ran out with the interval this wide. A larger --budget narrows it."
+    if found.stopped == "precise":
+        return "No change was shown at this precision. A smaller --precision would see further."
+    if found.stopped == "settled":
+        return "It stopped once the gate was settled. Without --gate it measures on."
     where = " in both runs" if found.baseline_run else ""
     if needed := repeats_to_settle(ratio.interval, ratio.blocks, found.margin_pct / 100):
         return f"The interval is too wide; about --repeat {needed}{where} would settle it."

@@ -37,6 +37,8 @@ def resumed_configuration(
         for name, setting in started.settings.items()
         if setting.source == "option" and name not in _FOR_ONE_ATTEMPT
     }
+    if "schedule" not in started.settings:  # release 0.1.0, which had other defaults
+        stored |= {"schedule": "windows"} | {n: record.setting(n) for n in ("margin", "duration")}
     given = {name: value for name, value in options.items() if value is not None}
     file = started.asked.settings_file
     return configure(folder, stored | given, Path(file) if file else None)

@@ -40,8 +40,8 @@ def conclude(
                 record(judge_slo(subject, mode, windows))
             if before := baseline_side(subject, mode):
                 pair = AtLoad(before, before.nearest_load(qps), sides[mode.label], qps)
-                record(judge_against(pair, settings.metric, settings.margin))
-    gate = Gate(settings.gate, settings.margin) if settings.gate else None
+                record(judge_against(pair, settings.metric, settings.margin, settings.gate_margin))
+    gate = Gate(settings.gate, settings.gate_margin) if settings.gate else None
     for mode in modes:
         if baseline := baseline_of(mode, modes):
             _compare(subject, AtLoad(sides[baseline.label], qps, sides[mode.label], qps), gate)

@@ -65,7 +65,7 @@ def command(monkeypatch, capsys, tmp_path):
 
 def gate(run, before, after, metric="cpu_per_record", margin=5):
     (point,) = compare_runs(run("a", *before), run("b", *after)).points
-    return judge_against(point, metric, margin)
+    return judge_against(point, metric, margin, margin)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.base import Data, Entry
 
 Judgement = Literal["passed", "failed", "inconclusive"]
+ScheduleName = Literal["interleaved", "windows"]
+Stopped = Literal["precise", "settled", "budget", "repeats"]
 RatioVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
 
 
@@ -72,7 +74,8 @@ class Figures(Served):
     max_inflight: int | None = None  # at each instance
     client: Literal["recqual", "brpc_client"] = "recqual"
     instances: list[InstanceFigures] = []  # empty for a single server
-    duration_s: float  # of one window
+    schedule: ScheduleName = "windows"
+    duration_s: float  # of one window, or of all the turns that stand for one
     actual_qps: float  # successes a second
     records_per_s: float | None
     total: int  # also the number of latency samples
@@ -98,7 +101,10 @@ class Measurement(Figures):
     """One measured window."""
 
     kind: Literal["measurement"] = "measurement"
-    purpose: Literal["serving", "probe", "confirmation"] = "serving"  # the last two: of capacity
+    # All but the first are of a capacity: the search, its proof, and the ratio between modes.
+    purpose: Literal["serving", "probe", "confirmation", "ratio"] = "serving"
+    turns: int = 1
+    spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
     repeat: int = 1  # its block: the modes' windows of one repeat are set against each other
     attempt: int = 1
     process: str | None = None  # the folder of the servers' logs, which no other process shares
@@ -124,6 +130,13 @@ class Point(Figures):
     retried: int = 0  # repeats that were unstable, and run once more
     # By "p50", "p95", "p99" and "mean" (µs), "cpu_per_record" (µs) and "records_per_s".
     intervals: dict[str, Interval] = {}
+
+
+class Look(Data):
+    """A ratio as it stood when so much time was spent."""
+
+    seconds: float
+    ratio: Interval
 
 
 class Comparison(Entry):
@@ -153,6 +166,12 @@ class Comparison(Entry):
     verdict: RatioVerdict
     reason: str = ""  # for "inconclusive": why, and what would settle it
     drift_matters: bool = False  # instability could change a gate's answer
+    # None between runs or hosts, which no one schedule measured.
+    schedule: ScheduleName | None = None
+    seconds: float | None = None
+    stopped: Stopped | None = None
+    looks: list[Look] = []  # of the primary metric, after each repeat
+    is_control: bool = False  # the first mode against a copy of itself
     # Of the primary metric, where a gate was set.
     gate_verdict: Judgement | None = None
     gate_reason: str = ""
@@ -187,6 +206,8 @@ class ModeChecked(Served):
     vacuous: str | None = None  # why matching scores prove nothing
     unready: str | None = None  # why it cannot be kept from compiling under load
     saturation_qps: float | None = None
+    saturation_cpu_pct: float | None = None
+    peak_memory_bytes: int | None = None
 
     @property
     def objection(self) -> str | None:
@@ -248,6 +269,7 @@ class BaselineJudged(Served):
     verdict: Judgement
     reason: str
     comparisons: list[Comparison]
+    margin_pct: float | None = None  # the gate's; release 0.1.0 had that of the comparisons
 
     @property
     def headline(self) -> Comparison:
