@@ -1,5 +1,6 @@
 """A process's CPU quota and throttling, under cgroup v1 and v2."""
 
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +31,7 @@ def throttled_s(files: list[Path]) -> float | None:
 
 def cfs_quotas(pid: int, proc: Path = Path("/proc")) -> dict[Path, float]:
     quotas = {}
-    for folder in _cpu_folders(pid, proc):
+    for folder in _folders("cpu", pid, proc):
         v1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
         quota, period = _words(folder / "cpu.max") or v1 or ("max", "")
         if quota.isdigit():
@@ -38,8 +39,20 @@ def cfs_quotas(pid: int, proc: Path = Path("/proc")) -> dict[Path, float]:
     return quotas
 
 
-def _cpu_folders(pid: int, proc: Path) -> Iterator[Path]:
-    """The process's CPU cgroup and each one above it, as far as they are mounted here."""
+def free_memory_bytes(proc: Path = Path("/proc")) -> float:
+    """What our cgroups still allow. Cached files do not count, since they give way."""
+    rooms = [math.inf]
+    for folder in _folders("memory", os.getpid(), proc):
+        limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
+        words = _words(folder / "memory.stat")
+        stat = dict(zip(words[::2], words[1::2], strict=False))
+        if limit and limit[0].isdigit():
+            rooms.append(int(limit[0]) - int(stat.get("anon") or stat.get("total_rss") or 0))
+    return min(rooms)
+
+
+def _folders(controller: str, pid: int, proc: Path) -> Iterator[Path]:
+    """The process's cgroup and each one above it, as far as they are mounted here."""
     groups = {}
     for line in _text(proc / str(pid) / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
@@ -47,8 +60,8 @@ def _cpu_folders(pid: int, proc: Path) -> Iterator[Path]:
     for line in _text(proc / "self" / "mountinfo").splitlines():
         fields = line.split()
         root, mount, kind, options = Path(fields[3]), Path(fields[4]), fields[-3], fields[-1]
-        is_v1 = kind == "cgroup" and "cpu" in options.split(",")
-        group = groups.get("cpu") if is_v1 else groups.get("") if kind == "cgroup2" else None
+        is_v1 = kind == "cgroup" and controller in options.split(",")
+        group = groups.get(controller) if is_v1 else groups.get("") if kind == "cgroup2" else None
         if group is not None:
             below = group.relative_to(root) if group.is_relative_to(root) else Path()
             yield from (mount / each for each in (below, *below.parents))

@@ -41,6 +41,15 @@ class Usage:
         cpu_s, logged = sum(self._cpu_s.values()), self._log.stat().st_size
         self._samples.append((time.monotonic(), cpu_s, throttled, memory, logged))
 
+    def join_turns(self, turns: int, start: float, end: float) -> None:
+        """The last samples were taken before and after each turn. Make those one window."""
+        before, after = (np.array(self._samples[first - 2 * turns :: 2]) for first in (0, 1))
+        joined = np.vstack([before[:1], after])
+        joined[:, 0] = np.linspace(start, end, turns + 1)
+        # The cgroup was also throttled in other servers' turns.
+        joined[1:, 2] = joined[0, 2] + np.cumsum(after[:, 2] - before[:, 2])
+        self._samples = list(map(tuple, joined))
+
     def cpu_s(self, edges: Sequence[float]) -> np.ndarray:
         """CPU seconds between each time and the next."""
         return self._growth(1, edges)

@@ -4,7 +4,9 @@ import pytest
 
 from recqual.core.config.modes import Mode
 from recqual.qualification.measurable import judges, require, require_measurable
+from recqual.serving.capacity.ratio import compare_capacities
 from recqual.serving.capacity.search import find_capacity, goal_of
+from recqual.serving.load.conclusions import baseline_of
 from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.capacity
@@ -16,3 +18,20 @@ def test_the_capacity_is_confirmed(subject: Subject, mode: Mode) -> None:
     goal = goal_of(subject, mode)
     capacity = find_capacity(subject, mode, goal, require_measurable(subject, mode))
     require(capacity.verdict, f"{mode.label}: {capacity.reason}")
+
+
+def test_the_capacities_are_compared(
+    subject: Subject, served_modes: list[Mode], candidate: Mode
+) -> None:
+    """In turns, each at its own capacity, the mode and the first give a ratio of capacities."""
+    modes = baseline_of(candidate, served_modes) or candidate, candidate
+    before, after = (
+        find_capacity(subject, mode, goal_of(subject, mode), require_measurable(subject, mode))
+        for mode in modes
+    )
+    if not (before.qps and after.qps):
+        pytest.skip("a mode has no capacity to compare")
+    if {before.limit, after.limit} != {"cpu"}:
+        pytest.skip("capacities have no ratio where a latency SLO limits them; use --cpu-target")
+    found = compare_capacities(subject, modes, (before, after))
+    require("passed" if found.ratio else "inconclusive", found.reason)

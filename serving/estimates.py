@@ -13,6 +13,8 @@ _START_S, _CLIENT_S = 6.0, 1.0
 BUILD_S, CONTRACT_S = 25.0, 15.0
 _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
+FIRST_LOOK_REPEATS, FIRST_LOOK_S = 3, 130.0  # and the most that all its windows take
+_WINDOWS_A_BUDGET = 30
 _PROBES = (2, 6)
 _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 _VARIANT_REPEATS = 3
@@ -24,8 +26,24 @@ VARIANT_BUILD_S = 10.0
 Seconds = tuple[float, float]  # if all goes smoothly; with every retry and probe
 
 
+def is_first_look(settings: Settings, modes: int) -> bool:
+    """One mode, and no word on how to measure it: recqual sizes a run that can be signed."""
+    is_told = settings.qps or settings.repeat or settings.is_given("duration")
+    return modes == 1 and not (is_told or settings.baseline_run)
+
+
 def repeats(settings: Settings, modes: int) -> int:
-    return settings.repeat or (REPEATS_WHEN_COMPARING if modes > 1 or settings.baseline_run else 1)
+    """Where no comparison decides them."""
+    if is_first_look(settings, modes):
+        return FIRST_LOOK_REPEATS
+    return settings.repeat or (REPEATS_WHEN_COMPARING if settings.baseline_run else 1)
+
+
+def duration_s(settings: Settings, modes: int) -> float:
+    """A small budget gets short windows, so that it still holds several repeats."""
+    if modes < 2 or settings.repeat or settings.is_given("duration"):
+        return settings.duration
+    return min(settings.duration, settings.budget / _WINDOWS_A_BUDGET)
 
 
 def variant_repeats(settings: Settings) -> int:
@@ -39,6 +57,13 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
     least = most = 0.0
     if marker == "parity":
         least = most = _VETTING_S + _TRACING_S
+    elif marker == "serving" and len(modes) > 1 and not settings.repeat:
+        loads, comparisons = len(settings.qps or [0]), len(modes) - 1
+        block_s = _START_S + loads * len(modes) * (lead_in + duration_s(settings, len(modes)))
+        return 3 * block_s, max(3 * block_s, settings.budget * comparisons * loads)
+    elif marker == "serving" and is_first_look(settings, len(modes)):
+        least = FIRST_LOOK_REPEATS * (_START_S + 3 * (lead_in + 4))
+        most = FIRST_LOOK_REPEATS * (_START_S + 3 * lead_in) + FIRST_LOOK_S
     elif marker == "serving":
         least = repeats(settings, len(modes)) * (_START_S + len(settings.qps or [0]) * window)
         most = least * (1 + settings.retries)

@@ -4,6 +4,9 @@ import contextlib
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
@@ -15,7 +18,7 @@ from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import LoadResult
 from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load.clients import run_load
-from recqual.serving.load.figures import load_figures
+from recqual.serving.load.instances import TotalUsage
 from recqual.serving.load.plan import Load
 from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
 from recqual.serving.responses import keep_responses
@@ -75,7 +78,8 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
     subject.say(mode, "checking scores")
     if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
         subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
-    frozen, unready, saturation_qps, vacuous = frozen_records(subject), None, None, None
+    frozen, unready, vacuous = frozen_records(subject), None, None
+    saturation: dict[str, Any] = {"saturation_qps": None}
     folder = subject.new_folder(mode.label, "vetting")
     with subject.serve(mode, folder) as servers:
         # Instances are alike, but each replica of an endpoint may hold another model.
@@ -90,8 +94,8 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
             unready = str(error)
         else:
             if burst := _saturate(subject, servers):
-                saturation_qps = load_figures([burst])["actual_qps"]
-                replies += reference.sampled_replies(burst)
+                saturation = _saturation(subject, *burst)
+                replies += reference.sampled_replies(burst[0])
         log = servers[0].log()
 
     agreement = reference.compare(replies)
@@ -113,7 +117,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
         largest_difference=agreement.largest_difference,
         vacuous=vacuous,
         unready=unready,
-        saturation_qps=saturation_qps,
+        **saturation,
     )
 
 
@@ -134,7 +138,9 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
     return replies
 
 
-def _saturate(subject: Subject, servers: list[Server]) -> LoadResult | None:
+def _saturate(
+    subject: Subject, servers: list[Server]
+) -> tuple[LoadResult, TotalUsage | None] | None:
     """A short closed loop. It calibrates the load, and shows scores under concurrent requests.
 
     It is always recqual's own client, which alone reads the replies.
@@ -145,11 +151,29 @@ def _saturate(subject: Subject, servers: list[Server]) -> LoadResult | None:
     duration_s = min(1.0 if settings.qps else _CALIBRATION_S, settings.duration)
     timeout_ms = max(settings.timeout_ms, min(_BURST_TIMEOUT_MS, int(server.timeout_s * 1000)))
     folder = subject.new_folder(server.mode.label, "saturation")
-    result, _ = run_load(subject, servers, Load(0, duration_s, duration_s / 4, timeout_ms), folder)
+    result, usage = run_load(
+        subject, servers, Load(0, duration_s, duration_s / 4, timeout_ms), folder
+    )
     if result.causes:
         causes = "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
         raise ProcessError(f"requests failed in a closed loop:{causes}{diagnosis(servers)}")
-    return result
+    return result, usage
+
+
+def _saturation(subject: Subject, result: LoadResult, usage: TotalUsage | None) -> dict[str, Any]:
+    """Fields of a `ModeChecked`. A few seconds hold few requests, whose sizes are a matter of luck,
+    and end with the server half idle. So it counts the records that were served within them."""
+    share = np.clip((result.duration_s - result.due_s) / (result.latency_us / 1e6), 0, 1)
+    records_per_s = float(share @ result.batch_size) / result.duration_s
+    found: dict[str, Any] = {
+        "saturation_qps": 2 * records_per_s / sum(batch_range(subject.host.settings.batch))
+    }
+    if usage:
+        start, end = result.started_at, result.started_at + result.duration_s
+        cores = float(usage.cpu_s([start, end])[0]) / result.duration_s
+        found["saturation_cpu_pct"] = 100 * cores / usage.quota_cores
+        found["peak_memory_bytes"] = usage.peak_memory_bytes(start, end)
+    return found
 
 
 def prime(subject: Subject, servers: Sequence[Server]) -> None:

@@ -18,7 +18,7 @@ from recqual.core.results.entries.run import StepEnded
 from recqual.core.results.input_files import changes
 from recqual.hosts.host import Host, file_name, progress
 from recqual.serving.engines import engine_of
-from recqual.serving.engines.base import Engine
+from recqual.serving.engines.base import Engine, Starting
 from recqual.serving.engines.server import Server
 
 Kind = TypeVar("Kind", bound=Entry)
@@ -79,14 +79,19 @@ class Subject:
     def engine(self, mode: Mode) -> Engine:
         return engine_of(self.host, mode)
 
-    def serve(self, mode: Mode, folder: Path) -> contextlib.AbstractContextManager[list[Server]]:
+    @contextlib.contextmanager
+    def serve(self, mode: Mode, folder: Path) -> Iterator[list[Server]]:
+        with self.launch(mode, folder) as ready:
+            yield ready()
+
+    def launch(self, mode: Mode, folder: Path) -> contextlib.AbstractContextManager[Starting]:
         """A fresh server for each of the mode's instances."""
         placed = self.engine(mode).instances()
         by_folder = {
             folder / f"instance-{number}" if len(placed) > 1 else folder: own
             for number, own in enumerate(placed, 1)
         }
-        return self.engine(mode).start(self.family.name, self.saved_model, by_folder)
+        return self.engine(mode).launch(self.family.name, self.saved_model, by_folder)
 
     def recorded(self, kind: type[Kind], mode: Mode | None = None) -> list[Kind]:
         """What the record holds of this model and case, or of one mode."""

@@ -79,7 +79,8 @@ def _collect(subject: Subject, mode: Mode) -> list[Path]:
     ]
     engine = subject.engine(mode)
     first_instance = {folder: engine.instances()[0]}
-    with engine.start(subject.family.name, subject.saved_model, first_instance, flags) as (server,):
+    with engine.launch(subject.family.name, subject.saved_model, first_instance, flags) as ready:
+        (server,) = ready()
         for number in range(_EVERY_N * settings.traces + 1):
             server.predict(_request(subject, number))
     files = sorted(

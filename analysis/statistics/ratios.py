@@ -19,7 +19,7 @@ MOST_REPEATS = 100
 def paired_ratio(
     baseline: Sequence[float], candidate: Sequence[float], level: float = 0.975
 ) -> Interval:
-    """The geometric mean of the pairs' ratios, with `level` on each side. Values must be positive."""
+    """The geometric mean of the pairs' ratios. Unknown unless every value is positive."""
     if len(baseline) != len(candidate):
         raise ValueError(f"{len(baseline)} baseline values cannot pair with {len(candidate)}")
     if not (_have_logs(baseline) and _have_logs(candidate)):

@@ -1,4 +1,4 @@
-"""When a comparison has measured enough. Looking at an interval again and again must be paid for."""
+"""When a comparison has measured enough. Each look at its interval must be paid for."""
 
 import math
 from collections.abc import Sequence

@@ -72,6 +72,12 @@ class Mode(ModeDeclaration):
     is_control: bool = False
 
     @property
+    def set_up(self) -> tuple[object, ...]:
+        """All that decides how it runs."""
+        where = (self.container, self.cpus, self.memory_nodes, self.url)
+        return (self.python, self.server, self.flags, self.environment, *where)
+
+    @property
     def environment(self) -> dict[str, str]:
         if self.threads is None:
             return self.env

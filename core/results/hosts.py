@@ -44,7 +44,7 @@ def compare_hosts(record: Record) -> Iterator[list[HostAtLoad]]:
         if settings.get("qps"):
             rows = [[(s, qps) for s in group if qps in s.loads or s.objection] for qps in loads]
         else:  # each host calibrated one load of its own
-            rows = [[(side, qps) for side in group for qps in side.loads]]
+            rows = [[(side, qps) for side in group for qps in side.loads[-1:]]]
         for row in (row for row in rows if len(row) > 1):
             row.sort(key=lambda each: bool(each[0].objection))
             found = [HostAtLoad(*row[0])]

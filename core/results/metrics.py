@@ -58,6 +58,16 @@ _DECLARED = (
         applies=lambda windows: {w.target_qps for w in windows} == {0} and _counts_records(windows),
         may_be_primary=False,
     ),
+    Metric(
+        "capacity",
+        "capacity",
+        # Near a CPU target, the load that would use one percent. Only its ratio means something.
+        lambda w: w.actual_qps / w.cpu.pct_mean if w.cpu and w.cpu.pct_mean else None,
+        lower_is_better=False,
+        applies=lambda _: False,
+        may_be_primary=False,
+        is_from_client=False,
+    ),
 )
 METRICS = {metric.name: metric for metric in _DECLARED}
 

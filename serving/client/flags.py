@@ -45,6 +45,7 @@ class ClientFlags:
     share_count: int = flag(1, "processes that send this load between them", 1, 65_536)
     share_index: int = flag(0, "which of them this is, from 0", 0)
     start_on_signal: bool = flag(False, "say `ready` before each phase, and read its start time")
+    turns: int = flag(0, "cut the test into so many; each waits for --start_on_signal", 0, 10**6)
 
     def __post_init__(self) -> None:
         try:
@@ -85,11 +86,12 @@ class ClientFlags:
             poisson=self.arrivals == "poisson",
             sample_scores=self.sample_scores,
             share=(self.share_index, self.share_count),
+            turns=self.turns or 1,
         )
 
     def warmup_plans(self, rows: int) -> dict[str, Plan]:
         """They start halfway through the TSV, so as not to cache the rows measured first."""
-        base = replace(self.test_plan(), first_row=rows // 2, sample_scores=0)
+        base = replace(self.test_plan(), first_row=rows // 2, sample_scores=0, turns=1)
         plans = {
             "Prewarm": replace(
                 base,

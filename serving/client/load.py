@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import select
 import selectors
 from collections import OrderedDict
@@ -18,6 +19,7 @@ _BURST = 8  # sends between two looks at the replies, when catching up
 _REFILL = 16  # and in a closed loop, where they leave in one write
 _POLL_S = 0.0004
 _POLL_SHARE = 0.1  # at most this much of a core, which the server may need
+_ROUNDING_S = 1e-7  # a request that is due on the edge of two turns belongs to the later
 _SPIN_S = 0.00002  # less than a turn of the event loop may take
 
 
@@ -45,7 +47,7 @@ class Phase:
     """Runs one plan. Its requests are numbered from `first_number`, apart from other phases'."""
 
     def __init__(self, plan: Plan, rows: int, channel: Channel, first_number: int) -> None:
-        self._plan, self._channel = plan, channel
+        self._plan, self._rows, self._channel = plan, rows, channel
         self._first_number = self._number = first_number  # the latter is the next request's
         self._batches = plan.batches(rows)
         self._sampled = 0
@@ -60,27 +62,41 @@ class Phase:
         return len(self._deadlines)
 
     async def run(self, start_time: Callable[[], float] = monotonic) -> None:
-        """Returns when the window is over and every request has ended."""
+        """Returns when the window is over and every request has ended.
+
+        The window's clock stands still between turns.
+        """
         plan = self._plan
         await self._channel.open(self._settle)
-        due_times = plan.due_times() if plan.qps else None
-        first_due_s = next(due_times, None) if due_times else None  # a share may have none
-        self._prepare(first_due_s or 0.0)
-        self._start = start_time()
-        self.ledger.start(self._start)
-        if self.on_start:
-            self.on_start()
-        if due_times is None:
-            await self._sleep_until(0.0)
-            await self._keep_full()
-        elif first_due_s is not None:
-            await self._offer(first_due_s)
-            for due_s in due_times:
-                self._prepare(due_s)
+        due_times = plan.due_times() if plan.qps else iter(())
+        due_s = next(due_times, math.inf)  # a share may have none
+        self._prepare(min(due_s, plan.duration_s) if plan.qps else 0.0)
+        turn, begin_s = 0, 0.0
+        while turn < plan.turns:
+            if turn and not plan.qps:
+                self._batches = plan.of_turn(turn).batches(self._rows)
+                self._prepare(begin_s)
+            self._start = start_time() - begin_s
+            if not turn:
+                self.ledger.start(self._start)
+                if self.on_start:
+                    self.on_start()
+            # After a failure the rest is one turn, or each would wait out its own timeouts.
+            turns = plan.turns - turn if self.ledger.failure else 1
+            turn += turns
+            end_s = begin_s + plan.duration_s * turns / plan.turns
+            if not plan.qps:
+                await self._sleep_until(begin_s)
+                await self._keep_full(end_s)
+            while due_s < (end_s - _ROUNDING_S if turn < plan.turns else math.inf):
                 await self._offer(due_s)
-        while self._deadlines:
-            await self._wait_for_a_reply()
-        await self._sleep_until(plan.duration_s)
+                if (due_s := next(due_times, math.inf)) < math.inf:
+                    self._prepare(due_s)
+            while self._deadlines:
+                await self._wait_for_a_reply()
+            await self._sleep_until(end_s)
+            # A closed loop's last replies are work in the window, so they take its time.
+            begin_s = end_s if plan.qps else self._now()
 
     async def _offer(self, due_s: float) -> None:
         """Open loop: the request goes out when it is due, whatever became of the others."""
@@ -102,10 +118,10 @@ class Phase:
             self._send(due_s, self._now())
             self._channel.flush()
 
-    async def _keep_full(self) -> None:
+    async def _keep_full(self, end_s: float) -> None:
         """Closed loop: a request is due when there is room for it."""
         plan = self._plan
-        while (now_s := self._now()) < plan.duration_s or not self.ledger:
+        while (now_s := self._now()) < end_s or not self.ledger:
             room = plan.max_inflight - self.inflight
             if room <= 0:
                 await self._wait_for_a_reply()

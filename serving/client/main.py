@@ -88,16 +88,18 @@ async def _run_phases(flags: ClientFlags, records: Records, channel: Channel) ->
         warmup_retries = channel.retries
         test = Phase(flags.test_plan(), len(records), channel, requests)
         progress = Progress(test, in_place=not flags.log_each_latency)
-        test.on_start = progress.schedule
+        test.on_start = progress.schedule if not flags.turns else None
         test.on_settled = log_latency if flags.log_each_latency else None
         _announce("Load Test", "Load test", test.ledger.plan, flags)
         await test.run(start_time)
+        if flags.turns and flags.start_on_signal:
+            _signalled_start("over")  # or its summary and exit would fall in another server's turn
         progress.finish()
         return test.ledger.result(warmup_failures, channel.retries - warmup_retries)
 
 
-def _signalled_start() -> float:
-    print("ready", flush=True)
+def _signalled_start(state: str = "ready") -> float:
+    print(state, flush=True)
     try:
         return float(sys.stdin.readline())
     except ValueError:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+_ROWS_APART = 10_007
 _CHUNK = 256  # small, because drawing a chunk delays the next request
 
 
@@ -19,11 +20,12 @@ class Plan:
     max_inflight: int
     timeout_s: float
     batch_range: tuple[int, int]
-    seed: tuple[int, int]  # the user's, and the phase's
+    seed: tuple[int, ...]  # the user's, and the phase's
     poisson: bool = False
     first_row: int = 0
     sample_scores: int = 0
     share: tuple[int, int] = (0, 1)  # of every so many requests, this process sends that one
+    turns: int = 1  # equal stretches. Each begins when it is told to, and ends with all answered
 
     def due_times(self) -> Iterator[float]:
         """Seconds from the start. Even and Poisson arrivals have the same number of requests."""
@@ -32,6 +34,11 @@ class Plan:
     def batches(self, rows: int) -> Iterator[tuple[int, int]]:
         """Each request's first row and size."""
         return islice(self._all_batches(rows), self.share[0], None, self.share[1])
+
+    def of_turn(self, turn: int) -> "Plan":
+        """In a closed loop a faster server gets further, so each turn has batches of its own."""
+        first_row = self.first_row + turn * _ROWS_APART
+        return replace(self, seed=(*self.seed, turn), first_row=first_row) if turn else self
 
     def _all_due_times(self) -> Iterator[float]:
         count = max(1, math.ceil(round(self.qps * self.duration_s, 6)))

@@ -30,5 +30,5 @@ def serve(
     """One server, whatever `--instances` says. `folder` takes its log."""
     engine = engine_of(host, mode)
     own = mode if engine.is_started else engine.instances()[0]
-    with engine.start(model, saved_model, {folder: own}) as (server,):
-        yield server
+    with engine.launch(model, saved_model, {folder: own}) as ready:
+        yield ready()[0]

@@ -22,6 +22,9 @@ _TENSORFLOW = r"recqual-server: TensorFlow (\S+) from (.+)"
 _FIRST_REQUEST_S = 120.0
 
 
+Starting = Callable[[], list[Server]]  # waits until they are ready, so that others can start too
+
+
 class Engine(ABC):
     """How one mode is started and reached, and what can be seen of it."""
 
@@ -48,14 +51,14 @@ class Engine(ABC):
         return place_instances(self.host.configuration, self.mode, usable)
 
     @abstractmethod
-    def start(
+    def launch(
         self,
         model: str,
         saved_model: Callable[[], Path],
         instances: Mapping[Path, Mode],
         flags: Sequence[str] = (),
-    ) -> contextlib.AbstractContextManager[list[Server]]:
-        """Ready servers, each with the folder for its log. They are gone after the block."""
+    ) -> contextlib.AbstractContextManager[Starting]:
+        """Servers, each with the folder for its log. They are gone after the block."""
 
     def record(self, runtime: Runtime | None, run_by: str | None = None) -> None:
         host, mode = self.host, self.mode
@@ -88,13 +91,13 @@ class ServerProcess(Engine):
         """Its TensorFlow, if known. Raises ProcessError if its replies would mean nothing."""
 
     @contextlib.contextmanager
-    def start(
+    def launch(
         self,
         model: str,
         saved_model: Callable[[], Path],
         instances: Mapping[Path, Mode],
         flags: Sequence[str] = (),
-    ) -> Iterator[list[Server]]:
+    ) -> Iterator[Starting]:
         host, mode, settings = self.host, self.mode, self.host.settings
         model_path = f"--model_path={host.inside(mode.container, saved_model())}"
         commands = self.commands(len(instances))
@@ -113,11 +116,15 @@ class ServerProcess(Engine):
                     memory_nodes=own.memory_nodes,
                 )
                 processes.append(running.enter_context(host.launcher.start(launch)))
-            addresses = [_await_ready(each, settings.step_timeout) for each in processes]
-            self.record(self.identify(processes[0].output(), model, saved_model()))
-            first_s = min(_FIRST_REQUEST_S, settings.step_timeout)
-            ready = zip(addresses, instances.values(), processes, strict=True)
-            yield [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in ready]
+
+            def ready() -> list[Server]:
+                addresses = [_await_ready(each, settings.step_timeout) for each in processes]
+                self.record(self.identify(processes[0].output(), model, saved_model()))
+                first_s = min(_FIRST_REQUEST_S, settings.step_timeout)
+                found = zip(addresses, instances.values(), processes, strict=True)
+                return [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in found]
+
+            yield ready
 
 
 def stated_runtime(log: str, python: str) -> Runtime | None:

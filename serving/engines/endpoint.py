@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from recqual.core.config.modes import Mode, endpoint_modes
-from recqual.serving.engines.base import Engine
+from recqual.serving.engines.base import Engine, Starting
 from recqual.serving.engines.server import Server
 
 _REQUEST_S = 5.0
@@ -23,13 +23,13 @@ class Endpoint(Engine):
         return endpoint_modes(self.host.settings.endpoint or str(self.mode.url))
 
     @contextlib.contextmanager
-    def start(
+    def launch(
         self,
         model: str,
         saved_model: Callable[[], Path],
         instances: Mapping[Path, Mode],
         flags: Sequence[str] = (),
-    ) -> Iterator[list[Server]]:
+    ) -> Iterator[Starting]:
         settings = self.host.settings
         self.record(None)
         self.host.note(
@@ -38,7 +38,7 @@ class Endpoint(Engine):
         )
         timeout_s = max(_REQUEST_S, settings.timeout_ms / 1000)
         name, version = settings.served_name or model, settings.served_version
-        yield [
+        yield lambda: [
             Server(str(own.address), own, None, timeout_s, name, version)
             for own in instances.values()
         ]

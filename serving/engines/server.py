@@ -47,6 +47,14 @@ class Server:
         with self.connect() as client:
             return client.predict(records)
 
+    def pause(self) -> None:
+        if self.process:
+            self.process.pause()
+
+    def resume(self) -> None:
+        if self.process:
+            self.process.resume()
+
     def log(self) -> str:
         return self.process.output() if self.process else ""
 

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.hosts.cgroups import quota_cores
@@ -41,27 +42,84 @@ def inflight_limit(load: Load, usage: TotalUsage | None, instances: int) -> int:
     return load.inflight_limit(usage.quota_cores / instances if usage else quota_cores(), instances)
 
 
+class Clients:
+    """The processes that send one load to one mode's servers, and what those use meanwhile."""
+
+    def __init__(
+        self, subject: Subject, servers: Sequence[Server], load: Load, folder: Path
+    ) -> None:
+        self._subject, self._servers, self._load, self._folder = subject, servers, load, folder
+        running = [
+            each.process for each in servers if each.process and not each.process.has_ended()
+        ]
+        self.usage = TotalUsage(list(map(Usage, running))) if len(running) == len(servers) else None
+        limit = inflight_limit(load, self.usage, len(servers))
+        self._shares = _shares(subject, servers, load, limit, folder)
+        self._results: dict[int, LoadResult] = {}
+        self._began = time.monotonic()
+        expected_s = load.prewarm_s + load.warmup_s + load.duration_s + 3 * load.timeout_ms / 1000
+        self._patience_s = expected_s + subject.host.settings.step_timeout
+
+    def __enter__(self) -> Self:
+        launches = [_launch(self._subject, share) for share in self._shares]
+        self._processes = self._subject.host.launcher.start_all(launches)
+        self.waiting = self._processes  # those that have a turn left
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.ExitStack() as running:
+            for process in self._processes:
+                running.push(process)
+
+    def wait_for_turn(self) -> None:
+        """Until they can begin one, or their load is over. Asleep, so as not to disturb them."""
+        if not own.are_ready(self.waiting, self._patience_s):
+            raise self.waiting[0].timed_out(f"did not finish in {self._patience_s:g} s")
+        self.waiting = own.waiting(self.waiting)
+
+    def start_turn(self) -> None:
+        own.start_together(self.waiting)
+
+    def finish(self) -> LoadResult:
+        """Failed requests are part of the result. Only a client that gives none is an error."""
+        load, usage = self._load, self.usage
+
+        def look() -> None:
+            if usage and not load.turns:
+                usage.sample()
+            if not load.turns and own.are_ready(self._processes):
+                own.start_together(own.waiting(self._processes))
+            for share, client in zip(self._shares, self._processes, strict=True):
+                if share.index not in self._results and client.has_ended():
+                    self._results[share.index] = _result(self._subject, share, client)
+
+        if load.turns:
+            own.start_together(self._processes)  # they wait for the word to leave
+        for client in self._processes:
+            client.wait(self._patience_s, look)
+        look()
+        results = [self._results[share.index] for share in self._shares]
+        if load.from_brpc_client and usage:
+            now = time.monotonic()
+            results = [
+                brpc.with_logged_failures(
+                    found,
+                    part.logged(found.started_at - _LOG_MARGIN_S, now),
+                    part.logged(self._began, now),
+                )
+                for found, part in zip(results, usage.parts, strict=True)
+            ]
+        result = merge(results, len(self._servers))
+        if len(self._shares) > 1 or load.from_brpc_client:
+            result.save(self._folder / REQUESTS_FILE)
+        return result
+
+
 def run_load(
     subject: Subject, servers: Sequence[Server], load: Load, folder: Path
 ) -> tuple[LoadResult, TotalUsage | None]:
-    """Failed requests are part of the result. Only a client that gives none is an error."""
-    running = [each.process for each in servers if each.process and not each.process.has_ended()]
-    usage = TotalUsage(list(map(Usage, running))) if len(running) == len(servers) else None
-    shares = _shares(subject, servers, load, inflight_limit(load, usage, len(servers)), folder)
-    began = time.monotonic()
-    results = _run_clients(subject, shares, usage)
-    if load.from_brpc_client and usage:
-        now = time.monotonic()
-        results = [
-            brpc.with_logged_failures(
-                found, part.logged(found.started_at - _LOG_MARGIN_S, now), part.logged(began, now)
-            )
-            for found, part in zip(results, usage.parts, strict=True)
-        ]
-    result = merge(results, len(servers))
-    if len(shares) > 1 or load.from_brpc_client:
-        result.save(folder / REQUESTS_FILE)
-    return result, usage
+    with Clients(subject, servers, load, folder) as clients:
+        return clients.finish(), clients.usage
 
 
 def _shares(
@@ -85,30 +143,6 @@ def _shares(
     ]
 
 
-def _run_clients(
-    subject: Subject, shares: Sequence[Share], usage: TotalUsage | None
-) -> list[LoadResult]:
-    host, load = subject.host, shares[0].load
-    launches = [_launch(subject, share) for share in shares]
-    results: dict[int, LoadResult] = {}
-    with contextlib.ExitStack() as running:
-        clients = [running.enter_context(each) for each in host.launcher.start_all(launches)]
-
-        def look() -> None:
-            if usage:
-                usage.sample()
-            own.start_together(clients)
-            for share, client in zip(shares, clients, strict=True):
-                if share.index not in results and client.has_ended():
-                    results[share.index] = _result(subject, share, client)
-
-        expected_s = load.prewarm_s + load.warmup_s + load.duration_s + 3 * load.timeout_ms / 1000
-        for client in clients:
-            client.wait(expected_s + host.settings.step_timeout, look)
-        look()
-    return [results[share.index] for share in shares]
-
-
 def _launch(subject: Subject, share: Share) -> Launch:
     is_theirs, container = share.load.from_brpc_client, client_container(share.load, share.server)
     cpus = client_cpus(subject, container)
@@ -119,7 +153,7 @@ def _launch(subject: Subject, share: Share) -> Launch:
         (brpc if is_theirs else own).command(subject, share),
         share.folder / "client.log",
         cpus=None if cpus == subject.host.usable_cpus(container) else cpu_list(cpus),
-        pipes=share.count > 1 and not is_theirs,
+        pipes=bool(share.count > 1 or share.load.turns) and not is_theirs,
         container=container,
     )
 

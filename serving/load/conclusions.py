@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from recqual.analysis.statistics.intervals import mean_interval, percentile_interval
 from recqual.core.config.modes import Mode
+from recqual.core.config.settings import Settings
 from recqual.core.results.baseline import judge_against
 from recqual.core.results.compare import AtLoad, Gate
 from recqual.core.results.entries import (
@@ -24,29 +25,64 @@ from recqual.serving.load.figures import instance_figures, load_figures, ranked_
 from recqual.serving.load.slo import judge_slo
 from recqual.serving.load.window import stored_requests
 from recqual.serving.mode_check import check_mode
+from recqual.serving.schedules.base import Offer
+from recqual.serving.schedules.rounds import Pair, Rounds
 from recqual.serving.subject import Subject
 
 
 def conclude(
-    subject: Subject, modes: Sequence[Mode], qps: float, objections: Mapping[str, str | None]
+    rounds: Rounds, modes: Sequence[Mode], qps: float, objections: Mapping[str, str | None]
 ) -> None:
+    subject = rounds.subject
     settings, record = subject.host.settings, subject.host.record
-    sides = {mode.label: side_of(subject, mode, objections[mode.label]) for mode in modes}
+    offers = {mode.label: Offer(mode, qps, 0) for mode in modes}
+
+    def compare_modes(baseline: Mode, candidate: Mode) -> Comparison:
+        pair = offers[baseline.label], offers[candidate.label], gate_of(settings, candidate, modes)
+        at_load = rounds.at_load(pair)
+        for side, mode in (at_load.before, baseline), (at_load.after, candidate):
+            side.objection = objections[mode.label] or side.objection
+        return _compare(rounds, pair, at_load)
+
     for mode in modes:
-        if windows := sides[mode.label].at(qps):
+        if windows := (side := rounds.side(offers[mode.label])).windows:
             record(point := summarise(subject, windows, check_mode(subject, mode)))
             note_doubts(subject, mode, point)
             if settings.slo_p99_ms:
                 record(judge_slo(subject, mode, windows))
             if before := baseline_side(subject, mode):
-                pair = AtLoad(before, before.nearest_load(qps), sides[mode.label], qps)
-                record(judge_against(pair, settings.metric, settings.margin, settings.gate_margin))
-    gate = Gate(settings.gate, settings.gate_margin) if settings.gate else None
+                against = AtLoad(before, before.nearest_load(qps), side, qps)
+                record(
+                    judge_against(against, settings.metric, settings.margin, settings.gate_margin)
+                )
     for mode in modes:
         if baseline := baseline_of(mode, modes):
-            _compare(subject, AtLoad(sides[baseline.label], qps, sides[mode.label], qps), gate)
+            _note_set_up(subject, baseline, mode, compare_modes(baseline, mode))
     for name in dict.fromkeys(mode.name for mode in modes):
-        _rank_threads(subject, [sides[mode.label] for mode in modes if mode.name == name], qps)
+        _rank_threads(rounds, [offers[mode.label] for mode in modes if mode.name == name])
+
+
+def gate_of(settings: Settings, candidate: Mode, modes: Sequence[Mode]) -> Gate | None:
+    is_gated = settings.gate and baseline_of(candidate, modes) and not candidate.is_control
+    return Gate(str(settings.gate), settings.gate_margin) if is_gated else None
+
+
+def _note_set_up(subject: Subject, baseline: Mode, candidate: Mode, found: Comparison) -> None:
+    if candidate.is_control:
+        if found.low and found.high:
+            doubt = " That excludes 0, so distrust changes of this size." * (
+                not found.low <= 1 <= found.high
+            )
+            subject.note(
+                f"The noise floor at {_load(found.target_qps)}: {baseline.label} against itself is "
+                f"{found.low - 1:+.1%} to {found.high - 1:+.1%} "
+                f"in {METRICS[found.metric].label}.{doubt}"
+            )
+    elif baseline.set_up == candidate.set_up:
+        subject.note(
+            f"{baseline.label} and {candidate.label} are set up alike, so any difference between "
+            "them is noise. Check that the mode holds your change."
+        )
 
 
 def side_of(subject: Subject, mode: Mode, objection: str | None = None) -> Side:
@@ -68,8 +104,9 @@ def baseline_of(mode: Mode, modes: Sequence[Mode]) -> Mode | None:
     return None if mode.name == modes[0].name else modes[place]
 
 
-def _compare(subject: Subject, pair: AtLoad, gate: Gate | None = None) -> Comparison:
+def _compare(rounds: Rounds, offers: Pair, pair: AtLoad) -> Comparison:
     """Record the comparison by every metric, and give that of the primary one."""
+    subject, gate = rounds.subject, offers[2]
     found = pair.compare(subject.host.settings.metric, subject.host.settings.margin, gate)
     primary = next(each for each in found if each.headline)
     if gate:
@@ -81,6 +118,7 @@ def _compare(subject: Subject, pair: AtLoad, gate: Gate | None = None) -> Compar
             remark += f" (95%: {primary.low:.3f} to {primary.high:.3f})"
         primary.gate_reason = f"{remark}\n{primary.gate_reason}".strip()
     for each in found:
+        rounds.complete(each, offers)
         subject.host.record(each)
     # The primary metric alone would hide a mode that saves CPU and answers slowly, or the reverse.
     others = (each for each in found if each.verdict in {"better", "worse"} - {primary.verdict})
@@ -92,18 +130,20 @@ def _compare(subject: Subject, pair: AtLoad, gate: Gate | None = None) -> Compar
     return primary
 
 
-def _rank_threads(subject: Subject, tried: Sequence[Side], qps: float) -> None:
+def _rank_threads(rounds: Rounds, tried: Sequence[Offer]) -> None:
     """Name the best setting, and say which others cannot be told from it."""
-    metric = primary_metric(subject.host.settings.metric, [w for s in tried for w in s.at(qps)])
-    means = {side: mean for side in tried if (mean := side.mean(qps, metric))}
+    subject, qps, sides = rounds.subject, tried[0].qps, list(map(rounds.side, tried))
+    metric = primary_metric(subject.host.settings.metric, [w for s in sides for w in s.windows])
+    means = {n: mean for n, side in enumerate(sides) if (mean := side.mean(qps, metric))}
     if len(tried) < 2 or not means:
         return
-    best = (min if metric.lower_is_better else max)(means, key=means.__getitem__)
-    found = [_compare(subject, AtLoad(best, qps, side, qps)) for side in tried if side is not best]
+    best = tried[(min if metric.lower_is_better else max)(means, key=means.__getitem__)]
+    pairs = [(best, other, None) for other in tried if other is not best]
+    found = [_compare(rounds, pair, rounds.at_load(pair)) for pair in pairs]
     unsure = [str(c.candidate_threads) for c in found if c.ratio and c.verdict != "worse"]
     doubt = f"; {', '.join(unsure)} cannot be told from it" if unsure else ""
     subject.note(
-        f"The best threads for {best.served.mode} at {_load(qps)} are {best.served.threads}, "
+        f"The best threads for {best.mode.name} at {_load(qps)} are {best.mode.threads}, "
         f"by {metric.label}{doubt}."
     )
 
@@ -120,7 +160,8 @@ def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChe
     intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles}
     for metric in METRICS.values():
         values = [metric.read(window) or 0.0 for window in counted]
-        if all(values) and metric.name != "p99_latency":  # which is of all requests together
+        # p99 has its interval from all requests together.
+        if all(values) and metric.name not in ("p99_latency", "capacity"):
             intervals["mean" if metric.name == "mean_latency" else metric.name] = mean_interval(
                 values
             )
@@ -138,6 +179,7 @@ def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChe
                 "batch",
                 "max_inflight",
                 "client",
+                "schedule",
             }
         ),
         **load_figures(results),
@@ -169,7 +211,8 @@ def note_doubts(subject: Subject, mode: Mode, point: Point) -> None:
             f"{where} was unstable{again}: its cost per record moved by {point.movement:.0%} "
             "within a window. A quieter machine or a longer --duration would steady it."
         )
-    if point.stable is None and not point.failure and point.client == "recqual":
+    is_judged = (point.client, point.schedule) == ("recqual", "windows")
+    if is_judged and point.stable is None and not point.failure:
         subject.note("too few requests to judge stability. Use a longer --duration.", where)
 
 

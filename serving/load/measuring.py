@@ -8,14 +8,19 @@ from recqual.core.config.modes import Mode
 from recqual.core.config.settings import INHERITED
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import Measurement
-from recqual.serving.load.conclusions import baseline_side, conclude
+from recqual.serving import estimates
+from recqual.serving.load.conclusions import baseline_of, baseline_side, conclude, gate_of
 from recqual.serving.mode_check import check_mode
 from recqual.serving.reference import reference_of
-from recqual.serving.schedules.base import STEP, Job, breakdown
-from recqual.serving.schedules.windows import run_windows
+from recqual.serving.schedules.base import STEP, Offer
+from recqual.serving.schedules.rounds import Rounds, run_rounds
 from recqual.serving.subject import Subject, stage
 
 _SHARE_OF_SATURATION = 1 / 3
+_CURVE = (0.25, 0.375, 0.5)  # the shares at which one mode is measured when no load is given
+_REQUESTS = 480  # p99 has no upper limit with under 459
+_LEAST_WINDOW_S = 4
+_FULL_CPU_PCT = 80
 
 
 def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
@@ -24,14 +29,42 @@ def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
         usable = [mode for mode in modes if not objections[mode.label]]
         loads, source = _loads(subject, usable)
         if subject.uses_brpc_client:
-            loads = _whole_loads(subject, usable, loads, source)
+            loads = list(dict.fromkeys(_whole_loads(subject, usable, loads, source)))
+        every = [_rounds(subject, modes, usable, qps, loads) for qps in loads]
         with reference_of(subject) as reference, stage(subject, "benchmarking"):
-            run_windows(Job(subject, usable, loads, source, reference))
-        objections |= {mode.label: breakdown(subject, mode) for mode in usable}
-        for qps in loads:
-            conclude(subject, modes, qps, objections)
+            run_rounds(every, reference, source)
+        for qps, rounds in zip(loads, every, strict=True):
+            conclude(rounds, modes, qps, objections)
 
     subject.once(STEP, None, run)
+
+
+def _rounds(
+    subject: Subject, modes: Sequence[Mode], usable: Sequence[Mode], qps: float, loads: list[float]
+) -> Rounds:
+    settings, seconds = subject.host.settings, _duration_s(subject, usable, qps, loads)
+    offers = {mode.label: Offer(mode, qps, seconds) for mode in usable}
+    pairs = []
+    for mode in usable:
+        # The first mode's settings of threads are set against the first of them.
+        baseline = baseline_of(mode, modes) or modes[0]
+        if baseline is not mode and baseline.label in offers:
+            pairs.append(
+                (offers[baseline.label], offers[mode.label], gate_of(settings, mode, modes))
+            )
+    return Rounds(subject, list(offers.values()), pairs, estimates.repeats(settings, len(modes)))
+
+
+def _duration_s(subject: Subject, modes: Sequence[Mode], qps: float, loads: list[float]) -> float:
+    settings, baseline = subject.host.settings, baseline_side(subject, subject.modes[0])
+    if baseline and not settings.is_given("duration"):
+        return baseline.at(baseline.nearest_load(qps))[0].duration_s
+    if estimates.is_first_look(settings, len(subject.modes)):
+        # Whole seconds, with enough requests in all repeats to bound p99, if there is time.
+        share_s = estimates.FIRST_LOOK_S / qps / sum(1 / each for each in loads)
+        seconds = min(_REQUESTS / qps, share_s) / estimates.FIRST_LOOK_REPEATS
+        return float(max(_LEAST_WINDOW_S, math.ceil(seconds)))
+    return estimates.duration_s(settings, len(modes))
 
 
 def _objection(subject: Subject, mode: Mode) -> str | None:
@@ -42,9 +75,9 @@ def _objection(subject: Subject, mode: Mode) -> str | None:
     return checked.objection or checked.unready
 
 
-def calibrated_qps(saturation: float) -> float:
+def calibrated_qps(saturation: float, share: float = _SHARE_OF_SATURATION) -> float:
     """At most the share, in two digits, so that it can be typed as `--qps`."""
-    qps = saturation * _SHARE_OF_SATURATION
+    qps = saturation * share
     step = 10.0 ** (math.floor(math.log10(qps)) - 1)
     return float(f"{math.floor(qps / step) * step:.2g}")
 
@@ -56,15 +89,30 @@ def _loads(subject: Subject, modes: Sequence[Mode]) -> tuple[list[float], str]:
         return qps or baseline.loads, f"the load of run {baseline.run_id}"
     if qps:
         return qps, configuration.place("qps")
-    for window in subject.recorded(Measurement):
-        if window.purpose == "serving":  # a resumed run keeps its load
-            return [window.target_qps], window.load_source
-    rates = {m.label: rate for m in modes if (rate := check_mode(subject, m).saturation_qps)}
-    if not rates:
+    checks = [each for mode in modes if (each := check_mode(subject, mode)).saturation_qps]
+    made = [each for each in subject.recorded(Measurement) if each.purpose == "serving"]
+    if made and not made[0].process:  # by release 0.1.0, whose calibration is not in the record
+        return [made[0].target_qps], made[0].load_source
+    if not checks:
         return [], ""
-    slowest = min(rates, key=rates.__getitem__)
-    source = f"a third of {slowest}'s saturation ({typable(rates[slowest]):g} QPS)"
-    return [calibrated_qps(rates[slowest])], source
+    slowest = min(checks, key=lambda each: each.saturation_qps or 0)
+    saturation, cpu_pct = slowest.saturation_qps or 0, slowest.saturation_cpu_pct
+    reached = f"{typable(saturation):g} QPS" + (
+        "" if cpu_pct is None else f", at {cpu_pct:.0f}% CPU"
+    )
+    if cpu_pct is not None and cpu_pct < _FULL_CPU_PCT:
+        subject.note(
+            f"{slowest.label} saturated at {reached}, so the load that was calibrated is low for "
+            "this machine. Other processes, too few threads or the client held it back."
+        )
+    source, settings = f"{slowest.label}'s saturation ({reached})", configuration.settings
+    if settings.slo_p99_ms or not estimates.is_first_look(settings, len(subject.modes)):
+        return [calibrated_qps(saturation)], f"a third of {source}"
+    loads = [calibrated_qps(saturation, share) for share in _CURVE]
+    # A slow server gets fewer loads, so that each still has its requests.
+    while loads[2:] and sum(_REQUESTS / each for each in loads) > estimates.FIRST_LOOK_S:
+        del loads[0]
+    return loads, f"up to half of {source}"
 
 
 def _whole_loads(

@@ -1,5 +1,6 @@
 """recqual's own client."""
 
+import contextlib
 import select
 import sys
 import time
@@ -13,7 +14,7 @@ from recqual.serving.load.plan import REQUESTS_FILE, Share
 from recqual.serving.subject import Subject
 
 _SAMPLED_REPLIES = 10
-_NOTICE_S = 0.03  # enough for every process to wake before the start
+_NOTICE_S = 0.004  # for each process to wake before the start
 
 
 def command(subject: Subject, share: Share) -> list[str]:
@@ -24,7 +25,7 @@ def command(subject: Subject, share: Share) -> list[str]:
         "input_data_path": subject.records.path,
         "max_qps": f"{load.qps:.10g}",
         "arrivals": settings.arrivals,
-        "seed": settings.load_seed + load.schedule,
+        "seed": settings.load_seed + load.seed,
         "request_min_batch_size": least,
         "request_max_batch_size": most,
         "prewarm_duration_s": f"{load.prewarm_s:g}",
@@ -42,27 +43,36 @@ def command(subject: Subject, share: Share) -> list[str]:
         flags["model_name"] = target.name
         flags["model_version"] = -1 if target.version is None else target.version
     if share.count > 1:
-        flags |= {"share_count": share.count, "share_index": share.index, "start_on_signal": "true"}
+        flags |= {"share_count": share.count, "share_index": share.index}
+    if share.count > 1 or load.turns:
+        flags |= {"start_on_signal": "true", "turns": load.turns or 0}
     program = [sys.executable, "-P", "-m", "recqual.serving.client"]
     return program + [f"--{name}={value}" for name, value in flags.items()]
 
 
-def start_together(clients: Sequence[Process]) -> None:
-    """Call this often. Once all are ready for their next phase, it gives them one start time."""
-    said = [client.popen.stdout for client in clients if client.popen.stdout]
-    waiting = select.poll()
-    for pipe in said:
+def are_ready(clients: Sequence[Process], within_s: float = 0) -> bool:
+    """Whether each waits for its next phase or turn, or has ended."""
+    deadline = time.monotonic() + within_s
+    for pipe in filter(None, (client.popen.stdout for client in clients)):
+        waiting = select.poll()
         waiting.register(pipe, select.POLLIN)
-    if not said or len(waiting.poll(0)) < len(said) or not all(p.readline() for p in said):
-        return
-    start = f"{time.monotonic() + _NOTICE_S}\n".encode()
+        if not waiting.poll(max(0.0, deadline - time.monotonic()) * 1000):
+            return False
+    return True
+
+
+def waiting(clients: Sequence[Process]) -> list[Process]:
+    """Of clients that are ready, those whose load is not over."""
+    return [c for c in clients if c.popen.stdout and c.popen.stdout.readline() == b"ready\n"]
+
+
+def start_together(clients: Sequence[Process]) -> None:
+    start = f"{time.monotonic() + _NOTICE_S * len(clients)}\n".encode()
     for client in clients:
         assert client.popen.stdin
-        try:
+        with contextlib.suppress(BrokenPipeError):  # its end is reported with its log
             client.popen.stdin.write(start)
             client.popen.stdin.flush()
-        except BrokenPipeError:
-            continue  # its end is reported with its log
 
 
 def result(share: Share, client: Process) -> LoadResult:

@@ -17,10 +17,11 @@ class Load:
     timeout_ms: int
     prewarm_s: float = 0.0
     max_inflight: int | None = None  # at each instance
-    # Windows that are pooled need schedules of their own; the two of a pair share one.
-    schedule: int = 0
+    # Windows that are pooled need seeds of their own; the two of a pair share one.
+    seed: int = 0
     from_brpc_client: bool = False
     needs_each_latency: bool = False
+    turns: int | None = None  # None: one window, with the machine to itself
 
     def inflight_limit(self, cores: float, instances: int) -> int:
         """At one instance, which has `cores`."""

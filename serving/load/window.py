@@ -2,8 +2,9 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +26,30 @@ from recqual.serving.subject import Subject
 _LEAST_OVERLAP = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fleet:
     """One mode's servers, and the folder of their logs and windows."""
 
     servers: list[Server]
     folder: Path
+    began: float
+
+    def folder_of(self, load: Load) -> Path:
+        return self.folder / f"qps-{load.qps:g}"
+
+    def lap_s(self) -> float:
+        """Since they were started, or since this was last asked."""
+        before, self.began = self.began, time.monotonic()
+        return self.began - before
 
 
 @contextlib.contextmanager
 def fresh_servers(subject: Subject, mode: Mode, step: str) -> Iterator[Fleet]:
     """A new process for each instance, ready to be measured."""
-    folder = subject.new_folder(mode.label, step)
+    folder, began = subject.new_folder(mode.label, step), time.monotonic()
     with subject.serve(mode, folder) as servers:
         prime(subject, servers)
-        yield Fleet(servers, folder)
+        yield Fleet(servers, folder, began)
 
 
 def measure_window(
@@ -48,35 +58,61 @@ def measure_window(
     reference: Reference,
     qps: float,
     duration_s: float,
-    schedule: int,
+    seed: int,
     **fields: Any,
 ) -> Measurement:
     """Measure and record a window. `fields` go into the entry, and must give `load_source`."""
-    host, settings, servers = subject.host, subject.host.settings, fleet.servers
-    mode = servers[0].mode
-    load = Load(
+    load = load_of(subject, qps, duration_s, seed)
+    if load.from_brpc_client:
+        needs = bool(subject.host.settings.slo_p99_ms or fleet.servers[1:] or "purpose" in fields)
+        load = replace(in_whole_numbers(load, len(fleet.servers)), needs_each_latency=needs)
+    result, usage = run_load(subject, fleet.servers, load, fleet.folder_of(load))
+    return record_window(
+        subject, fleet, reference, load, result, usage, spent_s=fleet.lap_s(), **fields
+    )
+
+
+def load_of(subject: Subject, qps: float, duration_s: float, seed: int) -> Load:
+    settings = subject.host.settings
+    # A warm-up that was not asked for must not take longer than what it prepares.
+    warmup_s = settings.warmup
+    if not (settings.is_given("warmup") or settings.is_given("duration")):
+        warmup_s = min(warmup_s, duration_s / 4)
+    return Load(
         qps,
         duration_s,
-        settings.warmup,
+        warmup_s,
         settings.timeout_ms,
         settings.prewarm,
         settings.max_inflight,
-        schedule,
+        seed,
         from_brpc_client=subject.uses_brpc_client,
-        needs_each_latency=bool(settings.slo_p99_ms or len(servers) > 1 or "purpose" in fields),
     )
-    if load.from_brpc_client:
-        load = in_whole_numbers(load, len(servers))
-    folder = fleet.folder / f"qps-{load.qps:g}"
-    folder.mkdir(exist_ok=True)
-    result, usage = run_load(subject, servers, load, folder)
+
+
+def record_window(
+    subject: Subject,
+    fleet: Fleet,
+    reference: Reference,
+    load: Load,
+    result: LoadResult,
+    usage: TotalUsage | None,
+    **fields: Any,
+) -> Measurement:
+    host, settings, servers = subject.host, subject.host.settings, fleet.servers
+    mode, folder, qps = servers[0].mode, fleet.folder_of(load), load.qps
     replies = reference.sampled_replies(result)
     has_ended = any(each.process and each.process.has_ended() for each in servers)
     measurement = Measurement(
         **subject.key(mode),
         **figures.load_figures([result]),
         **(_server_figures(result, usage) if usage else {}),
-        **_stability(subject, result, usage),
+        # Sides that take turns share the machine's drift, so it cannot bend their ratio.
+        **(
+            {"schedule": "interleaved", "turns": load.turns}
+            if load.turns
+            else _stability(subject, result, usage)
+        ),
         **fields,
         arrivals=settings.arrivals if qps else "closed loop",
         batch=settings.batch,

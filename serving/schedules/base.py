@@ -1,12 +1,12 @@
-"""What a schedule is given, and how it reads what has been measured so far."""
+"""What a schedule is given."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError
-from recqual.core.results.entries import Measurement
 from recqual.core.results.entries.run import StepEnded
 from recqual.serving.reference import Reference
 from recqual.serving.subject import Subject
@@ -15,20 +15,42 @@ STEP = "serving"
 
 
 @dataclass(frozen=True)
-class Job:
-    """Modes to measure at each load. All progress is in the record."""
+class Offer:
+    """What one mode takes at one point of a block."""
+
+    mode: Mode
+    qps: float
+    duration_s: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """One set of fresh processes. Windows of the same block are set against each other."""
 
     subject: Subject
-    modes: Sequence[Mode]  # those that passed their check
-    loads: Sequence[float]
-    load_source: str
     reference: Reference
+    points: Sequence[Sequence[Offer]]  # for each load, the modes that take it
+    repeat: int
+    attempt: int
+    title: str  # for lines of progress
+    fields: Mapping[str, Any]  # more for each window's entry
+    step: str = STEP
 
-    def windows(self, mode: Mode | None = None) -> list[Measurement]:
-        return [w for w in self.subject.recorded(Measurement, mode) if w.purpose == "serving"]
+    @property
+    def modes(self) -> list[Mode]:
+        return list({o.mode.label: o.mode for point in self.points for o in point}.values())
 
-    def working_modes(self) -> list[Mode]:
-        return [mode for mode in self.modes if not breakdown(self.subject, mode)]
+    @property
+    def name(self) -> str:
+        return f"{self.fields.get('purpose', 'repeat')}-{self.repeat}-attempt-{self.attempt}"
+
+    @property
+    def seed(self) -> int:
+        return self.repeat - 1 + 1000 * (self.attempt - 1)
+
+    @property
+    def stamp(self) -> dict[str, Any]:
+        return {"repeat": self.repeat, "attempt": self.attempt, **self.fields}
 
     @contextlib.contextmanager
     def guarding(self, mode: Mode) -> Iterator[None]:
@@ -36,9 +58,13 @@ class Job:
         try:
             yield
         except (ProcessError, Inconclusive) as error:
-            self.subject.end(STEP, mode, ProcessError(error))
+            self.subject.end(self.step, mode, ProcessError(error))
 
 
-def breakdown(subject: Subject, mode: Mode) -> str | None:
+def breakdown(subject: Subject, mode: Mode, step: str = STEP) -> str | None:
     """Why the mode's server stopped working while it was measured, if it did."""
-    return next((e.reason for e in subject.recorded(StepEnded, mode) if e.step == STEP), None)
+    return next((e.reason for e in subject.recorded(StepEnded, mode) if e.step == step), None)
+
+
+def load_words(qps: float) -> str:
+    return f"{qps:g} QPS" if qps else "a closed loop"

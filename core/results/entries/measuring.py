@@ -101,8 +101,8 @@ class Measurement(Figures):
     """One measured window."""
 
     kind: Literal["measurement"] = "measurement"
-    # All but the first are of a capacity: the search, its proof, and the ratio between modes.
-    purpose: Literal["serving", "probe", "confirmation", "ratio"] = "serving"
+    # A capacity has probes and a confirmation. The ratio of two has a pilot, then its own windows.
+    purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio"] = "serving"
     turns: int = 1
     spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
     repeat: int = 1  # its block: the modes' windows of one repeat are set against each other
