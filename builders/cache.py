@@ -38,12 +38,12 @@ def made_together(
 
     Each is filled under another name and then renamed, so a killed build never looks finished.
     """
-    receipts = {key: found for key in folders if (found := _intact_receipt(folders[key]))}
+    receipts = {key: found for key in folders if (found := intact_receipt(folders[key]))}
     with contextlib.ExitStack() as stack:
         partials = {}
         for key in sorted(folders.keys() - receipts.keys()):  # all take the locks in one order
             stack.enter_context(_locked(folders[key]))
-            if found := _intact_receipt(folders[key]):
+            if found := intact_receipt(folders[key]):
                 receipts[key] = found
             else:
                 partials[key] = stack.enter_context(_partial(folders[key]))
@@ -89,7 +89,7 @@ def _sizes(folder: Path) -> dict[str, int]:
     return {str(path.relative_to(folder)): path.stat().st_size for path in files}
 
 
-def _intact_receipt(folder: Path) -> Receipt | None:
+def intact_receipt(folder: Path) -> Receipt | None:
     try:
         receipt: Receipt = json.loads((folder / RECEIPT).read_text())
         sizes = {name: (folder / name).stat().st_size for name in receipt["files"]}

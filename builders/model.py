@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
+from recqual.builders.cache import Receipt, intact_receipt, made_once, version_of
+from recqual.builders.work import code_digest, model_work
 from recqual.core.config.declaration import Declaration
 from recqual.core.config.family import Family
 from recqual.core.config.modes import REPEATABLE
@@ -47,7 +48,8 @@ def build_model(
             container=container,
         )
         progress.info("%s: built in %.0f s", family.name, time.monotonic() - started)
-        return {"model": family.name, "work": version_of(recipe), "recipe": recipe, **answer}
+        work = work_of(family, answer["draws"])
+        return {"model": family.name, "work": work, "recipe": recipe, **answer}
 
     image = [interpreter.image_id] if container else []
     version = version_of([recipe, interpreter.tensorflow_build, *image])
@@ -55,16 +57,23 @@ def build_model(
     return Build(folder / "saved_model" / "1", made_once(folder, make))
 
 
-def work_of(family: Family) -> str:
-    """The digest of its settings and sources, whichever TensorFlow builds them."""
-    return version_of(_recipe(family))
+def work_of(family: Family, draws: str | None = None) -> str:
+    """The digest of its settings and code, whichever TensorFlow builds them."""
+    code = code_digest(staging.family_sources(family))
+    return model_work(build_job(family.declaration), code, draws)
+
+
+def work_by_text(build: Build) -> str:
+    """The digest by which release 0.1.0 knew the same work."""
+    recipe = build.receipt["recipe"]
+    return model_work(recipe["settings"], recipe["family"], build.receipt.get("draws"))
 
 
 def is_built(workspace: Workspace, family: Family) -> bool:
     """Whether some TensorFlow has built these settings and sources. It starts no process."""
-    work = f'"work": "{work_of(family)}"'
-    receipts = workspace.results(family.name).glob(f"[!.]*/{RECEIPT}")
-    return any(work in receipt.read_text() for receipt in receipts)
+    wanted = version_of(_recipe(family))
+    receipts = map(intact_receipt, workspace.results(family.name).glob("[!.]*"))
+    return any(each and version_of(each.get("recipe")) == wanted for each in receipts)
 
 
 def _recipe(family: Family) -> dict[str, Any]:

@@ -8,10 +8,12 @@ from recqual.analysis.graph import Graph, find_saved_model, read_graph
 from recqual.analysis.storage import storage
 from recqual.builders.cache import version_of
 from recqual.builders.environment import Interpreters
-from recqual.builders.model import Build, build_model
+from recqual.builders.model import Build, build_model, work_by_text, work_of
 from recqual.builders.run_inputs import model_files, record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.builders.variant_label import read_label
+from recqual.builders.variants import recipe_of
+from recqual.builders.work import variant_work
 from recqual.core.config.family import Family
 from recqual.core.config.inventory import inventory
 from recqual.core.config.variants import describe_variant
@@ -29,7 +31,7 @@ class UsedModel:
 def original_model(host: Host, family: Family, builder: Interpreters) -> UsedModel:
     supplied = host.settings.saved_model
     fetched = None if supplied else fetch(host, family, "model")
-    build = None
+    build = former = None
     if supplied:
         path = find_saved_model(supplied)
         work = record_supplied(host, family, "model", model_files(path))
@@ -37,7 +39,8 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
         path, work = fetched.path, fetched.work
     else:
         build = build_model(host, family, builder.build, builder.build_container)
-        path, work = build.saved_model, build.receipt["work"]
+        path, work = build.saved_model, work_of(family, build.receipt.get("draws"))
+        former = work_by_text(build)
     graph, label = read_graph(path), read_label(path)
     entry = ModelUsed(
         host=host.name,
@@ -46,6 +49,7 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
         origin="built" if build else "fetched" if fetched else "supplied",
         source=fetched.source if fetched else None,
         work=work,
+        work_by_text=None if former == work else former,
         overrides=list(family.overrides),
         build_command=family.command("build") if build else None,
         training=build.receipt["training"] if build else None,
@@ -68,7 +72,7 @@ def built_variant(family: Family, original: ModelUsed, build: Build) -> VariantU
         name=name,
         description=describe_variant(name, prune_pct),
         path=str(build.saved_model),
-        work=original.work and version_of([original.work, recipe]),
+        work=variant_work(original.work, recipe),
         bytes=sum(build.receipt["files"].values()),
         prune_pct=prune_pct,
         changed=build.receipt["changed"],
@@ -98,6 +102,7 @@ def in_place_of_original(
     """The original's training figures are not the variant's, and are left out."""
     if original is None:
         record_supplied(host, family, "model", model_files(graph.path))
+    recipe = recipe_of(variant.name, host.settings.prune)
     return ModelUsed(
         host=host.name,
         model=family.name,
@@ -105,6 +110,7 @@ def in_place_of_original(
         origin=original.origin if original else "supplied",
         source=original.source if original else None,
         work=variant.work,
+        work_by_text=variant_work(original.work_by_text, recipe) if original else None,
         overrides=list(family.overrides),
         build_command=variant.build_command,
         deviations=original.deviations if original else [],

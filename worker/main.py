@@ -53,6 +53,10 @@ def _run(name: str, job: dict[str, Any]) -> dict[str, Any]:
     except Exception as error:
         traceback.print_exc()
         return {"error": _explain(error, job.get("family"))}
+    if name == "build":
+        from recqual.worker.golden import sample_digest  # the other jobs may do without NumPy
+
+        answer["draws"] = sample_digest(labelled=True)
     if "tensorflow" in sys.modules:
         answer["runtime"] = describe_runtime()
     return answer

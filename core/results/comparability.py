@@ -93,7 +93,7 @@ def _difference(
     if old.origin != new.origin:
         return f"{old.origin} against {new.origin}"
     if old.work and new.work:
-        return None if old.work == new.work else _what_changed(old, new)
+        return None if _is_work_of(old, new) or _is_work_of(new, old) else _what_changed(old, new)
     if old.origin == "built" or not (old_files and new_files):
         return "a run does not record what it was made from. Make that run again"
     if old_files == new_files:
@@ -101,6 +101,10 @@ def _difference(
     if sorted(size for size, _ in old_files) != sorted(size for size, _ in new_files):
         return "the supplied files differ in size. With --hash, runs compare their contents"
     return "the supplied files differ in their times. --hash in both runs would tell if that is all"
+
+
+def _is_work_of(one: ModelUsed | DataUsed, other: ModelUsed | DataUsed) -> bool:
+    return one.work in (other.work, other.work_by_text if isinstance(other, ModelUsed) else None)
 
 
 def _kind(model: ModelUsed) -> str:
@@ -117,7 +121,7 @@ def _what_changed(old: ModelUsed | DataUsed, new: ModelUsed | DataUsed) -> str:
         return f"built differently; --set has {first} against {second}"
     if isinstance(old, DataUsed) and isinstance(new, DataUsed) and old.rows != new.rows:
         return f"{old.rows:,} records against {new.rows:,}"
-    return "made from other settings, seeds or sources"
+    return "made from other settings, seeds or sources, or by a NumPy that draws other numbers"
 
 
 def _plain(value: Any) -> str:

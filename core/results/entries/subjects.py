@@ -109,9 +109,11 @@ class ModelUsed(Entry):
     path: str
     origin: Literal["built", "supplied", "fetched"]
     source: str | None = None  # where in a store it was fetched from
-    # Equal in two runs if they did the same work: a digest of the settings and sources, or of a
+    # Equal in two runs if they did the same work: a digest of the settings and code, or of a
     # supplied export's bytes. None for a supplied one without --hash.
     work: str | None = None
+    # What release 0.1.0 gave as `work`, where that differs: it went by the text of a family.
+    work_by_text: str | None = None
     overrides: list[str] = []  # --set values; with any, this is not the declared full-size model
     # Set if a variant was qualified in place of the original: its name, and what it is.
     variant: str | None = None
