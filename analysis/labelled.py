@@ -1,6 +1,5 @@
 """Records with labels: a TSV with `model_input`, and `label` or a column for each output."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -103,8 +102,6 @@ def has_label_column(path: Path) -> bool:
 
 
 def _rows(file: IO[bytes], path: Path) -> Iterator[Row]:
-    file.seek(0)
-    file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         check_is_text(line, f"{path}:{number}")
         if any(cells := [cell_text(line, *span) for span in cell_spans(line)]):

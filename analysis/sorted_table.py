@@ -1,7 +1,8 @@
 """The sorted key-value file, LevelDB's table format, in which TensorFlow keeps variables.index."""
 
 from collections.abc import Iterator
-from functools import cache
+
+from recqual.worker.brpc.checksum import masked_crc32c
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
@@ -60,7 +61,7 @@ class _Cursor:
 def _block(data: bytes, offset: int, size: int) -> bytes:
     stored = _Cursor(data[offset : offset + size + _TRAILER_BYTES])
     block = stored.take(size + 1)
-    if stored.fixed(4) != _masked_crc32c(block):
+    if stored.take(4)[::-1] != masked_crc32c(block):
         raise ValueError(f"the block at byte {offset} fails its checksum")
     if block[-1]:
         raise ValueError("it has a compressed block, which TensorFlow's savers do not write")
@@ -77,19 +78,3 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
         if (room := room - len(key)) < 0:
             raise ValueError("its keys grow without end")
         yield key, cursor.take(size)
-
-
-def _masked_crc32c(data: bytes) -> int:
-    table, crc = _crc_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = table[(crc ^ byte) & 0xFF] ^ (crc >> 8)
-    crc ^= 0xFFFFFFFF
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-@cache
-def _crc_table() -> list[int]:
-    table = list(range(256))
-    for _ in range(8):
-        table = [crc >> 1 ^ (0x82F63B78 if crc & 1 else 0) for crc in table]
-    return table

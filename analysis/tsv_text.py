@@ -1,27 +1,20 @@
 """A TSV as people save it: its compression, encoding, header and columns."""
 
-import codecs
-import gzip
-import io
 import re
 import tempfile
-import zlib
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.text import open_text
 
 MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = 1 << 16
 HEAD_LINES = 50
-_ARCHIVES = {
-    b"PK\3\4": "a spreadsheet or a zip archive",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"\xfd7zXZ": "an xz archive",
-    b"\x28\xb5\x2f\xfd": "a zstd archive",
-}
+_SPREADSHEETS = ("PK\3\4", "\udcd0\udccf\x11")  # how .xlsx and .xls begin
 _NUMBER = re.compile(rb"\d++(?:[.,]\d*+)?(?:[eE]\+?\d++)?")
 _INPUT_NAME = re.compile(rb"model[ _-]?input", re.IGNORECASE)
 # A header, or a numbered record, with another separator than the tab.
@@ -45,53 +38,46 @@ class Layout:
 
 
 def open_as_utf8(path: Path) -> tuple[IO[bytes], bool]:
-    """The file's text with LF or CRLF line ends, and whether that took a temporary copy."""
+    """The file's text from its first character on, and whether that took a temporary copy."""
     if not path.is_file():
         state = "is not a regular file" if path.exists() else "does not exist"
         raise InputError(f"{path} {state}: give the path of an id<TAB>model_input TSV")
-    with path.open("rb") as file:
-        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
-    try:
-        with opener(path, "rb") as file:
-            head = file.read(1 << 16)
-            for kind in (kind for magic, kind in _ARCHIVES.items() if head.startswith(magic)):
-                raise InputError(f"{path} is {kind}: save it as tab-separated text, or gzip")
-            encoding = _encoding(head)
-            ends_lines_with_cr = b"\r" in head[:-1] and b"\n" not in head
-            if opener is open and encoding is None and not ends_lines_with_cr:
-                return path.open("rb"), False
-            file.seek(0)
-            # Latin-1 passes every byte through, so that only the line ends change.
-            source = io.TextIOWrapper(file, encoding=encoding or "latin-1")
-            copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller owns it
-            with io.TextIOWrapper(
-                open(copy.fileno(), "wb", closefd=False), "utf-8" if encoding else "latin-1"
-            ) as target:
-                _copy_lines(source, target)
-            return copy, True
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is a damaged gzip file ({error}): copy it again") from None
-    except UnicodeError:
-        raise InputError(f"{path} is binary or damaged UTF-16: save it as UTF-8 text") from None
+    with ExitStack() as unless_returned:
+        file: IO[bytes] = unless_returned.enter_context(path.open("rb"))
+        try:
+            with open_text(path) as (source, is_compressed):
+                head = source.read(1 << 16)
+                is_copied = (
+                    is_compressed or "utf-8" not in source.encoding or source.newlines == "\r"
+                )
+                if is_copied:
+                    file.close()
+                    file = unless_returned.enter_context(tempfile.TemporaryFile())
+                    _copy_lines(head, source, file)
+                file.seek(0 if is_copied else len("".encode(source.encoding)))  # past any BOM
+        except UnicodeError:
+            raise InputError(f"{path} is binary or damaged UTF-16: save it as UTF-8 text") from None
+        except Exception as error:  # each decompressor has errors of its own
+            if getattr(error, "errno", None):
+                raise  # the disk is at fault, not the file
+            raise InputError(
+                f"{path} is a damaged gzip or other compressed file ({error}): copy it again"
+            ) from None
+        if head.startswith(_SPREADSHEETS):
+            raise InputError(
+                f"{path} is a spreadsheet or a zip archive: save it as tab-separated text, or gzip"
+            )
+        unless_returned.pop_all()
+    return file, is_copied
 
 
-def _copy_lines(source: IO[str], target: IO[str]) -> None:
+def _copy_lines(text: str, rest: IO[str], target: IO[bytes]) -> None:
     """Stop at what the reader will refuse, so that a wrong archive does not fill the disk."""
     unended = 0
-    while unended <= MAX_LINE_BYTES and (text := source.read(1 << 20)):
-        target.write(text)
-        if "\0" in text:
-            return
+    while text and unended <= MAX_LINE_BYTES:
+        target.write(text.encode(errors="surrogateescape"))
         unended = 0 if "\n" in text else unended + len(text)
-
-
-def _encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, high, low in ("utf-16-le", 1, 0), ("utf-16-be", 0, 1):
-        if len(head) >= 8 and not any(head[high:8:2]) and all(head[low:8:2]):
-            return encoding
-    return None
+        text = "" if "\0" in text else rest.read(1 << 20)
 
 
 def cell_spans(line: bytes) -> list[tuple[int, int]]:
@@ -157,8 +143,6 @@ def check_is_text(line: bytes, place: str) -> None:
 
 def find_layout(file: IO[bytes], path: Path, has_header: bool | None) -> Layout:
     """Read the first lines to tell titles and the header from the records."""
-    file.seek(0)
-    file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
     head: list[tuple[int, int, list[bytes]]] = []
     number, offset = 1, file.tell()
     while len(head) < HEAD_LINES and (line := file.readline(MAX_LINE_BYTES + 1)):

@@ -5,6 +5,7 @@ import shutil
 import uuid
 from collections.abc import Mapping
 from functools import cache
+from importlib import resources
 from pathlib import Path
 
 import recqual.worker
@@ -13,7 +14,13 @@ from recqual.core.config.workspace import Workspace
 
 Sources = Mapping[str, bytes]  # contents by relative path
 
-_ENTRY = b"from recqual.worker.main import main\n\nmain()\n"
+_ENTRY = b"""import os, sys
+
+from recqual.worker.main import main
+
+sys.path.append(os.path.join(os.path.dirname(__file__), "lent"))  # last: its own copy is faster
+main()
+"""
 # These run in pytest, so a change to them cannot change a build.
 _NOT_FOR_BUILDING = ("test_*.py", "conftest.py", "reference.py", "benchmark.py")
 
@@ -40,6 +47,11 @@ def digest(sources: Sources) -> str:
 def stage_worker(workspace: Workspace) -> Path:
     """A folder that `python FOLDER` runs, with nothing of our site-packages on its path."""
     files = {f"recqual/worker/{name}": content for name, content in worker_sources().items()}
+    # An interpreter may have only TensorFlow and NumPy. This library also works without its C part.
+    lent = (
+        path for path in resources.files("google_crc32c").iterdir() if path.name.endswith(".py")
+    )
+    files |= {f"lent/google_crc32c/{path.name}": path.read_bytes() for path in lent}
     return stage(workspace, "worker", files | {"recqual/__init__.py": b"", "__main__.py": _ENTRY})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib.util
 import platform
 import sys
@@ -17,13 +16,9 @@ def import_tensorflow() -> Any:
     """
     hidden = [name for name in ("keras", "scipy") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    # Its objects live to the end, so searching them for garbage is wasted time.
-    gc.disable()
     try:
         return importlib.import_module("tensorflow")
     finally:
-        gc.freeze()
-        gc.enable()
         for name in hidden:
             del sys.modules[name]
 

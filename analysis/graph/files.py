@@ -11,14 +11,16 @@ from google.protobuf.message import DecodeError
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph.text_fields import check_field_names
+from recqual.analysis.text import decode
 
 _MAX_BYTES = 2 << 30  # protobuf's own limit
 MAX_TEXT_BYTES = 256 << 20  # text is parsed a hundred times as slowly
-_FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
+_FIRST_WORD = re.compile(r"(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
+_HEAD_BYTES = 4 << 20  # the first word is looked for in these
 _TEXT_FORMATS = {
-    **dict.fromkeys([b"saved_model_schema_version", b"meta_graphs"], protos.SavedModel),
-    **dict.fromkeys([b"node", b"library", b"versions"], protos.GraphDef),
-    **dict.fromkeys([b"meta_info_def", b"graph_def"], protos.MetaGraphDef),
+    **dict.fromkeys(["saved_model_schema_version", "meta_graphs"], protos.SavedModel),
+    **dict.fromkeys(["node", "library", "versions"], protos.GraphDef),
+    **dict.fromkeys(["meta_info_def", "graph_def"], protos.MetaGraphDef),
 }
 
 
@@ -76,7 +78,7 @@ def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
 
 def _readings(data: bytes, file: Path) -> list[Any]:
     """Each message that the bytes parse as. Binary protobuf does not name its type."""
-    word = _FIRST_WORD.match(data)
+    word = _FIRST_WORD.match(decode(data[:_HEAD_BYTES], errors="replace"))
     if word and word[1] in _TEXT_FORMATS:
         if len(data) > MAX_TEXT_BYTES:
             raise InputError(
@@ -84,7 +86,7 @@ def _readings(data: bytes, file: Path) -> list[Any]:
             )
         message = _TEXT_FORMATS[word[1]]()
         try:
-            text = data.decode("utf-8-sig")
+            text = decode(data)
             text_format.Parse(text, message, descriptor_pool=protos.POOL, allow_unknown_field=True)
             check_field_names(text, message.DESCRIPTOR)
         except (text_format.ParseError, ValueError, RecursionError) as error:

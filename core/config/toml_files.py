@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from recqual.analysis.text import decode
 from recqual.core.errors import InputError, suggestion
 
 
@@ -27,9 +28,7 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """The file's keys, without `format`, which must be one that this release knows."""
     try:
         raw = path.read_bytes()
-        is_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-        text = text if "\n" in text else text.replace("\r", "\n")
+        text = decode(raw)
         values = tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 from contextlib import suppress
 
 import pytest
@@ -28,6 +30,9 @@ SAVED = {
     "no header, swapped": "g=1;t=2,3\t0\nt=\t1\ns=中 文\t2\n",
     "no header, extra": "0\tg=1;t=2,3\t1\n1\tt=\t0\n2\ts=中 文\t1\n",
     "gzip": gzip.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "gzip with a bom": gzip.compress(CLEAN.partition("\n")[2].encode("utf-8-sig")),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without bom": CLEAN.encode("utf-16-be"),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
@@ -55,6 +60,14 @@ def test_files_that_brpc_client_reads_alike(tmp_path, text):
     found = records(tmp_path, text)
     assert list(found) == RECORDS
     assert found.is_canonical
+
+
+@pytest.mark.parametrize("packed", [bytes, gzip.compress])
+@pytest.mark.parametrize("name", ["data.tsv", "data.tsv.gz"])
+def test_the_content_decides_and_bytes_that_are_no_utf8_are_kept(tmp_path, name, packed):
+    (tmp_path / name).write_bytes(packed(CLEAN.encode("gbk")))
+    found = Records(tmp_path / name)
+    assert (found[2], found.is_canonical) == ("s=中 文".encode("gbk"), packed is bytes)
 
 
 def test_the_header_can_be_stated(tmp_path):
@@ -116,6 +129,9 @@ def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
         (CLEAN + "3\tg=1\n" * 99 + "\0", r"tsv:104: binary"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "binary"),
         (SAVED["gzip"][:-9], "damaged gzip"),
+        (SAVED["gzip"][:12] + b"\xff" * 40, "damaged gzip"),
+        (SAVED["xz"][:30] + b"\xff" * 40, "or other compressed file"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "is a spreadsheet"),
         (SAVED["utf-16"][:-1], "damaged UTF-16"),
         (CLEAN + "3\t\n", "tsv:5: the `model_input` cell is empty or missing"),
         ("id\n0\n1\n", "the `model_input` cell is empty or missing"),
@@ -130,7 +146,7 @@ def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
         (CLEAN + "3" + "\t" * 70_000 + "\n", "tsv:5: over 65,536 columns"),
         (b"PK\3\4\x14\0", "is a spreadsheet"),
     ],
-    ids=range(22),
+    ids=range(25),
 )
 def test_unusable_files(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
