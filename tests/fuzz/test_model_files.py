@@ -2,17 +2,16 @@
 
 import json
 import shutil
-from contextlib import suppress
 
 import pytest
-from support.fuzzing import INTEGERS, damage_message, damaged_bytes, fuzz
+from support.fuzzing import INTEGERS, damage_message, damaged_bytes, fuzz_reader, is_read
 from support.index_files import index_file
 
 from recqual.analysis import protos
-from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
 from recqual.analysis.sorted_table import read_table
 from recqual.analysis.storage import storage
+from recqual.analysis.timeline import read_timeline
 from recqual.analysis.variables import read_index, read_weights
 from recqual.tools.inspect import inspect
 from recqual.tools.timeline import timeline
@@ -30,29 +29,49 @@ dtype shape value f body then_branch num_buckets boundaries shared_name sparse_t
 dense_shapes sparse_keys dense_keys OUT_TYPE transpose_b _output_shapes T N""".split()  # noqa: SIM905
 
 
+EXPORTS = ["tf2", "partitioned", "table_uses", "weights", "trained", "examples"]
+
+
 def inspected(path, capsys, draw):
-    with suppress(InputError):
-        inspect(path, as_json=True)
-        found = json.loads(capsys.readouterr().out)
-        assert sum(found["ops"].values()) == found["live_nodes"] <= found["nodes"]
-        graph = read_graph(path)
-        assert set(graph.tables_read_whole()) <= {table.name for table in graph.tables}
-        assert not graph.sparse_boundaries() or graph.live("SparseReshape")
-        if draw:
-            inspect(path)
-            assert capsys.readouterr().out
+    """Whether it was read. Once it has been, any error is a fault."""
+    if not is_read(path, read_graph, path):
+        return False
+    inspect(path, as_json=True)
+    found = json.loads(capsys.readouterr().out)
+    assert sum(found["ops"].values()) == found["live_nodes"] <= found["nodes"]
+    graph = read_graph(path)
+    assert set(graph.tables_read_whole()) <= {table.name for table in graph.tables}
+    assert not graph.sparse_boundaries() or graph.live("SparseReshape")
+    if draw:
+        inspect(path)
+        assert capsys.readouterr().out
+    return True
 
 
-@fuzz(40)
+@pytest.mark.parametrize("name", EXPORTS)
+def test_an_undamaged_export_is_read(exports, tmp_path, capsys, name):
+    shutil.copy(exports / name / "saved_model.pb", tmp_path)
+    assert inspected(tmp_path, capsys, draw=True)
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8", "utf-8-sig", "utf-16"])
+def test_an_undamaged_graph_is_read(exports, tmp_path, capsys, encoding):
+    model = protos.SavedModel.FromString((exports / "weights/saved_model.pb").read_bytes())
+    graph, path = model.meta_graphs[0].graph_def, tmp_path / "graph"
+    path.write_bytes(str(graph).encode(encoding) if encoding else graph.SerializeToString())
+    assert inspected(path, capsys, draw=False)
+
+
+@fuzz_reader(40, least_read=0.5)
 def test_a_damaged_export(exports, tmp_path, capsys, random):
-    name = random.choice(["tf2", "partitioned", "table_uses", "weights", "trained", "examples"])
+    name = random.choice(EXPORTS)
     model = protos.SavedModel.FromString((exports / name / "saved_model.pb").read_bytes())
     model.meta_graphs[0].meta_info_def.ClearField("stripped_op_list")
     meta = model.meta_graphs[0]
     part = random.choice([meta.graph_def, meta.graph_def, *meta.signature_def.values()])
     damage_message(random, part, changes=8)
     (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString())
-    inspected(tmp_path, capsys, draw=random.random() < 0.3)
+    return inspected(tmp_path, capsys, draw=random.random() < 0.3)
 
 
 def fill_attr(random, name, value):
@@ -93,7 +112,7 @@ def add_nodes(random, nodes, count, ops, given=()):
             fill_attr(random, attr, node.attr[attr])
 
 
-@fuzz(250)
+@fuzz_reader(250, least_read=0.75)
 def test_any_tangle_of_ops_with_cycles_and_calls(tmp_path, capsys, random):
     model, ops = protos.SavedModel(), [*random.sample(OPS, 7), "GatherV2", "MatMul"]
     meta, count = model.meta_graphs.add(), random.randint(3, 18)
@@ -114,16 +133,18 @@ def test_any_tangle_of_ops_with_cycles_and_calls(tmp_path, capsys, random):
                 f"k{number}"
             ].name = f"n{number}"
     (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString())
-    inspected(tmp_path, capsys, draw=random.random() < 0.1)
+    return inspected(tmp_path, capsys, draw=random.random() < 0.1)
 
 
-@fuzz(60)
+@fuzz_reader(120, least_read=0.15)
 def test_damaged_bytes_of_a_graph(tmp_path, capsys, random):
     graph = protos.GraphDef()
     add_nodes(random, graph.node, 5, OPS)
     data = random.choice([graph.SerializeToString(deterministic=True), str(graph).encode()])
-    (tmp_path / "graph").write_bytes(damaged_bytes(random, data))
-    inspected(tmp_path / "graph", capsys, draw=False)
+    at = random.randrange(len(data))
+    flipped = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]  # which is more often still read
+    (tmp_path / "graph").write_bytes(random.choice([flipped, damaged_bytes(random, data)]))
+    return inspected(tmp_path / "graph", capsys, draw=False)
 
 
 @pytest.fixture
@@ -132,7 +153,7 @@ def partitioned(exports, tmp_path):
     return read_graph(model), read_table((model / "variables/variables.index").read_bytes())
 
 
-@fuzz(200)
+@fuzz_reader(200, least_read=0.07)
 def test_a_damaged_index_whose_checksums_hold(partitioned, random):
     graph, table = partitioned
     key = random.choice(list(table))
@@ -142,21 +163,45 @@ def test_a_damaged_index_whose_checksums_hold(partitioned, random):
     damage = random.choice([bytes] * 3 + [lambda block: damaged_bytes(random, block)])
     (graph.path / "variables/variables.index").write_bytes(index_file(table, damage))
     assert storage(graph).file_bytes
-    with suppress(InputError):
-        index = read_index(graph.path)
-        for name, array in read_weights(graph.path).items():
-            assert array.shape == index[name].shape
-            assert array.size <= index[name].bytes
+    return weights_are_read(graph.path)
 
 
-@fuzz(60)
+def weights_are_read(model):
+    # A sound index may still point beyond the data, so each of the two may refuse.
+    if not (is_read(model, read_index, model) and is_read(model, read_weights, model)):
+        return False
+    index = read_index(model)
+    for name, array in read_weights(model).items():
+        assert array.shape == index[name].shape
+        assert array.size <= index[name].bytes
+    return True
+
+
+def test_an_undamaged_index_is_read(partitioned):
+    graph, table = partitioned
+    (graph.path / "variables/variables.index").write_bytes(index_file(table, bytes))
+    assert weights_are_read(graph.path)
+    assert read_weights(graph.path)
+
+
+@fuzz_reader(60, least_read=0.4)
 def test_a_damaged_timeline(exports, tmp_path, capsys, random):
     trace = protos.RunMetadata.FromString((exports / "full.runmeta.pb").read_bytes())
     trace.ClearField("partition_graphs")
     damage_message(random, trace.step_stats, changes=30)
     data = trace.SerializeToString()
     (tmp_path / "t.pb").write_bytes(random.choice([data, data, damaged_bytes(random, data)]))
-    with suppress(InputError):
-        timeline(tmp_path / "t.pb")
-        events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
-        assert all(event["ts"] >= 0 <= event["dur"] for event in events if event["ph"] == "X")
+    return is_drawn(tmp_path / "t.pb")
+
+
+def is_drawn(path):
+    if not is_read(path, read_timeline, path):
+        return False
+    timeline(path)
+    events = json.loads(path.with_suffix(".json").read_text())["traceEvents"]
+    assert all(event["ts"] >= 0 <= event["dur"] for event in events if event["ph"] == "X")
+    return True
+
+
+def test_an_undamaged_timeline_is_read(exports, tmp_path):
+    assert is_drawn(shutil.copy(exports / "full.runmeta.pb", tmp_path / "t.pb"))

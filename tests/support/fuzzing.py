@@ -14,6 +14,8 @@ from contextlib import suppress
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from recqual.analysis.errors import InputError
+
 _TIMES = int(os.environ.get("RECQUAL_FUZZ", "0"))
 _HANG_CPU_S = 30  # a case takes milliseconds
 _RUNAWAY_KB = 1 << 20
@@ -116,3 +118,37 @@ def _other(random, value, texts):
     if isinstance(value, str):
         return random.choice(random.choice([TEXTS, texts, texts]))
     return damaged_bytes(random, value) if isinstance(value, bytes) else random.choice(INTEGERS)
+
+
+def is_read(path, read, *arguments, **named):
+    """Whether `read` takes the file. A refusal must name it."""
+    try:
+        read(*arguments, **named)
+    except InputError as refusal:
+        if str(path) not in str(refusal):
+            raise AssertionError(f"this refusal does not name {path}") from refusal
+        return False
+    return True
+
+
+def fuzz_reader(cases, least_read):
+    """As `fuzz`, for a test that returns whether its input was read. That share at least must be.
+
+    Else a reader that refuses everything would pass.
+    """
+
+    def decorate(test):
+        outcomes = []
+        each = fuzz(cases)(functools.wraps(test)(lambda **named: outcomes.append(test(**named))))
+
+        @functools.wraps(each)
+        def counted(**named):
+            outcomes.clear()
+            each(**named)
+            assert sum(outcomes) >= least_read * len(outcomes), (
+                f"only {sum(outcomes)} of {len(outcomes)} cases were read"
+            )
+
+        return counted
+
+    return decorate
