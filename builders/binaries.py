@@ -1,16 +1,29 @@
-"""The users' own server and client, built with their command if they are missing."""
+"""The users' own server and client: built if they are missing, and recorded with their files."""
 
-from collections.abc import Sequence
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
+from recqual.builders.run_inputs import describe_file
 from recqual.core.config.modes import Mode
 from recqual.core.config.tables import BinariesBuild
 from recqual.core.config.workspace import shown
-from recqual.core.errors import InputError, Unavailable
+from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
+from recqual.core.results.input_files import sha256
+from recqual.hosts.containers.mounts import outside
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch
+from recqual.hosts.steering import names_a_secret
+
+_DIGESTED_UP_TO = 256 << 20  # a larger file is known by its size and time, or by --hash
+# What a server writes changes in every run, and is no input.
+_WRITTEN_FLAG = re.compile(r"(\b|_)(logs?|out|output|pid|results?|trace|dump)[_-]?(file|path)?$")
+_WRITTEN_ENDINGS = (".log", ".pid", ".out")
 
 
 def prepare_binaries(host: Host, modes: Sequence[Mode]) -> None:
@@ -23,7 +36,56 @@ def prepare_binaries(host: Host, modes: Sequence[Mode]) -> None:
             _build(host, build, modes, missing)
 
 
-def local_file(host: Host, mode: Mode, program: str) -> Path | None:
+def record_command_files(host: Host, modes: Sequence[Mode]) -> None:
+    """Each mode's programs, and the files among their arguments."""
+    users: dict[Path, list[str]] = {}
+    secret = set()
+    for mode in modes:
+        # A mode that cannot be described cannot start either, and its checks then say why.
+        with contextlib.suppress(*EXPECTED_ERRORS):
+            for flag, path in _command_files(host, mode):
+                users.setdefault(path, []).append(mode.name)
+                if names_a_secret(f"{flag} {path.stem if flag else ''}"):
+                    secret.add(path)  # a short password can be guessed from its digest
+    for path, names in users.items():
+        with contextlib.suppress(OSError):
+            file = describe_file(host, None, "server", path)
+            file.modes = list(dict.fromkeys(names))
+            if path in secret:
+                file.sha256 = None
+            elif file.bytes <= _DIGESTED_UP_TO or file.sha256:
+                file.digest = file.sha256 or sha256(path)
+            host.record(file)
+
+
+def _command_files(host: Host, mode: Mode) -> Iterator[tuple[str, Path]]:
+    """Each with the flag that names it, if one does."""
+    if mode.address:
+        return
+    for program in _programs_of(host, mode):
+        if path := _local_file(host, mode, program):
+            yield "", path
+    for words in [*mode.server[1:], *mode.flags], (host.settings.client or [])[1:]:
+        for before, word in itertools.pairwise(["", *words]):
+            flag, _, value = word.partition("=")
+            if not value or os.path.isfile(word):
+                flag, value = before if re.fullmatch("-[^=]+", before) else "", word
+            is_written = _WRITTEN_FLAG.search(flag) or value.endswith(_WRITTEN_ENDINGS)
+            if not is_written and (path := _argument_file(host, mode, value)):
+                yield flag, path
+
+
+def _argument_file(host: Host, mode: Mode, word: str) -> Path | None:
+    """In a container, only a mounted file can be seen from here."""
+    path = Path(word).absolute() if mode.container is None else None
+    if mode.container and word.startswith("/"):
+        path = outside(host.container(mode.container).mounts, Path(word))
+    # /dev/stdout may lead to a file, and those in /proc and /sys have no lasting contents.
+    is_lasting = path and not re.match("/(proc|sys|dev(?!/shm))/", str(path))
+    return path if path and is_lasting and os.path.isfile(path) else None
+
+
+def _local_file(host: Host, mode: Mode, program: str) -> Path | None:
     """The file that `program` stands for. None if it is missing, or part of an image."""
     found = host.find_program(mode.container, program)
     if found is None or mode.container is None:
@@ -36,7 +98,7 @@ def local_file(host: Host, mode: Mode, program: str) -> Path | None:
     return path if is_mounted and path.is_file() else None
 
 
-def programs_of(host: Host, mode: Mode) -> list[str]:
+def _programs_of(host: Host, mode: Mode) -> list[str]:
     commands = () if mode.address else (mode.server, host.settings.client)
     return [command[0] for command in commands if command]
 
@@ -46,7 +108,7 @@ def _missing(host: Host, modes: Sequence[Mode]) -> list[str]:
     for mode in modes:
         try:
             missing += [
-                p for p in programs_of(host, mode) if not host.find_program(mode.container, p)
+                p for p in _programs_of(host, mode) if not host.find_program(mode.container, p)
             ]
         except Unavailable:
             continue  # its checks are skipped

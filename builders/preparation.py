@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
-from recqual.builders.binaries import local_file, prepare_binaries, programs_of
+from recqual.builders.binaries import prepare_binaries, record_command_files
 from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.model import Build
@@ -146,11 +146,10 @@ class Preparation:
     def record_modes(self, modes: Sequence[Mode]) -> None:
         """Receipts for each mode's programs or interpreter."""
         host, described = self._host, set()
+        record_command_files(host, modes)
         for mode in modes:
             # A mode that cannot be described cannot start either, and its checks then say why.
             with contextlib.suppress(*EXPECTED_ERRORS):
-                files = (local_file(host, mode, each) for each in programs_of(host, mode))
-                record_files(host, None, "server", list(filter(None, files)))
                 if not mode.server and (mode.python, mode.container) not in described:
                     described.add((mode.python, mode.container))
                     host.record(describe_interpreter(host, mode.python, mode.env, mode.container))

@@ -43,22 +43,23 @@ def record_supplied(host: Host, family: Family, role: Role, files: list[Path]) -
 
 
 def record_files(host: Host, model: str | None, role: Role, paths: list[Path]) -> list[InputFile]:
-    recorded = []
-    for path in paths:
-        status = path.stat()
-        recorded.append(
-            InputFile(
-                host=host.name,
-                model=model,
-                role=role,
-                path=host.evidence(path),
-                bytes=status.st_size,
-                modified_ns=status.st_mtime_ns,
-                sha256=sha256(path) if host.settings.hash and role != "family" else None,
-            )
-        )
-        host.record(recorded[-1])
+    recorded = [describe_file(host, model, role, path) for path in paths]
+    for each in recorded:
+        host.record(each)
     return recorded
+
+
+def describe_file(host: Host, model: str | None, role: Role, path: Path) -> InputFile:
+    status = path.stat()
+    return InputFile(
+        host=host.name,
+        model=model,
+        role=role,
+        path=host.evidence(path),
+        bytes=status.st_size,
+        modified_ns=status.st_mtime_ns,
+        sha256=sha256(path) if host.settings.hash and role != "family" else None,
+    )
 
 
 def model_files(saved_model: Path) -> list[Path]:

@@ -10,6 +10,7 @@ import psutil
 from recqual.core.config.values import cpu_list
 from recqual.core.results.entries import Machine
 from recqual.hosts.cgroups import cfs_quotas, quota_cores
+from recqual.hosts.steering import steering_variables
 
 # An Arm kernel gives numbers where x86 gives a name.
 _ARM_CORES = {
@@ -35,6 +36,7 @@ def describe_machine(host: str) -> Machine:
         cpuset=cpu_list(os.sched_getaffinity(0)),
         cfs_quota_cores=min(cfs_quotas(os.getpid()).values(), default=None),
         load_average=os.getloadavg()[0],
+        environment=steering_variables(),
     )
 
 

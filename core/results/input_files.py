@@ -26,8 +26,9 @@ def changes(inputs: Iterable[InputFile], run_folder: Path) -> list[str]:
             remarks.append(f"{shown(path)} is gone")
         elif (now := path.stat()).st_size != recorded.bytes:
             remarks.append(f"{shown(path)} has {now.st_size:,} bytes, not {recorded.bytes:,}")
-        elif now.st_mtime_ns != recorded.modified_ns and (
-            recorded.sha256 is None or sha256(path) != recorded.sha256
-        ):
+        elif (
+            now.st_mtime_ns != recorded.modified_ns
+            and (recorded.sha256 is None or sha256(path) != recorded.sha256)
+        ) or (recorded.digest and sha256(path) != recorded.digest):
             remarks.append(f"{shown(path)} was modified")
     return remarks

@@ -9,7 +9,7 @@ from recqual.core.config.modes import BUILT_IN
 from recqual.core.config.settings import Configuration, configure
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
-from recqual.core.results.entries import Check, InputFile
+from recqual.core.results.entries import Check, InputFile, Machine
 from recqual.core.results.input_files import changes
 from recqual.core.results.outcomes import never_ran
 from recqual.core.results.record import Record
@@ -71,6 +71,25 @@ def changed_settings(record: Record, configuration: Configuration) -> list[str]:
             if declared.get(key) != now_declared.get(key)
         ]
     return remarks
+
+
+def changed_variables(
+    record: Record, configuration: Configuration, now: Mapping[str, str]
+) -> list[str]:
+    """Of the inherited ones. One that every mode sets itself steers none of them."""
+    modes = declared_modes(configuration).values()
+    return [
+        f"${name} is {_set_to(now.get(name))}, not {_set_to(before.get(name))}"
+        for before in (each.environment for each in record.all(Machine))
+        if before is not None
+        for name in sorted({*before, *now})
+        if before.get(name) != now.get(name)
+        and not (modes and all(name in mode.get("env", {}) for mode in modes))
+    ]
+
+
+def _set_to(value: str | None) -> str:
+    return "unset" if value is None else value or "empty"
 
 
 def refuse_if(remarks: list[str], record: Record) -> None:

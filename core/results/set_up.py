@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from recqual.core.config.tables import short_id
 from recqual.core.results.entries import (
@@ -19,6 +20,7 @@ from recqual.core.results.entries import (
 from recqual.core.results.record import Record
 
 _PACKAGE = "package "
+_THREADS = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")  # a mode's `threads` sets these
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,28 @@ class Difference:
 
 def set_up_of(record: Record, host: str) -> SetUp:
     modes = [each for each in record.all(ModeUsed) if each.host == host]
+    inherited = next((each.environment for each in record.all(Machine) if each.host == host), None)
     return SetUp(
         machine=_stated(_run_facts(record, host)),
         modes={each.mode: _stated(_mode_facts(record, each)) for each in modes},
+        surroundings=None
+        if inherited is None
+        else {each.mode: _surroundings(record, each, inherited) for each in modes},
     )
 
 
 def differences(before: SetUp, after: SetUp, modes: Iterable[tuple[str, str]]) -> list[Difference]:
     """Of the machine, then of each pair of modes. One that all pairs share is said once."""
+
+    def facts_of(set_up: SetUp, mode: str) -> dict[str, str]:
+        # What only one of the runs recorded is not known to differ.
+        more = before.surroundings and after.surroundings and set_up.surroundings
+        return set_up.modes[mode] | (more or {}).get(mode, {})
+
     by_mode = {
-        " → ".join(dict.fromkeys(pair)): _differing(before.modes[pair[0]], after.modes[pair[1]])
+        " → ".join(dict.fromkeys(pair)): _differing(
+            facts_of(before, pair[0]), facts_of(after, pair[1])
+        )
         for pair in modes
         if pair[0] in before.modes and pair[1] in after.modes
     }
@@ -128,3 +142,21 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
             if is_there and python.python == mode.runtime.python:
                 yield "TensorFlow's build", python.tensorflow_build
                 yield from ((_PACKAGE + name, v) for name, v in sorted(python.packages.items()))
+
+
+def _surroundings(record: Record, mode: ModeUsed, inherited: Mapping[str, str]) -> dict[str, str]:
+    """The inherited variables that reach its server, and the files that its commands name."""
+    facts = {}
+    if not mode.container and mode.server != "endpoint":
+        windows = [w for w in record.all(Measurement) if (w.host, w.mode) == (mode.host, mode.mode)]
+        has_threads = windows and all(w.threads for w in windows)
+        own = {*mode.env, *(_THREADS if has_threads else ())}
+        facts = {f"${name}": value for name, value in inherited.items() if name not in own}
+    files: dict[str, list[str]] = {}
+    for file in record.all(InputFile):
+        if file.host == mode.host and mode.mode in file.modes:
+            digest = f", SHA-256 {file.digest[:12]}" if file.digest else ""
+            # By name alone: another checkout or host has the same file in another folder.
+            name = f"file {PurePath(file.path).name}"
+            files.setdefault(name, []).append(f"{file.bytes:,} bytes{digest}")
+    return facts | {name: "; ".join(each) for name, each in files.items()}

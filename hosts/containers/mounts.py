@@ -30,6 +30,14 @@ def translate(mounts: Sequence[Mount], path: Path) -> str | None:
     return max(found)[2] if found else None
 
 
+def outside(mounts: Sequence[Mount], inside: Path) -> Path | None:
+    """The path of this machine that `inside` stands for. None if it is part of the image."""
+    if not any(inside.is_relative_to(mount.target) for mount in mounts):
+        return None
+    mount = _mount_at(mounts, inside)
+    return Path(mount.source, inside.relative_to(mount.target)) if mount.source else None
+
+
 def _mount_at(mounts: Sequence[Mount], inside: Path) -> Mount:
     above = (mount for mount in mounts if inside.is_relative_to(mount.target))
     return max(above, key=lambda mount: len(Path(mount.target).parts))

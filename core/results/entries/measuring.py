@@ -224,6 +224,8 @@ class SetUp(Data):
 
     machine: dict[str, str] = {}
     modes: dict[str, dict[str, str]] = {}
+    # More of each mode: inherited variables, and files. None: the run did not record them.
+    surroundings: dict[str, dict[str, str]] | None = None
 
 
 class BaselineUsed(Entry):

@@ -20,6 +20,8 @@ class Machine(Entry):
     cpuset: str | None = None  # the CPUs that the run may use
     cfs_quota_cores: float | None = None
     load_average: float | None = None  # over the minute before the run
+    # The inherited variables that steer a server. None: the run did not record them.
+    environment: dict[str, str] | None = None
 
 
 class Interpreter(Entry):
@@ -48,6 +50,9 @@ class InputFile(Entry):
     bytes: int
     modified_ns: int
     sha256: str | None = None  # with --hash
+    # Of a file that a server's or client's command names: whose command, and its bytes' digest.
+    modes: list[str] = []
+    digest: str | None = None
 
 
 class Runtime(Data):
