@@ -1,16 +1,22 @@
 """Finding the files of a data folder, and turning one into a record."""
 
+import dataclasses
+import functools
 import os
+import tempfile
 from pathlib import Path
 
 from recqual.analysis.records import RecordError, parse_record
 from recqual.analysis.tsv_text import MAX_LINE_BYTES
 from recqual.core.config.benchmark import Benchmark
-from recqual.core.config.benchmark_file import FILE, blamed
+from recqual.core.config.benchmark_file import FILE, blamed, defines
+from recqual.core.config.family import Family
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
+from recqual.worker.features import Feature
 
 _MOST_RECORD_BYTES = MAX_LINE_BYTES - 64  # its line has an id and a label too
+_FILES = 8
 
 
 def find_files(benchmark: Benchmark, folder: Path) -> tuple[list[str], list[str]]:
@@ -84,3 +90,27 @@ def generate_files(benchmark: Benchmark, folder: Path, count: int, seed: int) ->
     with blamed(benchmark.family, "generate"):
         benchmark.generate(folder, count, seed)
         return find_files(benchmark, folder)[0]
+
+
+@functools.cache
+def sound_features(family: Family) -> list[Feature]:
+    """The features. The vocabulary of a `bytes` one comes from files that the family generates."""
+    benchmark = family.benchmark
+    found: dict[str, list[str]] = {f.key: [] for f in family.features if f.type == "bytes"}
+    if not (found and benchmark and defines(benchmark, "generate")):
+        return family.features
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in generate_files(benchmark, Path(scratch), _FILES, family.declaration.seed):
+            record = request_of(
+                benchmark, Path(scratch, name).read_bytes(), f"the generated {name}"
+            )
+            for field in record.decode(errors="replace").split(";"):
+                key, _, values = field.partition("=")
+                if key in found and values:
+                    found[key] += values.split(",")
+    return [
+        dataclasses.replace(each, vocabulary=tuple(found[each.key]))
+        if found.get(each.key)
+        else each
+        for each in family.features
+    ]

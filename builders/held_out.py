@@ -6,7 +6,7 @@ from pathlib import Path
 from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
 from recqual.analysis.tsv import Records
 from recqual.builders.run_inputs import inputs_folder, record_files
-from recqual.builders.supplied_records import check_supplied_records
+from recqual.builders.used_records import check_supplied_records
 from recqual.core.config.declaration import Training
 from recqual.core.config.family import Family
 from recqual.core.files import replacing

@@ -13,7 +13,6 @@ from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.model import Build
 from recqual.builders.run_inputs import hold, inputs_folder, model_files, record_files
-from recqual.builders.supplied_records import check_supplied_records
 from recqual.builders.used_model import (
     UsedModel,
     built_variant,
@@ -21,7 +20,7 @@ from recqual.builders.used_model import (
     original_model,
     own_variant,
 )
-from recqual.builders.used_records import prepare_records
+from recqual.builders.used_records import check_supplied_records, prepare_records
 from recqual.builders.variants import build_variants
 from recqual.core.config.family import Family
 from recqual.core.config.modes import Mode

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from recqual.analysis.records import count_values
+from recqual.analysis.records import check_records, count_values
+from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
 from recqual.builders.cache import version_of
 from recqual.builders.data import build_tsv, work_of
@@ -14,6 +15,7 @@ from recqual.core.config.benchmark_file import defines
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
 from recqual.core.config.family import Family
 from recqual.core.config.selected_families import capped_batches
+from recqual.core.errors import InputError
 from recqual.core.results.entries import DataUsed, Shown
 from recqual.hosts.host import Host
 
@@ -84,3 +86,20 @@ def _show(
         host.record(
             Shown(host=host.name, model=family.name, case=case, entries=rows, exhibits=shown)
         )
+
+
+def check_supplied_records(host: Host, family: Family, records: Records) -> None:
+    """Refuse what the family's own model would. A model that was brought may take more.
+
+    The model's own refusal could name no line.
+    """
+    doubts = []
+    if family.is_declared and (found := check_records(records, family.features)).bad_rows:
+        count = f"{found.bad_rows:,} of {found.rows:,} records do not fit {family.name}"
+        doubts.append(f"{found.problems[0]} ({count})")
+        if not (host.settings.saved_model or host.settings.endpoint):
+            raise InputError("\n".join([*doubts, *found.problems[1:]]))
+    for doubt in doubts or spreadsheet_marks(
+        records, family.features if family.is_declared else ()
+    ):
+        host.note(f"{doubt}.", family.name)

@@ -37,8 +37,8 @@ def twin(
     """Write a family that keeps a graph's live computation. It overwrites nothing."""
     from recqual.analysis.graph.ops import is_stock
     from recqual.builders.twin import make_twin
+    from recqual.builders.twin.making import try_out
     from recqual.builders.twin.refusal import some
-    from recqual.builders.twin.trial import try_out
 
     check_family_name(name)
     mapping = dict(map(_pair, mappings or []))

@@ -2,6 +2,8 @@
 
 import os
 import re
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,6 @@ from google.protobuf.message import DecodeError
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
-from recqual.analysis.graph.text_fields import check_field_names
 from recqual.analysis.text import decode
 
 _MAX_BYTES = 2 << 30  # protobuf's own limit
@@ -22,6 +23,10 @@ _TEXT_FORMATS = {
     **dict.fromkeys(["node", "library", "versions"], protos.GraphDef),
     **dict.fromkeys(["meta_info_def", "graph_def"], protos.MetaGraphDef),
 }
+_TOKEN = re.compile(
+    r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*+|(\w++)(?:\s*+(?=[:{<])|())|([{}<>])"""
+)
+_LATER_FIELD = re.compile(r"experimental_\w+|(?:float|int|uint)\d+\w*_val")
 
 
 def find_saved_model(folder: str | os.PathLike[str]) -> Path:
@@ -100,3 +105,29 @@ def _readings(data: bytes, file: Path) -> list[Any]:
         except DecodeError:
             continue
     return readings
+
+
+def check_field_names(text: str, descriptor: Any) -> None:
+    """Raises ValueError for an unknown field whose name is nearly that of a known one.
+
+    A field of a later TensorFlow is skipped. But so would `inputs:` be, and an edge with it.
+    """
+    within, opens = [descriptor], None
+    for token in _TOKEN.finditer(text):
+        name, is_value, bracket = token[1], token[2] is not None, token[3]
+        if bracket in ("{", "<"):
+            within.append(opens)
+        elif bracket and len(within) > 1:
+            opens = within.pop()  # the next of a list is of the same type
+        elif name and not is_value:
+            field = within[-1].fields_by_name.get(name) if within[-1] else None
+            opens = field.message_type if field else None
+            if within[-1] and not field and (meant := _meant(name[:100], within[-1])):
+                line = text.count("\n", 0, token.start()) + 1
+                raise ValueError(f"line {line} has the field `{name}`: did you mean `{meant}`?")
+
+
+@cache
+def _meant(name: str, descriptor: Any) -> str | None:
+    known = [] if _LATER_FIELD.fullmatch(name) else list(descriptor.fields_by_name)
+    return next(iter(get_close_matches(name.lower(), known, n=1, cutoff=0.75)), None)

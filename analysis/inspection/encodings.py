@@ -6,12 +6,13 @@ from recqual.analysis.graph import Graph, Node, Table
 from recqual.analysis.graph.ops import is_stock
 from recqual.analysis.graph.state import identity
 from recqual.analysis.inspection.fields import as_text
-from recqual.analysis.inspection.id_ranges import id_ranges
 
 _FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
 _REMAINDERS = ("FloorMod", "Mod", "TruncateMod")
 _SPLITS = ("StringSplit", "StringSplitV2")
 _TELLING = {"OneHot", "Bucketize", *_REMAINDERS, *_SPLITS}
+_KEEP_VALUES = {"Cast", "Reshape", "ExpandDims", "Squeeze", "Transpose", "Unique"}
+_GATHERS = {"Gather", "GatherV2", "ResourceGather"}
 
 
 @dataclass(frozen=True)
@@ -100,3 +101,35 @@ def _hash_buckets(node: Node) -> int | None:
     names = ["num_buckets"] if is_stock(node.op) else sorted(node.proto.attr)
     sizes = (node.attr(name) for name in names if "bucket" in name)
     return next((size for size in sizes if type(size) is int and size > 0), None)
+
+
+def id_ranges(graph: Graph, uses: list[Node]) -> dict[Table, int]:
+    """For each table that `uses` index with `id + offset` or `id // divisor`, the ids that fit."""
+    ranges: dict[Table, int] = {}
+    used = set(uses)
+    for node in uses:
+        if node.op in _GATHERS or node.op.startswith("SparseSegment"):
+            for table in graph.lookups.get(node, ()):
+                count = _ids_that_fit(graph, node, table.rows, used)
+                if table.parts == 1 and count > 0 and count != table.rows:
+                    ranges[table] = min(count, ranges.get(table, count))
+    return ranges
+
+
+def _ids_that_fit(graph: Graph, lookup: Node, count: int, uses: set[Node]) -> int:
+    """Undo each step from the lookup back to the input. 0 if one cannot be undone."""
+    flow = graph.flow
+    node = flow.source(lookup, 1)
+    passed = set()
+    while node is not None and node in uses and node not in passed:
+        passed.add(node)
+        first, second = flow.integers(node, 0), flow.integers(node, 1)
+        position = 0
+        if node.op in ("Add", "AddV2") and (offsets := second or first) and min(offsets) >= 0:
+            count, position = count - max(offsets), 0 if second else 1
+        elif node.op in ("FloorDiv", "Div", "TruncateDiv") and second and min(second) > 0:
+            count *= min(second)
+        elif node.op not in _KEEP_VALUES:
+            return 0
+        node = flow.source(node, position)
+    return count

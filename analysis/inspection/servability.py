@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from recqual.analysis.graph import Graph
 from recqual.analysis.graph.nodes import node_name
-from recqual.analysis.inspection.custom import custom_ops
+from recqual.analysis.graph.ops import is_stock
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.storage import Storage
 
@@ -65,3 +65,12 @@ def _in_the_inputs(graph: Graph, features: list[FoundFeature]) -> Iterator[str]:
 def _some(names: Sequence[str], most: int = 4) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def custom_ops(graph: Graph, *, dead_too: bool = False) -> dict[str, list[str]]:
+    """The names of the live nodes of each op that stock TensorFlow lacks."""
+    found: dict[str, list[str]] = {}
+    for node in graph.nodes.values() if dead_too else graph.live():
+        if not is_stock(node.op) and node.op not in graph.functions:
+            found.setdefault(node.op, []).append(node.name)
+    return dict(sorted(found.items()))

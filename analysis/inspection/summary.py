@@ -7,9 +7,8 @@ from typing import Any
 
 from recqual.analysis.graph import Graph, Layer, TensorInfo
 from recqual.analysis.inspection.boundaries import Boundary, boundaries
-from recqual.analysis.inspection.custom import custom_ops
 from recqual.analysis.inspection.features import FoundFeature, find_features
-from recqual.analysis.inspection.servability import obstacles
+from recqual.analysis.inspection.servability import custom_ops, obstacles
 from recqual.analysis.protos import dtype_bytes
 from recqual.analysis.storage import storage
 

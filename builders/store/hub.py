@@ -2,22 +2,26 @@
 
 import contextlib
 import ipaddress
+import json
 import logging
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 import httpx2
 import huggingface_hub as hub
 from huggingface_hub import constants, file_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
+from pydantic import SecretStr
 
 from recqual.builders.store.base import Checksum, Outgoing, StoreError
-from recqual.builders.store.credentials import find_token
 from recqual.core.config.secrets import TOKEN_VARIABLE
+from recqual.core.errors import InputError
 from recqual.hosts.host import progress
 
 Answer = TypeVar("Answer")
@@ -187,3 +191,26 @@ def _pause_for(cause: httpx2.HTTPError | None, pauses: list[float]) -> float | N
     asked = response.headers.get("Retry-After", "")
     pause_s = max(pauses.pop(0), float(asked) if asked.isdecimal() else 0)
     return pause_s if pause_s <= _LONGEST_PAUSE_S else None
+
+
+def find_token() -> tuple[SecretStr | None, str]:
+    """The token, and its source in words. The login state is only read."""
+    token, source = os.environ.get(TOKEN_VARIABLE, "").strip(), TOKEN_VARIABLE
+    if not token:
+        login = Path.home() / ".atomgit" / "config.json"
+        token, source = _logged_in(login), str(login)
+    # An HTTP library would quote such a header in its error.
+    if not (token.isascii() and token.isprintable()) or " " in token:
+        raise InputError(f"{source}: the token has a character that no token has. Copy it again.")
+    return SecretStr(token) if token else None, source
+
+
+def _logged_in(login: Path) -> str:
+    try:
+        return str(json.loads(login.read_bytes()).get("token") or "").strip()
+    except FileNotFoundError:
+        return ""
+    except (OSError, ValueError, AttributeError):
+        raise InputError(
+            f"{login} cannot be read. Run `atomgit login` again, or set {TOKEN_VARIABLE}."
+        ) from None

@@ -1,11 +1,17 @@
-"""From a reference graph to the files of its twin."""
+"""From a reference graph to the files of its twin, which are tried out before they are written."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from recqual.analysis.graph import TensorInfo, read_graph
+from recqual.builders.model import build_job
 from recqual.builders.twin.draft import Draft, Trial, Twin
 from recqual.builders.twin.refusal import refusal, some
+from recqual.core.config.declaration import Declaration
+from recqual.core.config.modes import REPEATABLE
+from recqual.hosts import staging
+from recqual.hosts.host import Host, progress
 
 _OUTPUTS_REMEDY = "Name the scores with --outputs"
 
@@ -36,3 +42,17 @@ def make_twin(
 
 def _may_score(info: TensorInfo) -> bool:
     return not info.components and ("float" in info.dtype or info.dtype == "unknown")
+
+
+def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) -> dict[str, Any]:
+    progress.info("Trying the twin out under TensorFlow, to learn what the graph leaves open")
+    folder = staging.stage(host.workspace, "twin", files)
+    return host.run_job(
+        "trial",
+        build_job(declaration) | {"family": folder},
+        purpose="the trial of the twin",
+        folder=host.new_folder("twin"),
+        python=host.settings.build_python,
+        env=REPEATABLE,
+        container=host.settings.build_container,
+    )

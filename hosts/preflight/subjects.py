@@ -11,10 +11,10 @@ from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
 from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
-from recqual.hosts.preflight import cpus, noise
+from recqual.hosts.preflight import cpus
 from recqual.hosts.preflight.containers import container_items
-from recqual.hosts.preflight.disk import free_disk
 from recqual.hosts.preflight.items import not_checked, ready, refused
+from recqual.hosts.preflight.machine import free_disk, governor, sample_load
 from recqual.hosts.preflight.programs import Interpreters, binary, build_command
 
 # Gives a mode once for each of its instances.
@@ -29,8 +29,8 @@ class Preflight:
 
     def machine(self) -> Iterator[Item]:
         host, workspace = self._host, self._host.workspace
-        yield from noise.sample_load()
-        yield noise.governor(describe_machine(host.name).governor)
+        yield from sample_load()
+        yield governor(describe_machine(host.name).governor)
         yield from free_disk(
             {"builds": workspace.modelzoo, "scratch files": workspace.tmp, "the run": host.folder}
         )

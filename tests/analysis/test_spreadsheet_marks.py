@@ -7,7 +7,7 @@ from support.workspace import REPOSITORY
 from recqual.analysis.errors import InputError
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
-from recqual.builders.supplied_records import check_supplied_records
+from recqual.builders.used_records import check_supplied_records
 from recqual.core.config.family import load_family
 from recqual.serving.client.main import main
 from recqual.worker.features import Feature

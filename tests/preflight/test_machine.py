@@ -7,8 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from recqual.hosts.preflight.disk import free_disk
-from recqual.hosts.preflight.noise import governor, judge_load
+from recqual.hosts.preflight.machine import free_disk, governor, judge_load
 
 ZERO = "cpu 9 9 9 9 9 9 9 9 9 9\ncpu0 0 0 0 0 0 0 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0 0 0\nintr 5"
 

@@ -1,17 +1,22 @@
-"""What would disturb a measurement: other work, a hypervisor, a clock that changes."""
+"""Whether the machine is fit to measure on: other work, a clock that changes, and free disk."""
 
 import os
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recqual.core.results.entries.run import ReadinessItem as Item
-from recqual.hosts.preflight.items import not_checked, ready, warning
+from recqual.hosts.preflight.items import blocked, not_checked, ready, warning
 
 _SAMPLE_S = 1.0
 _BUSY_CORES, _BUSY_SHARE = 0.25, 0.02  # noisy above both
 _STOLEN_SHARE = 0.02
 _IDLE, _IO_WAIT, _STEAL = 3, 4, 7  # columns of /proc/stat
+_GIB = 1 << 30
+# A packaged family's build and its checkpoint take a few hundred MiB. Users' TSVs reach 2 GiB.
+_LEAST_BYTES = _GIB // 2
+_AMPLE_BYTES = 5 * _GIB
 
 
 def sample_load() -> Iterator[Item]:
@@ -57,3 +62,26 @@ def _ticks(stat: str, cpus: set[int]) -> list[int]:
     names = {f"cpu{cpu}" for cpu in cpus}
     rows = [words[1:] for words in map(str.split, stat.splitlines()) if words and words[0] in names]
     return [sum(int(row[column]) for row in rows) for column in range(_STEAL + 1)]
+
+
+def free_disk(folders: Mapping[str, Path]) -> Iterator[Item]:
+    """An item for each file system that these folders, by purpose, lie on or will."""
+    by_device: dict[int, dict[str, Path]] = {}
+    for purpose, folder in folders.items():
+        existing = next(each for each in (folder, *folder.parents) if each.exists())
+        if existing.is_dir() and os.access(existing, os.W_OK):
+            by_device.setdefault(existing.stat().st_dev, {})[purpose] = existing
+        else:
+            found = f"{existing}, for {purpose}, is no folder that you can write to."
+            yield blocked("free disk", found, "Make it one, or move the workspace.")
+    for sharing in by_device.values():
+        folder = next(iter(sharing.values()))
+        free = shutil.disk_usage(folder).free
+        found = f"{free / _GIB:,.1f} GiB for {', '.join(sharing)}"
+        remedy = f"Make room on the disk of {folder}, or move the workspace or `--run-dir`."
+        if free < _LEAST_BYTES:
+            yield blocked("free disk", f"Only {found}.", remedy)
+        elif free < _AMPLE_BYTES:
+            yield warning("free disk", f"Only {found}: too little for a large model.", remedy)
+        else:
+            yield ready("free disk", found)
