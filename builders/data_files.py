@@ -16,7 +16,7 @@ from recqual.core.errors import InputError
 from recqual.worker.features import Feature
 
 _MOST_RECORD_BYTES = MAX_LINE_BYTES - 64  # its line has an id and a label too
-_FILES = 8
+_SAMPLE_FILES = 8
 
 
 def find_files(benchmark: Benchmark, folder: Path) -> tuple[list[str], list[str]]:
@@ -100,7 +100,9 @@ def sound_features(family: Family) -> list[Feature]:
     if not (found and benchmark and defines(benchmark, "generate")):
         return family.features
     with tempfile.TemporaryDirectory() as scratch:
-        for name in generate_files(benchmark, Path(scratch), _FILES, family.declaration.seed):
+        for name in generate_files(
+            benchmark, Path(scratch), _SAMPLE_FILES, family.declaration.seed
+        ):
             record = request_of(
                 benchmark, Path(scratch, name).read_bytes(), f"the generated {name}"
             )

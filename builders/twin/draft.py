@@ -235,11 +235,13 @@ def _short_name(path: Path) -> str:
 
 
 def replace_bias_adds(graph_def: Any) -> int:
-    """Change `graph_def` in place, and count the nodes."""
-    count = len(_replace(graph_def.node))
+    """Make each BiasAdd an AddV2, as production graphs have, in place. It counts the nodes."""
+    count = len(_replace_bias_adds_in(graph_def.node))
     for function in graph_def.library.function:
         # In a function's body, a tensor is named after its op's output.
-        renamed = {f"{name}:output:0": f"{name}:z:0" for name in _replace(function.node_def)}
+        renamed = {
+            f"{name}:output:0": f"{name}:z:0" for name in _replace_bias_adds_in(function.node_def)
+        }
         for node in function.node_def:
             node.input[:] = [renamed.get(tensor, tensor) for tensor in node.input]
         function.ret.update({key: renamed.get(each, each) for key, each in function.ret.items()})
@@ -247,7 +249,7 @@ def replace_bias_adds(graph_def: Any) -> int:
     return count
 
 
-def _replace(nodes: Any) -> list[str]:
+def _replace_bias_adds_in(nodes: Any) -> list[str]:
     names = []
     for node in nodes:
         # With channels first, the bias does not lie along the last axis.
