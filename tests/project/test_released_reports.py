@@ -19,6 +19,11 @@ from recqual.reports.terminal.summary import summary
 RELEASED = STORED.parent / "released-reports"
 DOCUMENTED = {
     "recqual": "Benchmark DataEntry",
+    # These four are imported by the families that it wrote or shipped, which users copy.
+    "recqual.core.family": "Family",
+    "recqual.serving.predictor": "Predictor Refused",
+    "recqual.analysis.graph": "Graph",
+    "recqual.analysis.storage": "storage",
     "recqual.serving.client.blocking": "Connection",
     "recqual.serving.client.result": "LoadResult Outcome",
     "recqual.worker.model.parser": "Input",
