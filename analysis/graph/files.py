@@ -2,6 +2,8 @@
 
 import os
 import re
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +12,21 @@ from google.protobuf.message import DecodeError
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
-from recqual.analysis.graph.text_fields import check_field_names
+from recqual.analysis.text import decode
 
 _MAX_BYTES = 2 << 30  # protobuf's own limit
 MAX_TEXT_BYTES = 256 << 20  # text is parsed a hundred times as slowly
-_FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
+_FIRST_WORD = re.compile(r"(?:\s|#[^\n]*+)*+(\w++)\s*+[:{<]")
+_HEAD_BYTES = 4 << 20  # the first word is looked for in these
 _TEXT_FORMATS = {
-    **dict.fromkeys([b"saved_model_schema_version", b"meta_graphs"], protos.SavedModel),
-    **dict.fromkeys([b"node", b"library", b"versions"], protos.GraphDef),
-    **dict.fromkeys([b"meta_info_def", b"graph_def"], protos.MetaGraphDef),
+    **dict.fromkeys(["saved_model_schema_version", "meta_graphs"], protos.SavedModel),
+    **dict.fromkeys(["node", "library", "versions"], protos.GraphDef),
+    **dict.fromkeys(["meta_info_def", "graph_def"], protos.MetaGraphDef),
 }
+_TOKEN = re.compile(
+    r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*+|(\w++)(?:\s*+(?=[:{<])|())|([{}<>])"""
+)
+_LATER_FIELD = re.compile(r"experimental_\w+|(?:float|int|uint)\d+\w*_val")
 
 
 def find_saved_model(folder: str | os.PathLike[str]) -> Path:
@@ -76,7 +83,7 @@ def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
 
 def _readings(data: bytes, file: Path) -> list[Any]:
     """Each message that the bytes parse as. Binary protobuf does not name its type."""
-    word = _FIRST_WORD.match(data)
+    word = _FIRST_WORD.match(decode(data[:_HEAD_BYTES], errors="replace"))
     if word and word[1] in _TEXT_FORMATS:
         if len(data) > MAX_TEXT_BYTES:
             raise InputError(
@@ -84,7 +91,7 @@ def _readings(data: bytes, file: Path) -> list[Any]:
             )
         message = _TEXT_FORMATS[word[1]]()
         try:
-            text = data.decode("utf-8-sig")
+            text = decode(data)
             text_format.Parse(text, message, descriptor_pool=protos.POOL, allow_unknown_field=True)
             check_field_names(text, message.DESCRIPTOR)
         except (text_format.ParseError, ValueError, RecursionError) as error:
@@ -98,3 +105,29 @@ def _readings(data: bytes, file: Path) -> list[Any]:
         except DecodeError:
             continue
     return readings
+
+
+def check_field_names(text: str, descriptor: Any) -> None:
+    """Raises ValueError for an unknown field whose name is nearly that of a known one.
+
+    A field of a later TensorFlow is skipped. But so would `inputs:` be, and an edge with it.
+    """
+    within, opens = [descriptor], None
+    for token in _TOKEN.finditer(text):
+        name, is_value, bracket = token[1], token[2] is not None, token[3]
+        if bracket in ("{", "<"):
+            within.append(opens)
+        elif bracket and len(within) > 1:
+            opens = within.pop()  # the next of a list is of the same type
+        elif name and not is_value:
+            field = within[-1].fields_by_name.get(name) if within[-1] else None
+            opens = field.message_type if field else None
+            if within[-1] and not field and (meant := _meant(name[:100], within[-1])):
+                line = text.count("\n", 0, token.start()) + 1
+                raise ValueError(f"line {line} has the field `{name}`: did you mean `{meant}`?")
+
+
+@cache
+def _meant(name: str, descriptor: Any) -> str | None:
+    known = [] if _LATER_FIELD.fullmatch(name) else list(descriptor.fields_by_name)
+    return next(iter(get_close_matches(name.lower(), known, n=1, cutoff=0.75)), None)
