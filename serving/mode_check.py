@@ -28,6 +28,7 @@ from recqual.serving.tracing import timeline_of
 _FROZEN_RECORDS = 64
 _SINGLE_REQUESTS = 16
 _CALIBRATION_S = 3.0
+FULL_CPU_PCT = 80  # a saturated server that uses less was held back by something else
 # Saturation makes requests wait, which is no failure here.
 _BURST_TIMEOUT_MS = 30_000
 
@@ -96,6 +97,15 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
             if burst := _saturate(subject, servers):
                 saturation = _saturation(subject, *burst)
                 replies += reference.sampled_replies(burst[0])
+                # Another process may have had the CPUs for those few seconds.
+                is_short = saturation.get("saturation_cpu_pct", 100) < FULL_CPU_PCT
+                if (
+                    is_short
+                    and not subject.host.settings.qps
+                    and (burst := _saturate(subject, servers))
+                ):
+                    both = saturation, _saturation(subject, *burst)
+                    saturation = max(both, key=lambda each: each["saturation_qps"])
         log = servers[0].log()
 
     agreement = reference.compare(replies)

@@ -1,6 +1,7 @@
 """The measuring step: choose the loads, hand the modes to a schedule, and conclude."""
 
 import math
+import os
 from collections.abc import Sequence
 
 from recqual.analysis.capacity_search import typable
@@ -10,7 +11,7 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import Measurement
 from recqual.serving import estimates
 from recqual.serving.load.conclusions import baseline_of, baseline_side, conclude, gate_of
-from recqual.serving.mode_check import check_mode
+from recqual.serving.mode_check import FULL_CPU_PCT, check_mode
 from recqual.serving.reference import reference_of
 from recqual.serving.schedules.base import STEP, Offer
 from recqual.serving.schedules.rounds import Rounds, run_rounds
@@ -20,7 +21,6 @@ _SHARE_OF_SATURATION = 1 / 3
 _CURVE = (0.25, 0.375, 0.5)  # the shares at which one mode is measured when no load is given
 _REQUESTS = 480  # p99 has no upper limit with under 459
 _LEAST_WINDOW_S = 4
-_FULL_CPU_PCT = 80
 
 
 def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
@@ -100,14 +100,16 @@ def _loads(subject: Subject, modes: Sequence[Mode]) -> tuple[list[float], str]:
     reached = f"{typable(saturation):g} QPS" + (
         "" if cpu_pct is None else f", at {cpu_pct:.0f}% CPU"
     )
-    if cpu_pct is not None and cpu_pct < _FULL_CPU_PCT:
+    if cpu_pct is not None and cpu_pct < FULL_CPU_PCT:
         subject.note(
             f"{slowest.label} saturated at {reached}, so the load that was calibrated is low for "
             "this machine. Other processes, too few threads or the client held it back."
         )
     source, settings = f"{slowest.label}'s saturation ({reached})", configuration.settings
     if settings.slo_p99_ms or not estimates.is_first_look(settings, len(subject.modes)):
-        return [calibrated_qps(saturation)], f"a third of {source}"
+        return [
+            calibrated_qps(saturation, float(os.environ.get("XS", 1 / 3)))
+        ], f"a third of {source}"
     loads = [calibrated_qps(saturation, share) for share in _CURVE]
     # A slow server gets fewer loads, so that each still has its requests.
     while loads[2:] and sum(_REQUESTS / each for each in loads) > estimates.FIRST_LOOK_S:

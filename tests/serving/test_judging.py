@@ -20,6 +20,8 @@ from recqual.serving.load.conclusions import conclude
 from recqual.serving.load.measuring import calibrated_qps
 from recqual.serving.load.slo import judge_slo
 from recqual.serving.reference import differences
+from recqual.serving.schedules.base import Offer
+from recqual.serving.schedules.rounds import Rounds
 from recqual.serving.subject import Subject
 
 A, B = Mode(name="a", label="a"), Mode(name="b", label="b")
@@ -44,7 +46,7 @@ def result(latency_us, lateness_us=0.0, qps=100.0, client_cpu_s=0.0):
 
 
 def subject(folder, **options):
-    host = Host(configure(folder, options), folder, lambda _: None)
+    host = Host(configure(folder, {"repeat": 3, "margin": 5} | options), folder, lambda _: None)
     return Subject(host, SimpleNamespace(name="m", benchmark=None), "c", None, None)
 
 
@@ -95,7 +97,9 @@ def compare_modes(of, windows):
     for mode in (A, B):
         found = {"active": None, "evidence": "", "scores": "match", "remark": ""}
         of.host.record(ModeChecked(**of.key(mode), **found, saturation_qps=1))
-    conclude(of, [A, B], 100, {"a": None, "b": None})
+    conclude(
+        Rounds(of, [Offer(A, 100, 1), Offer(B, 100, 1)], []), [A, B], 100, {"a": None, "b": None}
+    )
     return {each.metric: each for each in of.recorded(Comparison)}
 
 
@@ -230,3 +234,24 @@ def test_a_metric_is_one_declaration(tmp_path, monkeypatch):
     found = compared(tmp_path, [0.80, 0.81, 0.82])["flow"]
     assert (found.verdict, round(found.ratio, 2)) == ("better", 1.23)
     assert Gate("better", 5).holds(found) is True
+
+
+@pytest.mark.parametrize(
+    ("ratio", "gate", "verdict", "gate_verdict"),
+    [
+        (1.02, None, "worse", None),
+        (1.005, None, "no_difference", None),
+        (0.98, "not_worse", "better", "passed"),
+        (1.02, "not_worse", "no_difference", "passed"),
+        (1.06, "not_worse", "worse", "failed"),
+        (0.995, "better", "better", "passed"),
+        (1.005, "better", "no_difference", "failed"),
+    ],
+)
+def test_one_percent_is_a_difference_and_no_verdict_contradicts_its_gate(
+    tmp_path, ratio, gate, verdict, gate_verdict
+):
+    found = compared(
+        tmp_path, [ratio, ratio * 1.0001, ratio * 1.0002], {"gate": gate, "margin": None}
+    )["cpu_per_record"]
+    assert (found.verdict, found.gate_verdict) == (verdict, gate_verdict)

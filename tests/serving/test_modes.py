@@ -55,7 +55,7 @@ def test_only_a_right_and_active_mode_gets_figures(workspace):
 def test_a_known_slowdown_is_found_in_alternating_fresh_processes(workspace):
     run = serve(
         workspace,
-        *("--qps=20", "--repeat=4", "--gate=not_worse", "-n2"),
+        *("--qps=20", "--repeat=4", "--schedule=windows", "--gate=not_worse", "-n2"),
         quick=RIGHT | {"cpu_ms_per_record": 2, "toml": 'cpus = "0"'},
         slow=RIGHT | {"cpu_ms_per_record": 10, "toml": 'cpus = "0"'},
     )

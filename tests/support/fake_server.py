@@ -49,6 +49,8 @@ class FakeFlags(ServerFlags):
     wrong_when_busy: bool = flag(False, "right unless requests overlap")
     echo_only: bool = flag(False, "reply as brpc's stock echo server does, with no model")
     slowdown: float = flag(0.0, "the share by which each request burns more than the first")
+    costly_every: int = flag(0, "each nth request burns as much more as n others")
+    crash_in_window: int = flag(-1, "as crash_after_requests, but only in a measured process")
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
 
@@ -83,6 +85,8 @@ class FakeModel:
             log.info("Compiled")
         self._open.append(number)
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
+        if flags.costly_every and number % flags.costly_every == 0:
+            burn_ms *= 1 + flags.costly_every
         burn_until = time.thread_time() + burn_ms / 1000
         while time.thread_time() < burn_until:
             zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
@@ -166,6 +170,8 @@ def main():
         sys.exit(f"ERROR: {error}")
     for line in flags.warnings(given):
         log.warning(line)
+    if flags.crash_in_window >= 0 and "attempt" in os.readlink("/proc/self/fd/2"):
+        flags = dataclasses.replace(flags, crash_after_requests=flags.crash_in_window)
     if flags.enable_tf_timeline:
         os.makedirs(flags.tf_timeline_dir, exist_ok=True)
     predictor = FakePredictor(flags, lambda: os._exit(CRASH_EXIT_CODE))

@@ -1,0 +1,165 @@
+"""Modes that take turns, against servers with a known cost."""
+
+import signal
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from support.modes import modes, own_wd_dcn
+from support.workspace import is_alive, wait_until
+
+from recqual.core.config.settings import Settings
+from recqual.serving.client.result import LoadResult
+from recqual.serving.schedules import choosing
+from recqual.serving.schedules.base import Offer
+from recqual.serving.schedules.interleaved import turn_s
+
+RIGHT = {"scores_from_g": True}
+QUICK = ["-m", "serving", "--warmup=0.1", "--timeout-ms=20000"]
+
+
+def costing(workspace, **flags_by_mode):
+    own_wd_dcn(workspace)
+    workspace.configure(modes(**{name: RIGHT | flags for name, flags in flags_by_mode.items()}))
+    return [*QUICK, f"--mode={','.join(flags_by_mode)}"]
+
+
+def primary(run):
+    return {each["candidate"]: each for each in run.report["comparisons"] if each["headline"]}
+
+
+def test_three_modes_take_the_same_requests_and_stop_once_the_answer_is_plain(workspace):
+    cost = {name: {"cpu_ms_per_record": ms} for name, ms in {"a": 2, "b": 4, "c": 0.5}.items()}
+    run = workspace.pytest(*costing(workspace, **cost), "--qps=20", "--batch=1-4", "--duration=1")
+    assert run.exit_code == 0, run.output
+    found = primary(run)
+    assert [found[name]["verdict"] for name in "bc"] == ["worse", "better"]
+    assert {(each["schedule"], each["stopped"]) for each in found.values()} == {
+        ("interleaved", "settled")
+    }
+    assert 1.5 < found["b"]["ratio"] < 2.05
+    looks = found["b"]["looks"]
+    assert (len(looks), looks[-1]["ratio"]["low"]) == (found["b"]["pairs"], found["b"]["low"])
+    assert looks[-1]["seconds"] == found["b"]["seconds"] < 300
+    assert "after 3 repeats" in run.output
+
+    windows = run.report["measurements"]
+    assert len({each["process"] for each in windows}) == len(windows)
+    first = [LoadResult.load(run.folder / w["requests_file"]) for w in windows if w["repeat"] == 1]
+    assert len({(tuple(r.due_s), tuple(r.batch_size), tuple(r.first_row)) for r in first}) == 1
+    assert min(each["turns"] for each in windows) > 1
+    assert {(w["total"], w["actual_qps"]) for w in windows} == {(20, 20)}
+
+
+def test_a_rare_cost_is_seen_in_a_closed_loop_on_instances(workspace):
+    selected = costing(
+        workspace, a={"cpu_ms_per_record": 1}, b={"cpu_ms_per_record": 1, "costly_every": 50}
+    )
+    run = workspace.pytest(
+        *selected, "--qps=0", "--batch=1", "--instances=2", "--repeat=3", "--duration=1"
+    )
+    found = primary(run)["b"]
+    assert (found["schedule"], found["stopped"], found["pairs"]) == ("interleaved", "repeats", 3)
+    assert 1.3 < found["ratio"] < 2.1, run.output  # every 50th request costs 51 ms, not 1
+
+
+def test_the_budget_ends_a_comparison_and_the_control_shows_the_noise(workspace):
+    selected = costing(workspace, a={}, b={})
+    run = workspace.pytest(
+        *selected, "--qps=20", "--batch=2", "--budget=3", "--precision=0.001", "--control"
+    )
+    assert run.exit_code == 0, run.output
+    found = primary(run)
+    assert {name: (c["stopped"], c["is_control"]) for name, c in found.items()} == {
+        "b": ("budget", False),
+        "a-control": ("budget", True),
+    }
+    assert "The noise floor at 20 QPS: a against itself is" in run.notes
+    assert "a and b are set up alike" in run.notes
+    assert "a and a-control" not in run.notes
+
+
+def test_a_server_that_dies_in_its_turn_fails_alone(workspace):
+    selected = costing(workspace, a={"delay_ms": 20}, b={"delay_ms": 20, "crash_in_window": 9})
+    run = workspace.pytest(*selected, "--qps=20", "--batch=2", "--duration=1")
+    (failed,) = run.checks("failed").values()
+    assert (failed["mode"], "exited with code 70" in failed["reason"]) == ("b", True)
+    assert [(w["mode"], w["total"], bool(w["failure"])) for w in run.report["measurements"]] == [
+        ("a", 20, False),
+        ("b", 20, True),
+    ]
+
+
+def test_a_load_near_saturation_gets_windows_and_says_why(workspace):
+    slow = {"delay_ms": 50, "thread_num": 1}
+    options = ["--qps=4,19", "--batch=2", "--duration=0.5", "--repeat=1"]
+    run = workspace.pytest(*costing(workspace, a=slow, b=slow), *options)
+    assert {p["target_qps"]: p["schedule"] for p in run.report["points"]} == {
+        4: "interleaved",
+        19: "windows",
+    }
+    assert "saturation, where a queue takes longer to form" in run.notes
+
+
+@pytest.mark.parametrize(
+    ("peak", "brpc", "why"), [(2**50, False, "GiB"), (1, True, "brpc_client"), (1, False, "")]
+)
+def test_so_do_servers_that_do_not_fit_and_a_client_that_cannot_take_turns(
+    monkeypatch, peak, brpc, why
+):
+    notes, checked = [], SimpleNamespace(peak_memory_bytes=peak, saturation_qps=100)
+    monkeypatch.setattr(choosing, "check_mode", lambda *_: checked)
+    host = SimpleNamespace(settings=Settings())
+    subject = SimpleNamespace(host=host, uses_brpc_client=brpc, note=notes.append)
+    assert choosing.schedule_for(subject, [Offer(None, 10, 1)] * 2) == (
+        "windows" if why else "interleaved"
+    )
+    assert [why in each for each in notes] == [True] * bool(why)
+
+
+def test_a_turn_grows_as_the_load_nears_saturation():
+    assert turn_s(10, 30) < turn_s(18, 30) < turn_s(24, 30)
+    assert turn_s(0.5, 30) * 0.5 >= 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_an_idle_server_is_paused_and_none_stays_so_after_a_signal(workspace, number):
+    selected = costing(workspace, a={}, b={})
+    process = workspace.start("pytest", *selected, "--qps=20", "--batch=2", "--duration=60")
+    wait_until(
+        lambda: (
+            process.poll() or len(list(workspace.root.glob("reports/**/qps-20/client.log"))) == 2
+        )
+    )
+    servers = [
+        p for p in psutil.Process(process.pid).children() if "fake_server" in str(p.cmdline())
+    ]
+    assert len(servers) == 2
+    wait_until(lambda: sum(each.status() == psutil.STATUS_STOPPED for each in servers) == 1)
+    process.send_signal(number)
+    workspace.finish(process)
+    wait_until(lambda: not any(map(is_alive, servers)), seconds=10)
+
+
+def test_capacities_get_a_ratio_with_an_interval(workspace):
+    pinned = {"toml": 'cpus = "0"'}
+    cost = {"a": {"cpu_ms_per_record": 10} | pinned, "b": {"cpu_ms_per_record": 5} | pinned}
+    options = ["-m", "capacity", "--cpu-target=30", "--batch=1", "--duration=1", "--repeat=3"]
+    run = workspace.pytest(*costing(workspace, **cost), *options)
+    found = primary(run)["b"]
+    assert (found["metric"], found["schedule"], found["verdict"]) == (
+        "capacity",
+        "interleaved",
+        "better",
+    )
+    assert 1.6 < found["ratio"] < 2.05
+    assert "capacity +" in run.output
+
+
+def test_a_first_run_has_a_curve_and_an_interval_for_each_figure(workspace):
+    run = workspace.pytest(*costing(workspace, only={"delay_ms": 10}), "--batch=1")
+    assert run.exit_code == 0, run.output
+    points = run.report["points"]
+    assert [(p["repeats"], p["retried"], p["total"] >= 459) for p in points] == [(3, 0, True)] * 3
+    assert all(p["intervals"][name]["high"] for p in points for name in ("mean", "cpu_per_record"))
+    assert "% CPU" in points[0]["load_source"]
