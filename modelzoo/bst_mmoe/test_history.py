@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from recqual.core.config.family import Family
-from recqual.serving.engines.worker import Predictor
+from recqual.core.family import Family
+from recqual.serving.predictor import Predictor
 
 _RECORDS = 40
 # The same steps summed in another order move a float32 score by a few times 6e-8.

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 
 
 def scores(

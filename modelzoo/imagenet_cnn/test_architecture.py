@@ -10,8 +10,8 @@ from PIL import Image
 
 from recqual.analysis.graph import Graph
 from recqual.analysis.storage import storage
-from recqual.core.config.family import Family
-from recqual.serving.engines.worker import Predictor, Refused
+from recqual.core.family import Family
+from recqual.serving.predictor import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 

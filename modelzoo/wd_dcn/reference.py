@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 
 
 def scores(
