@@ -5,10 +5,11 @@ from typing import TypeVar
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import outcomes
-from recqual.core.results.entries import Profiled, VariantCompared
+from recqual.core.results.entries import Check, Profiled, VariantCompared
 from recqual.core.results.entries.profile import Unserved
 from recqual.core.results.record import Record
 from recqual.reports import points, units
+from recqual.reports.document import Content, Text, small, warning, with_code
 
 Kind = TypeVar("Kind", Profiled, VariantCompared)
 
@@ -61,19 +62,16 @@ def _flaws(found: Unserved) -> set[str]:
 
 def _without_entry(record: Record) -> Iterator[tuple[str, set[str]]]:
     """Such as a variant that could not be built."""
-    seen = {(e.host, e.model, e.case, e.mode) for e in record.all(Profiled)}
-    variants = record.all(VariantCompared)
-    for check in outcomes.problems(outcomes.outcomes(record)):
-        test, _, parameters = check.id.removesuffix("]").partition("[")
-        key = (check.host, check.model, check.case, check.mode)
-        if test.endswith("::test_the_profile_counts") and key not in seen:
-            yield f"the profile of {parameters}", {"not measured"}
-        elif test.endswith("::test_the_variant_is_measured") and not any(
-            (each.host, each.model, each.case, each.mode) == key
-            and parameters.startswith(f"{each.model}-{each.case}-{each.variant}-{each.mode}")
-            for each in variants
-        ):
-            yield f"the variant {parameters}", {"not measured"}
+    seen: set[tuple[str | None, ...]] = set()
+    seen |= {(e.host, e.model, e.case, None, e.mode) for e in record.all(Profiled)}
+    seen |= {(e.host, e.model, e.case, e.variant, e.mode) for e in record.all(VariantCompared)}
+    for check in record.all(Check):
+        key = (check.host, check.model, check.case, check.variant, check.mode)
+        what = "the variant" if check.variant else "the profile of"
+        measures = check.mode and check.marker == ("compression" if check.variant else "profile")
+        if measures and check.verdict in outcomes.PROBLEMS and key not in seen:
+            seen.add(key)
+            yield f"{what} {'-'.join(filter(None, key[1:]))}", {"not measured"}
 
 
 def measured_modes(record: Record, host: str, model: str) -> dict[str, str]:
@@ -108,3 +106,13 @@ def about_labels(entries: Sequence[Unserved]) -> list[str]:
         if each.labels
     )
     return list(dict.fromkeys(said))
+
+
+def with_interval(found: Interval, written: Callable[[float | None], str]) -> Content:
+    return written(found.value), small(span(found, written))
+
+
+def without_figures(entries: Sequence[tuple[str, Unserved]]) -> list[Text]:
+    return [
+        warning(f"{name} has no figures: ", with_code(e.remark)) for name, e in entries if e.fault
+    ]

@@ -1,16 +1,11 @@
 """Each capacity search with its windows, and its answer in words for the page and the terminal."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rich.console import RenderableType
-from rich.text import Text
-
-from recqual.core.results import attempts, outcomes
+from recqual.core.results import attempts
 from recqual.core.results.entries import Capacity, Measurement, Served
 from recqual.core.results.record import Record
-from recqual.reports import points, units, wording
-from recqual.reports.terminal.text import MOST_LINES, colour_of, grid, more, text
+from recqual.reports import units, wording
 
 
 @dataclass(frozen=True)
@@ -21,7 +16,7 @@ class Searched:
 
     @property
     def label(self) -> str:
-        return points.label(self.served.mode, self.served.threads)
+        return self.served.label
 
     @property
     def verdict(self) -> str:
@@ -40,17 +35,9 @@ class Searched:
 
     @property
     def goal(self) -> str:
-        found = self.found
-        if found is None:
-            return ""
-        goals = {
-            "cpu": found.cpu_target_pct and f"{found.cpu_target_pct:g}% CPU",
-            "latency": found.slo_p99_ms and f"p99 ≤ {found.slo_p99_ms:g} ms",
-        }
-        goal = " and ".join(each for each in goals.values() if each)
-        if all(goals.values()) and found.limit:
-            goal += f", of which {goals[found.limit]} binds"
-        return goal
+        goals = goals_of(self.found) if self.found else {}
+        limit = self.found.limit if self.found and len(goals) > 1 else None
+        return " and ".join(goals.values()) + (f", of which {goals[limit]} binds" if limit else "")
 
     @property
     def details(self) -> list[str]:
@@ -92,24 +79,11 @@ def searches(record: Record) -> list[Searched]:
     ]
 
 
-def terminal_lines(record: Record) -> Iterator[RenderableType]:
-    every, heading = searches(record), None
-    several = len(outcomes.hosts(record)) > 1
-    for each in every[:MOST_LINES]:
-        batch = "".join(f", batch {window.batch}" for window in each.windows[:1])
-        about = f" {each.served.model}, {each.served.case}{f' on {each.served.host}' * several}"
-        if heading != (heading := about):
-            yield text("Capacity", "bold") + text(about + batch)
-        table = grid("left", "left")
-        verdict = text(each.verdict, colour_of(each.verdict))
-        table.add_row(text(each.label, "bold"), Text.assemble(verdict, text(f": {each.answer}")))
-        for line in each.details:
-            table.add_row("", text(line))
-        if each.marks:
-            table.add_row("", text("; ".join(each.marks), "yellow"))
-        yield table
-    yield from more(len(every) - MOST_LINES)
-
-
 def _key(entry: Served) -> tuple[object, ...]:
     return tuple(getattr(entry, name) for name in Capacity.identity)
+
+
+def goals_of(found: Capacity) -> dict[str, str]:
+    cpu, p99_ms = found.cpu_target_pct, found.slo_p99_ms
+    goals = {"cpu": cpu and f"{cpu:g}% CPU", "latency": p99_ms and f"p99 ≤ {p99_ms:g} ms"}
+    return {limit: words for limit, words in goals.items() if words}

@@ -9,8 +9,8 @@ from recqual.core.results.hosts import compare_hosts
 from recqual.core.results.outcomes import NEVER_RAN, implied_checks, outcomes
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
-from recqual.reports import baseline_run
-from recqual.reports.overview import unchecked
+from recqual.reports.sections.baseline_run import Gate, gates
+from recqual.reports.sections.caveats import unchecked
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
 
@@ -46,6 +46,7 @@ _LISTS: dict[str, type[entries.Entry]] = {
 def json_report(record: Record, verdict: Verdict) -> str:
     started, ended = _plain(record.started), _plain(record.ended) if record.ended else {}
     windows, earlier_windows = attempts.windows(record)
+    against = [pair for each in record.all(entries.BaselineJudged) for pair in each.comparisons]
     report = {
         "format": started.pop("format"),
         "verdict": _FIXED_VERDICTS.get(verdict.name, verdict.name),
@@ -69,14 +70,14 @@ def json_report(record: Record, verdict: Verdict) -> str:
         "not_checked": unchecked(record, outcomes(record)),
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
         "checks": [_plain(each) for each in (*record.all(entries.Check), *implied_checks(record))],
-        "comparisons": [_plain(each) for each in baseline_run.with_own_comparisons(record)],
+        "comparisons": [_plain(each) for each in record.all(entries.Comparison) + against],
         "host_comparisons": [
             {"baseline_host": rows[0].side.served.host, **_plain(each)}
             for rows in compare_hosts(record)
             for row in rows
             for each in row.ratios
         ],
-        "baseline_runs": [baseline_run.described(each) for each in baseline_run.gates(record)],
+        "baseline_runs": [_gate(each) for each in gates(record)],
         "measurements": [_plain(each) for each in windows],
         "earlier_measurements": [_plain(each) for each in earlier_windows],
         "earlier_checks": [_plain(each) for each, _ in attempts.earlier_checks(record)],
@@ -95,3 +96,8 @@ def _plain(entry: entries.Entry) -> dict[str, Any]:
     # By way of pydantic's JSON, which has null for NaN and infinity.
     values: dict[str, Any] = json.loads(entry.model_dump_json(exclude={"kind"}))
     return values
+
+
+def _gate(gate: Gate) -> dict[str, Any]:
+    run = gate.run.model_dump(exclude={"kind", "set_up", "windows"})
+    return run | {"set_up_differences": [asdict(each) for each in gate.set_up]}

@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts
@@ -18,6 +20,8 @@ from recqual.core.results.entries import (
 from recqual.core.results.record import Record
 from recqual.core.results.sides import last_attempts
 
+T = TypeVar("T")
+Key = TypeVar("Key")
 Subject = tuple[str, str, str, str, str | None]  # host, model, case, mode, threads
 
 
@@ -30,7 +34,7 @@ class Withheld:
 
 
 @dataclass
-class Row:
+class Result:
     served: Served
     target_qps: float | None  # None: the mode was vetted, and not loaded
     vetted: ModeChecked | None = None
@@ -43,7 +47,7 @@ class Row:
 
     @property
     def label(self) -> str:
-        return label(self.served.mode, self.served.threads)
+        return self.served.label
 
     @property
     def standing(self) -> list[Figures]:
@@ -109,14 +113,16 @@ def label(mode: str, threads: str | None) -> str:
     return f"{mode}@{threads}" if threads else mode
 
 
-def rows(record: Record) -> list[Row]:
+def rows(record: Record) -> list[Result]:
     """By model and case, then by load, then with the modes in the order in which they came."""
     vetted = {_subject(each): each for each in record.all(ModeChecked)}
-    found: dict[tuple[Subject, float | None], Row] = {}
+    found: dict[tuple[Subject, float | None], Result] = {}
 
-    def row(served: Served, target_qps: float | None) -> Row:
+    def row(served: Served, target_qps: float | None) -> Result:
         subject = _subject(served)
-        return found.setdefault((subject, target_qps), Row(served, target_qps, vetted.get(subject)))
+        return found.setdefault(
+            (subject, target_qps), Result(served, target_qps, vetted.get(subject))
+        )
 
     for window in attempts.windows(record)[0]:
         if window.purpose == "serving":
@@ -151,12 +157,9 @@ def rows(record: Record) -> list[Row]:
     return [found[key] for key in sorted(found, key=position)]
 
 
-def by_case(all_rows: list[Row]) -> dict[tuple[str, str, str], list[Row]]:
+def by_case(all_rows: list[Result]) -> dict[tuple[str, str, str], list[Result]]:
     """By host, model and case."""
-    groups = defaultdict(list)
-    for row in all_rows:
-        groups[_subject(row.served)[:3]].append(row)
-    return dict(groups)
+    return grouped(all_rows, lambda row: _subject(row.served)[:3])
 
 
 def _subject(served: Served) -> Subject:
@@ -165,3 +168,11 @@ def _subject(served: Served) -> Subject:
 
 def _p99(figures: Figures) -> float:
     return math.inf if figures.latency_us.p99 is None else figures.latency_us.p99
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    """In the order in which each group first came."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

@@ -6,7 +6,7 @@ from typing import Any
 from recqual.core.config.settings import INHERITED, option_words
 from recqual.core.results.entries import Comparison, RunStarted, Served, TimelinesCompared
 from recqual.core.results.targets import TARGETS
-from recqual.reports.points import Row
+from recqual.reports.points import Result
 
 # They concern the run as a whole, and would stop a part of it or write over it.
 _OF_THE_RUN = ("run_dir", "resume", "plan", "prepare_only", "baseline_run", "allow_unlike", "gate")
@@ -17,7 +17,7 @@ class Reproduce:
         self._run = run
         self._set = {name: each for name, each in run.settings.items() if each.value}
 
-    def point(self, row: Row) -> str:
+    def point(self, row: Result) -> str:
         served = row.served
         repeats = row.point.repeats if row.point else 1
         pinned = {"qps": row.target_qps, "repeat": repeats if repeats > 1 else None}

@@ -7,7 +7,7 @@ from recqual.core.results.entries import BaselineUsed, Profiled, VariantCompared
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS
 from recqual.reports import alone, capacity, points, wording
-from recqual.reports.findings import Finding, Names, some
+from recqual.reports.validity import Finding, Names, some
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
 _WORST_FIRST = ("not met", "undecided", "met")

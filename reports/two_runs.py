@@ -1,76 +1,58 @@
-"""What `recqual compare` shows: one offline page, and the same in the terminal."""
+"""What `recqual compare` shows, as a page and in the terminal."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-
-from rich.console import RenderableType
-from rich.padding import Padding
-from rich.text import Text
 
 from recqual.core.config.workspace import shown
 from recqual.core.results.entries import Machine, ModelUsed, ModeUsed
 from recqual.core.results.record import Record
 from recqual.core.results.runs import TwoRuns
 from recqual.core.results.verdict import judge
-from recqual.reports import baseline_run, page, side_by_side, units, wording
-from recqual.reports.terminal.text import colour_of, grid, text
+from recqual.reports import side_by_side, units
+from recqual.reports.document import (
+    Box,
+    Content,
+    Heading,
+    Items,
+    Text,
+    badge,
+    code,
+    in_brief,
+    note,
+    on_page,
+    strong,
+    warning,
+)
+from recqual.reports.sections.baseline_run import set_up, unlike_work
+from recqual.reports.sections.comparisons import LEGEND
+
+_METHOD = (
+    "Figures are geometric means over each run's repeats, and a ratio is B ÷ A with Welch's 95% "
+    "interval. The interval covers the scatter within each run, not what changed on a machine "
+    "between them."
+)
+_OPEN_LOOP = "At a set QPS, the load fixes the records a second, so they have no ratio."
 
 
-@dataclass(frozen=True)
-class Heading:
-    letter: str
-    run_id: str
-    verdict: str
-    facts: list[str]
-
-
-def html(runs: TwoRuns, margin_pct: float) -> str:
-    return (
-        page.environment()
-        .get_template("two_runs.jinja")
-        .render(
-            runs=runs,
-            headings=_headings(runs),
-            compared=side_by_side.tables(runs, margin_pct),
-            margin_pct=margin_pct,
-            method=side_by_side.METHOD,
-            style=page.style(),
-        )
-    )
-
-
-def terminal(runs: TwoRuns, margin_pct: float) -> Iterator[RenderableType]:
-    for run in _headings(runs):
-        name = text(f"{run.letter}  {run.run_id}  ", "bold")
-        yield Text.assemble(name, text(run.verdict, colour_of(run.verdict)))
-        yield from (Padding(text(fact), (0, 0, 0, 3), expand=False) for fact in run.facts)
-    yield ""
-    yield from baseline_run.unlike_lines(runs.unlike)
-    yield from baseline_run.set_up_lines(runs.set_up, "A", "B")
-    for table in side_by_side.tables(runs, margin_pct):
-        yield ""
-        yield text(table.title, "bold") + text(f": {table.about}")
-        figures = grid("left", "right", "right", "right", "right", "left")
-        figures.add_row("", "A", "B", "B ÷ A", "95% interval", style="dim")
-        for line in table.lines:
-            verdict = wording.verdict(line.judged.verdict) if line.judged else ""
-            figures.add_row(
-                text(line.name, "bold" if line.judged and line.judged.headline else ""),
-                *map(text, (line.before, line.after, line.ratio, line.interval)),
-                text(verdict, colour_of(verdict)),
-            )
-        yield figures
-        yield from (Padding(text(remark), (0, 0, 0, 2), expand=False) for remark in table.remarks)
-    yield ""
-    yield from map(text, runs.left_out)
-    yield text(f"{side_by_side.METHOD} The margin is {margin_pct:g}%.", "dim")
-
-
-def _headings(runs: TwoRuns) -> list[Heading]:
-    return [
-        Heading(letter, record.started.run_id, judge(record).name, list(_facts(record)))
-        for letter, record in (("A", runs.before), ("B", runs.after))
+def document(runs: TwoRuns, margin_pct: float) -> Box:
+    header = Box(Text([strong("recqual"), " comparison of two runs"]), tag="header")
+    results: list[Content] = [
+        side_by_side.table(side_by_side.of_runs(runs, margin_pct)),
+        in_brief(Text("")),
+        [warning(each) for each in runs.left_out],
+        note(f"{_METHOD} The margin is {margin_pct:g}%.", on_page(f" {LEGEND} {_OPEN_LOOP}")),
     ]
+    content: list[Content] = [on_page(header)]
+    content.append(Box([_run("A", runs.before), _run("B", runs.after)], "pair"))
+    content.append(unlike_work(runs.unlike))
+    for title, blocks in ("Set-up", list(set_up(runs.set_up, "A", "B"))), ("Results", results):
+        heading = on_page(Heading(title, level=2)), in_brief(Text(""))
+        content.append(Box([heading, blocks], tag="section"))
+    return Box(content, "rq two-runs", tag="main")
+
+
+def _run(letter: str, record: Record) -> Box:
+    name = letter, "  ", code(record.started.run_id), "  ", badge(judge(record).name)
+    return Box([Heading(name, level=2), Items(list(_facts(record)))], "panel")
 
 
 def _facts(record: Record) -> Iterator[str]:
@@ -78,9 +60,8 @@ def _facts(record: Record) -> Iterator[str]:
     for machine in record.all(Machine):
         cpu = machine.cpu_model or machine.architecture
         yield f"{machine.host}: {cpu}, quota of {machine.quota_cores:g} cores"
-    servers = {"embedded": "the embedded server", "binary": "a server binary"}
     yield from dict.fromkeys(
-        servers.get(mode.server, "a running server")
+        (mode.run_by or mode.server)
         + (f" on TensorFlow {mode.runtime.tensorflow}" if mode.runtime else "")
         for mode in record.all(ModeUsed)
     )

@@ -99,3 +99,7 @@ def literal(value: object) -> str:
     if value is None:
         return "not set"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def cores(count: float) -> str:
+    return f"{count:g} core{'s' * (count != 1)}"

@@ -13,16 +13,19 @@ from recqual.core.results.entries.run import HOSTS_FOLDER
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
 from recqual.reports import points, units, wording
-from recqual.reports.markdown import cells, escaped, one_line
-from recqual.reports.points import Row
+from recqual.reports.document import Heading, Items, Table, Text, numbers
+from recqual.reports.points import Result
+from recqual.reports.renderers import markdown
+from recqual.reports.renderers.markdown import one_line
 
 _COLUMNS = (
     *("mode", "dnn", "target_qps", "actual_qps", "total", "success", "failure", "p99_latency_us"),
     *("server_cpu_pct_avg", "server_cpu_cores_avg", "dropped", "avg_latency_us"),
 )
 _HEADINGS = (
-    *("Mode", "DNN", "Target QPS", "Actual QPS", "Success", "Failure", "p99 ms (95% interval)"),
-    *("CPU % of quota", "CPU cores", "Change (95% interval)", "Remarks"),
+    *("Mode", "DNN", *numbers("Target QPS", "Actual QPS", "Success", "Failure")),
+    *numbers("p99 ms (95% interval)", "CPU % of quota", "CPU cores"),
+    *("Change (95% interval)", "Remarks"),
 )
 _SWITCH = {
     **dict.fromkeys(("1", "t", "true", "y", "yes"), "true"),
@@ -48,7 +51,7 @@ def user_files(record: Record) -> Iterator[tuple[Path, str]]:
             yield folder / "metadata.txt", _metadata(record, measured)
 
 
-def _csv(record: Record, rows: list[Row]) -> str:
+def _csv(record: Record, rows: list[Result]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS)
@@ -71,24 +74,24 @@ def _csv(record: Record, rows: list[Row]) -> str:
     return text.getvalue()
 
 
-def _markdown(record: Record, rows: list[Row]) -> str:
-    table = [cells(_HEADINGS), "| --- | --- |" + " ---: |" * 7 + " --- | --- |"]
-    left_out = []
+def _markdown(record: Record, rows: list[Result]) -> str:
+    table, left_out = [], []
     for row in rows:
         name = _name(row, rows)
         if (point := row.point) and not row.withheld:
-            table.append(cells([name, _dnn(_mode(record, point)), *_figures(row, point)]))
+            table.append([name, _dnn(_mode(record, point)), *_figures(row, point)])
             continue
         why = f"{row.withheld.label}. {row.withheld.reason}" if row.withheld else "not finished."
         load = "" if row.target_qps is None else f" at {units.at_load(row.target_qps)}"
-        left_out.append(f"- {escaped(f'Mode {name}{load}: {why}')}")
-    parts = [f"# {escaped(rows[0].served.model)}", "\n".join(table), wording.observations(record)]
+        left_out.append(f"Mode {name}{load}: {why}")
+    parts = [Heading(rows[0].served.model, level=1), Table(table, headers=_HEADINGS)]
+    parts.append(Text(wording.observations(record)))
     if left_out:
-        parts += ["Left out here and in results.csv:", "\n".join(left_out)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        parts += [Text("Left out here and in results.csv:"), Items(left_out)]
+    return markdown.render(parts) + "\n"
 
 
-def _figures(row: Row, point: Point) -> list[str]:
+def _figures(row: Result, point: Point) -> list[str]:
     interval, pair, bound = row.interval("p99"), row.change, row.bound
     remarks = [*row.marks, wording.doubt(point, interval)]
     if bound:
@@ -129,7 +132,7 @@ def _metadata(record: Record, measured: list[Point]) -> str:
     return "".join(f"{key}={value}\n" for key, value in values.items())
 
 
-def _name(row: Row, rows: list[Row]) -> str:
+def _name(row: Result, rows: list[Result]) -> str:
     """The mode's name, with only what it takes to tell the model's rows apart."""
     own, others = row.served, [each.served for each in rows]
     several_threads = any(each.mode == own.mode and each.threads != own.threads for each in others)

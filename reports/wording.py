@@ -1,11 +1,13 @@
 """Intervals, changes and bounds in words, the same in the page, the terminal and Markdown."""
 
 import math
+from collections.abc import Callable
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results import attempts
-from recqual.core.results.entries import Comparison, Figures, Fusion, OpChange, SloJudged
+from recqual.core.results import attempts, outcomes
+from recqual.core.results.entries import Comparison, Figures, SloJudged
 from recqual.core.results.metrics import METRICS
+from recqual.core.results.outcomes import Outcome
 from recqual.core.results.record import Record
 from recqual.reports import points, units
 
@@ -79,20 +81,6 @@ def observations(record: Record) -> str:
     return "No gate was set, so the changes are observations." if record.all(Comparison) else ""
 
 
-def signed_ms(microseconds: float) -> str:
-    return f"{'−' if microseconds < 0 else '+'}{units.ms(abs(microseconds))}"
-
-
-def op_span(op: OpChange) -> str:
-    if op.low_us is None or op.high_us is None:
-        return "no interval"
-    return f"{signed_ms(op.low_us)} to {signed_ms(op.high_us)}"
-
-
-def replaced(fusion: Fusion) -> str:
-    return " + ".join(f"{count} {op}" for op, count in fusion.replaces.items())
-
-
 def took(record: Record) -> str:
     """Empty if the run has not ended."""
     if (seconds := attempts.duration_s(record)) is None:
@@ -100,3 +88,17 @@ def took(record: Record) -> str:
     every = attempts.run_attempts(record)
     words = f"{'over ' * any(each.ended is None for each in every)}{units.duration(seconds)}"
     return f"{words} in {len(every)} sittings" if every[1:] else words
+
+
+def explain(check: Outcome) -> str:
+    """The reason, and how to see it again."""
+    reason = check.reason.rstrip() or "No reason was given."
+    if check.reproduce and check.reproduce not in reason:
+        return f"{reason}\n  reproduce: {check.reproduce}"
+    return reason
+
+
+def on_host(record: Record) -> Callable[[str], str]:
+    """Names a host only where the run has several."""
+    several = len(outcomes.hosts(record)) > 1
+    return lambda host: f" on {host}" * several

@@ -15,7 +15,6 @@ USED = (
     "hypothesis.strategies",
     "recqual.fixtures.plugin",
     "recqual.reports.draw",
-    "recqual.reports.terminal.summary",
     "recqual.tools.main",
     "scipy.special",
     "xdist.dsession",

@@ -32,7 +32,6 @@ def build(
     force: Annotated[bool, typer.Option("--force", help="Replace what is in DIR.")] = False,
 ) -> None:
     """Build a family's SavedModel and TSV, and print its feature inventory."""
-    from rich.console import Console
 
     from recqual.analysis.graph import read_graph
     from recqual.builders.data import build_tsv
@@ -41,7 +40,8 @@ def build(
     from recqual.builders.variants import build_variants
     from recqual.core.config.selected_families import check_data_folders
     from recqual.core.config.variants import BUILT_IN, describe_variant
-    from recqual.reports.terminal.inventory import inventory_table
+    from recqual.reports.renderers import terminal
+    from recqual.reports.sections.models import brief_inventory
 
     if variant is not None and variant not in BUILT_IN:
         raise InputError(
@@ -69,7 +69,7 @@ def build(
                 print(f"  It leaves {left} as it is: {why}.")
     if out:
         saved_model, tsv = _copy_out(saved_model, tsv, out.absolute(), force)
-    Console().print(inventory_table(inventory(family)))
+    print(terminal.render(brief_inventory(inventory(family))))
     print(f"SavedModel: {saved_model}\nTSV:        {tsv}")
 
 

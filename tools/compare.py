@@ -27,10 +27,9 @@ def compare(
     ] = OPTIONS["margin"].default,
 ) -> None:
     """Set two runs side by side, in the terminal and in one HTML file."""
-    from rich.console import Console
-
     from recqual.core.results.runs import compare_runs
     from recqual.reports import two_runs
+    from recqual.reports.renderers import html, terminal
 
     if not 0 < margin < 100:
         raise InputError(f"--margin: must be over 0 and under 100, not {margin:g}.")
@@ -44,8 +43,8 @@ def compare(
     if any(out.parent.resolve().is_relative_to(folder.resolve()) for folder in (a, b)):
         raise InputError(f"{out} lies in a run's folder, which must stay as it is. Use --out.")
     runs = compare_runs(before, after, allow_unlike)
-    write_text(out, two_runs.html(runs, margin))
-    console = Console(highlight=False)
-    for part in two_runs.terminal(runs, margin):
-        console.print(part)
+    document = two_runs.document(runs, margin)
+    title = f"recqual: {before.started.run_id} and {after.started.run_id}"
+    write_text(out, html.page(title, document))
+    print(terminal.render(document))
     print(f"Comparison: {out.absolute()}")

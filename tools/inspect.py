@@ -1,6 +1,7 @@
 """`recqual inspect`"""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -26,13 +27,7 @@ def inspect(
         print(json.dumps(summary.as_json(), indent=2))
         return
 
-    from rich.console import Console
+    from recqual.reports.inspection import sections
+    from recqual.reports.renderers import terminal
 
-    from recqual.reports.terminal.inspection import sections
-
-    console = Console()
-    console.width = min(console.width, _WIDEST)
-    with console.capture() as captured:
-        for part in sections(summary):
-            console.print(part)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    print(terminal.render(sections(summary), min(shutil.get_terminal_size().columns, _WIDEST)))

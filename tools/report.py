@@ -14,8 +14,7 @@ from recqual.core.results.verdict import ExitCode
 
 def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
     """Draw a run's reports again, print its summary, and exit with its code."""
-    from recqual.reports.draw import draw
-    from recqual.reports.terminal.summary import summary
+    from recqual.reports.draw import draw, summary
 
     verdict = draw(run)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")

@@ -1,17 +1,19 @@
 """Which charts each part of the page gets. What is no result is not drawn."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Measurement, Served, TimelineTaken
 from recqual.core.results.record import Record
-from recqual.reports import points, units
+from recqual.reports import units
 from recqual.reports.capacity import Searched
-from recqual.reports.charts import axes, load, ops
+from recqual.reports.charts import axes, load
 from recqual.reports.charts.load import Load
-from recqual.reports.charts.plot import Plot, Series
-from recqual.reports.points import Row
+from recqual.reports.charts.plot import Bars, Plot, Series
+from recqual.reports.document import Blocks, Box, Chart, Text
+from recqual.reports.points import Result
 
 
 @dataclass
@@ -19,16 +21,20 @@ class Charts:
     rows: list[list[Plot]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # what could not be drawn, and why
 
+    def blocks(self) -> Blocks:
+        yield (Box([Chart(figure=plot) for plot in row], "charts") for row in self.rows if row)
+        yield (Text(sentence, "quiet left-out") for sentence in self.left_out)
+
 
 class Gallery:
     def __init__(self, record: Record) -> None:
         self._record = record
         served = (entry for entry in record.entries if isinstance(entry, Served))
         # A mode looks the same in every chart.
-        self._labels = list(dict.fromkeys(points.label(e.mode, e.threads) for e in served))
+        self._labels = list(dict.fromkeys(e.label for e in served))
 
-    def serving(self, rows: Sequence[Row]) -> Charts:
-        by_load: dict[float, list[Row]] = {}
+    def serving(self, rows: Sequence[Result]) -> Charts:
+        by_load: dict[float, list[Result]] = {}
         loads = []
         for row in rows:
             if row.figures:
@@ -83,8 +89,8 @@ class Gallery:
             self._add_requests(charts, [(confirmation, [last])], last.target_qps, bound)
         return charts
 
-    def ops(self, timelines: Sequence[TimelineTaken]) -> ops.Bars | None:
-        return ops.op_chart([(self._series(each), each) for each in timelines])
+    def ops(self, timelines: Sequence[TimelineTaken]) -> Bars | None:
+        return op_chart([(self._series(each), each) for each in timelines])
 
     def _add_requests(
         self,
@@ -106,7 +112,7 @@ class Gallery:
         charts.rows[-1] += requests.charts(every, where, bound_ms)
 
     def _series(self, served: Served) -> Series:
-        label = points.label(served.mode, served.threads)
+        label = served.label
         return Series(label, self._labels.index(label))
 
     def _setting(self, name: str) -> float | None:
@@ -114,10 +120,33 @@ class Gallery:
         return setting.value if setting else None
 
 
-def _cpu_span(row: Row) -> Interval | None:
+def _cpu_span(row: Result) -> Interval | None:
     """At a given rate, the share of the quota is proportional to the cost of a record."""
     span, cpu = row.interval("cpu_per_record"), row.figures and row.figures.cpu
     if not (span and span.low and span.high and cpu and cpu.us_per_record):
         return None
     scale = cpu.pct_mean / cpu.us_per_record
     return Interval(low=span.low * scale, high=span.high * scale)
+
+
+_MOST_OPS = 6
+
+
+def op_chart(timelines: Sequence[tuple[Series, TimelineTaken]]) -> Bars | None:
+    """The ops that are slowest in any mode, and then the rest together."""
+    times = [(series, {op.op: op.total_us / 1000 for op in each.ops}) for series, each in timelines]
+    longest: Counter[str] = Counter()
+    for _, by_op in times:
+        longest |= Counter(by_op)
+    named = [op for op, _ in longest.most_common(_MOST_OPS)]
+    if len(times) < 2 or not named:
+        return None
+    rows = [(op, [(series, by_op.get(op)) for series, by_op in times]) for op in named]
+    if len(longest) > len(named):
+        rest: list[tuple[Series, float | None]] = [
+            (series, sum(ms for op, ms in by_op.items() if op not in named))
+            for series, by_op in times
+        ]
+        rows.append(("All others", rest))
+    values = (ms for _, bars in rows for _, ms in bars)
+    return Bars(axes.from_zero("Time in one request, ms", values, room=1), rows)

@@ -125,3 +125,9 @@ class Plot:
 
     def _add(self, markup: str, *values: object) -> None:
         self.marks.append(Markup(markup).format(*values))
+
+
+@dataclass(frozen=True)
+class Bars:
+    x: Axis
+    rows: list[tuple[str, list[tuple[Series, float | None]]]]  # in ms; None: the op did not run

@@ -6,10 +6,10 @@ from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Profiled, VariantCompared
 from recqual.core.results.record import Record
 from recqual.reports import alone, units
-from recqual.reports.markdown import item
+from recqual.reports.document import Blocks, Heading, Items
 
 
-def profiles_and_variants(record: Record, model: str) -> Iterator[str]:
+def profiles_and_variants(record: Record, model: str) -> Blocks:
     own = [(n, each) for n, each in alone.named(record, Profiled) if each.model == model]
     compared = [
         (n, each) for n, each in alone.named(record, VariantCompared) if each.model == model
@@ -17,7 +17,7 @@ def profiles_and_variants(record: Record, model: str) -> Iterator[str]:
     lines = [f"Profile of {name}: {'; '.join(_profile(each))}." for name, each in own]
     lines += [f"Variant {name}: {'; '.join(_variant(each))}." for name, each in compared]
     lines += (each.replace("`", "") for each in alone.about_labels([e for _, e in own + compared]))
-    yield from ["\n".join(map(item, lines))] if lines else []
+    yield lines and [Heading("Profile and variants"), Items(lines)]
 
 
 def _profile(found: Profiled) -> Iterator[str]:

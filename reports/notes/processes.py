@@ -5,17 +5,17 @@ import signal
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from recqual.core.results import outcomes
 from recqual.core.results.entries import Command, Measurement
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
-from recqual.reports import capacity, markdown, points, units, wording
-from recqual.reports.points import Row
+from recqual.reports import capacity, points, units, wording
+from recqual.reports.document import Blocks, Code, Content, Text
+from recqual.reports.points import Result
 
 _ROLES = {"server.log": "Server", "client.log": "Client"}
 
 
-def processes(record: Record, model: str) -> Iterator[str]:
+def processes(record: Record, model: str) -> Blocks:
     """Repeats differ only in port and seed, so the last stands for all."""
     # A process belongs to the model in whose folder its log lies.
     logged = [(PurePosixPath(each.log), each) for each in record.all(Command) if each.log]
@@ -24,21 +24,20 @@ def processes(record: Record, model: str) -> Iterator[str]:
     ]
     shown = set()
     for outcome, window in _results(record, model):
-        yield markdown.item(outcome)
+        item: list[Content] = [outcome]
         around = PurePosixPath(window.requests_file or "").parents if window else ()
         for name, role in _ROLES.items():
             ran = {_number(log): c for log, c in own if log.name == name and _step(log) in around}
             for number, command in sorted(ran.items()):
                 shown.add((command.host, command.purpose, command.exit_code))
-                yield f"  {role}{f' {number}' if number else ''}, {_ending(command)}:"
-                yield markdown.command(command.command)
+                item.append(Text(f"{role}{f' {number}' if number else ''}, {_ending(command)}:"))
+                item.append(Code(command.command, "command"))
+        yield item
     # Those that gave no result, or that ended in another way than the ones above.
     for key, command in {(c.host, c.purpose, c.exit_code): c for _, c in own}.items():
         if key not in shown:
-            yield markdown.item(
-                f"Started: {command.purpose}, {_ending(command)}. Log: {command.log}"
-            )
-            yield markdown.command(command.command)
+            words = f"Started: {command.purpose}, {_ending(command)}. Log: {command.log}"
+            yield words, Code(command.command, "command")
 
 
 def _number(log: PurePosixPath) -> int:
@@ -52,21 +51,21 @@ def _step(log: PurePosixPath) -> PurePosixPath:
 
 
 def _results(record: Record, model: str) -> Iterator[tuple[str, Measurement | None]]:
-    several = len(outcomes.hosts(record)) > 1
+    on = wording.on_host(record)
     for row in points.rows(record):
         if row.served.model == model and (row.standing or row.withheld):
             load = "" if row.target_qps is None else f" at {units.at_load(row.target_qps)}"
-            where = f"{row.label}, {row.served.case}{f' on {row.served.host}' * several}{load}"
+            where = f"{row.label}, {row.served.case}{on(row.served.host)}{load}"
             yield f"Mode {where}: {_outcome(row)}", row.windows[-1] if row.windows else None
     for each in capacity.searches(record):
         if each.served.model == model:
-            where = f"{each.label}, {each.served.case}{f' on {each.served.host}' * several}"
+            where = f"{each.label}, {each.served.case}{on(each.served.host)}"
             words = "; ".join([each.answer, *each.marks, *each.details])
             last = each.windows[-1] if each.windows else None
             yield f"Capacity of {where}: {each.verdict}. {words}.", last
 
 
-def _outcome(row: Row) -> str:
+def _outcome(row: Result) -> str:
     if row.withheld:
         return f"{row.withheld.label}. {row.withheld.reason}"
     assert row.figures

@@ -1,6 +1,5 @@
 """What the build notes say of each model."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from recqual.core.config.tables import short_id
@@ -14,114 +13,96 @@ from recqual.core.results.entries import (
     TimelineTaken,
 )
 from recqual.core.results.record import Record
-from recqual.core.results.verdict import judge
 from recqual.hosts.host import file_name
-from recqual.reports import markdown, overview, points, reference, tables, units
-from recqual.reports.markdown import cells, code, escaped, item
+from recqual.reports import overview, units, wording
+from recqual.reports.document import (
+    Blocks,
+    Code,
+    Content,
+    Facts,
+    Heading,
+    Items,
+    Span,
+    Table,
+    Text,
+    code,
+    joined,
+    numbers,
+)
 from recqual.reports.notes.alone import profiles_and_variants
 from recqual.reports.notes.processes import processes
-from recqual.reports.targets import targets
-from recqual.reports.validity import validity
-
-_INVENTORY = ("Key", "Role", "Type", "Count", "Bucket range", "Dim", "Encoding", "Branch")
+from recqual.reports.renderers import markdown
+from recqual.reports.sections import models, reference
+from recqual.reports.sections.verdict import three_answers
 
 
 def sections(record: Record) -> dict[str, str]:
     """Each model's text, by the name that its markers have."""
-    groups = overview.groups(record, outcomes.outcomes(record))
-    models = dict.fromkeys(group.model for group in groups)
-    return {file_name(model): "\n\n".join(_Section(record, model).blocks()) for model in models}
+    names = dict.fromkeys(each.model for each in overview.groups(record, outcomes.outcomes(record)))
+    return {file_name(name): markdown.render(_Notes(record, name).blocks()) for name in names}
 
 
-class _Section:
+class _Notes:
     def __init__(self, record: Record, model: str) -> None:
-        self._record, self._model = record, model
-        self._several_hosts = len(outcomes.hosts(record)) > 1
+        self._record, self._model, self._on = record, model, wording.on_host(record)
         self._builds = [each for each in record.all(ModelUsed) if each.model == model]
 
-    def blocks(self) -> Iterator[str]:
-        run, verdict = self._record.started, judge(self._record)
-        yield f"## {escaped(self._model)}"
-        yield (
-            f"From recqual run {code(run.run_id)} of {escaped(units.moment(run.time))}, which was "
-            f"**{verdict.name}**. {escaped(verdict.reason)} Measurement: "
-            f"{validity(self._record).state}. Targets: {targets(self._record).state}. "
-            f"Report: {self._path('report.html')}. "
-            "`recqual notes` replaces this section, so write your own notes outside its markers."
-        )
-        for title, blocks, otherwise in (
-            ("Model and data", self._files(), "The run recorded no model."),
-            ("Feature inventory", self._inventory(), "None was recorded."),
-            ("Contract", self._contract(), "Not checked."),
-            ("Deviations from the reference", self._deviations(), ""),
-            ("Container and image", self._containers(), "Container: none. Image: none."),
-            ("Server and client", processes(self._record, self._model), "None was started."),
-            ("Timeline", self._timelines(), "None was taken."),
-        ):
-            yield f"### {title}"
-            yield from list(blocks) or [otherwise]
-        if alone := list(profiles_and_variants(self._record, self._model)):
-            yield from ("### Profile and variants", *alone)
+    def blocks(self) -> Blocks:
+        record, run = self._record, self._record.started
+        yield Heading(self._model, level=2)
+        yield "From recqual run ", code(run.run_id), f" of {units.moment(run.time)}, which was "
+        yield three_answers(record), " Report: ", self._path("report.html"), ". "
+        yield code("recqual notes")
+        yield " replaces this section, so write your own notes outside its markers."
+        yield Heading("Model and data"), _listed(self._files(), "The run recorded no model.")
+        features = next((model.inventory for model in self._builds if model.inventory), [])
+        yield Heading("Feature inventory")
+        yield models.inventory(features) if features else "None was recorded."
+        yield Heading("Contract"), list(self._contract()) or "Not checked."
+        yield Heading("Deviations from the reference"), self._deviations()
+        yield Heading("Container and image")
+        yield _listed(self._containers(), "Container: none. Image: none.")
+        yield Heading("Server and client")
+        yield _listed(processes(record, self._model), "None was started.")
+        yield Heading("Timeline"), _listed(self._timelines(), "None was taken.")
+        yield profiles_and_variants(record, self._model)
 
-    def _files(self) -> Iterator[str]:
+    def _files(self) -> Blocks:
         for model in self._builds:
-            facts = [_origin(model, "built by recqual")]
-            facts += [f"TensorFlow {escaped(model.built_with)}"] if model.built_with else []
-            facts += [f"**variant** {code(model.variant)}"] if model.variant else []
-            if model.overrides:
-                facts.append(f"**changed** with {code(' '.join(model.overrides))}")
-            elif model.origin == "built":
-                facts.append("full size")
-            where = f"{self._on(model.host)}: {self._path(model.path)}"
-            yield f"- SavedModel{where} ({', '.join(facts)})"
-            yield from [markdown.command(model.build_command)] if model.build_command else []
+            built = model.origin == "built" and "built by recqual"
+            version = model.built_with and f"TensorFlow {model.built_with}"
+            facts = joined(", ", [built, version, models.extent(model)])
+            command = model.build_command and Code(model.build_command, "command")
+            name = f"SavedModel{self._on(model.host)}: "
+            yield name, self._path(model.path), " (", facts, ")", command
         for data in self._record.all(DataUsed):
             if data.model == self._model:
-                origin = _origin(data, "synthetic")
-                yield (
-                    f"- TSV, {escaped(data.case)}{self._on(data.host)}: {self._path(data.path)} "
-                    f"({units.counted(data.rows, 'record')}, {origin})"
-                )
-                yield from [markdown.command(data.command)] if data.command else []
+                facts = [f" ({units.counted(data.rows, 'record')}, ", models.data_origin(data), ")"]
+                command = data.command and Code(data.command, "command")
+                name = f"TSV, {data.case}{self._on(data.host)}: "
+                yield name, self._path(data.path), facts, command
 
-    def _inventory(self) -> Iterator[str]:
-        rows = next((model.inventory for model in self._builds if model.inventory), [])
-        lines = [
-            cells(
-                (
-                    *(", ".join(keys), row.role, row.type, row.count),
-                    *(units.bucket_range(row.buckets), units.whole(row.dim)),
-                    *(row.encoding, row.branch),
-                )
-            )
-            for keys, row in tables.fold(rows)
-        ]
-        if lines:
-            yield "\n".join([cells(_INVENTORY), "|" + " --- |" * len(_INVENTORY), *lines])
-
-    def _contract(self) -> Iterator[str]:
+    def _contract(self) -> Blocks:
         every = outcomes.outcomes(self._record)
         checks = [c for c in every if (c.model, c.marker) == (self._model, "contract")]
         if not checks:
             return
         tally = ", ".join(f"{count} {verdict}" for verdict, count in outcomes.tally(checks).items())
-        yield f"Of {units.counted(len(checks), 'check')}: {tally}."
+        yield Text(f"Of {units.counted(len(checks), 'check')}: {tally}.")
         if any(check.verdict == outcomes.NEVER_RAN for check in every):
-            yield "Some of the run's checks never ran, so this result may be partial."
+            yield Text("Some of the run's checks never ran, so this result may be partial.")
         lines = [f"{c.verdict}: {c.short_name}: {c.headline}" for c in outcomes.problems(checks)]
         skipped = outcomes.skipped_by_reason(checks).items()
-        lines += [f"{len(group)} skipped: {reason}" for reason, group in skipped]
-        yield from ["\n".join(map(item, lines))] if lines else []
+        yield Items(lines + [f"{len(group)} skipped: {reason}" for reason, group in skipped])
         named = [op for model in self._builds[:1] for op in model.ops if op.expected is not None]
-        if named:
-            counts = [cells((op.op, str(op.expected), str(op.live))) for op in named]
-            yield "\n".join(["| Op | Contract | Live |", "| --- | ---: | ---: |", *counts])
+        counts = [(op.op, str(op.expected), str(op.live)) for op in named]
+        yield counts and Table(counts, headers=["Op", *numbers("Contract", "Live")])
 
-    def _deviations(self) -> Iterator[str]:
+    def _deviations(self) -> Blocks:
         compared = [c for c in self._record.all(ReferenceCompared) if c.model == self._model]
         lines = [deviation for model in self._builds for deviation in model.deviations]
         for each in compared:
-            yield f"Against {code(each.path)}, it has {escaped(reference.finding(each))}."
+            yield Text(["Against ", code(each.path), f", it has {reference.finding(each)}."])
             lines += [
                 f"{row.item} ({row.status}): {row.reference} in the reference, {row.model} here. "
                 f"{row.note}"
@@ -129,49 +110,34 @@ class _Section:
                 if row.status in ("differs", "deviation", "by rule")
             ]
         if not compared:
-            yield "This run did not compare it with a reference graph. " + (
-                "It declares these deviations:" if lines else "It declares no deviation."
-            )
-        yield from ["\n".join(map(item, dict.fromkeys(lines)))] if lines else []
+            yield "This run did not compare it with a reference graph. It declares "
+            yield "these deviations:" if lines else "no deviation."
+        yield Items(dict.fromkeys(lines))
 
-    def _containers(self) -> Iterator[str]:
-        lines = []
+    def _containers(self) -> Blocks:
         for mode in self._record.all(ModeUsed):
-            container, image = (getattr(mode, name, None) for name in ("container", "image"))
-            lines.append(
-                f"- Mode {code(mode.mode)}{self._on(mode.host)}: "
-                f"container {code(container) if container else 'none'}, "
-                f"image {code(image) if image else 'none'}"
-            )
+            container, image = (code(n) if n else "none" for n in (mode.container, mode.image))
+            name = "Mode ", code(mode.mode), self._on(mode.host)
+            yield name, ": container ", container, ", image ", image
         # Those that built or validated too, and the id: an image's name can be given to another.
-        lines += [
-            f"- Container {code(each.name)}{self._on(each.host)}: "
-            f"image {code(each.image or 'unknown')}, id {code(short_id(each.image_id))}"
-            for each in self._record.all(ContainerUsed)
-            if each.image_id
-        ]
-        yield from ["\n".join(lines)] if lines else []
+        for each in self._record.all(ContainerUsed):
+            if each.image_id:
+                known = code(each.image or "unknown"), ", id ", code(short_id(each.image_id))
+                yield "Container ", code(each.name), self._on(each.host), ": image ", known
 
-    def _timelines(self) -> Iterator[str]:
+    def _timelines(self) -> Blocks:
         for each in self._record.all(TimelineTaken):
             if each.model == self._model:
-                yield (
-                    f"- Mode {code(points.label(each.mode, each.threads))}, "
-                    f"{escaped(each.case)}{self._on(each.host)}: batch size {each.batch}, "
-                    f"feature counts {escaped(units.pairs(each.counts))}\n"
-                    f"  - RunMetadata: {self._path(each.runmeta)}\n"
-                    f"  - Chrome trace: {self._path(each.chrome_trace)}"
-                )
+                about = f", {each.case}{self._on(each.host)}: batch size {each.batch}, "
+                about += f"feature counts {units.pairs(each.counts)}"
+                files = {"RunMetadata": each.runmeta, "Chrome trace": each.chrome_trace}
+                paths = Facts([(name, self._path(path)) for name, path in files.items()])
+                yield "Mode ", code(each.label), about, paths
 
-    def _path(self, path: str) -> str:
+    def _path(self, path: str) -> Span:
         """In full: the notes lie elsewhere than the run."""
         return code(str(Path(self._record.folder.resolve(), path)))
 
-    def _on(self, host: str) -> str:
-        return f" on {escaped(host)}" if self._several_hosts else ""
 
-
-def _origin(used: ModelUsed | DataUsed, if_built: str) -> str:
-    if used.source:
-        return f"fetched from {code(used.source)}"
-    return if_built if used.origin == "built" else "supplied by the user"
+def _listed(items: Blocks, otherwise: str) -> Content:
+    return Items(found) if (found := list(items)) else otherwise

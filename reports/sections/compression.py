@@ -3,57 +3,62 @@
 from recqual.core.results.entries import VariantCompared
 from recqual.core.results.record import Record
 from recqual.reports import alone, units, wording
+from recqual.reports.alone import with_interval
 from recqual.reports.charts.alone import loss_by_size
-from recqual.reports.sections.estimates import with_interval
-from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
+from recqual.reports.document import (
+    Box,
+    Chart,
+    Content,
+    Section,
+    Table,
+    badge,
+    note,
+    numbers,
+    on_page,
+    small,
+    with_code,
+)
 
-_NUMBERS = ("Accuracy, points", "Largest score change", "Speed-up", "Size", "Memory")
+_NUMBERS = numbers("Accuracy, points", "Largest score change", "Speed-up", "Size", "Memory")
 
 
 def section(record: Record) -> Section | None:
     named = alone.named(record, VariantCompared)
     if not named:
         return None
-    parts: list[Part] = []
+    parts: list[Content] = []
     if sound := [(name, each) for name, each in named if not each.fault]:
         rows = [row for name, each in sound for row in _rows(name, each)]
-        parts.append(Table(("Variant", *_NUMBERS, "Limits"), rows, _NUMBERS))
-        parts.append(Remark(_speed(sound)))
-        parts += _trimmed([each for _, each in sound])
-        parts += map(Remark, alone.about_labels([each for _, each in sound]))
-        parts += filter(None, [loss_by_size(sound)])
+        parts.append(Table(rows, headers=("Variant", *_NUMBERS, "Limits")))
+        variants = [each for _, each in sound]
+        said = [_speed(sound), *_trimmed(variants), *alone.about_labels(variants)]
+        parts += [note(with_code(each)) for each in said]
+        parts.append(on_page(Box(Chart(figure=loss_by_size(sound)), "charts")))
         methods = dict.fromkeys(_method(each) for _, each in sound)
-        parts += [Remark(each, in_terminal=False) for each in methods]
-    parts += [
-        Remark(f"{name} has no figures: {each.remark}", is_warning=True)
-        for name, each in named
-        if each.fault
-    ]
+        parts += [on_page(note(with_code(each))) for each in methods]
+    parts += alone.without_figures(named)
     title = f"Variants{alone.subject(record, VariantCompared)}, against the original"
-    return Section("compression", title, parts)
+    return Section("compression", title, parts, link="Variants")
 
 
-def _rows(name: str, found: VariantCompared) -> list[list[Cell | str]]:
+def _rows(name: str, found: VariantCompared) -> list[list[Content]]:
     """Each further output takes a row of its own."""
     several = len(found.accuracy) > 1
-    changes = [
-        Cell(
-            f"{each.output} " * several + alone.in_points(each.change.value),
-            alone.span(each.change, alone.in_points),
-        )
+    changes: list[Content] = [
+        [f"{each.output} " * several, with_interval(each.change, alone.in_points)]
         for each in found.accuracy
-    ] or [Cell(units.MISSING, "no labels" if found.labels is None else "")]
+    ] or [[units.MISSING, found.labels is None and small("no labels")]]
     moved = found.largest_score_change
-    first: list[Cell | str] = [
+    first: list[Content] = [
         name,
         changes[0],
         units.MISSING if moved is None else f"{moved:.2g}",
         with_interval(found.speedup, alone.times),
-        Cell(alone.times(found.size_ratio), units.size(found.size_bytes)),
+        [alone.times(found.size_ratio), small(units.size(found.size_bytes))],
         with_interval(found.memory_ratio, alone.times),
-        Cell(found.verdict, is_verdict=True),
+        badge(found.verdict),
     ]
-    rest: list[list[Cell | str]] = [["", each, "", "", "", "", ""] for each in changes[1:]]
+    rest: list[list[Content]] = [["", each, "", "", "", "", ""] for each in changes[1:]]
     return [first, *rest]
 
 
@@ -72,15 +77,13 @@ def _speed(sound: list[tuple[str, VariantCompared]]) -> str:
     return f"Speed: {'; '.join(said)}.{more}"
 
 
-def _trimmed(sound: list[VariantCompared]) -> list[Remark]:
+def _trimmed(sound: list[VariantCompared]) -> list[str]:
     """Zeros take as much room as other values, so a smaller pruned model owes that to the rest."""
     if not any(each.variant == "pruned" and (each.size_ratio or 1) < 0.98 for each in sound):
         return []
     return [
-        Remark(
-            "Pruning saves no room. `pruned` is smaller because each built-in variant keeps only "
-            "what `serving_default` needs, which also counts in the others' size and memory."
-        )
+        "Pruning saves no room. `pruned` is smaller because each built-in variant keeps only "
+        "what `serving_default` needs, which also counts in the others' size and memory."
     ]
 
 

@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results import outcomes
 from recqual.core.results.entries import Figures, InstanceFigures
 from recqual.core.results.record import Record
 from recqual.reports import capacity, points, units, wording
-from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
+from recqual.reports.document import Content, Section, Table, note, numbers, on_page, small
 
-_NUMBERS = ("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms", "CPU %")
+_NUMBERS = numbers("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms", "CPU %")
 
 
 def section(record: Record) -> Section | None:
-    several_hosts = len(outcomes.hosts(record)) > 1
-    parts: list[Part] = [
-        _table(figures, p99, several_hosts)
+    on = wording.on_host(record)
+    parts: list[Content] = [
+        _table(figures, p99, on(figures.host))
         for figures, p99 in _results(record)
         if figures.instances
     ]
@@ -25,7 +24,7 @@ def section(record: Record) -> Section | None:
         "The instances shared the load evenly, over the same window. The total's percentiles are "
         "those of all requests together. Beneath p99 is its 95% interval."
     )
-    return Section("instances", "Instances", [*parts, Remark(method, in_terminal=False)])
+    return Section("instances", "Instances", [*parts, on_page(note(method))], link="Instances")
 
 
 def _results(record: Record) -> Iterator[tuple[Figures, Interval | None]]:
@@ -37,29 +36,23 @@ def _results(record: Record) -> Iterator[tuple[Figures, Interval | None]]:
             yield search.windows[-1], search.found.p99_interval_us
 
 
-def _table(total: Figures, p99: Interval | None, several_hosts: bool) -> Table:
+def _table(total: Figures, p99: Interval | None, where: str) -> Table:
     title = (
-        f"{total.model}, {total.case}, {points.label(total.mode, total.threads)}"
-        f"{f' on {total.host}' * several_hosts} at {units.at_load(total.target_qps)}"
+        f"{total.model}, {total.case}, {total.label}{where} at {units.at_load(total.target_qps)}"
     )
     if total.instances[0].url:  # of which neither CPUs nor their use are known
         named = [[str(each.url), *_cells(each, each.p99_interval_us)] for each in total.instances]
         rows = [row[:-1] for row in (*named, ["Total", *_cells(total, p99)])]
-        return Table(("Endpoint", *_NUMBERS[:-1]), rows, _NUMBERS[:-1], title)
+        return Table(rows, headers=("Endpoint", *_NUMBERS[:-1]), title=title)
     rows = [
-        [
-            str(number),
-            str(each.cpus),
-            each.memory_nodes or "any",
-            *_cells(each, each.p99_interval_us),
-        ]
-        for number, each in enumerate(total.instances, 1)
+        [str(n), str(e.cpus), e.memory_nodes or "any", *_cells(e, e.p99_interval_us)]
+        for n, e in enumerate(total.instances, 1)
     ]
     headers = ("Instance", "CPUs", "Memory node", *_NUMBERS)
-    return Table(headers, [*rows, ["Total", "", "", *_cells(total, p99)]], _NUMBERS, title)
+    return Table([*rows, ["Total", "", "", *_cells(total, p99)]], headers=headers, title=title)
 
 
-def _cells(figures: Figures | InstanceFigures, p99: Interval | None) -> list[Cell | str]:
+def _cells(figures: Figures | InstanceFigures, p99: Interval | None) -> list[Content]:
     latency = figures.latency_us
     return [
         units.rate(figures.actual_qps),
@@ -67,6 +60,6 @@ def _cells(figures: Figures | InstanceFigures, p99: Interval | None) -> list[Cel
         units.whole(figures.failure),
         units.ms(latency.mean),
         units.ms(latency.p50),
-        Cell(units.ms(latency.p99), wording.span(p99)),
+        [units.ms(latency.p99), small(wording.span(p99))],
         units.figure(figures.cpu.pct_mean if figures.cpu else None),
     ]

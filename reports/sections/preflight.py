@@ -1,9 +1,9 @@
 """Whether each mode is ready to run."""
 
-from recqual.core.results.entries import Readiness
-from recqual.core.results.outcomes import hosts
+from recqual.core.results.entries.run import Readiness
 from recqual.core.results.record import Record
-from recqual.reports.sections.parts import Cell, Section, Table
+from recqual.reports import wording
+from recqual.reports.document import Content, Section, Table, badge, small, with_code
 
 
 def section(record: Record) -> Section | None:
@@ -11,35 +11,27 @@ def section(record: Record) -> Section | None:
         return None
     # The terminal cuts a long table short, so what blocks comes first.
     found.sort(key=lambda each: each.state != "blocked")
-    several = len(hosts(record)) > 1
-    named = [
-        (f"{each.subject} on {each.host}" if several else each.subject, each) for each in found
+    on = wording.on_host(record)
+    summary: list[list[Content]] = []
+    details: list[list[Content]] = []
+    for subject in found:
+        name = subject.subject + on(subject.host)
+        summary.append([name, badge(subject.state), _to_look_at(subject)])
+        for number, each in enumerate(subject.items):
+            words = [with_code(each.found), small(with_code(each.remedy or ""))]
+            details.append(["" if number else name, each.item, badge(each.state), words])
+    headers = ("For", "Item", "State", "Found, and what to do")
+    tables = [
+        Table(summary, headers=("For", "State", "Look at")),
+        Table(details, headers=headers, title="Item by item"),
     ]
-    summary = Table(("For", "State", "Look at"), [_summary(*each) for each in named])
-    details = Table(
-        ("For", "Item", "State", "Found, and what to do"),
-        [row for each in named for row in _rows(*each)],
-        title="Item by item",
-    )
-    return Section("preflight", "Preflight", [summary, details])
+    return Section("preflight", "Preflight", tables, link="Preflight")
 
 
-def _summary(name: str, readiness: Readiness) -> list[Cell | str]:
-    remarks = (
-        each.item if each.state == readiness.state else f"{each.item} ({each.state})"
-        for each in readiness.items
+def _to_look_at(subject: Readiness) -> str:
+    items = (
+        each.item if each.state == subject.state else f"{each.item} ({each.state})"
+        for each in subject.items
         if each.state != "ready"
     )
-    return [name, Cell(readiness.state, is_verdict=True), ", ".join(dict.fromkeys(remarks))]
-
-
-def _rows(name: str, readiness: Readiness) -> list[list[Cell | str]]:
-    return [
-        [
-            "" if number else name,
-            each.item,
-            Cell(each.state, is_verdict=True),
-            Cell(each.found, each.remedy or ""),
-        ]
-        for number, each in enumerate(readiness.items)
-    ]
+    return ", ".join(dict.fromkeys(items))

@@ -1,15 +1,27 @@
 """The model alone: latency, throughput, memory and accuracy."""
 
-from collections.abc import Iterator
-
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Profiled
 from recqual.core.results.entries.profile import Accuracy, BatchLatency
 from recqual.core.results.record import Record
 from recqual.reports import alone, units
+from recqual.reports.alone import with_interval
 from recqual.reports.charts.alone import latency_by_batch
-from recqual.reports.sections.estimates import with_interval
-from recqual.reports.sections.parts import Cell, Part, Remark, Section, Table
+from recqual.reports.document import (
+    Blocks,
+    Box,
+    Chart,
+    Content,
+    Section,
+    Table,
+    badge,
+    file_link,
+    note,
+    numbers,
+    on_page,
+    small,
+    with_code,
+)
 
 _Named = list[tuple[str, Profiled]]
 _METHOD = (
@@ -23,28 +35,25 @@ def section(record: Record) -> Section | None:
     named = alone.named(record, Profiled)
     if not named:
         return None
-    parts: list[Part] = [
-        Remark(f"{name} has no figures: {each.remark}", is_warning=True)
-        for name, each in named
-        if each.fault
-    ]
+    parts: list[Content] = [alone.without_figures(named)]
     if sound := [(name, each) for name, each in named if each.throughput]:
-        parts += [_latencies(sound), _totals(sound), Remark(_METHOD, in_terminal=False)]
-        parts += filter(None, [latency_by_batch(sound)])
-        parts += [Remark(f"{name}: {_how(each)}", in_terminal=False) for name, each in sound]
+        parts += [_latencies(sound), _totals(sound), on_page(note(_METHOD))]
+        if plot := latency_by_batch(sound):
+            parts.append(Box(Chart(figure=plot), "charts"))
+        parts += [on_page(note(with_code(f"{name}: {_how(each)}"))) for name, each in sound]
     parts += _accuracy(named)
-    files: list[list[Cell | str]] = [
-        [name, Cell(path, link=path)] for name, each in named for path in each.files
+    files: list[list[Content]] = [
+        [name, file_link(path)] for name, each in named for path in each.files
     ]
     if files:
-        parts.append(Table(("Mode", "Raw timings and responses"), files, in_terminal=False))
-    return Section("profile", f"Profile{alone.subject(record, Profiled)}", parts)
+        parts.append(on_page(Table(files, headers=("Mode", "Raw timings and responses"))))
+    return Section("profile", f"Profile{alone.subject(record, Profiled)}", parts, link="Profile")
 
 
 def _latencies(sound: _Named) -> Table:
-    numbers = ("Batch", "Calls", "Mean ms", "SD ms", "p50 ms", "p95 ms", "p99 ms")
+    figures = numbers("Batch", "Calls", "Mean ms", "SD ms", "p50 ms", "p95 ms", "p99 ms")
 
-    def cells(each: BatchLatency) -> list[Cell | str]:
+    def cells(each: BatchLatency) -> list[Content]:
         percentiles = (each.p50_us, each.p95_us, each.p99_us)
         counts = map(units.whole, (each.batch, each.samples))
         return [*counts, _ms(each.mean_us), units.ms(each.std_us), *map(_ms, percentiles)]
@@ -54,28 +63,28 @@ def _latencies(sound: _Named) -> Table:
         for name, found in sound
         for each in found.latencies
     ]
-    return Table(("Mode", *numbers), rows, numbers, "Latency")
+    return Table(rows, "", ("Mode", *figures), "Latency")
 
 
 def _totals(sound: _Named) -> Table:
-    numbers = ("Batch", "Records/s", "Batches/s", "Peak memory", "Load", "On disk")
-    rows: list[list[Cell | str]] = []
+    figures = numbers("Batch", "Records/s", "Batches/s", "Peak memory", "Load", "On disk")
+    rows: list[list[Content]] = []
     for name, each in sound:
         flow = each.throughput
         assert flow
         before = f"{units.size(each.base_memory_bytes)} before load"
         rows.append(
             [
-                Cell(name, "unstable" if flow.stable is False else ""),
-                Cell(str(flow.batch), f"{flow.batches:,} in {units.duration(flow.seconds)}"),
+                [name, flow.stable is False and small("unstable")],
+                [str(flow.batch), small(f"{flow.batches:,} in {units.duration(flow.seconds)}")],
                 with_interval(flow.records_per_s, units.rate),
                 with_interval(flow.batches_per_s, units.figure),
-                Cell(units.size(each.peak_memory_bytes), before if each.base_memory_bytes else ""),
+                [units.size(each.peak_memory_bytes), each.base_memory_bytes and small(before)],
                 units.MISSING if each.load_s is None else units.duration(each.load_s),
                 units.size(each.size_bytes),
             ]
         )
-    return Table(("Mode", *numbers), rows, numbers, "Sustained throughput, memory and size")
+    return Table(rows, "", ("Mode", *figures), "Sustained throughput, memory and size")
 
 
 def _how(found: Profiled) -> str:
@@ -91,25 +100,26 @@ def _how(found: Profiled) -> str:
     return ". ".join(sentences) + "."
 
 
-def _accuracy(named: _Named) -> Iterator[Part]:
-    numbers = ("Records", "Accuracy", "SE", "AUC", "Log loss")
+def _accuracy(named: _Named) -> Blocks:
+    figures = numbers("Records", "Accuracy", "SE", "AUC", "Log loss")
     rows = [[name, *_outcome(each)] for name, found in named for each in found.accuracy]
     if rows:
-        yield Table(("Mode", "Output", *numbers, "Over chance"), rows, numbers, "Accuracy")
-        yield from map(Remark, alone.about_labels([found for _, found in named if found.accuracy]))
+        yield Table(rows, "", ("Mode", "Output", *figures, "Over chance"), "Accuracy")
+        labels = alone.about_labels([found for _, found in named if found.accuracy])
+        yield [note(with_code(each)) for each in labels]
 
 
-def _outcome(each: Accuracy) -> list[Cell | str]:
+def _outcome(each: Accuracy) -> list[Content]:
     return [
-        Cell(each.output, f"top-1 of {each.classes:,}" if each.classes > 2 else ""),
+        [each.output, each.classes > 2 and small(f"top-1 of {each.classes:,}")],
         units.whole(each.records),
         with_interval(each.accuracy, units.ratio),
         units.figure(each.standard_error, 2),
         with_interval(each.auc, units.ratio),
         with_interval(each.log_loss, units.ratio),
-        Cell(each.verdict, is_verdict=True),
+        badge(each.verdict),
     ]
 
 
-def _ms(found: Interval) -> Cell:
+def _ms(found: Interval) -> Content:
     return with_interval(found, units.ms)

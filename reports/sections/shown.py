@@ -1,32 +1,48 @@
 """What a family's benchmark.py shows of its data and responses."""
 
+from markupsafe import Markup
+
 from recqual.core.results.entries import Shown
+from recqual.core.results.entries.subjects import Exhibit
 from recqual.core.results.record import Record
-from recqual.reports.sections.parts import Cell, Gallery, Part, Section, Table
+from recqual.reports.document import (
+    Blocks,
+    Box,
+    Chart,
+    Content,
+    Heading,
+    Section,
+    Table,
+    Text,
+    file_link,
+    numbers,
+)
+
+_IMAGE = Markup('<img alt="{}" src="data:image/jpeg;base64,{}">')
 
 
 def section(record: Record) -> Section | None:
     entries = record.all(Shown)
     several_hosts = len({each.host for each in entries}) > 1
-
-    def subject(entry: Shown) -> str:
-        words = (entry.host if several_hosts else None, entry.model, entry.case, entry.mode)
-        return ", ".join(filter(None, words))
-
-    parts: list[Part] = [
-        Gallery(
-            f"{subject(each)}: {len(each.exhibits)} of {each.entries:,} "
-            + ("entries of benchmark data" if each.what == "data" else "validation responses"),
-            each.exhibits,
+    content: list[Content] = []
+    kept: list[list[Content]] = []
+    for each in entries:
+        name = ", ".join(
+            filter(None, (each.host * several_hosts, each.model, each.case, each.mode))
         )
-        for each in entries
-        if each.exhibits
-    ]
-    kept: list[list[Cell | str]] = [
-        [subject(each), f"{each.entries:,}", Cell("responses.npz", link=each.responses)]
-        for each in entries
-        if each.responses
-    ]
+        if each.exhibits:
+            what = "entries of benchmark data" if each.what == "data" else "validation responses"
+            content.append(Heading(f"{name}: {len(each.exhibits)} of {each.entries:,} {what}"))
+            content.append(Box([Box(_exhibit(e), tag="figure") for e in each.exhibits], "gallery"))
+        if each.responses:
+            kept.append([name, f"{each.entries:,}", file_link(each.responses, "responses.npz")])
     if kept:
-        parts.append(Table(["Of", "Responses", "File"], kept, ["Responses"], "Saved responses"))
-    return Section("shown", "Data and responses", parts, is_result=False) if parts else None
+        content.append(Table(kept, "", ["Of", *numbers("Responses"), "File"], "Saved responses"))
+    title = "Data and responses"
+    return Section("shown", title, content, link=title) if content else None
+
+
+def _exhibit(exhibit: Exhibit) -> Blocks:
+    yield Box(exhibit.name, tag="figcaption")
+    for each in exhibit.pieces:
+        yield Chart(figure=_IMAGE.format(exhibit.name, each.jpeg)) if each.jpeg else Text(each.text)

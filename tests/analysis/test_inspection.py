@@ -5,7 +5,6 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rich.console import Console
 from support.fused_graph import fused
 
 from recqual.analysis import protos
@@ -15,7 +14,8 @@ from recqual.analysis.graph.ops import is_stock
 from recqual.analysis.inspection import custom_ops
 from recqual.analysis.inspection.features import find_features
 from recqual.analysis.inspection.summary import summarise
-from recqual.reports.terminal.inspection import sections
+from recqual.reports.inspection import sections
+from recqual.reports.renderers import terminal
 
 
 def by_name(features):
@@ -23,10 +23,7 @@ def by_name(features):
 
 
 def shown(summary):
-    console = Console(width=80)
-    with console.capture() as captured:
-        console.print(*sections(summary), sep="\n")
-    return " ".join(captured.get().split())
+    return " ".join(terminal.render(sections(summary), 80, colour=False).split())
 
 
 @pytest.mark.parametrize(("name", "dims"), [("deepfm", [16, 16]), ("dlrm", [16])])

@@ -11,7 +11,7 @@ from recqual.builders.store.manifest import read_manifest
 from recqual.core.errors import InputError
 from recqual.core.results.record import RECORD_FILE, Record
 from recqual.core.results.verdict import judge
-from recqual.reports.terminal.summary import summary
+from recqual.reports.draw import summary
 
 RECORDS = sorted((REPOSITORY / "tests/data/format-1").glob(f"*/{RECORD_FILE}"))
 PART = {"path": "a/b", "bytes": 3, "sha256": "0" * 64}

@@ -14,6 +14,7 @@ from recqual.core.results.entries import VariantCompared
 from recqual.core.results.record import Record
 from recqual.core.results.runs import compare_runs
 from recqual.reports.notes.sections import sections
+from recqual.reports.renderers import markdown
 from recqual.reports.sections import compression
 
 TRAINED = [each.replace("steps=5", "steps=60") for each in SMALL]
@@ -121,5 +122,5 @@ def test_pruning_gets_no_credit_for_a_smaller_graph(run, size, is_said):
     found = Record.read(run.folder)
     int8 = found.all(VariantCompared)[1]
     pruned = int8.model_copy(update={"variant": "pruned", "size_ratio": size})
-    parts = compression.section(Record(run.folder, [*found.entries, pruned])).parts
-    assert any("Pruning saves no room" in getattr(each, "text", "") for each in parts) == is_said
+    section = compression.section(Record(run.folder, [*found.entries, pruned]))
+    assert ("Pruning saves no room" in markdown.render(section.content)) == is_said

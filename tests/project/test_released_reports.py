@@ -13,8 +13,7 @@ import pytest
 from support.stored import STORED, holds
 
 from recqual.core.results.record import Record
-from recqual.reports.draw import draw
-from recqual.reports.terminal.summary import summary
+from recqual.reports.draw import draw, summary
 
 RELEASED = STORED.parent / "released-reports"
 DOCUMENTED = {

@@ -20,9 +20,9 @@ from recqual.core.results.entries import Capacity
 from recqual.core.results.record import Record
 from recqual.core.results.runs import compare_runs
 from recqual.reports import side_by_side
-from recqual.reports.draw import draw
+from recqual.reports.draw import draw, summary
+from recqual.reports.renderers import markdown
 from recqual.reports.sections import hosts
-from recqual.reports.terminal.summary import summary
 
 BOTH = ["--dist", "each", "--tx", "ssh=arm", "--tx", "ssh=x86"]
 QUICK = ["--duration=0.3", "--warmup=0", "--batch=2", "--timeout-ms=20000", "--retries=0"]
@@ -161,7 +161,7 @@ def test_hosts_are_compared_with_intervals(run):
     assert (headline["baseline_host"], headline["host"]) == ("arm", "x86")
     assert headline["low"] < headline["ratio"] < headline["high"]
     assert 1.5 < headline["ratio"] < 4  # its server burns three times the CPU
-    assert f"×{headline['ratio']:.2f} ({headline['low']:.2f}–" in run.output
+    assert f"{headline['ratio']:.3f} {headline['low']:.3f} to " in " ".join(run.output.split())
     assert "arm and x86 have the same hostname" in run.output
     assert "server command" in (run.folder / "report.html").read_text()
 
@@ -182,7 +182,8 @@ def test_unlike_work_gets_no_ratio(run, unlike, said):
     text = summary(record, 300, colour=False)
     assert "No ratio of x86 to arm" in text
     assert said in text
-    assert not re.search(r"×\d", text)
+    assert re.search(r"CPU per record, µs +[\d,.]+ +[\d,.]+ +– +–\n", text)
+    assert not re.search(r"\d\.\d{3} to ", text)
 
 
 @pytest.mark.parametrize("verdict", ["passed", "inconclusive"])
@@ -194,16 +195,16 @@ def test_only_confirmed_capacities_get_a_ratio(run, verdict):
         Capacity(host="arm", verdict="passed", qps=100, **alike),
         Capacity(host="x86", verdict=verdict, qps=150, **alike),
     ]
-    (table,) = [p for p in hosts.section(record).parts if "capacity" in getattr(p, "title", "")]
-    qps = table.cells[1][1]
-    expected = ("150.0", "×1.50 (no interval)") if verdict == "passed" else ("–", "")
-    assert (qps.text, qps.small) == expected
+    text = markdown.render(hosts.section(record).content)
+    expected = "150.0 | 1.500" if verdict == "passed" else "– | –"
+    assert f"| QPS | 100.0 | {expected} | – |" in text
+    assert ("no interval: each is of one search" in text) == (verdict == "passed")
 
 
 def test_two_runs_are_compared_host_by_host(run):
     old, new = Record.read(run.folder), Record.read(run.folder)
     new.started.run_id = "later"
-    tables = side_by_side.tables(compare_runs(old, new), 5)
+    tables = side_by_side.of_runs(compare_runs(old, new), 5)
     assert sorted(each.title.rpartition(" on ")[2] for each in tables) == ["arm", "x86"]
     assert {each.lines[0].ratio for each in tables} == {"1.000"}
 

@@ -249,3 +249,15 @@ def test_drawing_inside_an_interrupted_session_changes_neither(tmp_path, capfd):
     )
     for name in REPORTS:
         assert (inside / name).read_text() == (alone / name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("reason", "ending"),
+    [("x" * 600, "x...\n[truncated; "), ("x" * 400 + "\n" + "y" * 400, "x\n[+1 more line; ")],
+)
+def test_junit_shortens_a_long_message_and_keeps_it_whole_in_the_text(tmp_path, reason, ending):
+    write_run(tmp_path, [check(verdict="failed", reason=reason, reproduce="")])
+    draw(tmp_path)
+    failure = read_suite(tmp_path).find("testcase/failure")
+    assert failure.get("message").endswith(f"{ending}full report in element text]")
+    assert failure.text == reason

@@ -17,7 +17,7 @@ from support.records import (
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import BaselineJudged
-from recqual.reports import overview
+from recqual.reports.sections import caveats
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
 
@@ -136,4 +136,4 @@ def test_targets(tmp_path, entries, options, state, words):
 def test_one_note_on_many_models_and_loads_is_one_line(tmp_path):
     notes = [note(f"{mode} at 3.7 QPS: too few.", model) for model in "xy" for mode in "ab"]
     record = write_run(tmp_path, [*notes, note("a at 9 QPS: too few.", "z")])
-    assert overview.notes(record) == ["x, y: a at 3.7 QPS, b at 3.7 QPS; z: a at 9 QPS: too few."]
+    assert caveats.notes(record) == ["x, y: a at 3.7 QPS, b at 3.7 QPS; z: a at 9 QPS: too few."]

@@ -5,7 +5,7 @@ from support import records
 
 from recqual.core.config.selection import select
 from recqual.core.config.settings import configure
-from recqual.reports.points import Row
+from recqual.reports.points import Result
 from recqual.reports.reproduce import Reproduce
 
 
@@ -26,7 +26,7 @@ def selected(folder, command):
 
 def row(mode="a b", **changes):
     point = records.point(mode=mode, target_qps=3.7, repeats=5, **changes)
-    return Row(point, 3.7, point=point)
+    return Result(point, 3.7, point=point)
 
 
 def test_a_point_is_narrowed_to_its_mode_and_pins_its_load(tmp_path):

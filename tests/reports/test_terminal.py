@@ -1,13 +1,13 @@
 import pytest
-from rich.console import Console
 from support import records
 from support.records import check, feature, qualification, write_run
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Latency, Setting
 from recqual.reports import units
-from recqual.reports.terminal.inventory import inventory_table
-from recqual.reports.terminal.summary import summary
+from recqual.reports.draw import summary
+from recqual.reports.renderers import terminal
+from recqual.reports.sections.models import brief_inventory
 
 
 def squeezed(text):
@@ -173,10 +173,8 @@ def test_users_text_has_no_say_over_the_terminal(tmp_path, monkeypatch):
 
 def test_runs_of_alike_features_are_folded():
     rows = [feature(f"c{n}") for n in range(1, 27)] + [feature(key, dim=4) for key in "xy"]
-    console = Console(width=100, color_system=None)
-    with console.capture() as capture:
-        console.print(inventory_table(rows))
-    keys = [line.split("  ")[0] for line in capture.get().splitlines()[3:]]
+    text = terminal.render(brief_inventory(rows), 100, colour=False)
+    keys = [line.split("  ")[0] for line in text.splitlines()[3:]]
     assert [key for key in keys if key] == ["c1 … c26", "26 alike", "x", "y"]
 
 

@@ -195,15 +195,15 @@ def capacity(qps, verdict="passed", cpu_target_pct=60):
 def test_twice_the_cores_for_half_as_much_again_is_worse_per_core(run):
     a = run("a", *windows(target_qps=0, records_per_s=1000), capacity(100))
     b = run("b", *windows(target_qps=0, records_per_s=1500, quota=4), capacity(150))
-    loaded, searched = side_by_side.tables(compare_runs(a, b), 5)
-    assert [(x.before, x.after, x.ratio, x.judged.verdict) for x in loaded.lines[-2:]] == [
+    loaded, searched = side_by_side.of_runs(compare_runs(a, b), 5)
+    assert [(*x.cells[1:], x.ratio, x.judged.verdict) for x in loaded.lines[-2:]] == [
         ("1,000", "1,500", "1.500", "better"),
         ("500", "375", "0.750", "worse"),
     ]
     assert [line.ratio for line in searched.lines] == ["1.500", "0.750"] * 2
 
     unsure = run("c", *windows(target_qps=0), capacity(150, "inconclusive"))
-    searched = side_by_side.tables(compare_runs(a, unsure), 5)[1]
+    searched = side_by_side.of_runs(compare_runs(a, unsure), 5)[1]
     assert {line.ratio for line in searched.lines} == {"–"}
     assert "B has no confirmed capacity: it drifted" in searched.remarks
     with pytest.raises(InputError, match="--cpu-target is 60 against 40"):

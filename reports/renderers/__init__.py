@@ -1,0 +1,1 @@
+"""One renderer a format. Each draws every block of `document.py`, and knows no section."""

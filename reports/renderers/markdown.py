@@ -1,0 +1,110 @@
+"""Blocks as Markdown, in which users' text stays text."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from recqual.reports.document import (
+    Block,
+    Box,
+    Code,
+    Content,
+    Facts,
+    Fold,
+    Heading,
+    Items,
+    Span,
+    Table,
+    Text,
+    View,
+    flat,
+)
+
+
+def render(content: Content, view: View = "page") -> str:
+    return "\n\n".join(filter(None, _blocks(content, view)))
+
+
+def one_line(text: str) -> str:
+    return _spaced(text).strip()
+
+
+def _blocks(content: Content, view: View) -> Iterator[str]:
+    for is_inline, run in groupby(flat(content, view), lambda node: isinstance(node, Span | str)):
+        yield from (_block(node, view) for node in ([Text(list(run))] if is_inline else run))
+
+
+def _block(node: Block | str, view: View) -> str:
+    match node:
+        case Heading():
+            return f"{'#' * node.level} {_line(node.content, view)}"
+        case Text():  # which must not begin a list or a rule
+            start = r"^(\d*)((?<=\d)[.)]|(?<!\d)[-+])"
+            return re.sub(start, r"\1\\\2", _line(node.content, view))
+        case Code():
+            return _fenced("".join(map(str, flat(node.content, view))), node.has("command"))
+        case Items():
+            items = [render(each, view) for each in node.content]
+            between = "\n\n" if any("\n\n" in each for each in items) else "\n"
+            return between.join("- " + re.sub(r"\n(?=.)", "\n  ", each) for each in items)
+        case Facts():
+            return _block(Items([name, ": ", value] for name, value in node.content if value), view)
+        case Table():
+            return _table(node, view)
+        case Fold():
+            return render([Text(node.summary), node.content], view)
+        case Box():
+            return render(node.content, view)
+    return ""
+
+
+def _table(table: Table, view: View) -> str:
+    headers, rows = table.laid_out()
+    if not (headers or rows):
+        return ""
+    width = len(headers) or max(len(cells) for _, cells in rows)
+    lines = [
+        [_line(cell, view) for cell in headers] or [""] * width,
+        ["---:" if cell.has("n") else "---" for cell in headers] or ["---"] * width,
+    ]
+    for _, cells in rows:
+        texts = (_line(each, view) for cell in cells for each in (cell, *[None] * (cell.span - 1)))
+        # A bar ends a cell even within code.
+        lines.append([re.sub(r"(?<!\\)\|", r"\\|", each) for each in texts])
+    title = f"### {_line(table.title, view)}\n\n" if table.title else ""
+    return title + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _line(content: Content, view: View) -> str:
+    return "".join(_inline(node, view) for node in flat(content, view)).strip()
+
+
+def _inline(node: Block | str, view: View) -> str:
+    if isinstance(node, str):
+        # An underscore inside a word is no markup, and most names have one.
+        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _spaced(node))
+    if node.has("code"):
+        words = "".join(map(str, flat(node.content, view)))
+        plain = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", words)
+        ticks = _more_ticks(plain, 1)
+        return f"{ticks} {plain} {ticks}" if "`" in plain or not plain else f"`{plain}`"
+    inner = "".join(_inline(each, view) for each in flat(node.content, view))
+    if node.has("strong") and inner.strip():
+        return f"**{inner.strip()}**"
+    if node.has("small"):
+        return f" ({inner})"
+    return inner if isinstance(node, Span) and not node.has("break") else f" {inner}"
+
+
+def _fenced(text: str, is_command: bool) -> str:
+    ticks = _more_ticks(text, 3)
+    lines = re.split(r"\r\n|\r|\n", text.replace("\0", " "))
+    return "\n".join([ticks + "sh" * is_command, *lines, ticks])
+
+
+def _spaced(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def _more_ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,193 @@
+"""Blocks as terminal text. Users' words have no say over markup or the terminal."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+import rich.table
+import rich.text
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+
+from recqual.reports.document import (
+    Block,
+    Box,
+    Cell,
+    Chart,
+    Code,
+    Content,
+    Facts,
+    Fold,
+    Heading,
+    Items,
+    Row,
+    Span,
+    Table,
+    Text,
+    flat,
+    more,
+    strong,
+    tone,
+)
+
+_MOST_ROWS = 40
+_GAP = "  "
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_VERDICTS = {
+    "green": "qualified passed better faster match valid met ready",
+    "red": "failed error worse slower wrong_scores not_active not_valid not_met blocked lost",
+    "default": "no_difference unclear none_set note not_checked skipped",
+}
+_STYLES = {
+    "badge": "yellow",  # unless its verdict has another colour
+    **{"strong": "bold", "total": "bold", "quiet": "dim", "small": "dim"},
+    **{"good": "green", "warn": "yellow", "bad": "red"},
+    **{tone(each): colour for colour, names in _VERDICTS.items() for each in names.split()},
+}
+_Rows = list[tuple[Row, list[Cell]]]
+
+
+def render(content: Content, width: int | None = None, colour: bool | None = None) -> str:
+    """By default as wide and as coloured as standard output is."""
+    real, output = Console(), io.StringIO()
+    is_coloured = bool(real.color_system and not real.no_color) if colour is None else colour
+    console = Console(
+        file=output,
+        width=width or real.width,
+        height=25,
+        color_system="standard" if is_coloured else None,
+    )
+    for part in _parts(content, console.width):
+        console.print(part)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def _parts(content: Content, width: int) -> Iterator[RenderableType]:
+    nodes = flat(content, "brief")
+    for is_inline, run in groupby(nodes, lambda node: isinstance(node, Span | str)):
+        if is_inline:
+            yield _text(run)
+        else:
+            yield from (part for node in run for part in _block(node, width))
+
+
+def _block(node: Block | str, width: int) -> Iterator[RenderableType]:
+    match node:
+        case Heading():
+            yield _text(strong(Span(node.content, node.style)))
+        case Text():
+            yield _text(Span(node.content, node.style))
+        case Code():
+            lines = "".join(map(str, flat(node.content, "brief"))).splitlines()
+            yield from (_indented(_text(line)) for line in lines)
+        case Items():
+            yield from (_indented(_text(Span(each, node.style))) for each in node.content)
+        case Facts():
+            pairs = [pair for pair in node.content if pair[1]]
+            yield from _table(Table(pairs[: node.most], "compact"), width)
+            yield from _parts(node.most and more(len(pairs) - node.most), width)
+        case Table():
+            yield from _table(node, width)
+        case Fold():
+            yield from _parts([Text(node.summary), node.content], width)
+        case Box():
+            yield from _parts(node.content, width)
+
+
+def _text(content: Content) -> rich.text.Text:
+    line = rich.text.Text()
+    for node in flat(content, "brief"):
+        if isinstance(node, str):
+            line.append(_CONTROL.sub(" ", node))
+        elif not isinstance(node, Chart):
+            if node.has("break") or (line and (node.has("small") or isinstance(node, Text))):
+                line.append("\n")
+            inner = _text(["`", node.content, "`"] if node.has("ticked") else node.content)
+            inner.stylize_before(" ".join(filter(None, map(_STYLES.get, node.style.split()))))
+            line.append(inner)
+    return line
+
+
+def _indented(part: RenderableType, by: int = 2) -> Padding:
+    return Padding(part, (0, 0, 0, by), expand=False)
+
+
+def _table(table: Table, width: int) -> Iterator[RenderableType]:
+    headers, rows = table.laid_out()
+    yield from _parts(table.title, width)
+    if table.has("figures"):
+        yield from _figures(headers, rows, width)
+        return
+    most = len(rows) if table.has("compact") or table.has("whole") else _MOST_ROWS
+    # Rich has no cell that runs across the columns, so such a row breaks the table.
+    for is_across, run in groupby(rows[:most], lambda row: len(row[1]) == 1 < row[1][0].span):
+        if not is_across:
+            yield from _columns(table, headers, list(run))
+            continue
+        for row, (cell,) in run:
+            yield from [""] * (row.has("group") and row is not rows[0][0])
+            parts = _parts(cell.content, width)
+            yield from parts if row.has("group") else map(_indented, parts)
+    yield from _parts(more(len(rows) - most), width)
+
+
+def _columns(table: Table, headers: list[Cell], rows: _Rows) -> Iterator[RenderableType]:
+    if table.has("compact"):
+        drawn = rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False)
+    else:
+        drawn = rich.table.Table(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+    columns = headers or rows[0][1]
+    # The page's column of pictures has nothing to show here.
+    kept = [at for at, cell in enumerate(columns) if not cell.has("picture")]
+    for cell in (columns[at] for at in kept):
+        drawn.add_column(
+            _text(cell.content) if headers else "",
+            justify="right" if cell.has("n") else "left",
+            overflow="ellipsis" if cell.has("cut") else "fold",
+            no_wrap=cell.has("n") and table.has("whole"),
+        )
+    if headers and table.has("compact"):
+        drawn.add_row(*(_text(headers[at].content) for at in kept), style="dim")
+    urls: dict[str, str] = {}
+    for row, cells in rows:
+        texts = [_text(each) for cell in cells for each in (cell, *[None] * (cell.span - 1))]
+        texts[0].stylize("bold" if row.has("total") else "")
+        if "://" in texts[0].plain:  # it would be folded over three lines, and squeeze the figures
+            texts[0] = _text(urls.setdefault(texts[0].plain, f"#{len(urls) + 1}"))
+        drawn.add_row(*(text for at, text in enumerate(texts) if at in kept))
+    yield _indented(drawn) if table.has("indented") else drawn
+    yield from (_text(Span(f"{number} is {url}", "quiet")) for url, number in urls.items())
+
+
+def _figures(headers: list[Cell], rows: _Rows, width: int) -> Iterator[RenderableType]:
+    """Laid out by hand: a long name takes a line of its own, and remarks stand beneath a row."""
+    lines = [[_text(cell) for cell in cells] for _, cells in rows]
+    heading = [_text(Span(cell, "quiet")) for cell in headers]
+    filled = [line for line in lines if len(line) == len(headers)]
+    sizes = [max(each.cell_len for each in column) for column in zip(heading, *filled, strict=True)]
+    room = width - sum(size + len(_GAP) for size in sizes[1:]) - len(_GAP)
+    first = max(0, min(room, max(cell_len(line[0].plain) for line in lines if line[1:])))
+
+    def aligned(name: rich.text.Text, *figures: rich.text.Text) -> Iterator[RenderableType]:
+        if name.cell_len > first:
+            yield rich.text.Text.assemble(_GAP, name)
+            name = _text("")
+        line = rich.text.Text.assemble(_GAP, name, " " * (first - name.cell_len))
+        for figure, size in zip(figures, sizes[1:], strict=True):
+            line += rich.text.Text.assemble(_GAP, " " * (size - figure.cell_len), figure)
+        yield line
+
+    yield from aligned(*heading) if filled else ()
+    for (_, cells), line in zip(rows, lines, strict=True):
+        if len(cells) == len(headers):
+            yield from aligned(*line)
+        elif cells[1:]:
+            named = [[cells[0], " " * (first - line[0].cell_len)], cells[1].content]
+            yield from _table(Table([named], "compact"), width)
+        else:
+            yield from (_indented(part, 4) for part in _parts(cells[0].content, width))

@@ -1,0 +1,136 @@
+"""The notes, and what was skipped, retried or not checked."""
+
+from collections import defaultdict
+
+from recqual.core.results import attempts, outcomes
+from recqual.core.results.entries import Note, ReferenceCompared, Resumed
+from recqual.core.results.outcomes import NEVER_RAN, Outcome, hosts, tally
+from recqual.core.results.record import Record
+from recqual.reports import capacity, overview, points, units, wording
+from recqual.reports.document import (
+    MOST_LINES,
+    Content,
+    Facts,
+    Fold,
+    Heading,
+    Items,
+    Section,
+    Span,
+    badge,
+    code,
+    note,
+    on_page,
+    with_code,
+)
+from recqual.reports.validity import Names
+
+# What a reader takes for granted in a qualification, by the marker that checks it.
+_EXPECTED = {
+    "contract": "The contract was not checked",
+    "serving": "Serving was not checked",
+    "timeline": "No timeline was checked",
+}
+
+
+def section(record: Record) -> Section:
+    checks = outcomes.outcomes(record)
+
+    def which(group: list[Outcome]) -> Content:
+        return on_page(" ", Fold(Items([code(each.name) for each in group]), "inline", "Which"))
+
+    lines: list[tuple[Content, Content]] = []
+    lines += [(badge("note"), Span(with_code(each), "lines")) for each in notes(record)]
+    lines += [(badge("retried"), each) for each in retried(record)]
+    lines += [(badge("not checked"), each) for each in unchecked(record, checks)]
+    for reason, group in outcomes.skipped_by_reason(checks).items():
+        words = Span(with_code(reason), "lines")
+        lines.append((badge("skipped", f"{len(group)} skipped"), [words, which(group)]))
+    title = "Notes, and what was not checked"
+    brief = [Heading(title, level=2), Facts(lines, most=MOST_LINES)] if lines else []
+    # In the brief, the verdict's own line counts these.
+    if lost := [check for check in checks if check.verdict == outcomes.NEVER_RAN]:
+        why = ["The run planned these checks and has no result for them.", which(lost)]
+        lines = [(badge("never ran", f"{len(lost)} never ran"), why), *lines]
+    nothing = note("No notes, and no check was skipped." if checks else "Nothing was checked.")
+    return Section("caveats", title, Facts(lines) if lines else nothing, brief)
+
+
+def unchecked(record: Record, checks: list[Outcome]) -> list[str]:
+    """A sentence for each usual part of a qualification that some model did not get."""
+    models = dict.fromkeys((each.host, each.model) for each in overview.groups(record, checks))
+    made = {(c.host, c.model, c.marker) for c in checks if c.verdict != "skipped"}
+    on, sentences = wording.on_host(record), []
+    for marker, sentence in _EXPECTED.items():
+        if names := [
+            model + on(host) for host, model in models if (host, model, marker) not in made
+        ]:
+            sentences.append(f"{sentence} for {', '.join(names)}.")
+    compared = {(each.host, each.model) for each in record.all(ReferenceCompared)}
+    if names := [m + on(h) for h, m in models if (h, m) not in compared]:
+        verb = "were" if names[1:] else "was"
+        sentences.append(f"{', '.join(names)} {verb} not compared with a reference graph.")
+    return sentences
+
+
+def notes(record: Record) -> list[str]:
+    """The notes, each said once, after the models, hosts and loads that it is about."""
+    several = len(hosts(record)) > 1
+    subjects: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for each in record.all(Note):
+        parts = (each.model, each.host if several else None)
+        load = each.about
+        text = each.text.removeprefix(f"{load}: ") if load else each.text
+        subjects[text][" on ".join(part for part in parts if part)] += [load] if load else []
+    return [_about(about) + text for text, about in subjects.items()]
+
+
+def _about(subjects: dict[str, list[str]]) -> str:
+    if not any(subjects.values()):
+        return f"{', '.join(subjects)}: " if all(subjects) else ""
+    by_loads = defaultdict(list)
+    for subject, loads in subjects.items():
+        by_loads[", ".join(loads)].append(subject)
+    each = (": ".join(filter(None, (", ".join(names), loads))) for loads, names in by_loads.items())
+    return f"{'; '.join(each)}: "
+
+
+def retried(record: Record) -> list[str]:
+    """A sentence for each kind of thing that was done more than once."""
+    sentences = []
+    if again := _ran_again(record):
+        why = "unstable, abnormal or interrupted"
+        sentences.append(f"A window was {why}, and ran again: {', '.join(again)}.")
+    checks, windows = attempts.earlier_checks(record), attempts.windows(record)[1]
+    if resumptions := len(record.all(Resumed)):
+        earlier = (
+            f"{units.counted(len(checks), 'check')} and {units.counted(len(windows), 'window')}"
+        )
+        sentences.append(
+            f"The run was resumed {'once' if resumptions == 1 else f'{resumptions} times'}."
+            + f" Earlier attempts are kept: {earlier}." * bool(checks or windows)
+        )
+    return sentences
+
+
+def _ran_again(record: Record) -> list[str]:
+    names = Names(record)
+    loads = [names.of(row.served, row.target_qps) for row in points.rows(record) if row.was_retried]
+    return loads + [
+        f"the capacity of {names.of(each.served)}"
+        for each in capacity.searches(record)
+        if any(window.attempt > 1 for window in each.windows)
+    ]
+
+
+def counted(record: Record, checks: list[Outcome]) -> list[str]:
+    """How many of each kind there are, in a few words."""
+    counts = tally(checks)
+    amounts = {
+        "never ran": counts.get(NEVER_RAN),
+        "skipped": counts.get("skipped"),
+        "retried": len(attempts.earlier_checks(record)) + len(_ran_again(record)),
+        "not checked": len(unchecked(record, checks)),
+    }
+    words = [f"{count} {kind}" for kind, count in amounts.items() if count]
+    others = {"resumption": len(record.all(Resumed)), "note": len(notes(record))}
+    return words + [units.counted(count, noun) for noun, count in others.items() if count]

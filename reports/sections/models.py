@@ -1,0 +1,202 @@
+"""Each model: where it came from, its features, its op counts and its storage."""
+
+from itertools import groupby
+from typing import Any
+
+from recqual.core.results.entries import DataUsed, InventoryRow, ModelUsed, OpRow
+from recqual.core.results.record import Record
+from recqual.reports import units, wording
+from recqual.reports.document import (
+    BREAK,
+    MOST_LINES,
+    Blocks,
+    Box,
+    Cell,
+    Content,
+    Facts,
+    Fold,
+    Heading,
+    Row,
+    Section,
+    Span,
+    Table,
+    Text,
+    badge,
+    code,
+    joined,
+    more,
+    note,
+    numbers,
+    panel,
+    quiet,
+    small,
+    strong,
+)
+
+_SHORTEST_FOLD = 3
+
+
+def section(record: Record) -> Section | None:
+    models, on = record.all(ModelUsed), wording.on_host(record)
+    panels = []
+    for model in models:
+        wrong = sum(map(_is_wrong, model.ops))
+        off = wrong and badge("failed", f"{units.counted(wrong, 'op count')} off contract")
+        about, is_open = [quiet(model.description), " ", off], len(models) <= 3 or wrong > 0
+        panels.append(panel(model.model + on(model.host), about, _model(record, model), is_open))
+    return Section("models", "Models", panels, _brief(models), link="Models") if models else None
+
+
+def extent(model: ModelUsed) -> Content:
+    """Whether it is the full-size model, and else what it is."""
+    changed = [Span("changed", "strong warn"), " with ", code(" ".join(model.overrides))]
+    facts: list[Content] = [
+        model.variant and Span(f"variant {model.variant}", "strong warn"),
+        model.origin == "supplied" and "supplied by the user",
+        model.source and ["fetched from ", code(model.source)],
+        changed if model.overrides else model.origin == "built" and "full size",
+    ]
+    return joined(", ", facts)
+
+
+def data_origin(data: DataUsed) -> Content:
+    if data.source:
+        return "fetched from ", code(data.source)
+    return "synthetic" if data.origin == "built" else "supplied by the user"
+
+
+def _model(record: Record, model: ModelUsed) -> Blocks:
+    built = model.built_with and f", built with TensorFlow {model.built_with}"
+    facts: dict[str, Content] = {
+        "SavedModel": [code(model.path), BREAK, extent(model), built],
+        "Variant": model.variant and f"{model.variant}: {model.variant_description}",
+    }
+    for data in record.all(DataUsed):
+        if (data.host, data.model) == (model.host, model.model):
+            size = f"{units.counted(data.rows, 'record')}, "
+            first = f". Values in the first: {units.pairs(data.counts)}"
+            facts[f"Data, {data.case}"] = [code(data.path), BREAK, size, data_origin(data), first]
+    facts["Deviations from the reference"] = joined(BREAK, model.deviations)
+    facts["Training"] = list(_training(model.training or {}))
+    yield Facts(facts.items())
+    yield model.inventory and [Heading("Feature inventory"), inventory(model.inventory)]
+    yield Box([model.ops and Box(_ops(model.ops)), model.storage and Box(_storage(model))], "pair")
+
+
+def _training(found: dict[str, Any]) -> Blocks:
+    if not isinstance(found.get("auc"), int | float):
+        return
+    error, count = found.get("auc_standard_error"), found.get("held_out_records")
+    yield "Held-out AUC ", strong(units.figure(found["auc"])), " (standard error "
+    yield f"{error:.2g}" if isinstance(error, int | float) else "unknown"
+    yield count and f", {units.counted(count, 'record')}"
+    yield ") on synthetic labels. It says nothing of quality on real traffic."
+    if isinstance(shuffled := found.get("auc_shuffled"), dict):
+        each = ", ".join(f"{key} {units.figure(auc)}" for key, auc in shuffled.items())
+        yield BREAK, f"With one feature's values shuffled: {each}."
+
+
+def inventory(features: list[InventoryRow]) -> Table:
+    rows: list[list[Content]] = []
+    for keys, row in _alike(features):
+        folded = Fold(", ".join(keys), summary=f"{keys[0]} … {keys[-1]} ({len(keys)} alike)")
+        sizes = units.bucket_range(row.buckets), units.whole(row.dim)
+        key = folded if keys[1:] else row.key
+        rows.append([key, row.role, row.type, row.count, *sizes, row.encoding, row.branch])
+    headers = [
+        "Key",
+        "Role",
+        "Type",
+        "Count",
+        *numbers("Bucket range", "Dim"),
+        "Encoding",
+        "Branch",
+    ]
+    return Table(rows, "inventory", headers, named=True)
+
+
+def brief_inventory(features: list[InventoryRow], most: int | None = None) -> Blocks:
+    """Two lines a feature, so that eight facts fit in 80 columns."""
+    folded = _alike(features)
+    rows: list[list[Content]] = [
+        [
+            [strong(keys[0]), keys[1:] and [strong(f" … {keys[-1]}"), small(f"{len(keys)} alike")]],
+            *([row.role, small(row.branch)], [row.type, small(row.encoding)], row.count),
+            *(units.bucket_range(row.buckets), units.whole(row.dim)),
+        ]
+        for keys, row in folded[:most]
+    ]
+    stacked: list[Content] = [["Role", BREAK, "Branch"], ["Type", BREAK, "Encoding"]]
+    yield Table(rows, "whole", ["Key", *stacked, "Count", *numbers("Buckets", "Dim")])
+    yield more(sum(len(keys) for keys, _ in folded[len(rows) :]))
+
+
+def _alike(inventory: list[InventoryRow]) -> list[tuple[list[str], InventoryRow]]:
+    """Each run of features that differ only in their keys, as those keys and one row."""
+    folded = []
+    for _, group in groupby(inventory, key=lambda row: row.model_dump(exclude={"key"})):
+        alike = list(group)
+        if len(alike) >= _SHORTEST_FOLD:
+            folded.append(([row.key for row in alike], alike[0]))
+        else:
+            folded += [([row.key], row) for row in alike]
+    return folded
+
+
+def _is_wrong(row: OpRow) -> bool:
+    return row.expected not in (None, row.live)
+
+
+def _ops(ops: list[OpRow]) -> Blocks:
+    yield Heading("Op counts against the contract")
+    rows = []
+    for row in (each for each in ops if each.expected is not None):
+        state = Cell("differs", "bad") if _is_wrong(row) else Cell("matches", "good")
+        counts = map(str, (row.expected, row.live, row.dead))
+        rows.append(Row([row.op, *counts, state], "mismatch" * _is_wrong(row)))
+    yield rows and Table(rows, "ops", ["Op", *numbers("Contract", "Live", "Dead"), ""])
+    yield note("A live op reaches an output. Dead ones do not count.")
+    if others := [[r.op, str(r.live), str(r.dead)] for r in ops if r.expected is None]:
+        table = Table(others, headers=["Op", *numbers("Live", "Dead")])
+        yield Fold(table, summary=f"{units.counted(len(others), 'op')} outside the contract")
+
+
+def _storage(model: ModelUsed) -> Blocks:
+    def row(name: str, count: int | None, style: str = "", shape: str = "") -> Row:
+        named: list[Content] = [name, shape] if shape else [Cell(name, span=2)]
+        return Row([*named, units.whole(count), units.size(count)], style)
+
+    rows = [row(e.name, e.bytes, shape=units.shape(e.shape)) for e in model.storage if e.is_table]
+    if others := [each.bytes for each in model.storage if not each.is_table]:
+        rows.append(row(units.counted(len(others), "other variable"), sum(others)))
+    total, on_disk = sum(each.bytes for each in model.storage), model.variable_file_bytes
+    rows += [row("Total", total, "total"), row("Variable files on disk", on_disk)]
+    if on_disk is not None and on_disk < total:
+        rows.append(row("Missing from the files", total - on_disk, "mismatch"))
+    elif on_disk is not None:
+        rows.append(row("In the files beyond the total", on_disk - total))
+    yield Table(rows, "storage", ["Variable", *numbers("Shape", "Bytes", "Size")], "Storage")
+
+
+def _brief(used: list[ModelUsed]) -> Blocks:
+    models = {(each.model, _facts(each)): each for each in used}  # not once a host
+    if len(models) > 1:
+        yield Heading("Models", level=2), Facts(list(models))
+        return
+    for (name, facts), model in models.items():
+        yield Text([strong(f"Model {name}"), f": {facts}"])
+        yield model.inventory and brief_inventory(model.inventory, MOST_LINES)
+
+
+def _facts(model: ModelUsed) -> str:
+    facts: list[str] = [] if model.origin == "built" else [model.origin]
+    if model.overrides:
+        facts.append(f"changed ({', '.join(model.overrides)})")
+    facts = [f"variant {model.variant}"] * bool(model.variant) + (facts or ["full size"])
+    if model.inventory:
+        facts.append(units.counted(len(model.inventory), "feature"))
+    if model.storage:
+        facts.append(f"{units.size(sum(row.bytes for row in model.storage))} of weights")
+    if model.deviations:
+        facts.append(f"{units.counted(len(model.deviations), 'deviation')} from its reference")
+    return ", ".join(facts)

@@ -1,0 +1,97 @@
+"""A comparison with a reference graph, as the page and the terminal show it."""
+
+from recqual.core.results.entries import ReferenceCompared, ReferenceRow
+from recqual.core.results.record import Record
+from recqual.reports import units, wording
+from recqual.reports.document import (
+    Blocks,
+    Cell,
+    Facts,
+    Fold,
+    Row,
+    Section,
+    Span,
+    Table,
+    Text,
+    across,
+    code,
+    note,
+    numbers,
+    panel,
+    strong,
+)
+
+_TITLES = {
+    "inputs": "Signature",
+    "outputs": "Signature",
+    "other ops": "Light ops",
+    "weights": "Weights, in × out",
+    "tables": "Tables, rows × dimension",
+}
+_HEAVY = "Heavy and custom ops"
+
+
+def section(record: Record) -> Section | None:
+    on, panels, brief = wording.on_host(record), [], []
+    for each in record.all(ReferenceCompared):
+        found = Span(f"has {finding(each)}", "bad" if _differences(each) else "quiet")
+        panels.append(panel(each.model + on(each.host), found, _compared(each), True))
+        brief.append(Text([strong("Reference"), f" {each.path}: {each.model} has {finding(each)}"]))
+    title = "Against the reference"
+    return Section("reference", title, panels, brief, link="Reference") if panels else None
+
+
+def _compared(compared: ReferenceCompared) -> Blocks:
+    groups = _groups(compared)
+    light = groups.pop("Light ops", [])
+    yield Facts([("Reference", code(compared.path))]), _table(compared, groups)
+    yield note(
+        "Counts are of live nodes. Only “differs” fails a check. The graphs are compared by "
+        "structure; their scores are not."
+    )
+    summary = f"{units.counted(len(light), 'light op')}, the parser's among them"
+    yield light and Fold(_table(compared, {"Light ops": light}), summary=summary)
+
+
+def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -> Table:
+    styles, rows = {"same": "good", "differs": "bad", "deviation": "warn"}, []
+    for title, group in groups.items():
+        rows.append(Row([across(strong(title))], "group"))
+        for row in group:
+            name = "output " * (row.section == "outputs") + row.item
+            sides = Span(row.reference, "lines"), Span(row.model, "lines")
+            found = Cell(row.status, styles.get(row.status, "quiet")), Cell(row.note, "quiet")
+            rows.append(Row([name, *sides, *found], "mismatch" * (row.status == "differs")))
+    return Table(rows, headers=["", *numbers("Reference", compared.model), "", ""])
+
+
+def _groups(compared: ReferenceCompared) -> dict[str, list[ReferenceRow]]:
+    """The rows under their headings. What a rule changed stands with the heavy ops, in sight."""
+    found: dict[str, list[ReferenceRow]] = {"Signature": [], _HEAVY: []}
+    for row in compared.rows:
+        in_sight = (row.section, row.status) == ("other ops", "by rule")
+        title = "Biases" if in_sight else _TITLES.get(row.section, _HEAVY)
+        found.setdefault(title, []).append(row)
+    return {title: rows for title, rows in found.items() if rows}
+
+
+def _differences(compared: ReferenceCompared) -> int:
+    return sum(row.status == "differs" for row in compared.rows)
+
+
+def finding(compared: ReferenceCompared) -> str:
+    count = _differences(compared)
+    words = (
+        f"{units.counted(count, 'difference')} in heavy ops, weights, tables or outputs"
+        if count
+        else "the same heavy ops, weights, tables and outputs"
+    )
+    if mapped := [
+        f"{row.item} ({row.note})"
+        for row in compared.rows
+        if (row.section, row.status) == ("custom ops", "deviation")
+    ]:
+        words += f"; it deviates in {', '.join(mapped)}"
+    if compared.outputs_proposed:
+        words += f". The reference's outputs were proposed: {', '.join(compared.outputs)}"
+    return words

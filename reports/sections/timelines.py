@@ -1,0 +1,182 @@
+"""Time by op, and how it changed between modes."""
+
+from recqual.core.results.entries import Fusion, OpChange, TimelinesCompared, TimelineTaken
+from recqual.core.results.record import Record
+from recqual.reports import points, units, wording
+from recqual.reports.charts.cells import change_bar, share_bar
+from recqual.reports.charts.gallery import Gallery
+from recqual.reports.document import (
+    Blocks,
+    Cell,
+    Chart,
+    Content,
+    Facts,
+    Fold,
+    Row,
+    Section,
+    Table,
+    Text,
+    badge,
+    file_link,
+    joined,
+    more,
+    note,
+    numbers,
+    panel,
+    quiet,
+    reproduce,
+    strong,
+)
+from recqual.reports.points import grouped
+from recqual.reports.reproduce import Reproduce
+
+_SHOWN = 10
+_MOST_TIMELINES, _TOP_OPS = 3, 4  # in the brief
+_METHOD = (
+    "Times are means over the traced requests of one process: they show where time goes, and are "
+    "no measure of speed. Ops run side by side, so their times can add up to more than the request "
+    "took."
+)
+
+
+def section(record: Record) -> Section | None:
+    if not any(isinstance(each, TimelineTaken | TimelinesCompared) for each in record.entries):
+        return None
+    return Section("timelines", "Timelines", _page(record), _brief(record), link="Timelines")
+
+
+def _page(record: Record) -> Blocks:
+    on, again, pairs = (
+        wording.on_host(record),
+        Reproduce(record.started),
+        record.all(TimelinesCompared),
+    )
+    taken = grouped(record.all(TimelineTaken), lambda each: (each.host, each.model, each.case))
+    compared = grouped(pairs, lambda each: (each.host, each.model, each.case))
+    places = list(dict.fromkeys([*taken, *compared]))
+    yield note(_METHOD)
+    for place in places:
+        chart = Gallery(record).ops(taken.get(place, []))
+        content: list[Content] = [Chart(figure=chart)] if chart else []
+        for pair in compared.get(place, []):
+            name = f"{points.label(pair.candidate, pair.threads)} against {pair.baseline}"
+            about = quiet(f"batch {pair.batch} · {units.counted(pair.traces, 'trace')} each")
+            inside = [_changes(pair), reproduce(again.timelines(pair))]
+            content.append(panel(name, about, inside, len(pairs) <= 3))
+        content += [_timeline(each, again, not chart) for each in taken.get(place, [])]
+        is_open = len(places) <= 3 or place == places[0]
+        yield panel(f"{place[1]}, {place[2]}{on(place[0])}", None, content, is_open)
+
+
+def _changes(pair: TimelinesCompared) -> Blocks:
+    changes = [op.candidate_us - op.baseline_us for op in pair.changes]
+    rows: list[list[Content]] = [
+        [
+            *(op.op, units.ms(op.baseline_us), units.ms(op.candidate_us)),
+            *(_signed_ms(change), _span(op)),
+            *(change_bar(change, abs(changes[0]), op.verdict), badge(op.verdict)),
+        ]
+        for op, change in zip(pair.changes, changes, strict=True)
+    ]
+    times = numbers(f"{pair.baseline} ms", f"{pair.candidate} ms", "Change ms", "95% interval")
+    headers = ["Op", *times, "", "Verdict"]
+    yield rows and Table(rows[:_SHOWN], "changes", headers)
+    if rest := rows[_SHOWN:]:
+        yield Fold(Table(rest, "changes", headers), "", units.counted(len(rest), "smaller change"))
+    yield note(
+        "An interval is over the traces of one process a mode. It leaves out how processes differ."
+    )
+    fusions = [
+        ("Fused" if f.fused else "Replaced", [f"{_replaced(f)} → ", strong(f"{f.count} {f.op}")])
+        for f in pair.fusions
+    ]
+    yield Facts(fusions, "fusions") if fusions else Text("No op was found fused or replaced.")
+
+
+def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> Fold:
+    ops = sorted(timeline.ops, key=lambda op: -op.total_us)
+    total = sum(op.total_us for op in ops)
+    rows: list[list[Content]] = [
+        [
+            *(op.op, units.whole(op.count), units.ms(op.total_us)),
+            *(units.percent(op.total_us, total), share_bar(op.total_us, ops[0].total_us)),
+        ]
+        for op in ops
+    ]
+    headers = ["Op", *numbers("Nodes", "Time ms", "Share"), ""]
+    how = (
+        f"{units.counted(timeline.traces, 'trace')}, taken after "
+        f"{units.counted(timeline.warmup_requests, 'warm-up request')}. "
+        f"Values in the first record: {units.pairs(timeline.counts)}. "
+        f"{'The trace of median length' if timeline.traces > 1 else 'Files'}: "
+    )
+    files = (
+        file_link(timeline.chrome_trace, "Chrome trace"),
+        file_link(timeline.runmeta, "RunMetadata"),
+    )
+    rest = units.percent(sum(op.total_us for op in ops[_SHOWN:]), total)
+    others = f"{units.counted(len(ops) - _SHOWN, 'other op')}, {rest} together"
+    content: list[Content] = [
+        Text([how, joined(", ", files), "."]),
+        Table(rows[:_SHOWN], "times", headers) if ops else Text("The trace holds no op.", "bad"),
+        rows[_SHOWN:] and Fold(Table(rows[_SHOWN:], "times", headers), summary=others),
+        reproduce(again.alone("timeline", timeline)),
+    ]
+    slowest = [f" · {op.op} {units.percent(op.total_us, total)}" for op in ops[:1]]
+    about = quiet(f"batch {timeline.batch} · {units.ms(timeline.wall_us)} ms", slowest)
+    return panel(timeline.label, about, content, is_open)
+
+
+def _brief(record: Record) -> Blocks:
+    """What changed between modes, and where time goes in those that were not compared."""
+    pairs, on = record.all(TimelinesCompared), wording.on_host(record)
+    compared = {
+        (p.host, p.model, p.case, mode) for p in pairs for mode in (p.baseline, p.candidate)
+    }
+    parts = [_brief_changes(pair, on(pair.host)) for pair in pairs] + [
+        _brief_times(each, on(each.host))
+        for each in record.all(TimelineTaken)
+        if (each.host, each.model, each.case, each.mode) not in compared
+    ]
+    yield parts[:_MOST_TIMELINES], more(len(parts) - _MOST_TIMELINES)
+
+
+def _brief_times(timeline: TimelineTaken, where: str) -> Blocks:
+    about = (
+        f" of {timeline.model}, {timeline.case}{where}, "
+        f"{timeline.label}: "
+        f"{units.counted(timeline.traces, 'trace')} at batch {timeline.batch}, "
+        f"{units.ms(timeline.wall_us)} ms; op time adds up over threads"
+    )
+    total, rows = sum(op.total_us for op in timeline.ops), []
+    for op in sorted(timeline.ops, key=lambda op: -op.total_us)[:_TOP_OPS]:
+        share = f"{units.percent(op.total_us, total)} of op time"
+        rows.append(Row([op.op, *numbers(f"{units.ms(op.total_us)} ms", share)]))
+    yield Text([strong("Timeline"), about]), Table(rows, "compact")
+
+
+def _brief_changes(pair: TimelinesCompared, where: str) -> Blocks:
+    about = (
+        f" of {pair.model}, {pair.case}{where}: {points.label(pair.candidate, pair.threads)} "
+        f"against {pair.baseline}, {units.counted(pair.traces, 'trace')} at batch {pair.batch}"
+    )
+    rows = []
+    for op in pair.changes[:_TOP_OPS]:
+        change = Cell(f"{_signed_ms(op.candidate_us - op.baseline_us)} ms", "n")
+        rows.append(Row([op.op, change, f"({_span(op)})", badge(op.verdict)]))
+    fused = [("fused", f"{_replaced(f)} into {f.count} {f.op}") for f in pair.fusions if f.fused]
+    yield Text([strong("Op time"), about]), Table(rows, "compact"), Facts(fused, most=_TOP_OPS)
+
+
+def _signed_ms(microseconds: float) -> str:
+    return f"{'−' if microseconds < 0 else '+'}{units.ms(abs(microseconds))}"
+
+
+def _span(op: OpChange) -> str:
+    if op.low_us is None or op.high_us is None:
+        return "no interval"
+    return f"{_signed_ms(op.low_us)} to {_signed_ms(op.high_us)}"
+
+
+def _replaced(fusion: Fusion) -> str:
+    return " + ".join(f"{count} {op}" for op, count in fusion.replaces.items())
