@@ -59,7 +59,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
             "ended": ended.get("time"),
             "duration_s": attempts.duration_s(record),
             "interruption": ended.get("interruption"),
-            "sittings": [_sitting(each) for each in attempts.run_attempts(record)],
+            "sittings": [_attempt(each) for each in attempts.run_attempts(record)],
             **started,
         },
         "never_ran": [
@@ -85,10 +85,10 @@ def json_report(record: Record, verdict: Verdict) -> str:
     return json.dumps(report, indent=2, allow_nan=False) + "\n"
 
 
-def _sitting(sitting: attempts.RunAttempt) -> dict[str, Any]:
-    end = _plain(sitting.ended) if sitting.ended else {}
+def _attempt(attempt: attempts.RunAttempt) -> dict[str, Any]:
+    end = _plain(attempt.ended) if attempt.ended else {}
     facts = ("duration_s", "interruption", "prepared_only", "load_average")
-    times = {"started": sitting.time, "ended": end.get("time"), "command": sitting.command}
+    times = {"started": attempt.time, "ended": end.get("time"), "command": attempt.command}
     return times | {name: end.get(name) for name in facts}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from recqual.core.results.entries import ModelUsed
 from recqual.core.results.outcomes import Outcome, tally
 from recqual.core.results.record import Record
-from recqual.reports import alone, points
+from recqual.reports import points, profiles
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Group:
     rows: list[points.Result]
     other_modes: list[str]  # those that have checks and no row
     tally: dict[str, int]  # of the case's checks, and the model's that hold for every case
-    alone: dict[str, str]  # the section of each mode that was measured with no load
+    profiled: dict[str, str]  # the section of each mode that was measured with no load
 
     @property
     def batch(self) -> str | None:
@@ -39,6 +39,6 @@ def groups(record: Record, checks: list[Outcome]) -> list[Group]:
             own = [check for check in of_model if check.case == case or check.case not in cases]
             shown = {name for row in rows for name in (row.served.mode, row.label)}
             others = dict.fromkeys(c.mode for c in own if c.mode and c.mode not in shown)
-            profiled = alone.measured_modes(record, host, model)
+            profiled = profiles.measured_modes(record, host, model)
             found.append(Group(host, model, case, rows, list(others), tally(own), profiled))
     return found

@@ -36,12 +36,12 @@ class Withheld:
 @dataclass
 class Result:
     served: Served
-    target_qps: float | None  # None: the mode was vetted, and not loaded
-    vetted: ModeChecked | None = None
+    target_qps: float | None  # None: the mode was checked, and not loaded
+    checked: ModeChecked | None = None
     point: Point | None = None
     windows: list[Measurement] = field(default_factory=list)
-    bound: SloJudged | None = None
-    change: Comparison | None = None  # the headline
+    slo: SloJudged | None = None
+    change: Comparison | None = None  # in the primary metric
     is_baseline: bool = False
     probed: bool = False  # its only load was a capacity search's
 
@@ -62,17 +62,17 @@ class Result:
     @property
     def disqualified(self) -> Withheld | None:
         """What is wrong with the mode itself, so that none of its windows is a result."""
-        if self.vetted and self.vetted.scores == "wrong":
-            return Withheld("wrong scores", self.vetted.remark)
-        if self.vetted and self.vetted.active is False:
-            return Withheld("not active", self.vetted.evidence)
+        if self.checked and self.checked.scores == "wrong":
+            return Withheld("wrong scores", self.checked.remark)
+        if self.checked and self.checked.active is False:
+            return Withheld("not active", self.checked.evidence)
         wrong = next((each.wrong_outputs for each in self.windows if each.wrong_outputs), None)
         return Withheld("wrong scores", wrong) if wrong else None
 
     @property
     def withheld(self) -> Withheld | None:
         void = next((each.void for each in self.standing if each.void), None)
-        return self.disqualified or (Withheld("void", void) if void else None)
+        return self.disqualified or (Withheld("invalid", void) if void else None)
 
     @property
     def figures(self) -> Figures | None:
@@ -115,13 +115,13 @@ def label(mode: str, threads: str | None) -> str:
 
 def rows(record: Record) -> list[Result]:
     """By model and case, then by load, then with the modes in the order in which they came."""
-    vetted = {_subject(each): each for each in record.all(ModeChecked)}
+    checked = {_subject(each): each for each in record.all(ModeChecked)}
     found: dict[tuple[Subject, float | None], Result] = {}
 
     def row(served: Served, target_qps: float | None) -> Result:
         subject = _subject(served)
         return found.setdefault(
-            (subject, target_qps), Result(served, target_qps, vetted.get(subject))
+            (subject, target_qps), Result(served, target_qps, checked.get(subject))
         )
 
     for window in attempts.windows(record)[0]:
@@ -129,11 +129,11 @@ def rows(record: Record) -> list[Result]:
             row(window, window.target_qps).windows.append(window)
     for point in record.all(Point):
         row(point, point.target_qps).point = point
-    for bound in record.all(SloJudged):
-        row(bound, bound.target_qps).bound = bound
+    for slo in record.all(SloJudged):
+        row(slo, slo.target_qps).slo = slo
     probed = {_subject(each) for each in record.all(Measurement) if each.purpose != "serving"}
     loaded = {subject for subject, _ in found}
-    for subject, each in vetted.items():
+    for subject, each in checked.items():
         if subject not in loaded:
             row(each, None).probed = subject in probed
 

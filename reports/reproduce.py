@@ -28,7 +28,7 @@ class Reproduce:
         threads = [pair.baseline_threads, pair.candidate_threads]
         return self._command("serving", pair, modes, threads, {"qps": pair.target_qps})
 
-    def alone(self, marker: str, served: Served) -> str:
+    def by_marker(self, marker: str, served: Served) -> str:
         """A capacity or a timeline."""
         return self._command(marker, served, [served.mode], [served.threads], {})
 

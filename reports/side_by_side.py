@@ -24,8 +24,8 @@ def table(groups: Iterable[Compared], names: _Names = _RUNS) -> Table:
 
 def of_runs(runs: TwoRuns, margin_pct: float) -> list[Compared]:
     setting = runs.after.started.settings.get("metric")
-    headline: str = setting.value if setting else "cpu_per_record"
-    found = [at_load(point, point.compare(headline, margin_pct)) for point in runs.points]
+    primary: str = setting.value if setting else "cpu_per_record"
+    found = [at_load(point, point.compare(primary, margin_pct)) for point in runs.points]
     found += [capacities(*pair) for pair in runs.capacities]
     hosts = [point.after.served.host for point in runs.points]
     hosts += [after.served.host for _, after in runs.capacities]

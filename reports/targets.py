@@ -6,7 +6,7 @@ from recqual.core.results import outcomes
 from recqual.core.results.entries import BaselineUsed, Profiled, VariantCompared
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS
-from recqual.reports import alone, capacity, points, wording
+from recqual.reports import capacity, points, profiles, wording
 from recqual.reports.validity import Finding, Names, some
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
@@ -35,10 +35,12 @@ def targets(record: Record) -> Finding:
         details.append(f"{target}: {'; '.join(parts) or 'set, but nothing was judged by it'}.")
     if any(row.figures for row in points.rows(record)):
         details += filter(None, [wording.observations(record)])
-    if any(not found.fault for _, found in alone.named(record, Profiled)):
+    if any(not found.fault for _, found in profiles.named(record, Profiled)):
         details.append("No target applies to a profile's speed, so its figures are observations.")
     state = next((each for each in _WORST_FIRST if each in states), "none set")
-    return Finding(state, details or ["No bound, gate, capacity or baseline run was asked for."])
+    return Finding(
+        state, details or ["No latency SLO, gate, capacity or baseline run was asked for."]
+    )
 
 
 def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
@@ -59,7 +61,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         return judged + unmet[: max(0, len(made) - len(judged))]
 
     searches = capacity.searches(record)
-    bounded = [(row, row.bound) for row in points.rows(record) if row.bound]
+    bounded = [(row, row.slo) for row in points.rows(record) if row.slo]
     limit = bounded[0][1].p99_ms if bounded else chosen.get("slo_p99_ms")
     found = [(names.of(each.served), each.verdict) for each in searches]
     found = with_the_lost(found, "capacity")
@@ -82,7 +84,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         yield f"No regression against {run}", with_the_lost(held, "baseline")
     if skill := [each for each in checked("accuracy") if each[1] != "skipped"]:
         yield "Accuracy better than chance", skill
-    variants = alone.named(record, VariantCompared)
+    variants = profiles.named(record, VariantCompared)
     losses: _Judged = [(name, each.verdict) for name, each in variants if each.verdict != "skipped"]
     if losses := with_the_lost(losses, "variant_loss"):
         yield "A variant's loss within the family's limits", losses

@@ -92,10 +92,10 @@ def _markdown(record: Record, rows: list[Result]) -> str:
 
 
 def _figures(row: Result, point: Point) -> list[str]:
-    interval, pair, bound = row.interval("p99"), row.change, row.bound
+    interval, pair, slo = row.interval("p99"), row.change, row.slo
     remarks = [*row.marks, wording.doubt(point, interval)]
-    if bound:
-        remarks.append(f"{bound.verdict}: {wording.bound(bound)}")
+    if slo:
+        remarks.append(f"{slo.verdict}: {wording.slo(slo)}")
     return [
         *(units.load(point.target_qps), units.rate(point.actual_qps)),
         *(units.whole(point.success), units.whole(point.failure)),

@@ -8,7 +8,7 @@ from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts, outcomes
 from recqual.core.results.entries import Figures, Served
 from recqual.core.results.record import Record
-from recqual.reports import alone, capacity, points, units
+from recqual.reports import capacity, points, profiles, units
 
 _MOST_NAMES = 2
 
@@ -55,7 +55,7 @@ NOTHING_MEASURED = "nothing measured"
 _FAULTS = {
     "wrong scores": "Wrong scores",
     "not active": "The mode was not active",
-    "void": "Void window",
+    "invalid": "Invalid window",
     "failures": "Failed requests",
     "not measured": "Could not be measured",
 }
@@ -75,7 +75,7 @@ _DOUBTS = {
 
 
 def validity(record: Record) -> Finding:
-    served, unserved = list(_results(record)), list(alone.flaws(record))
+    served, unserved = list(_results(record)), list(profiles.flaws(record))
     results = served + unserved
     if not results:
         return Finding(NOTHING_MEASURED, ["This run says nothing of speed."])
@@ -145,7 +145,7 @@ def _search_flaws(search: capacity.Searched) -> set[str]:
         return {"unfinished"}
     last = search.windows[-1] if search.windows else None
     if last and last.void:
-        return {"void"}
+        return {"invalid"}
     if last is None or last.purpose != "confirmation":
         return {"unconfirmed"}
     flaws = {

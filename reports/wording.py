@@ -1,4 +1,4 @@
-"""Intervals, changes and bounds in words, the same in the page, the terminal and Markdown."""
+"""Intervals, changes and SLOs in words, the same in the page, the terminal and Markdown."""
 
 import math
 from collections.abc import Callable
@@ -64,7 +64,7 @@ def verdict(name: str) -> str:
     return name.replace("_", " ")
 
 
-def bound(judged: SloJudged) -> str:
+def slo(judged: SloJudged) -> str:
     """All but its verdict."""
     over = f"{judged.over:,} of {judged.requests:,} over"
     return f"p99 ≤ {judged.p99_ms:g} ms ({judged.source}), {over}"
@@ -73,11 +73,11 @@ def bound(judged: SloJudged) -> str:
 def observations(record: Record) -> str:
     """Which figures no target judged. Empty if all had one."""
     chosen = {name for name, setting in record.started.settings.items() if setting.value}
-    bounded = "slo_p99_ms" in chosen or bool(record.all(SloJudged))
+    has_slo = "slo_p99_ms" in chosen or bool(record.all(SloJudged))
     if chosen & {"gate", "baseline_run"}:
-        return "" if bounded else "No latency bound was set, so the latencies are observations."
-    if not bounded:
-        return "No latency bound or gate was set, so these figures are observations."
+        return "" if has_slo else "No latency SLO was set, so the latencies are observations."
+    if not has_slo:
+        return "No latency SLO or gate was set, so these figures are observations."
     return "No gate was set, so the changes are observations." if record.all(Comparison) else ""
 
 
@@ -87,7 +87,7 @@ def took(record: Record) -> str:
         return ""
     every = attempts.run_attempts(record)
     words = f"{'over ' * any(each.ended is None for each in every)}{units.duration(seconds)}"
-    return f"{words} in {len(every)} sittings" if every[1:] else words
+    return f"{words} in {len(every)} attempts" if every[1:] else words
 
 
 def explain(check: Outcome) -> str:

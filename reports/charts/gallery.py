@@ -47,17 +47,15 @@ class Gallery:
                 loads.append(Load(series, row.figures, row.interval("p99"), _cpu_span(row), shift))
         if not loads:
             return Charts()
-        bound = next((row.bound.p99_ms for row in rows if row.bound), self._setting("slo_p99_ms"))
+        slo = next((row.slo.p99_ms for row in rows if row.slo), self._setting("slo_p99_ms"))
         x = axes.from_zero(load.QPS_TITLE, (each.figures.actual_qps for each in loads))
         cpu = load.cpu_chart(loads, x, self._setting("cpu_target"), joined=True)
-        charts = Charts(
-            [list(filter(None, (load.latency_chart(loads, x, bound, joined=True), cpu)))]
-        )
+        charts = Charts([list(filter(None, (load.latency_chart(loads, x, slo, joined=True), cpu)))])
         for qps, alike in by_load.items():
             if len(by_load) > 1:
                 charts.rows.append([])
             windows = [(self._series(row.served), row.counted) for row in alike]
-            self._add_requests(charts, windows, qps, bound)
+            self._add_requests(charts, windows, qps, slo)
         return charts
 
     def capacity(self, search: Searched) -> Charts:
@@ -74,7 +72,7 @@ class Gallery:
             else Load(confirmation, each, interval if each is last else None)
             for each in sound
         ]
-        bound = found.slo_p99_ms if found else self._setting("slo_p99_ms")
+        slo = found.slo_p99_ms if found else self._setting("slo_p99_ms")
         target = found.cpu_target_pct if found else self._setting("cpu_target")
         low, high = (found.qps_interval.low, found.qps_interval.high) if found else (None, None)
         x = axes.around(load.QPS_TITLE, [low, high, *(each.actual_qps for each in sound)])
@@ -83,10 +81,10 @@ class Gallery:
             cpu.level_whisker(confirmation, low, high, target)
             cpu.caption = "The bar is the 95% interval of the load at the target."
         charts = Charts(
-            [list(filter(None, (load.latency_chart(loads, x, bound, joined=False), cpu)))]
+            [list(filter(None, (load.latency_chart(loads, x, slo, joined=False), cpu)))]
         )
         if last.purpose == "confirmation" and last is sound[-1]:
-            self._add_requests(charts, [(confirmation, [last])], last.target_qps, bound)
+            self._add_requests(charts, [(confirmation, [last])], last.target_qps, slo)
         return charts
 
     def ops(self, timelines: Sequence[TimelineTaken]) -> Bars | None:
@@ -97,7 +95,7 @@ class Gallery:
         charts: Charts,
         windows: Sequence[tuple[Series, list[Measurement]]],
         qps: float,
-        bound_ms: float | None,
+        slo_ms: float | None,
     ) -> None:
         from recqual.reports.charts import requests  # brings NumPy
 
@@ -109,7 +107,7 @@ class Gallery:
                 charts.left_out.append(
                     f"The requests of {series.label} {where} are not drawn: {why}."
                 )
-        charts.rows[-1] += requests.charts(every, where, bound_ms)
+        charts.rows[-1] += requests.charts(every, where, slo_ms)
 
     def _series(self, served: Served) -> Series:
         label = served.label

@@ -30,12 +30,12 @@ def side_by_side(position: int, count: int) -> float:
     return round((position - (count - 1) / 2) * min(_APART_PX, 5 * _APART_PX / count), 1)
 
 
-def latency_chart(loads: Sequence[Load], x: Axis, bound_ms: float | None, joined: bool) -> Plot:
+def latency_chart(loads: Sequence[Load], x: Axis, slo_ms: float | None, joined: bool) -> Plot:
     shown = [(each, _ms(each.figures.latency_us.p99), _ms_span(each.p99_us)) for each in loads]
-    y = axes.latency("p99 latency, ms", [bound_ms, *_extent(shown)])
+    y = axes.latency("p99 latency, ms", [slo_ms, *_extent(shown)])
     plot = Plot("latency-by-load", "Latency against load", x, y)
-    if bound_ms:
-        plot.target(bound_ms, f"bound {bound_ms:g} ms")
+    if slo_ms:
+        plot.target(slo_ms, f"SLO {slo_ms:g} ms")
     _draw(plot, shown, "ms", joined)
     fallen = [each for each, value, _ in shown if value is None and each.figures.failure]
     for each in fallen:

@@ -68,15 +68,15 @@ def _read_window(folder: Path, window: Measurement) -> tuple[NDArray[np.float64]
     return due, np.where(succeeded, latency / 1000, np.nan)
 
 
-def charts(every: Sequence[Requests], where: str, bound_ms: float | None) -> Iterator[Plot]:
+def charts(every: Sequence[Requests], where: str, slo_ms: float | None) -> Iterator[Plot]:
     """The distribution of all modes, then each over time. They share one latency axis."""
     every = [each for each in every if each.due_s.size]
     if not every:
         return
-    y = axes.latency("Latency, ms", [bound_ms, *(end for each in every for end in each.extent)])
+    y = axes.latency("Latency, ms", [slo_ms, *(end for each in every for end in each.extent)])
     for plot in (_distribution(every, where, y), *(_over_time(e, where, y) for e in every)):
-        if bound_ms:
-            plot.target(bound_ms, f"p99 bound {bound_ms:g} ms")
+        if slo_ms:
+            plot.target(slo_ms, f"p99 SLO {slo_ms:g} ms")
         yield plot
 
 

@@ -76,7 +76,7 @@ def _outcome(row: Result) -> str:
         f"p99 {units.ms(figures.latency_us.p99)} ms (95%: {wording.span(interval)})",
         *row.marks,
         wording.doubt(figures, interval),
-        f"{row.bound.verdict}: {wording.bound(row.bound)}" if row.bound else "",
+        f"{row.slo.verdict}: {wording.slo(row.slo)}" if row.slo else "",
     ]
     if pair := row.change:
         facts.append(f"{wording.verdict(pair.verdict)}: {wording.comparison(pair)}")

@@ -29,8 +29,8 @@ from recqual.reports.document import (
     joined,
     numbers,
 )
-from recqual.reports.notes.alone import profiles_and_variants
 from recqual.reports.notes.processes import processes
+from recqual.reports.notes.profiles import profiles_and_variants
 from recqual.reports.renderers import markdown
 from recqual.reports.sections import models, reference
 from recqual.reports.sections.verdict import three_answers

@@ -84,7 +84,7 @@ def _search(record: Record, search: Searched) -> Blocks:
     for first in search.windows[:1]:
         quota = first.cpu and f" · CPU quota: {units.cores(first.cpu.quota_cores)}"
         yield note(f"First load: {first.load_source} · {first.arrivals} arrivals", quota)
-    yield reproduce(Reproduce(record.started).alone("capacity", search.served))
+    yield reproduce(Reproduce(record.started).by_marker("capacity", search.served))
 
 
 def _window(each: Measurement) -> Blocks:
@@ -93,7 +93,7 @@ def _window(each: Measurement) -> Blocks:
     if each.wrong_outputs:
         yield withheld("wrong scores", each.wrong_outputs)
     elif each.void:
-        yield withheld("void", each.void)
+        yield withheld("invalid", each.void)
     else:
         yield from map(units.rate, (each.actual_qps, each.records_per_s))
         yield f"{each.cpu.pct_mean:.1f}" if each.cpu else MISSING

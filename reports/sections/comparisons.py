@@ -31,7 +31,7 @@ from recqual.reports.units import MISSING
 
 LEGEND = (
     "Better or worse: the interval excludes 1. No difference: it lies inside the margin. Each "
-    "picture has its own scale: the line is 1, and the grey band the margin. The headline metric, "
+    "picture has its own scale: the line is 1, and the grey band the margin. The primary metric, "
     "in bold, was named before the run."
 )
 

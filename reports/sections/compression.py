@@ -2,9 +2,8 @@
 
 from recqual.core.results.entries import VariantCompared
 from recqual.core.results.record import Record
-from recqual.reports import alone, units, wording
-from recqual.reports.alone import with_interval
-from recqual.reports.charts.alone import loss_by_size
+from recqual.reports import profiles, units, wording
+from recqual.reports.charts.profiles import loss_by_size
 from recqual.reports.document import (
     Box,
     Chart,
@@ -18,12 +17,13 @@ from recqual.reports.document import (
     small,
     with_code,
 )
+from recqual.reports.profiles import with_interval
 
 _NUMBERS = numbers("Accuracy, points", "Largest score change", "Speed-up", "Size", "Memory")
 
 
 def section(record: Record) -> Section | None:
-    named = alone.named(record, VariantCompared)
+    named = profiles.named(record, VariantCompared)
     if not named:
         return None
     parts: list[Content] = []
@@ -31,13 +31,13 @@ def section(record: Record) -> Section | None:
         rows = [row for name, each in sound for row in _rows(name, each)]
         parts.append(Table(rows, headers=("Variant", *_NUMBERS, "Limits")))
         variants = [each for _, each in sound]
-        said = [_speed(sound), *_trimmed(variants), *alone.about_labels(variants)]
+        said = [_speed(sound), *_trimmed(variants), *profiles.about_labels(variants)]
         parts += [note(with_code(each)) for each in said]
         parts.append(on_page(Box(Chart(figure=loss_by_size(sound)), "charts")))
         methods = dict.fromkeys(_method(each) for _, each in sound)
         parts += [on_page(note(with_code(each))) for each in methods]
-    parts += alone.without_figures(named)
-    title = f"Variants{alone.subject(record, VariantCompared)}, against the original"
+    parts += profiles.without_figures(named)
+    title = f"Variants{profiles.subject(record, VariantCompared)}, against the original"
     return Section("compression", title, parts, link="Variants")
 
 
@@ -45,7 +45,7 @@ def _rows(name: str, found: VariantCompared) -> list[list[Content]]:
     """Each further output takes a row of its own."""
     several = len(found.accuracy) > 1
     changes: list[Content] = [
-        [f"{each.output} " * several, with_interval(each.change, alone.in_points)]
+        [f"{each.output} " * several, with_interval(each.change, profiles.in_points)]
         for each in found.accuracy
     ] or [[units.MISSING, found.labels is None and small("no labels")]]
     moved = found.largest_score_change
@@ -53,9 +53,9 @@ def _rows(name: str, found: VariantCompared) -> list[list[Content]]:
         name,
         changes[0],
         units.MISSING if moved is None else f"{moved:.2g}",
-        with_interval(found.speedup, alone.times),
-        [alone.times(found.size_ratio), small(units.size(found.size_bytes))],
-        with_interval(found.memory_ratio, alone.times),
+        with_interval(found.speedup, profiles.times),
+        [profiles.times(found.size_ratio), small(units.size(found.size_bytes))],
+        with_interval(found.memory_ratio, profiles.times),
         badge(found.verdict),
     ]
     rest: list[list[Content]] = [["", each, "", "", "", "", ""] for each in changes[1:]]

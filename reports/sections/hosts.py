@@ -116,7 +116,7 @@ def _set_up(record: Record) -> Iterator[Table]:
     hosts = list(set_ups)
     for host in hosts[1:]:
         for each in differences(set_ups[hosts[0]], set_ups[host], modes):
-            if each.name != "host" and not each.is_package:  # the receipts list every package
+            if each.name != "host" and not each.is_package:  # Provenance lists every package
                 name = f"{each.mode}: {each.name}" if each.mode else each.name
                 values.setdefault(name, dict.fromkeys(hosts, each.before))[host] = each.after
     if values:

@@ -1,12 +1,11 @@
-"""The model alone: latency, throughput, memory and accuracy."""
+"""The model with no load: latency, throughput, memory and accuracy."""
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Profiled
 from recqual.core.results.entries.profile import Accuracy, BatchLatency
 from recqual.core.results.record import Record
-from recqual.reports import alone, units
-from recqual.reports.alone import with_interval
-from recqual.reports.charts.alone import latency_by_batch
+from recqual.reports import profiles, units
+from recqual.reports.charts.profiles import latency_by_batch
 from recqual.reports.document import (
     Blocks,
     Box,
@@ -22,6 +21,7 @@ from recqual.reports.document import (
     small,
     with_code,
 )
+from recqual.reports.profiles import with_interval
 
 _Named = list[tuple[str, Profiled]]
 _METHOD = (
@@ -32,10 +32,10 @@ _METHOD = (
 
 
 def section(record: Record) -> Section | None:
-    named = alone.named(record, Profiled)
+    named = profiles.named(record, Profiled)
     if not named:
         return None
-    parts: list[Content] = [alone.without_figures(named)]
+    parts: list[Content] = [profiles.without_figures(named)]
     if sound := [(name, each) for name, each in named if each.throughput]:
         parts += [_latencies(sound), _totals(sound), on_page(note(_METHOD))]
         if plot := latency_by_batch(sound):
@@ -47,7 +47,7 @@ def section(record: Record) -> Section | None:
     ]
     if files:
         parts.append(on_page(Table(files, headers=("Mode", "Raw timings and responses"))))
-    return Section("profile", f"Profile{alone.subject(record, Profiled)}", parts, link="Profile")
+    return Section("profile", f"Profile{profiles.subject(record, Profiled)}", parts, link="Profile")
 
 
 def _latencies(sound: _Named) -> Table:
@@ -105,7 +105,7 @@ def _accuracy(named: _Named) -> Blocks:
     rows = [[name, *_outcome(each)] for name, found in named for each in found.accuracy]
     if rows:
         yield Table(rows, "", ("Mode", "Output", *figures, "Over chance"), "Accuracy")
-        labels = alone.about_labels([found for _, found in named if found.accuracy])
+        labels = profiles.about_labels([found for _, found in named if found.accuracy])
         yield [note(with_code(each)) for each in labels]
 
 

@@ -81,8 +81,8 @@ def section(record: Record) -> Section:
     }
     boxes = [Box([Heading("Run"), Facts(facts.items())]), *map(_host, record.all(Machine))]
     rows = [list(_attempt(*each)) for each in enumerate(attempts.run_attempts(record))]
-    headers = ["Sitting", "Began", *numbers("Took", "Load at the end"), "Ending"]
-    content: list[Content] = [Box(boxes, "pair"), Table(rows, "sittings", headers)]
+    headers = ["Attempt", "Began", *numbers("Took", "Load at the end"), "Ending"]
+    content: list[Content] = [Box(boxes, "pair"), Table(rows, "run-attempts", headers)]
     if found := [
         Box(_python(each, on(each.host)), "interpreter") for each in record.all(Interpreter)
     ]:
@@ -92,7 +92,7 @@ def section(record: Record) -> Section:
         table = Table(rows, "inputs", ["Role", "Path", *numbers("Bytes", "Modified")])
         how = ", by size and time" + ", and hashed" * any(each.sha256 for each in inputs)
         content.append(_long_panel("Input files", len(inputs), how, table))
-    return Section("receipts", "Receipts", content, link="Receipts")
+    return Section("provenance", "Provenance", content, link="Provenance")
 
 
 def _host(machine: Machine) -> Box:

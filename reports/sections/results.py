@@ -95,8 +95,8 @@ def _page(record: Record, groups: list[Group], dense: bool) -> Blocks:
 
 
 def _figures(row: Result, figures: Figures, dense: bool) -> Blocks:
-    interval, cpu, verdict = row.interval("p99"), figures.cpu, row.bound and row.bound.verdict
-    missed = verdict and verdict != "passed" and badge(verdict, f"bound {verdict}")
+    interval, cpu, verdict = row.interval("p99"), figures.cpu, row.slo and row.slo.verdict
+    missed = verdict and verdict != "passed" and badge(verdict, f"SLO {verdict}")
     yield row.label, dense and [" ", marks(row.marks), missed]
     yield units.load(figures.target_qps)
     yield from map(units.rate, (figures.actual_qps, figures.records_per_s))
@@ -121,7 +121,7 @@ def _remarks(row: Result, figures: Figures) -> list[Row]:
     doubt, pair = wording.doubt(figures, row.interval("p99")), row.change
     return remarks(
         (row.marks or doubt) and Text([marks(row.marks), warn(doubt)]),
-        row.bound and Text([badge(row.bound.verdict), " ", wording.bound(row.bound)]),
+        row.slo and Text([badge(row.slo.verdict), " ", wording.slo(row.slo)]),
         pair
         and pair.verdict == "inconclusive"
         and pair.reason
@@ -134,15 +134,15 @@ def _no_figures(group: Group, row: Result) -> Cell:
         return withheld(row.withheld.label, row.withheld.reason)
     if row.probed:
         return across(quiet("Measured in ", Span("a capacity search", link="#probes"), "."))
-    match = row.vetted and row.vetted.scores == "match"
-    scores = row.vetted and (" Its scores match." if match else " Its outputs were not checked.")
+    match = row.checked and row.checked.scores == "match"
+    scores = row.checked and (" Its scores match." if match else " Its outputs were not checked.")
     return across(quiet(_unloaded(group, row.served.mode), scores))
 
 
 def _unloaded(group: Group, mode: str) -> Content:
-    if mode not in group.alone:
+    if mode not in group.profiled:
         return "Speed was not measured."
-    return "Measured ", Span("alone", link=f"#{group.alone[mode]}"), ", not under load."
+    return "Measured ", Span("call by call", link=f"#{group.profiled[mode]}"), ", not under load."
 
 
 def _brief(record: Record) -> Blocks:
@@ -179,7 +179,7 @@ def _brief_rows(row: Result) -> list[Row]:
     doubts = "; ".join(filter(None, [*row.marks, wording.doubt(figures, interval)]))
     beneath = remarks(
         pair and _judged(wording.verdict(pair.verdict), wording.comparison(pair) + why),
-        row.bound and _judged(row.bound.verdict, wording.bound(row.bound)),
+        row.slo and _judged(row.slo.verdict, wording.slo(row.slo)),
         doubts and warning(doubts),
     )
     return [Row(cells), *beneath]
@@ -188,9 +188,9 @@ def _brief_rows(row: Result) -> list[Row]:
 def _why_no_figures(row: Result) -> Content:
     if row.withheld:
         return _judged(row.withheld.label, row.withheld.reason)
-    if row.vetted and row.vetted.scores == "match":
-        return f"scores match on {units.counted(row.vetted.records_checked, 'record')}"
-    return _judged("outputs not checked", row.vetted.remark if row.vetted else "")
+    if row.checked and row.checked.scores == "match":
+        return f"scores match on {units.counted(row.checked.records_checked, 'record')}"
+    return _judged("outputs not checked", row.checked.remark if row.checked else "")
 
 
 def _judged(verdict: str, words: str) -> Text:

@@ -90,8 +90,8 @@ def _doubts(row: Result, each: Figures) -> Blocks:
     known = [name for name in ("p50", "p95", "p99") if row.interval(name)]
     if doubts := joined(" · ", [wording.doubt(each, row.interval(n), n) for n in known]):
         yield warning(doubts)
-    if bound := row.bound:
-        yield Text([badge(bound.verdict), f" {wording.bound(bound)}. ", quiet(bound.reason)])
+    if slo := row.slo:
+        yield Text([badge(slo.verdict), f" {wording.slo(slo)}. ", quiet(slo.reason)])
 
 
 def _cells(each: Figures, intervals: dict[str, Interval]) -> Blocks:
@@ -142,7 +142,7 @@ def _context(each: Figures) -> Blocks:
 def _windows(row: Result) -> Fold:
     rows: list[Row] = []
     for each in sorted(row.windows, key=lambda window: (window.repeat, window.attempt)):
-        why = each.void and withheld("void", each.void)
+        why = each.void and withheld("invalid", each.void)
         if row.disqualified:
             why = withheld(row.disqualified.label, each.wrong_outputs)
         rows.append(
@@ -161,7 +161,7 @@ def parity(record: Record) -> Section | None:
     rule += "and give the reference's scores."
     table = Table(rows, headers=("Model, case", "Mode", "Evidence", "Scores"))
     title = "Evidence and parity"
-    return Section("vetted", title, [note(rule), table], link=title) if rows else None
+    return Section("parity", title, [note(rule), table], link=title) if rows else None
 
 
 def _checked(each: ModeChecked) -> Blocks:

@@ -120,7 +120,7 @@ def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> Fold:
         Text([how, joined(", ", files), "."]),
         Table(rows[:_SHOWN], "times", headers) if ops else Text("The trace holds no op.", "bad"),
         rows[_SHOWN:] and Fold(Table(rows[_SHOWN:], "times", headers), summary=others),
-        reproduce(again.alone("timeline", timeline)),
+        reproduce(again.by_marker("timeline", timeline)),
     ]
     slowest = [f" · {op.op} {units.percent(op.total_us, total)}" for op in ops[:1]]
     about = quiet(f"batch {timeline.batch} · {units.ms(timeline.wall_us)} ms", slowest)

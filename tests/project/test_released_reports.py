@@ -16,6 +16,8 @@ from recqual.core.results.record import Record
 from recqual.reports.draw import draw, summary
 
 RELEASED = STORED.parent / "released-reports"
+# The only words that have changed since: the released phrase, and today's.
+REWORDED = {"No latency bound ": "No latency SLO "}
 DOCUMENTED = {
     "recqual": "Benchmark DataEntry",
     # These four are imported by the families that it wrote or shipped, which users copy.
@@ -43,7 +45,10 @@ def run(request, tmp_path_factory):
 
 
 def released(run, name):
-    return (RELEASED / run.name / name).read_text()
+    text = (RELEASED / run.name / name).read_text()
+    for old, new in REWORDED.items():
+        text = text.replace(old, new)
+    return text
 
 
 def test_report_json_keeps_every_key_and_value(run):

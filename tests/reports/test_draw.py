@@ -152,7 +152,7 @@ def test_times_are_the_runs(tmp_path):
     assert "The run took 1 min 23 s." in page
 
 
-def test_a_resumed_run_adds_up_its_sittings_and_sets_earlier_attempts_aside(tmp_path):
+def test_a_resumed_run_adds_up_its_attempts_and_sets_earlier_attempts_aside(tmp_path):
     first = [
         records.measurement(repeat=1),
         records.measurement(purpose="confirmation", failure=7),
@@ -160,14 +160,14 @@ def test_a_resumed_run_adds_up_its_sittings_and_sets_earlier_attempts_aside(tmp_
     ]
     confirmed = [records.measurement(purpose="confirmation"), records.capacity()]
     later = [records.measurement(repeat=2), records.point(), *confirmed, check()]
-    killed_sitting = [records.resumed(), records.resumed()]
-    write_run(tmp_path, [*first, records.ended("Stopped"), *killed_sitting, *later])
+    killed_attempt = [records.resumed(), records.resumed()]
+    write_run(tmp_path, [*first, records.ended("Stopped"), *killed_attempt, *later])
     draw(tmp_path)
     report = read_json(tmp_path)
 
     assert (report["run"]["duration_s"], read_suite(tmp_path).get("time")) == (166.5, "166.500")
     assert [each["duration_s"] for each in report["run"]["sittings"]] == [83.25, None, 83.25]
-    assert "over 2 min 46 s in 3 sittings" in (tmp_path / "report.html").read_text()
+    assert "over 2 min 46 s in 3 attempts" in (tmp_path / "report.html").read_text()
     assert [c["verdict"] for c in report["earlier_checks"] + report["checks"]] == [
         "error",
         "passed",

@@ -47,7 +47,7 @@ def against_baseline(verdict):
         ([check(), vetted()], "nothing measured", "says nothing of speed"),
         ([point(), bound(verdict="failed")], "valid", "1 result: outputs checked"),
         ([measurement(stable=False), point(retried=1)], "valid", "stable"),
-        ([point(void="It compiled.")], "not valid", "Void window: baseline."),
+        ([point(void="It compiled.")], "not valid", "Invalid window: baseline."),
         (
             [point(), point(mode="b", failure=1)],
             "not valid",
@@ -69,7 +69,7 @@ def against_baseline(verdict):
         ([measurement()], DOUBTS, "Unfinished"),
         (confirming(), "valid", "1 result"),
         (confirming(failure=1), "not valid", "Failed requests: the capacity of baseline."),
-        (confirming(void="It compiled."), "not valid", "Void"),
+        (confirming(void="It compiled."), "not valid", "Invalid"),
         (confirming(stable=False), DOUBTS, "Unstable"),
         ([OVERLOADED, capacity(verdict="failed")], DOUBTS, "No confirming run"),
         ([OVERLOADED], DOUBTS, "Unfinished"),

@@ -152,7 +152,7 @@ def test_changes_are_shown_with_their_intervals(show):
     assert words(page, ".fusions") == [
         "Fused 4 MatMul + 4 Relu → 4 _MklFusedMatMul Replaced 3 MatMul → 3 _MklMatMul"
     ]
-    assert "match 256 records against reference.py" in words(page, "#vetted tbody tr")[1]
+    assert "match 256 records against reference.py" in words(page, "#parity tbody tr")[1]
 
 
 def test_what_is_no_result_shows_its_reason_and_no_number(show):
@@ -167,7 +167,7 @@ def test_what_is_no_result_shows_its_reason_and_no_number(show):
     page = show(entries)
 
     assert words(page, "#results tbody tr")[1:] == [
-        "xla 120 void It compiled.",
+        "xla 120 invalid It compiled.",
         "racy 120 wrong scores A reply was NaN.",
         "old wrong scores 41 differ.",
         "idle not active No _Mkl op.",
@@ -347,7 +347,7 @@ def test_charts_put_figures_targets_and_failures_where_their_axes_say(show, tmp_
     ]
 
 
-def test_a_resumed_run_shows_its_receipts_and_earlier_attempts(show):
+def test_a_resumed_run_shows_its_provenance_and_earlier_attempts(show):
     facts = {"numa_nodes": ["0-7", "8-15"], "governor": "powersave", "load_average": 3.5}
     entries = [
         records.machine().model_copy(update=facts),
@@ -359,16 +359,16 @@ def test_a_resumed_run_shows_its_receipts_and_earlier_attempts(show):
     ]
     page = show(entries, start={"revision": "0123456789abcdef", "dirty": True})
 
-    assert words(page, "header")[0].endswith("2 min 46 s in 2 sittings")
+    assert words(page, "header")[0].endswith("2 min 46 s in 2 attempts")
     assert "workspace at 0123456789, with uncommitted changes" in words(page, "#setup")[0]
     assert words(page, "#caveats dd")[0].startswith("The run was resumed once.")
     assert words(page, "#attempts article")[0].endswith(
         "test_op_count[wd_dcn] now passed The reason why it is error. A second line."
     )
-    (receipts,) = words(page, "#receipts")
+    (provenance,) = words(page, "#provenance")
     for fact in ("2 nodes: CPUs 0-7 | 8-15", "powersave", "3.50", "Stopped by SIGTERM"):
-        assert fact in receipts
-    assert "Cpuset not recorded" in receipts
+        assert fact in provenance
+    assert "Cpuset not recorded" in provenance
     assert words(page, ".inputs tbody tr") == ["data, m m.tsv 1,234 1970-01-01 00:00:00 UTC"]
     assert "pytest --resume runs/ab12" in words(page, "#commands .command")
     assert words(page, "#checks td:nth-child(2) code") == ["score"]

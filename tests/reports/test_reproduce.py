@@ -58,7 +58,7 @@ def test_a_command_is_not_narrowed_into_one_that_is_refused(tmp_path, toml, opti
 def test_the_program_the_settings_file_and_each_override_are_kept(tmp_path):
     typed = "recqual qualify --config=my.toml -m capacity"
     again = reproduce(tmp_path, command=typed, set=["a=1,2", "b=3"], cpu_target="50")
-    assert again.alone("capacity", records.capacity()) == (
+    assert again.by_marker("capacity", records.capacity()) == (
         "recqual qualify --config my.toml -m capacity --model wd_dcn --mode baseline "
         "--set a=1,2 --set b=3 --cpu-target 50"
     )

@@ -109,7 +109,7 @@ def test_what_is_no_result_shows_its_reason_and_no_number(tmp_path):
         records.vetted(mode="idle", active=False, evidence="No _Mkl op."),
     ]
     assert lines_of(tmp_path, entries)[1:6] == [
-        "xla void: It compiled.",
+        "xla invalid: It compiled.",
         "Not put under load: wd_dcn, usual",
         "old wrong scores: 41 differ.",
         "idle not active: No _Mkl op.",
@@ -120,8 +120,8 @@ def test_what_is_no_result_shows_its_reason_and_no_number(tmp_path):
 @pytest.mark.parametrize(
     ("bounds", "gate", "sentence"),
     [
-        ([], None, "No latency bound or gate was set, so these figures are observations."),
-        ([], "better", "No latency bound was set, so the latencies are observations."),
+        ([], None, "No latency SLO or gate was set, so these figures are observations."),
+        ([], "better", "No latency SLO was set, so the latencies are observations."),
         ([records.bound()], None, "No gate was set, so the changes are observations."),
         ([records.bound()], "better", None),
     ],

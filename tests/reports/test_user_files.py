@@ -96,7 +96,7 @@ def test_what_is_no_result_is_left_out_and_named(tmp_path):
     written = files(tmp_path, entries)
     assert column(written, "mode") == ["baseline"]
     assert written["results.md"].splitlines()[-3:] == [
-        "- Mode xla at 120 QPS: void. It compiled.",
+        "- Mode xla at 120 QPS: invalid. It compiled.",
         "- Mode late at 120 QPS: not finished.",
         "- Mode old: wrong scores. 41 differ.",
     ]

@@ -1,9 +1,9 @@
-"""Charts of a model alone: latency by batch size, and what variants lose for their size."""
+"""Charts of profiles and variants: latency by batch size, and what variants lose for their size."""
 
 from collections.abc import Sequence
 
 from recqual.core.results.entries import Profiled, VariantCompared
-from recqual.reports import alone, units
+from recqual.reports import profiles, units
 from recqual.reports.charts import axes
 from recqual.reports.charts.load import side_by_side
 from recqual.reports.charts.plot import Plot, Series
@@ -52,7 +52,9 @@ def loss_by_size(named: Sequence[tuple[str, VariantCompared]]) -> Plot:
         (value, low, high), size = losses[number], sizes[number]
         alike = [n for n, other in enumerate(sizes) if round(other, 2) == round(size, 2)]
         shift = side_by_side(alike.index(number), len(alike))
-        speed = f"{alone.times(found.speedup.value)}, {alone.span(found.speedup, alone.times)}"
+        speed = (
+            f"{profiles.times(found.speedup.value)}, {profiles.span(found.speedup, profiles.times)}"
+        )
         plot.legend.append(series := Series(f"{name} (speed-up {speed})", number))
         if by_accuracy:
             plot.whisker(series, size, low, high, shift)

@@ -57,7 +57,9 @@ def flaws(record: Record) -> Iterator[tuple[str, set[str]]]:
 
 
 def _flaws(found: Unserved) -> set[str]:
-    return {found.fault} if found.fault else {"outputs not checked"} if found.unchecked else set()
+    if found.fault:
+        return {"invalid" if found.fault == "void" else found.fault}
+    return {"outputs not checked"} if found.unchecked else set()
 
 
 def _without_entry(record: Record) -> Iterator[tuple[str, set[str]]]:

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Profiled, VariantCompared
 from recqual.core.results.record import Record
-from recqual.reports import alone, units
+from recqual.reports import profiles, units
 from recqual.reports.document import Blocks, Heading, Items
 
 
 def profiles_and_variants(record: Record, model: str) -> Blocks:
-    own = [(n, each) for n, each in alone.named(record, Profiled) if each.model == model]
+    own = [(n, each) for n, each in profiles.named(record, Profiled) if each.model == model]
     compared = [
-        (n, each) for n, each in alone.named(record, VariantCompared) if each.model == model
+        (n, each) for n, each in profiles.named(record, VariantCompared) if each.model == model
     ]
     lines = [f"Profile of {name}: {'; '.join(_profile(each))}." for name, each in own]
     lines += [f"Variant {name}: {'; '.join(_variant(each))}." for name, each in compared]
-    lines += (each.replace("`", "") for each in alone.about_labels([e for _, e in own + compared]))
+    lines += (
+        each.replace("`", "") for each in profiles.about_labels([e for _, e in own + compared])
+    )
     yield lines and [Heading("Profile and variants"), Items(lines)]
 
 
@@ -41,15 +43,15 @@ def _variant(found: VariantCompared) -> Iterator[str]:
         return
     yield f"limits {found.verdict}"
     for each in found.accuracy:
-        yield f"accuracy of {each.output} {_figure(each.change, alone.in_points, ' points')}"
+        yield f"accuracy of {each.output} {_figure(each.change, profiles.in_points, ' points')}"
     if found.largest_score_change is not None:
         yield f"largest score change {found.largest_score_change:.2g}"
-    yield f"speed-up {_figure(found.speedup, alone.times)}"
-    yield f"size {alone.times(found.size_ratio)}"
+    yield f"speed-up {_figure(found.speedup, profiles.times)}"
+    yield f"size {profiles.times(found.size_ratio)}"
     yield from [f"outputs not checked: {found.unchecked}"] * bool(found.unchecked)
 
 
 def _figure(found: Interval, written: Callable[[float | None], str], unit: str = "") -> str:
-    span = alone.span(found, written)
+    span = profiles.span(found, written)
     has_interval = found.low is not None or found.high is not None
     return f"{written(found.value)}{unit} ({'95%: ' * has_interval}{span or 'no interval'})"
