@@ -1,11 +1,13 @@
-"""Intervals, changes and bounds in words, the same in the page, the terminal and Markdown."""
+"""Intervals, changes and SLOs in words, the same in the page, the terminal and Markdown."""
 
 import math
+from collections.abc import Callable
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results import attempts
-from recqual.core.results.entries import Comparison, Figures, Fusion, OpChange, SloJudged
+from recqual.core.results import attempts, outcomes
+from recqual.core.results.entries import Comparison, Figures, SloJudged
 from recqual.core.results.metrics import METRICS
+from recqual.core.results.outcomes import Outcome
 from recqual.core.results.record import Record
 from recqual.reports import points, units
 
@@ -62,7 +64,7 @@ def verdict(name: str) -> str:
     return name.replace("_", " ")
 
 
-def bound(judged: SloJudged) -> str:
+def slo(judged: SloJudged) -> str:
     """All but its verdict."""
     over = f"{judged.over:,} of {judged.requests:,} over"
     return f"p99 ≤ {judged.p99_ms:g} ms ({judged.source}), {over}"
@@ -71,26 +73,12 @@ def bound(judged: SloJudged) -> str:
 def observations(record: Record) -> str:
     """Which figures no target judged. Empty if all had one."""
     chosen = {name for name, setting in record.started.settings.items() if setting.value}
-    bounded = "slo_p99_ms" in chosen or bool(record.all(SloJudged))
+    has_slo = "slo_p99_ms" in chosen or bool(record.all(SloJudged))
     if chosen & {"gate", "baseline_run"}:
-        return "" if bounded else "No latency bound was set, so the latencies are observations."
-    if not bounded:
-        return "No latency bound or gate was set, so these figures are observations."
+        return "" if has_slo else "No latency SLO was set, so the latencies are observations."
+    if not has_slo:
+        return "No latency SLO or gate was set, so these figures are observations."
     return "No gate was set, so the changes are observations." if record.all(Comparison) else ""
-
-
-def signed_ms(microseconds: float) -> str:
-    return f"{'−' if microseconds < 0 else '+'}{units.ms(abs(microseconds))}"
-
-
-def op_span(op: OpChange) -> str:
-    if op.low_us is None or op.high_us is None:
-        return "no interval"
-    return f"{signed_ms(op.low_us)} to {signed_ms(op.high_us)}"
-
-
-def replaced(fusion: Fusion) -> str:
-    return " + ".join(f"{count} {op}" for op, count in fusion.replaces.items())
 
 
 def took(record: Record) -> str:
@@ -99,4 +87,18 @@ def took(record: Record) -> str:
         return ""
     every = attempts.run_attempts(record)
     words = f"{'over ' * any(each.ended is None for each in every)}{units.duration(seconds)}"
-    return f"{words} in {len(every)} sittings" if every[1:] else words
+    return f"{words} in {len(every)} attempts" if every[1:] else words
+
+
+def explain(check: Outcome) -> str:
+    """The reason, and how to see it again."""
+    reason = check.reason.rstrip() or "No reason was given."
+    if check.reproduce and check.reproduce not in reason:
+        return f"{reason}\n  reproduce: {check.reproduce}"
+    return reason
+
+
+def on_host(record: Record) -> Callable[[str], str]:
+    """Names a host only where the run has several."""
+    several = len(outcomes.hosts(record)) > 1
+    return lambda host: f" on {host}" * several
