@@ -17,7 +17,7 @@ from support.records import (
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import BaselineJudged
-from recqual.reports import overview
+from recqual.reports.sections import caveats
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
 
@@ -47,7 +47,7 @@ def against_baseline(verdict):
         ([check(), vetted()], "nothing measured", "says nothing of speed"),
         ([point(), bound(verdict="failed")], "valid", "1 result: outputs checked"),
         ([measurement(stable=False), point(retried=1)], "valid", "stable"),
-        ([point(void="It compiled.")], "not valid", "Void window: baseline."),
+        ([point(void="It compiled.")], "not valid", "Invalid window: baseline."),
         (
             [point(), point(mode="b", failure=1)],
             "not valid",
@@ -69,7 +69,7 @@ def against_baseline(verdict):
         ([measurement()], DOUBTS, "Unfinished"),
         (confirming(), "valid", "1 result"),
         (confirming(failure=1), "not valid", "Failed requests: the capacity of baseline."),
-        (confirming(void="It compiled."), "not valid", "Void"),
+        (confirming(void="It compiled."), "not valid", "Invalid"),
         (confirming(stable=False), DOUBTS, "Unstable"),
         ([OVERLOADED, capacity(verdict="failed")], DOUBTS, "No confirming run"),
         ([OVERLOADED], DOUBTS, "Unfinished"),
@@ -136,4 +136,4 @@ def test_targets(tmp_path, entries, options, state, words):
 def test_one_note_on_many_models_and_loads_is_one_line(tmp_path):
     notes = [note(f"{mode} at 3.7 QPS: too few.", model) for model in "xy" for mode in "ab"]
     record = write_run(tmp_path, [*notes, note("a at 9 QPS: too few.", "z")])
-    assert overview.notes(record) == ["x, y: a at 3.7 QPS, b at 3.7 QPS; z: a at 9 QPS: too few."]
+    assert caveats.notes(record) == ["x, y: a at 3.7 QPS, b at 3.7 QPS; z: a at 9 QPS: too few."]
