@@ -70,7 +70,9 @@ class Searched:
 
 
 def searches(record: Record) -> list[Searched]:
-    windows = [each for each in attempts.windows(record)[0] if each.purpose != "serving"]
+    windows = [
+        each for each in attempts.windows(record)[0] if each.purpose in ("probe", "confirmation")
+    ]
     found = {_key(each): each for each in record.all(Capacity)}
     served: dict[tuple[object, ...], Served] = {_key(each): each for each in windows}
     return [

@@ -17,6 +17,7 @@ from recqual.core.results.entries import (
     Served,
     SloJudged,
 )
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.core.results.sides import last_attempts
 
@@ -138,7 +139,8 @@ def rows(record: Record) -> list[Result]:
             row(each, None).probed = subject in probed
 
     # Against another mode where there is one, else against other threads: the later one stands.
-    for pair in sorted(record.all(Comparison), key=lambda c: c.baseline != c.candidate):
+    under_load = [c for c in record.all(Comparison) if METRICS[c.metric].marker == "serving"]
+    for pair in sorted(under_load, key=lambda c: c.baseline != c.candidate):
         place = (pair.host, pair.model, pair.case)
         baseline = found.get(((*place, pair.baseline, pair.baseline_threads), pair.target_qps))
         candidate = found.get(((*place, pair.candidate, pair.candidate_threads), pair.target_qps))

@@ -5,6 +5,7 @@ from typing import Any
 
 from recqual.core.config.settings import INHERITED, option_words
 from recqual.core.results.entries import Comparison, RunStarted, Served, TimelinesCompared
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.targets import TARGETS
 from recqual.reports.points import Result
 
@@ -26,7 +27,9 @@ class Reproduce:
     def comparison(self, pair: Comparison) -> str:
         modes = [pair.baseline, pair.candidate]
         threads = [pair.baseline_threads, pair.candidate_threads]
-        return self._command("serving", pair, modes, threads, {"qps": pair.target_qps})
+        marker = METRICS[pair.metric].marker
+        pinned = {"qps": pair.target_qps} if marker == "serving" else {}
+        return self._command(marker, pair, modes, threads, pinned)
 
     def by_marker(self, marker: str, served: Served) -> str:
         """A capacity or a timeline."""
@@ -52,7 +55,9 @@ class Reproduce:
         # A gate in the settings file cannot be turned off, and needs its modes.
         needs_all = "gate" in chosen and chosen["gate"].source != "option" and len(set(modes)) < 2
         if "endpoint" not in chosen and not needs_all:
-            narrowed["mode"] = list(dict.fromkeys(modes))
+            # The copy that --control adds is no mode that can be named.
+            named = chosen["mode"].value if "control" in chosen else modes
+            narrowed["mode"] = list(dict.fromkeys(m if m in named else named[0] for m in modes))
         if "threads" in chosen and all(threads):  # else they are the mode's own
             narrowed["threads"] = list(dict.fromkeys(threads))
         narrowed |= {name: value for name, value in pinned.items() if value is not None}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from recqual.core.results.compare import AtLoad
 from recqual.core.results.entries import Comparison
-from recqual.core.results.metrics import METRICS
+from recqual.core.results.metrics import METRICS, metrics_of
 from recqual.core.results.runs import TwoRuns
 from recqual.core.results.sides import Side
 from recqual.reports import units, wording
@@ -40,9 +40,7 @@ def at_load(point: AtLoad, ratios: list[Comparison], names: _Names = _RUNS) -> C
     lines = []
     # In an open loop the records a second have no ratio, and are shown all the same.
     flow = METRICS["records_per_s"]
-    for metric in (
-        each for each in METRICS.values() if each.applies(point.counted) or each is flow
-    ):
+    for metric in dict.fromkeys([*metrics_of(point.counted), flow]):
         a, b = (units.figure(side.mean(qps, metric)) for side, qps in ends.values())
         name = ", ".join(filter(None, (metric.label, metric.unit)))
         lines.append(Line([name, a, b], judged.get(metric.name)))

@@ -162,7 +162,9 @@ def _thin(figures: Sequence[Figures], p99: Interval | None) -> set[str]:
     if any(each.failure for each in figures):
         return {"failures"}
     flaws = {
-        "stability": any(each.stable is None and not _is_summary(each) for each in figures),
+        "stability": any(
+            e.stable is None and e.schedule == "windows" and not _is_summary(e) for e in figures
+        ),
         "brpc_client": any(map(_is_summary, figures)),
         "p99": p99 is not None and p99.high is None,
     }

@@ -102,3 +102,28 @@ def on_host(record: Record) -> Callable[[str], str]:
     """Names a host only where the run has several."""
     several = len(outcomes.hosts(record)) > 1
     return lambda host: f" on {host}" * several
+
+
+def effort(pair: Comparison) -> str:
+    """How it was measured, and why that ended. Empty if the record does not say."""
+    if not (pair.schedule and pair.stopped and pair.seconds):
+        return ""
+    how = {"interleaved": "in short turns", "windows": "in whole windows"}[pair.schedule]
+    why = {
+        "precise": ", until the interval was within --precision",
+        "settled": ", until the answer was plain",
+        "budget": ", until --budget was spent",
+        "repeats": "",
+    }[pair.stopped]
+    return f"{units.counted(pair.pairs, 'repeat')} {how}, {units.duration(pair.seconds)}{why}"
+
+
+def costs(row: points.Result) -> str:
+    """CPU and mean latency, where repeats give them intervals."""
+    said = []
+    for name, key in ("cpu_per_record", "cpu_per_record"), ("mean_latency", "mean"):
+        found, metric = row.interval(key), METRICS[name]
+        if found and found.value and found.high:
+            value = f"{units.figure(found.value / metric.scale)} {metric.unit}"
+            said.append(f"{metric.label} {value} ({span(found, metric.scale)})")
+    return "; ".join(said)

@@ -16,6 +16,7 @@ class Metric:
     lower_is_better: bool = True
     applies: Callable[[Sequence[Figures]], bool] = lambda _: True  # to a comparison of these
     may_be_primary: bool = True
+    marker: str = "serving"  # of the checks that measure it. Only that one's are all compared
     is_from_client: bool = True  # a client at its limit can then hide a difference
 
 
@@ -64,8 +65,8 @@ _DECLARED = (
         # Near a CPU target, the load that would use one percent. Only its ratio means something.
         lambda w: w.actual_qps / w.cpu.pct_mean if w.cpu and w.cpu.pct_mean else None,
         lower_is_better=False,
-        applies=lambda _: False,
         may_be_primary=False,
+        marker="capacity",
         is_from_client=False,
     ),
 )
@@ -73,7 +74,11 @@ METRICS = {metric.name: metric for metric in _DECLARED}
 
 
 def metrics_of(windows: Sequence[Figures]) -> list[Metric]:
-    return [metric for metric in METRICS.values() if metric.applies(windows)]
+    return [
+        metric
+        for metric in METRICS.values()
+        if metric.marker == "serving" and metric.applies(windows)
+    ]
 
 
 def primary_metric(asked: str, windows: Sequence[Figures]) -> Metric:

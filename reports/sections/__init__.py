@@ -40,6 +40,7 @@ _FIRST_SCREEN: _Places = {
     verdict.assurance: 90,
     setup.section: None,
     capacity.section: 60,
+    comparisons.not_under_load: 65,
     results.section: 30,
 }
 _MORE_RESULTS: _Places = {

@@ -69,7 +69,7 @@ def _page(gate: Gate, where: str) -> Blocks:
     yield Heading(["Against run ", code(gate.run.run_id), where and f",{where}"], level=2)
     groups = []
     for judged in gate.judged:
-        limit = f" The gate fails beyond +{judged.headline.margin_pct:g}%."
+        limit = f" The gate fails beyond +{_margin(judged):g}%."
         lines = [Line([wording.metric(p), wording.change(p.ratio)], p) for p in judged.comparisons]
         groups.append(Compared(_subject(judged), [badge(judged.verdict), limit], lines))
     table = comparisons.table(groups, ["Metric", *numbers("Change")], "This run ÷ that")
@@ -83,9 +83,13 @@ def _brief(gate: Gate) -> Blocks:
     for judged in gate.judged:
         pair = judged.headline
         change = f"{wording.change(pair.ratio)} ({wording.change_span(pair)})"
-        words = f": {wording.metric(pair)} {change}, margin {pair.margin_pct:g}%"
+        words = f": {wording.metric(pair)} {change}, margin {_margin(judged):g}%"
         lines.append((badge(judged.verdict), [strong(_subject(judged)), words]))
     yield Facts(lines, most=MOST_LINES), set_up(gate.set_up, "that run", "this run")
+
+
+def _margin(judged: BaselineJudged) -> float:
+    return judged.margin_pct or judged.headline.margin_pct
 
 
 def _subject(judged: BaselineJudged) -> str:

@@ -5,18 +5,25 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from recqual.core.results.entries import Comparison
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.reports import points, units, wording
 from recqual.reports.charts.cells import ratio_picture
+from recqual.reports.charts.narrowing import narrowing
 from recqual.reports.document import (
+    BREAK,
+    Box,
     Cell,
+    Chart,
     Content,
+    Facts,
     Row,
     Section,
     Table,
     Text,
     across,
     badge,
+    joined,
     note,
     numbers,
     panel,
@@ -90,7 +97,7 @@ def _reasons(lines: Sequence[Line]) -> Iterator[str]:
 def section(record: Record) -> Section | None:
     cases = grouped(record.all(Comparison), lambda pair: (pair.host, pair.model, pair.case))
     on, again = wording.on_host(record), Reproduce(record.started)
-    method = "A ratio is candidate ÷ baseline, from alternating pairs of fresh processes."
+    method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
     headers = ["Candidate", "Baseline", *numbers("Target QPS"), "Metric", *numbers("Pairs")]
     content: list[Content] = [note(f"{method} {LEGEND}")]
     for (host, model, case), pairs in cases.items():
@@ -99,8 +106,21 @@ def section(record: Record) -> Section | None:
             for command, alike in groupby(pairs, again.comparison)
         ]
         name, margin = f"{model}, {case}{on(host)}", quiet(f"margin {pairs[0].margin_pct:g}%")
-        content.append(panel(name, margin, table(groups, headers), len(cases) <= 3))
+        charts = Box([Chart(figure=plot) for plot in map(narrowing, pairs) if plot], "charts")
+        content.append(panel(name, margin, [table(groups, headers), charts], len(cases) <= 3))
     return Section("comparisons", "Comparisons", content, link="Comparisons") if cases else None
+
+
+def not_under_load(record: Record) -> Section | None:
+    """Ratios that have no row among the results, such as that of two capacities."""
+    on, lines = wording.on_host(record), []
+    for pair in record.all(Comparison):
+        if METRICS[pair.metric].marker != "serving":
+            mode = points.label(pair.candidate, pair.candidate_threads)
+            found = [badge(wording.verdict(pair.verdict)), f": {wording.comparison(pair)}"]
+            said = joined(BREAK, [found, pair.reason, quiet(wording.effort(pair))])
+            lines.append((strong(f"{pair.model}, {pair.case}{on(pair.host)}, {mode}"), said))
+    return Section("ratios", "Against the first mode", Facts(lines)) if lines else None
 
 
 def _of_modes(pair: Comparison) -> Line:

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from recqual.core.results import outcomes
-from recqual.core.results.entries import Comparison, Figures
+from recqual.core.results.entries import Figures
 from recqual.core.results.record import Record
 from recqual.reports import overview, points, units, wording
 from recqual.reports.document import (
@@ -61,8 +61,8 @@ def failed(count: int, *beneath: Content) -> Cell:
 
 
 def _page(record: Record, groups: list[Group], dense: bool) -> Blocks:
-    on, is_compared = wording.on_host(record), bool(record.all(Comparison))
     changes = [row.change for group in groups for row in group.rows if row.change]
+    on, is_compared = wording.on_host(record), bool(changes)
     # Where all changes are in one metric and against one mode, the header can say so.
     kinds = {(wording.metric(pair), pair.baseline) for pair in changes}
     is_one_kind = dense and len(kinds) == 1 and not any(p.baseline_threads for p in changes)
@@ -120,12 +120,10 @@ def _change(row: Result, is_one_kind: bool) -> Blocks:
 def _remarks(row: Result, figures: Figures) -> list[Row]:
     doubt, pair = wording.doubt(figures, row.interval("p99")), row.change
     return remarks(
+        (costs := wording.costs(row)) and note(costs),
         (row.marks or doubt) and Text([marks(row.marks), warn(doubt)]),
         row.slo and Text([badge(row.slo.verdict), " ", wording.slo(row.slo)]),
-        pair
-        and pair.verdict == "inconclusive"
-        and pair.reason
-        and note("The change: ", pair.reason),
+        pair and pair.reason and note("The change: ", pair.reason),
     )
 
 
@@ -175,10 +173,12 @@ def _brief_rows(row: Result) -> list[Row]:
         *((f"{cpu.cores_mean:.2f}", f"{cpu.pct_mean:.0f}%") if cpu else (MISSING, MISSING)),
         units.size(figures.peak_memory_bytes),
     ]
-    why = f". {pair.reason}" if pair and pair.verdict == "inconclusive" and pair.reason else ""
+    why = f". {pair.reason}" if pair and pair.reason else ""
     doubts = "; ".join(filter(None, [*row.marks, wording.doubt(figures, interval)]))
     beneath = remarks(
+        (costs := wording.costs(row)) and note(costs),
         pair and _judged(wording.verdict(pair.verdict), wording.comparison(pair) + why),
+        pair and (effort := wording.effort(pair)) and note(effort),
         row.slo and _judged(row.slo.verdict, wording.slo(row.slo)),
         doubts and warning(doubts),
     )

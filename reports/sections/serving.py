@@ -134,7 +134,9 @@ def _context(each: Figures) -> Blocks:
         memory is not None and f"{units.size(memory)} peak memory",
         late is not None and f"sent {units.ms(late)} ms late at p99",
         wraps is not None and f"{units.counted(wraps, 'wrap')} of the TSV",
-        stability.get(each.stable, "too few requests to judge stability"),
+        "in short turns"
+        if each.schedule == "interleaved"
+        else stability.get(each.stable, "too few requests to judge stability"),
     ]
     yield note(joined(" · ", facts)), each.client_limit and warning(each.client_limit)
 

@@ -161,7 +161,7 @@ def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChe
     for metric in METRICS.values():
         values = [metric.read(window) or 0.0 for window in counted]
         # p99 has its interval from all requests together.
-        if all(values) and metric.name not in ("p99_latency", "capacity"):
+        if all(values) and metric.marker == "serving" and metric.name != "p99_latency":
             intervals["mean" if metric.name == "mean_latency" else metric.name] = mean_interval(
                 values
             )

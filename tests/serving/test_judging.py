@@ -215,7 +215,7 @@ def test_a_metric_that_disagrees_with_the_headline_is_said(tmp_path):
         for mode, latency_us, cpu_us in ((A, 1_000, 100), (B, 9_000, 50))
     ]
     compare_modes(of, windows)
-    note = of.host.recorded().all(Note)[-1]
+    note = of.host.recorded().all(Note)[-2]
     assert "Unlike its primary metric, b is worse in mean latency (×8.98)" in note.text
 
 
