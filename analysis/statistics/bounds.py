@@ -1,5 +1,6 @@
-"""Does a latency percentile meet its bound? The binomial rule, corrected for bursts."""
+"""Does a latency percentile meet its SLO? The ends of its interval decide."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from recqual.analysis.statistics.bursts import dispersion, pool
-from recqual.analysis.statistics.intervals import nearest_rank
-from recqual.analysis.statistics.tails import chance_of_at_least, chance_of_at_most
+from recqual.analysis.statistics.percentiles import RISK, Percentile, allowed_share
+from recqual.analysis.statistics.tails import chance_of_at_most
 
 Verdict = Literal["passed", "failed", "inconclusive"]
 
-RISK = 0.01
 MOST_MORE_REQUESTS = 1_000_000
 
 
@@ -24,13 +23,13 @@ class BoundVerdict:
     over: int
     # This many requests counted as one independent trial.
     dispersion: float
-    # What would settle an inconclusive verdict at the same share over the bound, if practical.
+    # What would settle an inconclusive verdict at the same share over the SLO, if practical.
     more_requests: int | None
 
 
 def least_requests(over: int, percentile: float = 0.99) -> int:
-    """The fewest independent requests that pass with `over` of them over the bound."""
-    allowed = _allowed_share(percentile)
+    """The fewest independent requests that pass with `over` of them over the SLO."""
+    allowed = allowed_share(percentile)
     return bisect_left(
         range(2**50), True, key=lambda requests: chance_of_at_most(over, requests, allowed) <= RISK
     )
@@ -38,33 +37,21 @@ def least_requests(over: int, percentile: float = 0.99) -> int:
 
 def judge_bound(runs: Sequence[np.ndarray], bound: float, percentile: float = 0.99) -> BoundVerdict:
     """Each run holds latencies in due order, inf for a failure. Runs must not share a schedule."""
-    allowed = _allowed_share(percentile)
-    latencies, run_edges = pool(runs)
-    requests, over = len(latencies), int(np.count_nonzero(latencies > bound))
+    found = Percentile(runs, percentile)
+    requests, over = found.requests, found.over(bound)
     if not requests:
         return BoundVerdict("inconclusive", 0, 0, 1.0, least_requests(0, percentile))
-    # A lucky run has too few requests over the bound to show its bursts, but its slowest tenth
-    # does. Bursts that stay under half the bound do not threaten it.
-    near = max(nearest_rank(np.sort(latencies), min(percentile, 0.9)), bound / 2)
-    bursts = dispersion(latencies, run_edges, [bound, min(near, bound)])
-
-    def verdict_at(total: int) -> Verdict:
-        trials = total / bursts
-        count = trials * (over / requests)
-        if chance_of_at_most(count, trials, allowed) <= RISK:
-            return "passed"
-        return "failed" if chance_of_at_least(count, trials, allowed) <= RISK else "inconclusive"
-
-    verdict = verdict_at(requests)
-    if verdict != "inconclusive" or verdict_at(requests + MOST_MORE_REQUESTS) == "inconclusive":
-        return BoundVerdict(verdict, requests, over, bursts, None)
-    more = bisect_left(
-        range(MOST_MORE_REQUESTS), True, key=lambda n: verdict_at(requests + n) != "inconclusive"
+    if found.low > bound:
+        return BoundVerdict("failed", requests, over, found.bursts_for_low, None)
+    if found.high <= bound:
+        return BoundVerdict("passed", requests, over, found.bursts_at(found.high), None)
+    if found.value > bound:
+        settles, bursts = found.are_many, found.bursts_for_low
+    else:  # the bursts just under the upper end are those that keep it from being lower
+        settles = found.are_few
+        bursts = max(map(found.bursts_at, [bound, math.nextafter(found.high, 0)]))
+    totals = range(requests, requests + MOST_MORE_REQUESTS)
+    more = bisect_left(totals, True, key=lambda n: settles(n * over / requests, n, bursts))
+    return BoundVerdict(
+        "inconclusive", requests, over, bursts, more if more < len(totals) else None
     )
-    return BoundVerdict(verdict, requests, over, bursts, more)
-
-
-def _allowed_share(percentile: float) -> float:
-    if not 0 < percentile < 1:
-        raise ValueError(f"a percentile is a share between 0 and 1, such as 0.99, not {percentile}")
-    return 1 - percentile

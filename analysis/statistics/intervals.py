@@ -1,19 +1,15 @@
 """95% intervals for a mean, a difference of means and a latency percentile."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from recqual.analysis.statistics.bursts import dispersion, pool
-from recqual.analysis.statistics.tails import chance_of_at_least, chance_of_at_most, t_quantile
+from recqual.analysis.statistics.percentiles import Percentile
+from recqual.analysis.statistics.tails import t_quantile
 
 LEAST_REPEATS = 3
-# On each side. With 2.5%, a queue's median was covered only 92% of the time, since the dispersion
-# is itself an estimate.
-_TAIL = 0.01
 
 
 @dataclass(frozen=True)
@@ -59,32 +55,10 @@ def difference_interval(baseline: Sequence[float], candidate: Sequence[float]) -
 
 def percentile_interval(runs: Sequence[np.ndarray], share: float) -> Interval:
     """A percentile of all runs together. Each holds latencies in due order, inf for a failure."""
-    if not 0 < share < 1:
-        raise ValueError(f"a percentile is a share between 0 and 1, such as 0.99, not {share}")
-    latencies, run_edges = pool(runs)
-    requests = len(latencies)
-    if not requests:
-        return UNKNOWN
-    ascending = np.sort(latencies)
-    value = nearest_rank(ascending, share)
-    bursts = dispersion(latencies, run_edges, [value, nearest_rank(ascending, min(share, 0.9))])
-    trials, counts = requests / bursts, range(requests + 1)
-    # How many requests may lie over the true percentile: at least `fewest`, under `too_many`.
-    fewest = bisect_left(
-        counts, True, key=lambda n: chance_of_at_most(n / bursts, trials, 1 - share) > _TAIL
+    found = Percentile(runs, share)
+    return (
+        Interval(*map(_finite, (found.value, found.low, found.high))) if found.requests else UNKNOWN
     )
-    too_many = bisect_left(
-        counts, True, key=lambda n: chance_of_at_least(n / bursts, trials, 1 - share) <= _TAIL
-    )
-
-    def slowest(rank: int) -> float | None:
-        return _finite(float(ascending[-rank])) if 1 <= rank <= requests else None
-
-    return Interval(_finite(value), slowest(too_many), slowest(fewest))
-
-
-def nearest_rank(ascending: np.ndarray, share: float) -> float:
-    return float(ascending[max(math.ceil(round(share * len(ascending), 9)), 1) - 1])
 
 
 def mean_and_error(values: Sequence[float]) -> tuple[float, float]:

@@ -114,13 +114,19 @@ def _load(qps: float) -> str:
 
 def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChecked) -> Point:
     counted = last_attempts(windows)
-    results = [stored_requests(subject, window) for window in counted]
-    runs = list(map(ranked_latencies, results))
-    percentiles = (50, 95, 99) if all(window.has_latencies for window in counted) else ()
-    intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles}
+    # An SLO counts every attempt's requests, so the figures beside its verdict must.
+    pooled = windows if subject.host.settings.slo_p99_ms else counted
+    results = [stored_requests(subject, window) for window in pooled]
+    runs, figures = list(map(ranked_latencies, results)), load_figures(results)
+    percentiles = [50, 95, 99, 99.9] if figures["latency_us"].p999 else [50, 95, 99]
+    has_latencies = all(window.has_latencies for window in pooled)
+    intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles if has_latencies}
     for metric in METRICS.values():
-        values = [metric.read(window) or 0.0 for window in counted]
-        if all(values) and metric.name != "p99_latency":  # which is of all requests together
+        read = pooled if metric.is_from_client else counted if metric.applies(counted) else []
+        values = [metric.read(window) or 0.0 for window in read]
+        if (
+            read and all(values) and metric.name != "p99_latency"
+        ):  # which is of all requests together
             intervals["mean" if metric.name == "mean_latency" else metric.name] = mean_interval(
                 values
             )
@@ -140,7 +146,7 @@ def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChe
                 "client",
             }
         ),
-        **load_figures(results),
+        **figures,
         cpu=_pooled_cpu(counted),
         instances=instance_figures(
             results,

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from recqual.analysis.statistics.intervals import nearest_rank, percentile_interval
+from recqual.analysis.statistics.intervals import percentile_interval
+from recqual.analysis.statistics.percentiles import nearest_rank
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Cpu, InstanceFigures, Latency
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load.instances import TotalUsage, part_of
 
+LEAST_FOR_P999 = 4603  # requests; with fewer, its interval has no upper end
 SAMPLES = 10  # of the stability rule
 _LEAST_REQUESTS_A_SAMPLE = 3
 _LEAST_OFFERED = 0.98
@@ -22,7 +24,7 @@ _LEAST_LAG_S = 0.05
 
 
 def ranked_latencies(result: LoadResult) -> np.ndarray:
-    """Each request's latency in due order. A failure counts as slower than any bound."""
+    """Each request's latency in due order. A failure counts as slower than any SLO."""
     return np.where(result.outcome == Outcome.SUCCESS, result.latency_us, np.inf)
 
 
@@ -40,24 +42,26 @@ def records_served(results: Sequence[LoadResult]) -> int | None:
     return sum(int(each.batch_size[each.outcome == Outcome.SUCCESS].sum()) for each in results)
 
 
-def _span_s(result: LoadResult) -> float:
-    """19 requests at 3.7 QPS stand for 5.14 s, though they fit in a window of 5."""
-    scheduled_s = len(result.outcome) / result.target_qps if result.target_qps else 0.0
-    return max(result.elapsed_s, scheduled_s)
+def _offered_s(result: LoadResult) -> float:
+    """What the rates are over. In an open loop, the wait for the last replies is no part of it."""
+    if not result.target_qps:
+        return result.elapsed_s
+    # 19 requests at 3.7 QPS stand for 5.14 s, though they fit in a window of 5.
+    return max(result.duration_s, len(result.outcome) / result.target_qps)
 
 
 def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
     """The fields of `Figures` that the client's results decide."""
     outcomes = np.concatenate([result.outcome for result in results])
     success = int((outcomes == Outcome.SUCCESS).sum())
-    elapsed_s = sum(map(_span_s, results))
+    offered_s = sum(map(_offered_s, results))
     records = records_served(results)
     lateness = np.concatenate([result.lateness_us for result in results])
     return {
         "target_qps": results[0].target_qps,
         "duration_s": results[0].duration_s,
-        "actual_qps": success / elapsed_s,
-        "records_per_s": None if records is None else records / elapsed_s,
+        "actual_qps": success / offered_s,
+        "records_per_s": None if records is None else records / offered_s,
         "total": len(outcomes),
         "success": success,
         "failure": len(outcomes) - success,
@@ -84,6 +88,8 @@ def _latency(results: Sequence[LoadResult]) -> Latency:
         p50=percentile(ascending, 0.50),
         p95=percentile(ascending, 0.95),
         p99=percentile(ascending, 0.99),
+        p999=percentile(ascending, 0.999) if len(ascending) >= LEAST_FOR_P999 else None,
+        max=percentile(ascending, 1.0),
     )
 
 
@@ -91,8 +97,11 @@ def cpu_figures(result: LoadResult, usage: TotalUsage) -> Cpu:
     start, end = result.started_at, result.started_at + result.elapsed_s
     edges = np.linspace(start, end, max(1, int(result.elapsed_s)) + 1)
     spent = usage.cpu_s(edges.tolist())
-    mean, most = float(spent.sum()) / _span_s(result), float((spent / np.diff(edges)).max())
+    # A backlog is worked off after the offered window, and must not read as over the quota.
+    # Without records, CPU per request is cores over QPS, so the two must share their span.
     records = records_served([result])
+    span_s = max(result.elapsed_s if records is not None else 0.0, _offered_s(result))
+    mean, most = float(spent.sum()) / span_s, float((spent / np.diff(edges)).max())
     return Cpu(
         quota_cores=usage.quota_cores,
         cores_mean=mean,

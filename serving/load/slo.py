@@ -1,4 +1,4 @@
-"""Whether a point met its latency bound."""
+"""Whether a point met its latency SLO."""
 
 import math
 from collections.abc import Sequence
@@ -24,13 +24,14 @@ def judge_slo(subject: Subject, mode: Mode, windows: Sequence[Measurement]) -> S
     runs = list(map(ranked_latencies, results))
     on_time = [run - np.nan_to_num(r.lateness_us) for run, r in zip(runs, results, strict=True)]
     judged = judge_bound(runs, bound_ms * 1000)
-    doubt = _doubt(judged, runs, on_time, bound_ms * 1000, windows)
+    doubt = _doubt(judged, on_time, bound_ms * 1000, windows)
     verdict: Judgement = "inconclusive" if doubt else judged.verdict
     outcome = {"passed": "is met", "failed": "is missed", "inconclusive": "is not settled"}[verdict]
     reason = (
         f"p99 ≤ {bound_ms:g} ms (from {source}) {outcome}: "
         f"{judged.over:,} of {judged.requests:,} requests were over it or failed"
     )
+    remark = doubt or (_drift(runs, bound_ms * 1000, windows) if verdict == "passed" else None)
     return SloJudged(
         **subject.key(mode),
         target_qps=windows[0].target_qps,
@@ -39,13 +40,12 @@ def judge_slo(subject: Subject, mode: Mode, windows: Sequence[Measurement]) -> S
         requests=judged.requests,
         over=judged.over,
         verdict=verdict,
-        reason=f"{reason}.\n{doubt}" if doubt else reason,
+        reason=f"{reason}.\n{remark}" if remark else reason,
     )
 
 
 def _doubt(
     judged: BoundVerdict,
-    runs: list[np.ndarray],
     on_time: list[np.ndarray],
     bound_us: float,
     windows: Sequence[Measurement],
@@ -54,7 +54,11 @@ def _doubt(
     qps = windows[0].target_qps
     for window in windows:
         if window.void or window.wrong_outputs:
-            return f"The measurement is void: {window.void or 'its scores were wrong'}."
+            return f"The measurement is invalid: {window.void or 'its scores were wrong'}."
+    if judged.verdict == "failed":
+        if judge_bound(on_time, bound_us).verdict == "failed":
+            return None
+        return "It is missed only by the client's late sending. Give it a core with --client-cpus."
     if not qps:
         return (
             "A closed loop slows down with the server, which hides latency. Give a --qps above 0."
@@ -63,21 +67,20 @@ def _doubt(
         if any(window.failure for window in windows):
             return "Requests failed. Mend that first."
         if judged.more_requests is None:
-            return "p99 lies too near the bound for any practical number of requests to settle it."
+            return "p99 lies too near the SLO for any practical number of requests to settle it."
         repeats = len(last_attempts(windows))
         duration_s = math.ceil((judged.requests + judged.more_requests) / qps / repeats)
         more = f"About {judged.more_requests:,} more requests"
         return f"{more} would settle it: --duration {duration_s}."
-    if judged.verdict == "failed" and judge_bound(on_time, bound_us).verdict != "failed":
-        return "It is missed only by the client's late sending. Give it a core with --client-cpus."
-    unstable = [w.movement or 0.0 for w in last_attempts(windows) if w.stable is False]
-    if movement := max(unstable, default=0.0):
-        shifted = (
-            bound_us / (1 + movement) if judged.verdict == "passed" else bound_us * (1 + movement)
-        )
-        if judge_bound(runs, shifted).verdict != judged.verdict:
-            return (
-                f"The run was unstable, and its drift of {movement:.0%} could change the answer. "
-                "Use a quieter machine, or a longer --warmup and --duration."
-            )
     return None
+
+
+def _drift(runs: list[np.ndarray], bound_us: float, windows: Sequence[Measurement]) -> str | None:
+    """A warning beside a pass. The interval already holds the drift that the run saw."""
+    movement = max(w.movement or 0.0 if w.stable is False else 0.0 for w in last_attempts(windows))
+    if not movement or judge_bound(runs, bound_us / (1 + movement)).verdict == "passed":
+        return None
+    return (
+        f"The run was unstable, and a further drift of {movement:.0%} could change the answer. "
+        "Use a quieter machine, or a longer --warmup and --duration."
+    )

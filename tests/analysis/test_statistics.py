@@ -1,10 +1,12 @@
 """The rules on cases with a known answer. test_statistics_simulated.py has their error rates."""
 
 import json
+from collections import Counter
 from dataclasses import asdict, astuple
 
 import numpy as np
 import pytest
+from support.queues import queue_latencies
 
 from recqual.analysis.statistics import (
     BoundVerdict,
@@ -75,6 +77,43 @@ def test_one_slow_process_among_several_is_not_averaged_away():
     runs = [spaced(3000, 0)] * 4 + [spaced(3000, 100)]
     assert judge_bound([spaced(15000, 100)], 2).verdict == "passed"
     assert judge_bound(runs, 2).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 5, 10])
+@pytest.mark.parametrize("requests", [100, 1000, 30_000])
+def test_a_stall_over_an_eighth_of_the_requests_fails_in_any_repeat(repeats, requests):
+    stall = requests * 12 // 100
+    for start in range(0, requests - stall, requests // 23):
+        latencies = np.full(requests, 10.0)
+        latencies[start : start + stall] = np.linspace(1400, 201, stall)
+        runs = np.split(latencies, repeats)
+        assert judge_bound(runs, 200).verdict == "failed"
+        assert percentile_interval(runs, 0.99).low > 200
+
+
+def any_run(rng):
+    """A queue of any length and load, perhaps with a stall or with failures."""
+    requests = round(10 ** rng.uniform(1, 3.6))
+    latencies = queue_latencies(rng, "Poisson", rng.uniform(0.05, 0.9), 1, requests)[0]
+    stalled = latencies[rng.integers(requests) :][: round(requests * 10 ** rng.uniform(-3, -0.5))]
+    stalled += rng.choice([0, 0, 0, 100, np.inf]) * np.linspace(1, 0.1, len(stalled))
+    return latencies
+
+
+def test_a_verdict_agrees_with_the_interval_beside_it():
+    rng, seen = np.random.default_rng(6), Counter()
+    for _ in range(300):
+        runs = [any_run(rng) for _ in range(rng.integers(1, 4))]
+        p99 = percentile_interval(runs, 0.99)
+        ends = [end for end in astuple(p99) if end]
+        for slo in *ends, *np.nextafter(ends, 0), *10 ** rng.uniform(0, 2.5, 3):
+            judged = judge_bound(runs, slo)
+            seen[judged.verdict] += 1
+            assert (judged.verdict == "passed") == (p99.high is not None and p99.high <= slo)
+            if p99.low is not None:
+                assert (judged.verdict == "failed") == (p99.low > slo)
+            assert judged.more_requests != 0
+    assert min(seen.values()) > 200
 
 
 def test_a_percentile_is_a_share():

@@ -94,8 +94,10 @@ def test_what_the_client_does_not_print_is_null(tmp_path):
     result, _ = replayed(tmp_path, "ok_2s", theirs(100, 2))
     figures = load_figures([result])
     assert (figures["total"], figures["success"]) == (200, 200)
-    assert figures["actual_qps"] == pytest.approx(99.9604, abs=1e-3)
+    assert figures["actual_qps"] == 100  # over the offered window
     assert figures["latency_us"].model_dump() == {
+        "p999": None,
+        "max": None,
         "mean": 594.86,
         "p50": None,
         "p95": None,
@@ -109,7 +111,7 @@ def test_what_the_client_does_not_print_is_null(tmp_path):
 
 def test_a_fixed_batch_gives_records_a_second(tmp_path):
     result, _ = replayed(tmp_path, "ok_2s", theirs(100, 2), batch="40")
-    assert load_figures([result])["records_per_s"] == pytest.approx(40 * 99.9604, abs=0.1)
+    assert load_figures([result])["records_per_s"] == 4000
 
 
 def test_a_client_that_sent_too_few_is_found_out(tmp_path):

@@ -1,11 +1,12 @@
 """The rules that turn figures into verdicts, on made-up windows."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from recqual.analysis.statistics import Interval, least_requests
 from recqual.core.config.declaration import Parity
 from recqual.core.config.modes import Evidence, Mode
 from recqual.core.config.settings import configure
@@ -14,9 +15,10 @@ from recqual.core.results.entries import Comparison, Cpu, Measurement, ModeCheck
 from recqual.core.results.metrics import METRICS, Metric
 from recqual.hosts.host import Host
 from recqual.serving.activity import judge_activity
-from recqual.serving.client.result import LoadResult
+from recqual.serving.capacity.search import _backlog
+from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load import figures
-from recqual.serving.load.conclusions import conclude
+from recqual.serving.load.conclusions import conclude, summarise
 from recqual.serving.load.measuring import calibrated_qps
 from recqual.serving.load.slo import judge_slo
 from recqual.serving.reference import differences
@@ -68,25 +70,64 @@ def window(of, mode, loaded, cpu_us=100.0, **fields):
     [
         (result([9_000] * 500), {}, "passed", "0 of 500"),
         (result([9_000] * 500), {"stable": False, "movement": 0.06}, "passed", "is met"),
-        (result([9_000] * 500), {"stable": False, "movement": 0.2}, "inconclusive", "drift of 20%"),
+        (result([9_000] * 500), {"stable": False, "movement": 0.2}, "passed", "drift of 20%"),
         (result([11_000] * 500), {}, "failed", "500 of 500"),
-        (result([11_000] * 500), {"stable": False, "movement": 0.2}, "inconclusive", "drift"),
+        (result([11_000] * 500), {"stable": False, "movement": 0.2}, "failed", "is missed"),
         (result([11_000] * 500, lateness_us=5_000), {}, "inconclusive", "late sending"),
         (result([9_000] * 500, qps=0), {}, "inconclusive", "closed loop"),
-        (result([9_000] * 500), {"void": "it compiled"}, "inconclusive", "void: it compiled"),
+        (result([9_000] * 500), {"void": "it compiled"}, "inconclusive", "invalid: it compiled"),
+        (result([11_000] * 500, qps=0), {}, "failed", "500 of 500"),
     ],
 )
-def test_a_bound_is_signed_only_if_nothing_could_turn_it(tmp_path, loaded, fields, verdict, remark):
+def test_only_a_valid_measurement_settles_an_slo(tmp_path, loaded, fields, verdict, remark):
     of = subject(tmp_path, slo_p99_ms=10)
     judged = judge_slo(of, A, [window(of, A, loaded, **fields)])
     assert judged.verdict == verdict
     assert remark in judged.reason
 
 
-def test_a_retry_does_not_wipe_out_a_missed_bound(tmp_path):
-    of = subject(tmp_path, slo_p99_ms=10)
-    attempts = [window(of, A, result([us] * 500), attempt=n) for n, us in ((1, 50_000), (2, 1_000))]
-    assert judge_slo(of, A, attempts).verdict != "passed"
+def point_of(of, windows):
+    found = {"active": None, "evidence": "", "scores": "match", "remark": ""}
+    return summarise(of, windows, ModeChecked(**of.key(A), **found))
+
+
+def test_a_retry_wipes_a_stall_from_neither_the_verdict_nor_the_figures(tmp_path):
+    of = subject(tmp_path, slo_p99_ms=200)
+    stalled = [9_000] * 200 + list(np.linspace(1_400_000, 201_000, 120)) + [9_000] * 180
+    attempts = [window(of, A, result(stalled)), window(of, A, result([9_000] * 500), attempt=2)]
+    judged, point = judge_slo(of, A, attempts), point_of(of, attempts)
+    assert (judged.verdict, judged.over, judged.requests, point.total) == (
+        "failed",
+        120,
+        1000,
+        1000,
+    )
+    assert 200_000 < point.intervals["p99"].low < point.latency_us.p99 == pytest.approx(1.3e6, 0.01)
+
+
+@pytest.mark.parametrize("enough", [False, True])
+def test_p999_is_given_once_it_has_an_interval(tmp_path, enough):
+    of, count = subject(tmp_path), least_requests(0, 0.999) - 1 + enough
+    point = point_of(of, [window(of, A, result(np.random.default_rng(0).permutation(count) + 1))])
+    assert point.latency_us.max == count
+    assert point.latency_us.p999 == (count - 4 if enough else None)
+    assert point.intervals.get("p99.9", Interval()).high == (count if enough else None)
+
+
+def test_a_timeout_stretches_neither_the_rates_nor_the_cpu_per_record():
+    loaded = replace(result([9_000] * 200), elapsed_s=8.0)
+    loaded.outcome[-10:] = Outcome.TIMEOUT
+    found = figures.load_figures([loaded])
+    assert (found["actual_qps"], found["records_per_s"], found["latency_us"].max) == (95, 95, None)
+    assert figures.load_figures([replace(loaded, target_qps=0)])["actual_qps"] == 190 / 8
+    one_core = SimpleNamespace(cpu_s=np.diff, quota_cores=1, throttled_s=lambda *_: None)
+    cpu = figures.cpu_figures(loaded, one_core)
+    assert (cpu.pct_mean, cpu.us_per_record) == (100, 8e6 / 190)
+
+
+def test_a_backlog_is_seen_although_every_request_was_answered(tmp_path):
+    loaded = replace(result(np.linspace(0, 2e6, 200)), elapsed_s=4.0)
+    assert "only 50 of 100 QPS" in _backlog(window(subject(tmp_path), A, loaded), loaded)
 
 
 def compare_modes(of, windows):

@@ -33,6 +33,8 @@ class Latency(Data):
     p50: float | None = None
     p95: float | None = None
     p99: float | None = None
+    p999: float | None = None  # only with enough requests for an interval
+    max: float | None = None
 
 
 class Cpu(Data):
@@ -122,13 +124,14 @@ class Measurement(Figures):
 
 
 class Point(Figures):
-    """One load over all its repeats: the last attempt of each, with the requests pooled."""
+    """One load over all its repeats: the last attempt of each, with the requests pooled.
+    Under a latency SLO, the requests of the earlier attempts count too."""
 
     identity = ("host", "model", "case", "mode", "threads", "target_qps")
     kind: Literal["point"] = "point"
     repeats: int
     retried: int = 0  # repeats that were unstable, and run once more
-    # By "p50", "p95", "p99" and "mean" (µs), "cpu_per_record" (µs) and "records_per_s".
+    # By "p50", "p95", "p99", "p99.9" and "mean" (µs), "cpu_per_record" (µs) and "records_per_s".
     intervals: dict[str, Interval] = {}
 
 
