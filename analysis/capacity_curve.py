@@ -12,6 +12,8 @@ LEAST_READINGS = 3
 _NEAR = 1.4  # as a ratio of loads
 _LEAST_SPREAD = 1.15  # of loads whose slope is more than noise
 _LONGEST_STEP = 4.0
+_WIDEST = 2.0  # limits further off than this ratio say nothing
+_LEAST_ELASTICITY = 0.25  # a flatter curve is taken for noise
 
 
 class Reading(NamedTuple):
@@ -33,14 +35,14 @@ def load_at(readings: Sequence[Reading], cpu_pct: float) -> float:
         loads = [each.qps for each in group[:count]]
         if max(loads) >= _LEAST_SPREAD * min(loads):
             slope = linear_regression(loads, [each.cpu_pct for each in group[:count]]).slope
-            elasticity = min(max(slope * qps / level, 0.25), 2.0)
+            elasticity = min(max(slope * qps / level, _LEAST_ELASTICITY), 2.0)
             break
     step = 1 + (cpu_pct / level - 1) / elasticity
     return qps * min(max(step, 1 / _LONGEST_STEP), _LONGEST_STEP)
 
 
 def load_interval(readings: Sequence[Reading], cpu_pct: float) -> Interval:
-    """The loads at which a line through the nearby readings could cross the level (Fieller).
+    """Where a line through the nearby readings crosses the level, and how far off that may be.
 
     It has no limits if those readings are too few, or too scattered to show a slope.
     """
@@ -51,17 +53,19 @@ def load_interval(readings: Sequence[Reading], cpu_pct: float) -> Interval:
     xs = [math.log(each.qps) for each in near]
     ys = [math.log(each.cpu_pct) for each in near]
     slope, intercept = linear_regression(xs, ys)
-    count, centre, rise = len(near), fmean(xs), math.log(cpu_pct) - fmean(ys)
+    if slope < _LEAST_ELASTICITY:
+        return Interval(guess, None, None)
+    count, centre = len(near), fmean(xs)
+    shift = (math.log(cpu_pct) - fmean(ys)) / slope
     spread = math.fsum((x - centre) ** 2 for x in xs)
     residual = math.fsum((y - intercept - slope * x) ** 2 for x, y in zip(xs, ys, strict=True))
+    error = math.sqrt(residual / (count - 2) * (1 / count + shift**2 / spread)) / slope
     # The line takes one degree of freedom more than a mean. At the usual 0.975 it covers too
     # little, because the readings that give limits at all are those that look steady.
-    doubt = t_quantile(count - 1, 0.985) ** 2 * residual / (count - 2)
-    sure = slope**2 - doubt / spread
-    if slope <= 0 or sure <= 0:
-        return Interval(guess, None, None)
-    reach = math.sqrt(doubt * (rise**2 / spread + sure / count))
-    logs = [rise / slope, (slope * rise - reach) / sure, (slope * rise + reach) / sure]
-    if max(map(abs, logs)) > math.log(_NEAR):
+    reach = t_quantile(count - 1, 0.985) * error
+    if abs(shift) > math.log(_NEAR):
         return Interval(guess, None, None)  # the line says nothing so far from its readings
-    return Interval(*(math.exp(centre + each) for each in logs))
+    value = math.exp(centre + shift)
+    if reach > math.log(_WIDEST):
+        return Interval(value, None, None)
+    return Interval(value, value / math.exp(reach), value * math.exp(reach))

@@ -1,4 +1,4 @@
-"""The search for the load at a CPU target or a latency bound. The caller does the measuring."""
+"""The search for the load at a CPU target or a latency SLO. The caller does the measuring."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
-from recqual.analysis.capacity_curve import Reading, load_at, load_interval, nearby
+from recqual.analysis.capacity_curve import LEAST_READINGS, Reading, load_at, load_interval, nearby
 from recqual.analysis.statistics.intervals import UNKNOWN, Interval
 
 MOST_PROBES = 6
@@ -15,7 +15,7 @@ TOLERANCE_POINTS = 3.0
 _STRADDLE = 0.1
 # A latency search ends once the loads with and without room are this close.
 _RESOLUTION = 1.04
-# A p99 that sits on the bound can never be shown to meet it, so the search leaves room.
+# A p99 that sits on the SLO can never be shown to meet it, so the search leaves room.
 _MOST_OVER_WITH_ROOM = 0.002
 _MOST_OVER = 0.01
 # The highest probe with room is often a lucky one, so the load to confirm lies a little below.
@@ -36,13 +36,13 @@ class Goal:
 class Probe:
     qps: float
     cpu_pct: float | None = None
-    share_over: float = 0.0  # of its requests: over the latency bound, or failed
+    share_over: float = 0.0  # of its requests: over the latency SLO, or failed
     overload: str | None = None  # how the server fell behind
     fault: str | None = None  # what else makes it no result
 
     @property
     def misses(self) -> bool:
-        """Its observed p99 is over the bound. That guides the search, and proves nothing."""
+        """Its observed p99 is over the SLO. That guides the search, and proves nothing."""
         return self.share_over > _MOST_OVER
 
 
@@ -59,7 +59,7 @@ class Search:
         if probe.fault:
             return probe.fault
         if probe.overload:
-            # Looking for a bound means overstepping it.
+            # Looking for an SLO means overstepping it.
             return None if self.goal.p99_ms and probe.misses else probe.overload
         for other in self.readings if probe.cpu_pct else []:
             low, high = sorted([other, Reading(probe.qps, probe.cpu_pct or 0.0)])
@@ -108,13 +108,15 @@ class Search:
         qps = self._within_bound
         if qps and crowded:
             return typable(_BELOW_THE_PROBE * qps), "latency", "bracketed"
-        # Every load missed the bound, or none came to a limit.
+        # Every load missed the SLO, or none came to a limit.
         too_busy = any(each.cpu_pct > (self.goal.cpu_pct or math.inf) for each in self.readings)
         return None if too_busy else qps, "latency" if crowded else None, "not reached"
 
     def next_qps(self) -> float | None:
         """None when another probe would add nothing."""
         with_room, crowded = self._around_bound()
+        if self._knows_cpu_target(crowded or math.inf):
+            return None
         by_cpu = self._next_by_cpu()
         if crowded is None:
             return by_cpu or self._higher()
@@ -124,8 +126,14 @@ class Search:
             return by_cpu
         return math.sqrt(with_room * crowded) if crowded > _RESOLUTION * with_room else None
 
+    def _knows_cpu_target(self, under_qps: float) -> bool:
+        """Whether it binds, with enough probes near it for a line and their scatter."""
+        qps = self.at_cpu_target.value
+        near = nearby(self.readings, qps) if qps and qps < under_qps else []
+        return len(near) >= LEAST_READINGS
+
     def _around_bound(self) -> tuple[float | None, float | None]:
-        """The highest load with room under the bound, and the next one up, which has none."""
+        """The highest load with room under the SLO, and the next one up, which has none."""
         missed = self.missed_above(0) or math.inf
         roomy = (p.qps for p in self.probes if p.share_over <= _MOST_OVER_WITH_ROOM)
         with_room = max((qps for qps in roomy if qps < missed), default=None)
@@ -151,6 +159,14 @@ class Search:
 Measure = Callable[[float, int, int], Probe]  # from the QPS, the probe's number and the attempt
 
 
+def first_share(goal: Goal, saturation_cpu_pct: float | None) -> float:
+    """The first probe's load, as a share of saturation."""
+    if not goal.cpu_pct:
+        return 0.6
+    # A little low: CPU per request is least at saturation, and an overloaded probe shows nothing.
+    return 0.9 * min(goal.cpu_pct / (saturation_cpu_pct or 100), 1)
+
+
 def search(goal: Goal, start_qps: float, least_qps: float, measure: Measure) -> Search:
     """Probe at most six loads. An abnormal one is measured again, and the second time is final."""
     found = Search(goal)
@@ -173,7 +189,7 @@ def search(goal: Goal, start_qps: float, least_qps: float, measure: Measure) -> 
 
 
 def confirm_duration(goal: Goal, qps: float, probe_s: float) -> float:
-    """Three probes long. For a bound up to twelve, since few requests in bursts prove nothing."""
+    """Three probes long. For an SLO up to twelve, since few requests in bursts prove nothing."""
     enough_s = math.ceil(_REQUESTS_FOR_A_BOUND / qps) if goal.p99_ms else 0
     return min(max(enough_s, 3 * probe_s), 12 * probe_s)
 

@@ -13,7 +13,7 @@ _START_S, _CLIENT_S = 6.0, 1.0
 BUILD_S, CONTRACT_S = 25.0, 15.0
 _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
-_PROBES = (2, 6)
+_PROBES = (3, 6)
 _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 _VARIANT_REPEATS = 3
 # Of a model like the packaged ones: one record in a batch; scoring the held-out records.

@@ -11,6 +11,7 @@ from recqual.analysis.capacity_search import (
     Goal,
     Probe,
     confirm_duration,
+    first_share,
     search,
     typable,
 )
@@ -38,7 +39,7 @@ def goal_of(subject: Subject, mode: Mode) -> Goal:
         drop = f"Drop {place('cpu_target')}, and search" if settings.cpu_target else "Search"
         raise InputError(
             "recqual cannot read an endpoint's CPU, so it cannot find a CPU target. "
-            f"{drop} for a latency bound with --slo-p99-ms, or let recqual start the server."
+            f"{drop} for a latency SLO with --slo-p99-ms, or let recqual start the server."
         )
     return Goal(cpu_pct, settings.slo_p99_ms)
 
@@ -102,8 +103,7 @@ class _Prober:
             return given, host.configuration.place("qps")
         if not checked.saturation_qps:
             raise InputError("--qps 0 gives the search no start. Give a load, or leave it out.")
-        # A little low: a server seldom uses its whole quota when it is saturated.
-        share = 0.009 * self.goal.cpu_pct if self.goal.cpu_pct else 0.6
+        share = first_share(self.goal, checked.saturation_cpu_pct)
         source = f"{share:.0%} of saturation ({typable(checked.saturation_qps):g} QPS)"
         return typable(share * checked.saturation_qps), source
 
@@ -145,7 +145,7 @@ class _Prober:
         subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
         if purpose == "confirmation" and self.goal.p99_ms and qps * duration_s < least_requests(0):
             least_s = math.ceil(least_requests(0) / qps)
-            subject.say(self.mode, f"too short to prove the bound, which takes {least_s} s or more")
+            subject.say(self.mode, f"too short to prove the SLO, which takes {least_s} s or more")
         fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
         with fresh_servers(subject, self.mode, f"{purpose}-{number}-attempt-{attempt}") as fleet:
             # With one seed, all windows would share its luck, unseen in their scatter.
@@ -191,5 +191,5 @@ def _backlog(window: Measurement, result: LoadResult) -> str | None:
     served = result.duration_s / max(result.duration_s, result.elapsed_s - first_s)
     if served >= _LEAST_SERVED:
         return None
-    kept_up = typable(window.actual_qps)
+    kept_up = typable(window.success / result.elapsed_s)
     return f"the server kept up with only {kept_up:g} of {window.target_qps:g} QPS"

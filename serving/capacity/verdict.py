@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from recqual.analysis.capacity_curve import LEAST_READINGS, nearby
+from recqual.analysis.capacity_curve import LEAST_READINGS, Reading, load_interval, nearby
 from recqual.analysis.capacity_search import TOLERANCE_POINTS, Search, typable
 from recqual.analysis.statistics.intervals import percentile_interval
 from recqual.core.config.modes import Mode
@@ -46,39 +46,43 @@ def judge_capacity(subject: Subject, mode: Mode, outcomes: Outcomes) -> Capacity
         )
         return capacity
     confirming = [each for each in outcomes.windows if each.purpose == "confirmation"]
-    _add_figures(subject, capacity, confirming[-1])
+    _add_figures(subject, capacity, confirming)
     _add_certainty(capacity, found, qps)
     capacity.verdict, capacity.reason = _confirmed(subject, mode, capacity, confirming)
     _note_doubts(subject, mode, outcomes)
     return capacity
 
 
-def _add_figures(subject: Subject, capacity: Capacity, window: Measurement) -> None:
-    p99 = percentile_interval([ranked_latencies(stored_requests(subject, window))], 0.99)
+def _add_figures(subject: Subject, capacity: Capacity, confirming: list[Measurement]) -> None:
+    window = confirming[-1]
+    # An SLO counts every valid attempt, so the p99 beside its verdict must.
+    pooled = [w for w in confirming if not w.void] if capacity.slo_p99_ms else [window]
+    p99 = percentile_interval([ranked_latencies(stored_requests(subject, w)) for w in pooled], 0.99)
     capacity.qps, capacity.records_per_s = window.target_qps, window.records_per_s
     capacity.cpu_pct = window.cpu.pct_mean if window.cpu else None
     capacity.p99_us, capacity.p99_interval_us = p99.value, p99
-    capacity.requests, capacity.outputs_checked = window.total, window.outputs_checked
+    capacity.requests = sum(w.total for w in pooled)
+    capacity.outputs_checked = window.outputs_checked
 
 
 def _add_certainty(capacity: Capacity, found: Search, qps: float) -> None:
-    if capacity.limit == "cpu":
-        interval, near = found.at_cpu_target, len(nearby(found.readings, qps))
-        capacity.qps_interval = interval
+    if capacity.limit == "cpu" and capacity.cpu_target_pct:
+        readings = found.readings + ([Reading(qps, capacity.cpu_pct)] if capacity.cpu_pct else [])
+        interval = capacity.qps_interval = load_interval(readings, capacity.cpu_target_pct)
         if interval.low and interval.high:
             capacity.certainty = (
                 f"95%: {typable(interval.low):g} to {typable(interval.high):g} QPS, "
-                "from the probes' scatter"
+                "from the scatter of the probes and the confirming run"
             )
-        elif near < LEAST_READINGS:
+        elif len(nearby(readings, qps)) < LEAST_READINGS:
             capacity.certainty = f"no interval: too few probes were near. Start at --qps {qps:g}"
         else:
             capacity.certainty = "no interval: the probes scatter too much. Use a longer --duration"
     elif capacity.missed_qps:
-        capacity.certainty = f"a probe at {capacity.missed_qps:g} QPS was seen to miss the bound"
+        capacity.certainty = f"a probe at {capacity.missed_qps:g} QPS was seen to miss the SLO"
     else:
         top = max(probe.qps for probe in found.probes)
-        capacity.certainty = f"a lower limit: no probe missed the bound, up to {top:g} QPS"
+        capacity.certainty = f"a lower limit: no probe missed the SLO, up to {top:g} QPS"
 
 
 def _confirmed(
@@ -123,7 +127,7 @@ def _not_reached(subject: Subject, mode: Mode, outcomes: Outcomes) -> tuple[Judg
         window = [each for each in outcomes.windows if each.target_qps == lowest.qps][-1]
         judged = judge_slo(subject, mode, [window])
         return "failed" if judged.verdict == "failed" else "inconclusive", (
-            f"no load met the bound. At the lowest, {lowest.qps:g} QPS, {judged.reason}\n"
+            f"no load met the SLO. At the lowest, {lowest.qps:g} QPS, {judged.reason}\n"
             "To search lower still, start there with --qps and use a longer --duration."
         )
     assert target
@@ -145,7 +149,7 @@ def _after_abnormal(found: Search) -> str:
     probe, target = found.abnormal, found.goal.cpu_pct
     assert probe
     if probe.fault:
-        return ""  # a void window names its own remedy
+        return ""  # an invalid window names its own remedy
     if not probe.overload:
         return "Something else moved the server's cost. Use a quieter machine or a longer --warmup."
     top = max(found.readings, default=None)

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support.queues import queue_latencies, true_percentile
 
-from recqual.analysis.capacity_search import Goal, Probe, confirm_duration, search
+from recqual.analysis.capacity_curve import Reading, load_interval
+from recqual.analysis.capacity_search import Goal, Probe, confirm_duration, first_share, search
 from recqual.analysis.statistics import judge_bound
 
+PAGE = Path(__file__).parents[2] / "docs" / "capacity.md"
 CPU = Goal(60, None)
 BOUND = Goal(None, 50)
 
@@ -59,24 +62,39 @@ def any_server(rng, noise):
     return Server(full_qps, rng.uniform(0, 15), rng.uniform(0.7, 1.3), noise, rng=rng)
 
 
+@pytest.mark.parametrize("start", ["from saturation", "far off"])
 @pytest.mark.parametrize(("noise", "least_landed"), [(0.01, 0.99), (0.02, 0.95), (0.05, 0.6)])
-def test_the_confirming_run_lands_and_the_interval_covers(noise, least_landed):
+def test_the_confirming_run_lands_and_the_interval_covers(start, noise, least_landed):
     rng, seen, trials = np.random.default_rng(1), Counter(), 3400
     for _ in range(trials):
         server, target = any_server(rng, noise), rng.uniform(30, 80)
-        start = server.qps_at(target) * rng.uniform(0.3, 1.15)
-        found = search(Goal(target, None), start, 0.1, without_bound(server))
-        assert len({number for _, number, _ in server.asked}) <= 6
-        qps, _, reach = found.answer()
-        interval = found.at_cpu_target
-        seen[reach] += 1
-        if qps:
-            seen["landed"] += abs(server.cpu(qps) - target) <= 3
-        if qps and interval.low:
-            seen["intervals"] += 1
-            seen["covered"] += interval.low <= server.qps_at(target) <= interval.high
+        goal, full_pct = Goal(target, None), rng.uniform(target + 15, 100)
+        first = server.qps_at(target) * rng.uniform(0.3, 1.15)
+        if start == "from saturation":
+            first = server.qps_at(full_pct) * first_share(goal, full_pct)
+        found = search(goal, first, 0.1, without_bound(server))
+        probes = len({number for _, number, _ in server.asked})
+        assert probes <= 6
+        seen.update(three=int(probes <= 3), four=int(probes <= 4))
+        if qps := found.answer()[0]:
+            confirming = Reading(qps, server.cpu(qps))
+            seen["landed"] += abs(confirming.cpu_pct - target) <= 3
+            if (interval := load_interval([*found.readings, confirming], target)).low:
+                seen["intervals"] += 1
+                seen["covered"] += interval.low <= server.qps_at(target) <= interval.high
+    assert seen["three" if start == "from saturation" else "four"] >= 0.8 * trials
     assert seen["landed"] >= least_landed * trials
-    assert seen["covered"] >= 0.94 * seen["intervals"] > 0.3 * trials
+    assert seen["covered"] >= 0.94 * seen["intervals"] > 0.8 * trials
+    shares = [seen[name] / trials for name in ("three", "landed", "intervals")]
+    cells = " | ".join(f"{each:.1%}" for each in (*shares, seen["covered"] / seen["intervals"]))
+    row = f"| {start} | {noise:.0%} | {cells} |"
+    if row not in PAGE.read_text():
+        pytest.fail(f"docs/capacity.md lacks the row {row}")
+
+
+def test_the_first_probe_allows_for_the_cpu_at_saturation_and_stays_under_it():
+    shares = [first_share(CPU, full_pct) for full_pct in (None, 100, 75, 50)]
+    assert shares == pytest.approx([0.54, 0.54, 0.72, 0.9])
 
 
 def test_a_server_that_saturates_below_the_target_has_no_answer():

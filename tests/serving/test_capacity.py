@@ -50,7 +50,7 @@ def test_a_bound_that_no_load_meets_fails(workspace):
     assert (found["search"], found["qps"]) == ("not reached", None)
     if "abnormal twice" not in found["reason"]:
         assert run.exit_code == 1, run.output
-        assert "no load met the bound" in found["reason"]
+        assert "no load met the SLO" in found["reason"]
 
 
 def test_a_confirming_run_that_cannot_prove_the_bound_says_so_as_it_starts(workspace):
@@ -58,7 +58,7 @@ def test_a_confirming_run_that_cannot_prove_the_bound_says_so_as_it_starts(works
     run = with_endpoint(workspace, *options)
     assert run.exit_code == 10, run.output
     if "abnormal twice" not in run.output:
-        assert "too short to prove the bound, which takes" in run.output
+        assert "too short to prove the SLO, which takes" in run.output
 
 
 @pytest.mark.parametrize(

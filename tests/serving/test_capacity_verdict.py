@@ -79,3 +79,9 @@ def test_a_bound_names_the_higher_load_that_missed(tmp_path):
     capacity = judged(tmp_path, BOUND, misses_above=500)
     assert 0.95 * 450 < capacity.qps <= 500 < capacity.missed_qps < 550
     assert f"{capacity.missed_qps:g} QPS was seen to miss" in capacity.certainty
+
+
+def test_the_confirming_run_is_a_reading_of_the_interval(tmp_path):
+    agrees, differs = (judged(tmp_path, CPU, start=540, cpu_pct=pct) for pct in (60, 62))
+    assert (agrees.probes, agrees.qps_interval.low) == (3, pytest.approx(600))
+    assert differs.qps_interval.low < 580 < 600 < differs.qps_interval.high
