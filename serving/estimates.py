@@ -15,7 +15,7 @@ _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
 FIRST_LOOK_REPEATS, FIRST_LOOK_S = 3, 130.0  # and the most that all its windows take
 _WINDOWS_A_BUDGET = 30
-_PROBES = (2, 6)
+_PROBES = (3, 6)
 _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 _VARIANT_REPEATS = 3
 # Of a model like the packaged ones: one record in a batch; scoring the held-out records.
