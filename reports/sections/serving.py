@@ -76,7 +76,7 @@ def _point(row: Result, again: Reproduce) -> list[Row]:
     load = [f"Load: {each.load_source}", arrivals, length, not each.threads and "default threads"]
     beneath = remarks(
         _failures(each),
-        row.figures and [_doubts(row, each), _context(each)],
+        row.figures and [_doubts(row, each), _tail(each, row.interval("p99.9")), _context(each)],
         note(joined(" · ", load)),
         reproduce(again.point(row)),
         row.windows and _windows(row),
@@ -113,6 +113,15 @@ def _failures(each: Figures) -> Content:
         f"{each.failure:,} of {each.total:,} failed, {units.whole(each.dropped)} of them dropped"
     )
     return each.failure and Text([words, each.causes and f" ({units.pairs(each.causes)})"], "bad")
+
+
+def _tail(each: Figures, p999: Interval | None) -> Content:
+    latency = each.latency_us
+    facts = [
+        p999 and latency.p999 and f"p99.9 {units.ms(latency.p999)} ms ({wording.span(p999, 1000)})",
+        latency.max and f"the slowest request took {units.ms(latency.max)} ms",
+    ]
+    return any(facts) and note(joined(" · ", facts))
 
 
 def _context(each: Figures) -> Blocks:
