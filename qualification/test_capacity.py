@@ -1,4 +1,4 @@
-"""How much load a mode takes at a CPU target, or within a latency bound."""
+"""How much load a mode takes at a CPU target, or within a latency SLO."""
 
 import pytest
 

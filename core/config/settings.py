@@ -168,12 +168,12 @@ class Settings(Strict):
     )
     variant: str | None = option(None, "NAME", "qualify this variant in place of the original")
 
-    slo_p99_ms: PositiveFloat | None = option(None, "X", "a bound that p99 latency must meet")
+    slo_p99_ms: PositiveFloat | None = option(None, "X", "the SLO that p99 latency must meet")
     cpu_target: Annotated[float, Field(gt=0, lt=100)] | None = option(
-        None, "PCT", "percent of the CPU quota for `-m capacity` (default: 60, if no bound is set)"
+        None, "PCT", "percent of the CPU quota for `-m capacity` (default: 60, if no SLO is set)"
     )
     confirm_duration: PositiveFloat | None = option(
-        None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for a bound)"
+        None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for an SLO)"
     )
     metric: Annotated[str, AfterValidator(_primary)] = option(
         _PRIMARY[0], "NAME", f"primary metric of a comparison; or `{'` or `'.join(_PRIMARY[1:])}`"
@@ -190,7 +190,7 @@ class Settings(Strict):
     )
     control: bool = option(False, "", "also compare the first mode with a copy of itself")
     gate: Literal["not_worse", "better"] | None = option(
-        None, "RULE", "make each mode's headline a check: `not_worse` or `better` than the first"
+        None, "RULE", "make each comparison a check: `not_worse` or `better` than the first"
     )
     baseline_run: ExistingPath | None = option(
         None, "DIR", "fail on a regression against this run, and reuse its load"

@@ -2,17 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support.documented import assert_documented
 from support.queues import queue_latencies, true_percentile
 
 from recqual.analysis.capacity_curve import Reading, load_interval
 from recqual.analysis.capacity_search import Goal, Probe, confirm_duration, first_share, search
 from recqual.analysis.statistics import judge_bound
 
-PAGE = Path(__file__).parents[2] / "docs" / "capacity.md"
 CPU = Goal(60, None)
 BOUND = Goal(None, 50)
 
@@ -86,10 +85,8 @@ def test_the_confirming_run_lands_and_the_interval_covers(start, noise, least_la
     assert seen["landed"] >= least_landed * trials
     assert seen["covered"] >= 0.94 * seen["intervals"] > 0.8 * trials
     shares = [seen[name] / trials for name in ("three", "landed", "intervals")]
-    cells = " | ".join(f"{each:.1%}" for each in (*shares, seen["covered"] / seen["intervals"]))
-    row = f"| {start} | {noise:.0%} | {cells} |"
-    if row not in PAGE.read_text():
-        pytest.fail(f"docs/capacity.md lacks the row {row}")
+    covered = seen["covered"] / seen["intervals"]
+    assert_documented(start, f"{noise:.0%}", *shares, covered, page="capacity.md")
 
 
 def test_the_first_probe_allows_for_the_cpu_at_saturation_and_stays_under_it():

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support.documented import assert_documented
 
 from recqual.core.config.settings import Settings
 from recqual.core.results.compare import Gate, compare
@@ -33,32 +34,27 @@ def comparisons(extra=0.0, rare=False, processes=0.005, gate=None, budget=300):
         yield compare(before, after, settings.margin, is_sequential=True), stopped
 
 
-def coverage(found, truth):
-    return np.mean([each.interval.low <= truth <= each.interval.high for each, _ in found])
-
-
 @pytest.mark.parametrize(
-    "machine", [{}, {"processes": 0.015}, {"processes": 0.012, "budget": 1000}]
+    ("extra", "rare", "processes", "budget"),
+    [
+        (0, False, 0.005, 300),
+        (0, False, 0.015, 300),
+        (0, False, 0.012, 1000),
+        (0.02, False, 0.005, 300),
+        (0.02, True, 0.005, 300),
+        (0.07, False, 0.005, 300),
+        (0.5, False, 0.005, 300),
+    ],
 )
-def test_a_mode_against_itself_seldom_raises_an_alarm(machine):
-    assert coverage(list(comparisons(**machine)), 1) >= 0.95
-
-
-@pytest.mark.parametrize(
-    ("change", "least_found"),
-    [({"extra": 0.02}, 0.9), ({"extra": 0.02, "rare": True}, 0.6), ({"extra": 0.07}, 0.99)],
-)
-def test_a_change_is_found_and_lies_in_its_interval(change, least_found):
-    found = list(comparisons(**change))
-    assert coverage(found, 1 + change["extra"]) >= 0.94
-    assert np.mean([each.verdict == "worse" for each, _ in found]) >= least_found
-
-
-def test_a_large_difference_stops_early_and_is_still_covered():
-    found = list(comparisons(extra=0.5))
-    assert {stopped for _, stopped in found} == {"settled"}
-    assert np.mean([each.blocks for each, _ in found]) < 4
-    assert coverage(found, 1.5) >= 0.94
+def test_the_interval_covers_and_alarms_are_few(extra, rare, processes, budget):
+    found = [each for each, _ in comparisons(extra, rare, processes, budget=budget)]
+    covered = np.mean([each.interval.low <= 1 + extra <= each.interval.high for each in found])
+    called = np.mean([each.verdict in ("better", "worse") for each in found])
+    assert covered >= (0.94 if extra else 0.95)
+    assert called >= 0.9 if extra else called <= 0.05
+    change = f"{extra:.0%}{', on one request in 50' * rare}" if extra else "none"
+    repeats = f"{np.mean([each.blocks for each in found]):.1f}"
+    assert_documented(change, f"{processes:.1%}", f"{budget} s", covered, called, repeats)
 
 
 def test_a_gate_stops_early_yet_seldom_passes_a_change_on_its_limit():

@@ -1,9 +1,8 @@
 """Seeded simulations. Each builds a row of docs/statistics.md, which must hold it as it is."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
+from support.documented import DOCS, assert_documented
 from support.queues import queue_latencies, true_percentile
 
 from recqual.analysis.statistics import (
@@ -16,7 +15,7 @@ from recqual.analysis.statistics import (
 )
 from recqual.analysis.statistics.tails import chance_of_at_most
 
-PAGE = Path(__file__).parents[2] / "docs" / "statistics.md"
+PAGE = DOCS / "statistics.md"
 QUEUES = [("even", 0.3), ("even", 0.6), ("Poisson", 0.3), ("Poisson", 0.6)]
 TRIALS = 10_000
 TRUE_RATIO = 1.2
@@ -25,13 +24,6 @@ TRUE_RATIO = 1.2
 @pytest.fixture
 def rng():
     return np.random.default_rng(2024)
-
-
-def assert_documented(*cells):
-    texts = [f"{cell:.1%}" if isinstance(cell, float) else cell for cell in cells]
-    row = f"| {' | '.join(texts)} |"
-    if row not in PAGE.read_text():
-        pytest.fail(f"docs/statistics.md lacks the row {row}")
 
 
 def coverage(intervals, truth):

@@ -181,7 +181,7 @@ class Comparison(Entry):
 
 
 class SloJudged(Served):
-    """A latency bound, set against every request of a point, retried windows included."""
+    """A latency SLO, set against every request of a point, retried windows included."""
 
     identity = ("host", "model", "case", "mode", "threads", "target_qps")
     kind: Literal["bound"] = "bound"
