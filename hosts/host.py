@@ -124,12 +124,10 @@ class Host:
         container: str | None = None,
         cpus: str | None = None,
         memory_nodes: str | None = None,
-        timed_s: float | None = None,
     ) -> dict[str, Any]:
         """Run one of the worker's jobs to its end, and return its answer.
 
         Each Path among the job's values is translated for the container. The log is NAME.log.
-        A job that times itself gets `timed_s` more, and its log is not read while it runs.
         """
         job_file, answer_file = folder / f"{name}.json", folder / f"{name}.answer.json"
         job = {k: self.inside(container, v) if isinstance(v, Path) else v for k, v in job.items()}
@@ -140,8 +138,7 @@ class Host:
             purpose, argv, log, env, cpus, container=container, memory_nodes=memory_nodes
         )
         with self.launcher.start(launch) as process:
-            meanwhile = _progress_reader(process) if timed_s is None else None
-            code = process.wait(self.settings.step_timeout + (timed_s or 0), meanwhile)
+            code = process.wait(self.settings.step_timeout, _progress_reader(process))
             answer = json.loads(answer_file.read_text()) if answer_file.is_file() else {}
             if "error" in answer:
                 raise process.failure("failed", answer["error"])

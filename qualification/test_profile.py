@@ -8,6 +8,7 @@ from recqual.core.results.entries import Profiled
 from recqual.qualification.held_out import held_out_of
 from recqual.qualification.measurable import judges
 from recqual.serving.profile.checking import VACUOUS
+from recqual.serving.profile.modes import compare_modes
 from recqual.serving.profile.profile import profile, validate
 from recqual.serving.subject import Subject
 
@@ -24,6 +25,11 @@ def test_the_profile_counts(subject: Subject, mode: Mode) -> None:
             raise Inconclusive(_about(mode, each, each.remark or str(each.unchecked)))
         if each.unchecked:
             subject.note(f"The outputs of {mode.label} were not checked: {each.unchecked}.")
+
+
+def test_the_mode_is_compared(subject: Subject, candidate: Mode, served_modes: list[Mode]) -> None:
+    """It takes turns with the first mode, and both stay sound. No speed is demanded."""
+    assert compare_modes(subject, served_modes, candidate).ratio
 
 
 @judges("accuracy")

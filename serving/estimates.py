@@ -17,7 +17,6 @@ FIRST_LOOK_REPEATS, FIRST_LOOK_S = 3, 130.0  # and the most that all its windows
 _WINDOWS_A_BUDGET = 30
 _PROBES = (2, 6)
 _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
-_VARIANT_REPEATS = 3
 # Of a model like the packaged ones: one record in a batch; scoring the held-out records.
 _RECORD_S, _HELD_OUT_S = 0.0004, 2.0
 _SPEED_RANGE = (0.25, 2.5)  # how far other models are from that
@@ -46,8 +45,10 @@ def duration_s(settings: Settings, modes: int) -> float:
     return min(settings.duration, settings.budget / _WINDOWS_A_BUDGET)
 
 
-def variant_repeats(settings: Settings) -> int:
-    return settings.repeat or _VARIANT_REPEATS
+def calls_s(settings: Settings) -> float:
+    """How long a model alone is called in each repeat of a comparison."""
+    share = settings.budget / _WINDOWS_A_BUDGET
+    return settings.profile_duration if settings.repeat else min(settings.profile_duration, share)
 
 
 def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
@@ -77,14 +78,28 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
         )
     elif marker == "profile":
         fixed = 2 * _START_S + settings.profile_duration
-        calls_s = _calls_s(settings, sum(settings.profile_batches)) + _HELD_OUT_S
-        least, most = (fixed + factor * calls_s for factor in _SPEED_RANGE)
+        timed_s = _least_calls_s(settings, sum(settings.profile_batches)) + _HELD_OUT_S
+        least, most = (
+            fixed + factor * timed_s + compared_s / len(modes)
+            for factor, compared_s in zip(_SPEED_RANGE, _sets_s(settings, len(modes)), strict=True)
+        )
     elif marker == "compression":
-        models, turns = 1 + len(variant_names(settings)), variant_repeats(settings)
-        calls_s = turns * _calls_s(settings, Contract().batch) + _HELD_OUT_S
-        least, most = (models * (turns * _START_S + factor * calls_s) for factor in _SPEED_RANGE)
+        models = 1 + len(variant_names(settings))
+        least, most = (each + models * _HELD_OUT_S for each in _sets_s(settings, models))
     return least * len(modes), most * len(modes)
 
 
-def _calls_s(settings: Settings, records: int) -> float:
+def _sets_s(settings: Settings, sides: int) -> Seconds:
+    """Of comparing models alone with the first."""
+    if sides < 2:
+        return 0.0, 0.0
+    timed_s = _least_calls_s(settings, Contract().batch)
+    least, most = (
+        (settings.repeat or 3) * sides * (_START_S + max(calls_s(settings), factor * timed_s))
+        for factor in _SPEED_RANGE
+    )
+    return least, most if settings.repeat else max(most, settings.budget * (sides - 1))
+
+
+def _least_calls_s(settings: Settings, records: int) -> float:
     return (settings.profile_warmup + settings.profile_repeats) * records * _RECORD_S

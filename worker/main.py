@@ -1,4 +1,4 @@
-"""The worker's command line: `server FLAGS`, `probe MODEL`, or `JOB JOB.json ANSWER.json`."""
+"""The worker's command line: `PROGRAM ARGUMENTS`, or `JOB JOB.json ANSWER.json`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from recqual.worker.runtime import describe_runtime, import_tensorflow
 _JOBS = {
     "build": "recqual.worker.model.build",
     "compress": "recqual.worker.compression.job",
-    "profile": "recqual.worker.profiling.job",
     "import": "recqual.worker.importable",
     "identify": "recqual.worker.runtime",
     "trial": "recqual.worker.model.stored.trial",
@@ -25,6 +24,7 @@ _JOBS = {
 _PROGRAMS = {
     "server": "recqual.worker.server.main",
     "probe": "recqual.worker.probe",
+    "profile": "recqual.worker.profiling.job",
     "legacy": "recqual.worker.legacy",
 }
 

@@ -47,6 +47,15 @@ _DECLARED = (
         may_be_primary=False,
         is_from_client=False,
     ),
+    Metric(
+        "call_time",  # of the model alone, which no window holds
+        "time of a call",
+        lambda _: None,
+        "ms",
+        1000,
+        applies=lambda _: False,
+        may_be_primary=False,
+    ),
     Metric("mean_latency", "mean latency", lambda w: w.latency_us.mean, "ms", 1000),
     Metric("p99_latency", "p99 latency", lambda w: w.latency_us.p99, "ms", 1000),
     Metric(

@@ -1,6 +1,7 @@
 """The model alone: scores and inner tensors from a worker process that keeps it loaded."""
 
 import base64
+import contextlib
 import json
 import select
 from collections.abc import Sequence
@@ -44,13 +45,7 @@ class Predictor:
             "tensors": list(tensors),
             "records": [base64.b64encode(r).decode() for r in raw],
         }
-        assert process.popen.stdin
-        try:
-            process.popen.stdin.write(json.dumps(question).encode() + b"\n")
-            process.popen.stdin.flush()
-        except BrokenPipeError:
-            pass  # Reading the answer finds out why.
-        answer = self._answer(process)
+        answer = ask(process, question, self._host.settings.step_timeout)
         if "refused" in answer:
             raise Refused(f"the model refused a batch of {len(records)}: {answer['refused']}")
         return unpack_outputs(base64.b64decode(answer["values"])) or {}
@@ -88,7 +83,7 @@ class Predictor:
                 memory_nodes=mode.memory_nodes,
             )
         )
-        runtime = Runtime(**self._answer(self._process)["runtime"])
+        runtime = Runtime(**ask(self._process, None, host.settings.step_timeout)["runtime"])
         if mode is not self._mode:
             host.note(
                 f"The contract ran {mode.name} under TensorFlow {runtime.tensorflow} in container "
@@ -98,19 +93,25 @@ class Predictor:
             record_worker(host, mode, runtime)
         return self._process
 
-    def _answer(self, process: Process) -> dict[str, Any]:
-        timeout_s = self._host.settings.step_timeout
-        assert process.popen.stdout
-        if not select.select([process.popen.stdout], [], [], timeout_s)[0]:
-            raise process.timed_out(f"gave no answer in {timeout_s:g} s")
-        line = process.popen.stdout.readline()
-        if not line.endswith(b"\n"):
-            process.wait(timeout_s)
-            raise process.failure(process.ending())
-        answer: dict[str, Any] = json.loads(line)
-        if "error" in answer:
-            raise process.failure("failed", answer["error"])
-        return answer
+
+def ask(process: Process, question: object, timeout_s: float) -> dict[str, Any]:
+    """One JSON line to a worker, and one back. Its first line comes with no question."""
+    assert process.popen.stdin
+    assert process.popen.stdout
+    if question is not None:
+        with contextlib.suppress(BrokenPipeError):  # reading the answer finds out why
+            process.popen.stdin.write(json.dumps(question).encode() + b"\n")
+            process.popen.stdin.flush()
+    if not select.select([process.popen.stdout], [], [], timeout_s)[0]:
+        raise process.timed_out(f"gave no answer in {timeout_s:g} s")
+    line = process.popen.stdout.readline()
+    if not line.endswith(b"\n"):
+        process.wait(timeout_s)
+        raise process.failure(process.ending())
+    answer: dict[str, Any] = json.loads(line)
+    if "error" in answer:
+        raise process.failure("failed", answer["error"])
+    return answer
 
 
 def record_worker(host: Host, mode: Mode, runtime: Runtime) -> None:

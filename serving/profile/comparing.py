@@ -2,8 +2,7 @@
 
 import statistics
 from collections.abc import Hashable
-from dataclasses import astuple, dataclass
-from pathlib import Path
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -17,45 +16,42 @@ from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCa
 from recqual.serving.client.result import Outputs
 from recqual.serving.profile.accuracy import accuracies, has_accuracy, labelled, lost_scores
 from recqual.serving.profile.running import files_of_calls, responses, size_on_disk, timings
-from recqual.serving.subject import Subject
+from recqual.serving.schedules.calls import CallSets, Pair
 from recqual.worker.profiling.calls import SCORED
 
 _WORST_FIRST = ("failed", "inconclusive", "passed")
 
 
-@dataclass(frozen=True)
-class TimedModel:
-    model: Path
-    runs: dict[int, TimedCalls]  # by repeat; the first scored the held-out records
-
-
-def compare_variant(
-    subject: Subject, held_out: HeldOut, original: TimedModel, variant: TimedModel
-) -> dict[str, Any]:
-    """Fields of a `VariantCompared`."""
-    before, after = (responses(subject, side.runs[1], SCORED) for side in (original, variant))
+def compare_variant(held_out: HeldOut, sets: CallSets, pair: Pair) -> dict[str, Any]:
+    """Fields of a `VariantCompared`. Each side's first worker scored the held-out records."""
+    subject, settings = sets.subject, sets.subject.host.settings
+    original, variant = ({t.repeat: t.calls for t in sets.timed(s) if t.calls} for s in pair)
+    before, after = (responses(subject, side[min(side)], SCORED) for side in (original, variant))
     fields = compare_scores(subject.family, held_out, before, after)
     fields["files"] = [
-        name
-        for calls in (*variant.runs.values(), *original.runs.values())
-        for name in files_of_calls(calls)
+        name for calls in (*variant.values(), *original.values()) for name in files_of_calls(calls)
     ]
     if "fault" in fields:
         return fields
-    margin = subject.host.settings.margin
-    speedup = compare(_medians(subject, variant), _medians(subject, original), margin, False)
-    series, size = timings(subject, variant.runs[1])[0], size_on_disk(variant.model)
-    return fields | {
-        "batch": series.batch,
-        "calls": len(series.latency_us),
-        "repeats": len(variant.runs),
-        "speedup": speedup.interval,
-        "speed_verdict": speedup.verdict,
-        "size_bytes": size,
-        "size_ratio": size / size_on_disk(original.model),
-        "memory_bytes": round(statistics.median(_memory(variant).values())) or None,
-        "memory_ratio": compare(_memory(original), _memory(variant), margin).interval,
-    }
+    found, margin = sets.progress(pair), settings.margin
+    speedup = compare(found.candidate, found.baseline, margin, False, not settings.repeat)
+    series = [timings(subject, calls)[0] for calls in variant.values()]
+    original_size, size = (size_on_disk(side.model or subject.saved_model()) for side in pair)
+    return (
+        fields
+        | found.how
+        | {
+            "batch": series[0].batch,
+            "calls": round(statistics.fmean(len(each.latency_us) for each in series)),
+            "repeats": speedup.blocks,
+            "speedup": speedup.interval,
+            "speed_verdict": speedup.verdict,
+            "size_bytes": size,
+            "size_ratio": size / original_size,
+            "memory_bytes": round(statistics.median(_memory(variant).values())) or None,
+            "memory_ratio": compare(_memory(original), _memory(variant), margin).interval,
+        }
+    )
 
 
 def compare_scores(
@@ -141,15 +137,6 @@ def _judge_accuracy(
     return judged
 
 
-def _medians(subject: Subject, side: TimedModel) -> dict[Hashable, float]:
-    return {
-        n: statistics.median(timings(subject, calls)[0].latency_us)
-        for n, calls in side.runs.items()
-    }
-
-
-def _memory(side: TimedModel) -> dict[Hashable, float]:
+def _memory(runs: dict[int, TimedCalls]) -> dict[Hashable, float]:
     """TensorFlow itself would hide most of a difference."""
-    return {
-        n: (c.peak_memory_bytes or 0) - (c.base_memory_bytes or 0) for n, c in side.runs.items()
-    }
+    return {n: (c.peak_memory_bytes or 0) - (c.base_memory_bytes or 0) for n, c in runs.items()}

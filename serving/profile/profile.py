@@ -15,14 +15,13 @@ from recqual.serving.profile import figures
 from recqual.serving.profile.accuracy import accuracies, labels_used
 from recqual.serving.profile.checking import check_scores, fault_of, note_missing_evidence
 from recqual.serving.profile.running import (
-    Plan,
+    InWorker,
+    ThroughServer,
     files_of_calls,
-    in_worker,
     plan_of,
     pool_of,
     responses,
     size_on_disk,
-    through_server,
     timings,
 )
 from recqual.serving.reference import Reference, reference_of
@@ -39,7 +38,7 @@ def profile(subject: Subject, mode: Mode) -> list[Profiled]:
     def run() -> None:
         if any(each.fault for each in subject.recorded(Profiled, mode)):
             return
-        plan, pool = _plan(subject, mode), pool_of(subject.records)
+        plan, pool = plan_of(subject.host.settings, subject.family, mode), pool_of(subject.records)
         if "fault" in (checked := _checked_server(subject, mode)):
             subject.host.record(Profiled(**subject.key(mode), **checked))
             return
@@ -100,10 +99,6 @@ def _answered(result: TimedCalls | ProcessError) -> TimedCalls:
     return result
 
 
-def _plan(subject: Subject, mode: Mode) -> Plan:
-    return plan_of(subject.host.settings, subject.family, mode)
-
-
 def _run(
     subject: Subject,
     mode: Mode,
@@ -111,18 +106,18 @@ def _run(
     pool: Sequence[bytes] = (),
     scored: Labelled | None = None,
 ) -> _Results:
-    plan, folder = _plan(subject, mode), subject.new_folder(mode.label, step)
+    folder = subject.new_folder(mode.label, step)
     results: _Results = []
     try:
         if subject.engine(mode).worker_can_stand_in:
-            model = subject.saved_model()
-            return [(None, in_worker(subject, mode, model, plan, folder, pool, scored))]
+            return [(None, InWorker(subject, mode, folder, pool, scored).run())]
         with subject.serve(mode, folder) as servers:
             asked = servers[:1] if subject.engine(mode).is_started else servers
             for number, server in enumerate(asked, 1):
-                name, own = server.mode.url or "loopback", folder / str(number)
+                caller = ThroughServer(subject, mode, folder / str(number), pool, scored)
+                name, caller.server = server.mode.url or "loopback", server
                 try:
-                    results.append((name, through_server(subject, server, plan, own, pool, scored)))
+                    results.append((name, caller.run()))
                 except ProcessError as error:  # the other endpoints may be sound
                     results.append((name, error))
     except ProcessError as error:

@@ -1,11 +1,14 @@
 """Making a profile's calls: which, on what records, and in a fresh worker or through a server."""
 
+import contextlib
 import json
 import re
-import tempfile
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,10 +20,11 @@ from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import Data, Runtime
 from recqual.core.results.entries.profile import TimedCalls
+from recqual.hosts.process import Launch, Process
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outputs
 from recqual.serving.engines.server import Server
-from recqual.serving.engines.worker import record_worker
+from recqual.serving.engines.worker import ask, record_worker
 from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import (
     RESPONSES_FILE,
@@ -94,76 +98,148 @@ def responses(subject: Subject, calls: TimedCalls, name: str) -> Outputs:
         return {key.partition("/")[2]: saved[key] for key in own}
 
 
-def in_worker(
-    subject: Subject,
-    mode: Mode,
-    model: Path,
-    plan: Plan,
-    folder: Path,
-    pool: Sequence[bytes] = (),
-    scored: Labelled | None = None,
-) -> TimedCalls:
-    """Time the model on `pool`, then score `scored`."""
-    host = subject.host
-    host.workspace.tmp.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="profile-", dir=host.workspace.tmp) as scratch:
-        paths = {"model": model, "out": folder}
-        Path(scratch).chmod(0o755)  # a container's user may be another
-        for name, records in ("pool", pool), ("scored", scored.records if scored else ()):
-            paths[name] = Path(scratch, name)
-            with paths[name].open("wb") as file:
-                file.writelines(record + b"\n" for record in records)
-        trace = bool(mode.evidence.ops or mode.evidence.no_ops)
-        answer = host.run_job(
-            "profile",
-            {**paths, "plan": asdict(plan), "trace": trace},
-            purpose=f"the {subject.family.name} worker ({mode.label})",
-            folder=folder,
-            python=mode.python,
-            env=mode.environment,
-            container=mode.container,
-            cpus=mode.cpus,
-            memory_nodes=mode.memory_nodes,
-            timed_s=plan.duration,
+class Caller(contextlib.ExitStack, ABC):
+    """A fresh process that makes the `Calls`. Entering starts it, without waiting for it."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        mode: Mode,
+        folder: Path,
+        pool: Sequence[bytes] = (),
+        scored: Labelled | None = None,
+    ) -> None:
+        super().__init__()
+        self.subject, self.mode, self.folder = subject, mode, folder
+        self.pool, self.scored = pool, scored
+        self.plan = plan_of(subject.host.settings, subject.family, mode)
+        self.processes: list[Process] = []
+
+    @abstractmethod
+    def await_ready(self) -> None: ...
+
+    @abstractmethod
+    def do(self, method: str, *arguments: Any) -> Any:
+        """One of `Calls`, on the pool."""
+
+    @abstractmethod
+    def finish(self) -> TimedCalls:
+        """Score, and save what was timed."""
+
+    def run(self) -> TimedCalls:
+        """A whole profile."""
+        with self:
+            self.await_ready()
+            if self.pool:
+                self.do("time", asdict(self.plan))
+            return self.finish()
+
+    def pause(self) -> None:
+        for process in self.processes:
+            process.pause()
+
+    def resume(self) -> None:
+        for process in self.processes:
+            process.resume()
+
+    @contextlib.contextmanager
+    def awake(self) -> Iterator[None]:
+        self.resume()
+        yield
+        self.pause()
+
+
+class InWorker(Caller):
+    def __enter__(self) -> Self:
+        host, mode = self.subject.host, self.mode
+        host.workspace.tmp.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as undo:
+            scratch = undo.enter_context(TemporaryDirectory("", "profile-", host.workspace.tmp))
+            Path(scratch).chmod(0o755)  # a container's user may be another
+            files = [Path(scratch, name) for name in ("pool", "scored")]
+            scored = self.scored.records if self.scored else ()
+            for path, records in zip(files, (self.pool, scored), strict=True):
+                with path.open("wb") as file:
+                    file.writelines(record + b"\n" for record in records)
+            paths = self.subject.saved_model(), *files, self.folder
+            launch = Launch(
+                f"the {self.subject.family.name} worker ({mode.label})",
+                host.worker(mode.python, "profile", *paths, container=mode.container),
+                self.folder / "profile.log",
+                mode.environment,
+                mode.cpus,
+                pipes=True,
+                container=mode.container,
+                memory_nodes=mode.memory_nodes,
+            )
+            self.processes = [undo.enter_context(host.launcher.start(launch))]
+            self.push(undo.pop_all())
+        return self
+
+    def await_ready(self) -> None:
+        record_worker(self.subject.host, self.mode, Runtime(**self._ask(None)["runtime"]))
+
+    def do(self, method: str, *arguments: Any) -> Any:
+        return self._ask([method, *arguments], self.plan.duration)["value"]
+
+    def finish(self) -> TimedCalls:
+        host, mode, (process,) = self.subject.host, self.mode, self.processes
+        answer = self._ask(
+            ["finish", self.plan.batch, bool(mode.evidence.ops or mode.evidence.no_ops)]
         )
-    log = (folder / "profile.log").read_text(errors="replace")
-    record_worker(host, mode, Runtime(**answer.pop("runtime")))
-    if scored and (refused := answer.pop("refused", None)):
-        raise _refused(scored, *refused)
-    active, evidence = judge_activity(mode.evidence, answer.pop("ops", []), log)
-    compiled = _compiled(mode, re.findall(_TIMED, log, re.DOTALL))
-    return TimedCalls(
-        folder=host.evidence(folder), active=active, evidence=evidence, compiled=compiled, **answer
-    )
+        if process.wait(host.settings.step_timeout):  # only then is its log whole
+            raise process.failure(process.ending())
+        if self.scored and (refused := answer.pop("refused", None)):
+            raise _refused(self.scored, *refused)
+        log = process.output()
+        active, evidence = judge_activity(mode.evidence, answer.pop("ops", []), log)
+        answer["compiled"] = _compiled(mode, re.findall(_TIMED, log, re.DOTALL))
+        return TimedCalls(
+            folder=host.evidence(self.folder), active=active, evidence=evidence, **answer
+        )
+
+    def _ask(self, question: object, timed_s: float = 0) -> dict[str, Any]:
+        return ask(self.processes[0], question, self.subject.host.settings.step_timeout + timed_s)
 
 
-def through_server(
-    subject: Subject,
-    server: Server,
-    plan: Plan,
-    folder: Path,
-    pool: Sequence[bytes] = (),
-    scored: Labelled | None = None,
-) -> TimedCalls:
-    edges: list[int] = []  # of the log, where timing started and stopped
-    try:
-        with server.connect() as connection:
-            calls = Calls(connection.predict, lambda _: edges.append(len(server.log())))
-            if pool:
-                calls.time(pool, asdict(plan))
-                calls.score(SINGLES, singles(pool), 1)
-            calls.score(SCORED, scored.records if scored else (), plan.batch)
-    except Refusal as refusal:
-        if scored:
-            raise _refused(scored, refusal.row, str(refusal)) from None
-        raise ProcessError(str(refusal)) from None
-    if logged := server.diagnosis():  # predictor_server answers "success" whatever happened
-        raise ProcessError(f"a request failed{logged}")
-    folder.mkdir(exist_ok=True)
-    calls.save(folder)
-    log = server.log()
-    timed = [log[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
-    return TimedCalls(folder=subject.host.evidence(folder), compiled=_compiled(server.mode, timed))
+class ThroughServer(Caller):
+    """On one connection to the mode's first instance, or to the `server` that was set."""
+
+    server: Server | None = None
+
+    def __enter__(self) -> Self:
+        if not self.server:
+            self._ready = self.enter_context(self.subject.launch(self.mode, self.folder))
+        return self
+
+    def await_ready(self) -> None:
+        servers = [self.server] if self.server else self._ready()
+        self._server = server = servers[0]
+        self.processes = [each.process for each in servers if each.process]
+        self._edges: list[int] = []  # of the log, where timing started and stopped
+        connection = self.enter_context(server.connect())
+        self._calls = Calls(connection.predict, lambda _: self._edges.append(len(server.log())))
+
+    def do(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._calls, method)(self.pool, *arguments)
+
+    def finish(self) -> TimedCalls:
+        calls, scored, edges = self._calls, self.scored, self._edges
+        try:
+            calls.score(SINGLES, singles(self.pool), 1)
+            calls.score(SCORED, scored.records if scored else (), self.plan.batch)
+        except Refusal as refusal:
+            if scored:
+                raise _refused(scored, refusal.row, str(refusal)) from None
+            raise ProcessError(str(refusal)) from None
+        if logged := self._server.diagnosis():  # predictor_server answers "success" regardless
+            raise ProcessError(f"a request failed{logged}")
+        self.folder.mkdir(exist_ok=True)
+        calls.save(self.folder)
+        log = self._server.log()
+        timed = [log[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+        folder = self.subject.host.evidence(self.folder)
+        return TimedCalls(folder=folder, compiled=_compiled(self.mode, timed))
 
 
 def size_on_disk(saved_model: Path) -> int:

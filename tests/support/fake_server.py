@@ -49,6 +49,8 @@ class FakeFlags(ServerFlags):
     wrong_when_busy: bool = flag(False, "right unless requests overlap")
     echo_only: bool = flag(False, "reply as brpc's stock echo server does, with no model")
     slowdown: float = flag(0.0, "the share by which each request burns more than the first")
+    rare_every: int = flag(0, "each nth request sleeps for rare_ms more")
+    rare_ms: float = flag(0.0, "the length of that sleep")
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
 
@@ -88,6 +90,8 @@ class FakeModel:
             zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
         if flags.delay_ms:
             self.released.wait(flags.delay_ms / 1000)
+        if flags.rare_every and (number + 1) % flags.rare_every == 0:
+            self.released.wait(flags.rare_ms / 1000)
         is_busy = len(self._open) > 1
         self._open.remove(number)
         if b"fail" in records or (flags.fail_every and (number + 1) % flags.fail_every == 0):

@@ -20,7 +20,7 @@ from recqual.core.results.entries import ModelUsed
 from recqual.fixtures.collection import SUITE
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
-from recqual.serving.engines.worker import Predictor
+from recqual.serving.engines.worker import Predictor, ask
 from support.workspace import SMALL
 
 FAMILY = load_family(PACKAGED_ZOO / "wd_dcn", SMALL)
@@ -113,7 +113,7 @@ class _SharedPredictor(Predictor):
 
     def __enter__(self):
         self._send(self._saved_model)
-        self._answer(self._process)
+        ask(self._process, None, self._host.settings.step_timeout)
         return self
 
     def __exit__(self, *_):

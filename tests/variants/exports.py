@@ -85,7 +85,14 @@ def with_state(ids):
     return plain(ids) + tf.reshape(seen.lookup(tf.cast(ids[:, 1], tf.int64)), [-1, 1])
 
 
+def slow(ids):
+    """The same scores, after a large product that no optimiser can fold."""
+    wide = tf.fill([500, 500], tf.cast(ids[0, 0], tf.float32))
+    return plain(ids) + tf.minimum(tf.reduce_min(tf.matmul(wide, wide)), 0.0)
+
+
 NETWORKS = {
+    "slow": slow,
     "mixed": mixed,
     "plain": plain,
     "decoded_whole": decoded_whole,

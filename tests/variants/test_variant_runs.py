@@ -1,7 +1,13 @@
-"""A variant in place of the original, and mistakes in naming variants."""
+"""Variants in turns with the original and in its place, and mistakes in naming them."""
 
+import contextlib
+import json
+import signal
+import sys
+
+import psutil
 import pytest
-from support.workspace import Workspace
+from support.workspace import Workspace, is_alive, wait_until
 
 from recqual.core.config.selection import select
 from recqual.core.config.settings import configure
@@ -101,3 +107,79 @@ def test_an_own_variant_travels_to_a_host(tmp_path):
     arrived = configure(there, parcel.options, as_host="arm").settings.own_variants["mine"]
     assert arrived.is_relative_to(there)
     assert (arrived / "1/saved_model.pb").read_text() == "the variant"
+
+
+def in_turns(root, exports, trap=""):
+    """A workspace and its options. `trap` is a `case` of the shell on a worker's arguments."""
+    workspace = Workspace(root, small=False)
+    script = f'#!/bin/sh\ncase "$*" in {trap} esac\nexec {sys.executable} "$@"\n'
+    (python := workspace.write("python", script)).chmod(0o755)
+    workspace.configure(
+        f'[own_variants]\nslow = "{exports / "slow"}"\nstuck = "{exports / "plain"}"\n'
+        f'[modes.own]\npython = "{python}"\n'
+    )
+    records = workspace.write("r.tsv", "".join(f"{n},{n}\n" for n in range(200)))
+    return workspace, (
+        *(f"--saved-model={exports / 'plain'}", f"--tsv={records}"),
+        *("--profile-repeats=20", "--profile-duration=0.5"),
+    )
+
+
+MEASURED = ("-m", "compression", "-k", "is_measured", "--mode=own")
+
+
+def test_a_slow_variant_is_found_and_a_hanging_one_costs_only_itself(exports, tmp_path):
+    hang = tmp_path / "hang"
+    hang.touch()
+    trap = f"*/stuck-2) [ -e {hang} ] && exec sleep 300;;"
+    workspace, options = in_turns(tmp_path / "w", exports, trap)
+    run = workspace.pytest(
+        *MEASURED, *options, "--variants=slow,stuck", "--repeat=3", "--step-timeout=30"
+    )
+    (slow,) = run.report["variant_comparisons"]
+    assert (slow["variant"], slow["speed_verdict"], slow["repeats"]) == ("slow", "worse", 3)
+    assert (slow["schedule"], slow["stopped"]) == ("interleaved", "repeats")
+    assert slow["speedup"]["value"] < 0.5
+    series = [json.loads((run.folder / slow["files"][n]).read_text())[0] for n in (0, 6)]
+    assert len({(s["first_row"], s["batch"], len(s["latency_us"])) for s in series}) == 1
+    (stuck,) = run.checks("error").values()
+    assert "gave no answer in 30 s" in stuck["reason"]
+
+    hang.unlink()
+    resumed = workspace.pytest(f"--resume={run.folder}")
+    assert resumed.exit_code == 0, resumed.output
+    kept, stuck = resumed.report["variant_comparisons"]
+    assert (kept, stuck["repeats"]) == (slow, 3)
+    assert resumed.output.count("timing own, own-stuck (") == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_stays_paused_after_a_signal(exports, tmp_path, number):
+    workspace, options = in_turns(tmp_path, exports)
+    process = workspace.start("pytest", *MEASURED, *options, "--variants=slow", "--repeat=9")
+
+    def paused():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            children = psutil.Process(process.pid).children(recursive=True)
+            return any(each.status() == psutil.STATUS_STOPPED for each in children) and children
+
+    try:
+        children = wait_until(paused)
+    finally:
+        process.send_signal(number)
+        workspace.finish(process)
+    wait_until(lambda: not any(map(is_alive, children)), 20)
+
+
+def test_a_mode_that_breaks_in_its_turns_fails_alone(exports, tmp_path):
+    workspace, options = in_turns(tmp_path, exports, "*/comparison/*) exit 7;;")
+    run = workspace.pytest(
+        *("-m", "profile", "-k", "is_compared", "--mode=baseline,own", "--control", "--repeat=1"),
+        *options,
+    )
+    (failed,) = run.checks("failed", "error").values()
+    assert "own was not compared" in failed["reason"]
+    assert "exited with code 7" in failed["reason"]
+    (control,) = run.report["comparisons"]
+    assert (control["is_control"], control["verdict"]) == (True, "inconclusive")
+    assert "--repeat" in control["reason"]

@@ -41,6 +41,23 @@ class Calls:
         if plan["duration"]:
             self._series("throughput", pool, plan["batch"], plan["warmup"], 1, plan["duration"])
 
+    def warm_up(self, pool: Sequence[bytes], batch: int, count: int) -> float:
+        """About how many seconds a call takes."""
+        ends = [time.perf_counter()]
+        for _ in range(count):
+            self._predict(self._next(pool, batch))
+            ends.append(time.perf_counter())
+        return float(np.median(np.diff(ends)))
+
+    def take_turn(self, pool: Sequence[bytes], batch: int, count: int) -> None:
+        """All turns make one series, whose clock stands still between them."""
+        self._series("turns", pool, batch, 0, count, 0)
+        if len(self._timings) > 1:
+            turn, series = self._timings.pop(), self._timings[-1]
+            end = series["start_us"][-1] + series["latency_us"][-1]
+            series["start_us"] += [round(end + start, 1) for start in turn["start_us"]]
+            series["latency_us"] += turn["latency_us"]
+
     def score(self, name: str, records: Sequence[bytes], batch: int) -> None:
         parts = []
         for first in range(0, len(records), batch):

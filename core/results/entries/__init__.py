@@ -22,7 +22,6 @@ from recqual.core.results.entries.measuring import SetUp as SetUp
 from recqual.core.results.entries.measuring import SloJudged as SloJudged
 from recqual.core.results.entries.profile import Profiled as Profiled
 from recqual.core.results.entries.profile import VariantCompared as VariantCompared
-from recqual.core.results.entries.profile import VariantTimed as VariantTimed
 from recqual.core.results.entries.run import FORMAT as FORMAT
 from recqual.core.results.entries.run import Check as Check
 from recqual.core.results.entries.run import CheckSelection as CheckSelection

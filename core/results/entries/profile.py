@@ -4,7 +4,7 @@ from typing import Literal
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.base import Data, Entry
-from recqual.core.results.entries.measuring import RatioVerdict
+from recqual.core.results.entries.measuring import RatioVerdict, ScheduleName, Stopped
 
 Judged = Literal["passed", "failed", "inconclusive", "skipped"]
 
@@ -96,7 +96,10 @@ class VariantCompared(Unserved):
     largest_score_change: float | None = None
     batch: int | None = None
     repeats: int = 0
-    calls: int = 0  # in each repeat
+    calls: int = 0  # in a repeat, on average
+    schedule: ScheduleName | None = None
+    seconds: float | None = None
+    stopped: Stopped | None = None
     speedup: Interval = Interval()
     speed_verdict: RatioVerdict | None = None
     size_bytes: int | None = None
@@ -121,11 +124,14 @@ class TimedCalls(Data):
     peak_memory_bytes: int | None = None
 
 
-class VariantTimed(Unserved):
-    """One worker's calls to a variant or to the original, or why they do not count."""
+class SideTimed(Unserved):
+    """One process's calls, as one side of a comparison, or why they do not count."""
 
-    identity = ("host", "model", "case", "mode", "threads", "variant", "repeat")
+    identity = ("host", "model", "case", "mode", "threads", "purpose", "variant", "repeat")
     kind: Literal["variant_timed"] = "variant_timed"
+    purpose: str = "compression"
     variant: str | None  # None is the original
-    repeat: int
+    repeat: int  # the sides of one repeat are set against each other
+    schedule: ScheduleName = "windows"
+    spent_s: float = 0.0  # each comparison's share of the repeat's time
     calls: TimedCalls | None = None
