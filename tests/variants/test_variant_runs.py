@@ -118,7 +118,7 @@ def in_turns(root, exports, trap=""):
         f'[own_variants]\nslow = "{exports / "slow"}"\nstuck = "{exports / "plain"}"\n'
         f'[modes.own]\npython = "{python}"\n'
     )
-    records = workspace.write("r.tsv", "".join(f"{n},{n}\n" for n in range(200)))
+    records = workspace.write("r.tsv", "".join(f"0\t{n},{n}\n" for n in range(200)))
     return workspace, (
         *(f"--saved-model={exports / 'plain'}", f"--tsv={records}"),
         *("--profile-repeats=20", "--profile-duration=0.5"),
