@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts
@@ -18,6 +20,8 @@ from recqual.core.results.entries import (
 from recqual.core.results.record import Record
 from recqual.core.results.sides import last_attempts
 
+T = TypeVar("T")
+Key = TypeVar("Key")
 Subject = tuple[str, str, str, str, str | None]  # host, model, case, mode, threads
 
 
@@ -30,20 +34,20 @@ class Withheld:
 
 
 @dataclass
-class Row:
+class Result:
     served: Served
-    target_qps: float | None  # None: the mode was vetted, and not loaded
-    vetted: ModeChecked | None = None
+    target_qps: float | None  # None: the mode was checked, and not loaded
+    checked: ModeChecked | None = None
     point: Point | None = None
     windows: list[Measurement] = field(default_factory=list)
-    bound: SloJudged | None = None
-    change: Comparison | None = None  # the headline
+    slo: SloJudged | None = None
+    change: Comparison | None = None  # in the primary metric
     is_baseline: bool = False
     probed: bool = False  # its only load was a capacity search's
 
     @property
     def label(self) -> str:
-        return label(self.served.mode, self.served.threads)
+        return self.served.label
 
     @property
     def standing(self) -> list[Figures]:
@@ -58,17 +62,17 @@ class Row:
     @property
     def disqualified(self) -> Withheld | None:
         """What is wrong with the mode itself, so that none of its windows is a result."""
-        if self.vetted and self.vetted.scores == "wrong":
-            return Withheld("wrong scores", self.vetted.remark)
-        if self.vetted and self.vetted.active is False:
-            return Withheld("not active", self.vetted.evidence)
+        if self.checked and self.checked.scores == "wrong":
+            return Withheld("wrong scores", self.checked.remark)
+        if self.checked and self.checked.active is False:
+            return Withheld("not active", self.checked.evidence)
         wrong = next((each.wrong_outputs for each in self.windows if each.wrong_outputs), None)
         return Withheld("wrong scores", wrong) if wrong else None
 
     @property
     def withheld(self) -> Withheld | None:
         void = next((each.void for each in self.standing if each.void), None)
-        return self.disqualified or (Withheld("void", void) if void else None)
+        return self.disqualified or (Withheld("invalid", void) if void else None)
 
     @property
     def figures(self) -> Figures | None:
@@ -109,25 +113,27 @@ def label(mode: str, threads: str | None) -> str:
     return f"{mode}@{threads}" if threads else mode
 
 
-def rows(record: Record) -> list[Row]:
+def rows(record: Record) -> list[Result]:
     """By model and case, then by load, then with the modes in the order in which they came."""
-    vetted = {_subject(each): each for each in record.all(ModeChecked)}
-    found: dict[tuple[Subject, float | None], Row] = {}
+    checked = {_subject(each): each for each in record.all(ModeChecked)}
+    found: dict[tuple[Subject, float | None], Result] = {}
 
-    def row(served: Served, target_qps: float | None) -> Row:
+    def row(served: Served, target_qps: float | None) -> Result:
         subject = _subject(served)
-        return found.setdefault((subject, target_qps), Row(served, target_qps, vetted.get(subject)))
+        return found.setdefault(
+            (subject, target_qps), Result(served, target_qps, checked.get(subject))
+        )
 
     for window in attempts.windows(record)[0]:
         if window.purpose == "serving":
             row(window, window.target_qps).windows.append(window)
     for point in record.all(Point):
         row(point, point.target_qps).point = point
-    for bound in record.all(SloJudged):
-        row(bound, bound.target_qps).bound = bound
+    for slo in record.all(SloJudged):
+        row(slo, slo.target_qps).slo = slo
     probed = {_subject(each) for each in record.all(Measurement) if each.purpose != "serving"}
     loaded = {subject for subject, _ in found}
-    for subject, each in vetted.items():
+    for subject, each in checked.items():
         if subject not in loaded:
             row(each, None).probed = subject in probed
 
@@ -151,12 +157,9 @@ def rows(record: Record) -> list[Row]:
     return [found[key] for key in sorted(found, key=position)]
 
 
-def by_case(all_rows: list[Row]) -> dict[tuple[str, str, str], list[Row]]:
+def by_case(all_rows: list[Result]) -> dict[tuple[str, str, str], list[Result]]:
     """By host, model and case."""
-    groups = defaultdict(list)
-    for row in all_rows:
-        groups[_subject(row.served)[:3]].append(row)
-    return dict(groups)
+    return grouped(all_rows, lambda row: _subject(row.served)[:3])
 
 
 def _subject(served: Served) -> Subject:
@@ -165,3 +168,11 @@ def _subject(served: Served) -> Subject:
 
 def _p99(figures: Figures) -> float:
     return math.inf if figures.latency_us.p99 is None else figures.latency_us.p99
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    """In the order in which each group first came."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

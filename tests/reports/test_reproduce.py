@@ -5,7 +5,7 @@ from support import records
 
 from recqual.core.config.selection import select
 from recqual.core.config.settings import configure
-from recqual.reports.points import Row
+from recqual.reports.points import Result
 from recqual.reports.reproduce import Reproduce
 
 
@@ -26,7 +26,7 @@ def selected(folder, command):
 
 def row(mode="a b", **changes):
     point = records.point(mode=mode, target_qps=3.7, repeats=5, **changes)
-    return Row(point, 3.7, point=point)
+    return Result(point, 3.7, point=point)
 
 
 def test_a_point_is_narrowed_to_its_mode_and_pins_its_load(tmp_path):
@@ -58,7 +58,7 @@ def test_a_command_is_not_narrowed_into_one_that_is_refused(tmp_path, toml, opti
 def test_the_program_the_settings_file_and_each_override_are_kept(tmp_path):
     typed = "recqual qualify --config=my.toml -m capacity"
     again = reproduce(tmp_path, command=typed, set=["a=1,2", "b=3"], cpu_target="50")
-    assert again.alone("capacity", records.capacity()) == (
+    assert again.by_marker("capacity", records.capacity()) == (
         "recqual qualify --config my.toml -m capacity --model wd_dcn --mode baseline "
         "--set a=1,2 --set b=3 --cpu-target 50"
     )
