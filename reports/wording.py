@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts, outcomes
-from recqual.core.results.entries import Comparison, Figures, SloJudged
+from recqual.core.results.entries import Comparison, Figures, SloJudged, VariantCompared
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.outcomes import Outcome
 from recqual.core.results.record import Record
@@ -104,7 +104,7 @@ def on_host(record: Record) -> Callable[[str], str]:
     return lambda host: f" on {host}" * several
 
 
-def effort(pair: Comparison) -> str:
+def effort(pair: Comparison | VariantCompared) -> str:
     """How it was measured, and why that ended. Empty if the record does not say."""
     if not (pair.schedule and pair.stopped and pair.seconds):
         return ""
@@ -115,7 +115,8 @@ def effort(pair: Comparison) -> str:
         "budget": ", until --budget was spent",
         "repeats": "",
     }[pair.stopped]
-    return f"{units.counted(pair.pairs, 'repeat')} {how}, {units.duration(pair.seconds)}{why}"
+    repeats = pair.pairs if isinstance(pair, Comparison) else pair.repeats
+    return f"{units.counted(repeats, 'repeat')} {how}, {units.duration(pair.seconds)}{why}"
 
 
 def costs(row: points.Result) -> str:

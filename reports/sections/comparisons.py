@@ -125,4 +125,5 @@ def not_under_load(record: Record) -> Section | None:
 
 def _of_modes(pair: Comparison) -> Line:
     modes = points.label(pair.candidate, pair.candidate_threads), wording.baseline(pair)
-    return Line([*modes, units.load(pair.target_qps), wording.metric(pair), str(pair.pairs)], pair)
+    load = units.load(pair.target_qps) if METRICS[pair.metric].marker != "profile" else "–"
+    return Line([*modes, load, wording.metric(pair), str(pair.pairs)], pair)

@@ -34,7 +34,8 @@ def section(record: Record) -> Section | None:
         said = [_speed(sound), *_trimmed(variants), *profiles.about_labels(variants)]
         parts += [note(with_code(each)) for each in said]
         parts.append(on_page(Box(Chart(figure=loss_by_size(sound)), "charts")))
-        methods = dict.fromkeys(_method(each) for _, each in sound)
+        methods = [*dict.fromkeys(_method(each) for _, each in sound)]
+        methods += [f"{name}: {said}." for name, each in sound if (said := wording.effort(each))]
         parts += [on_page(note(with_code(each))) for each in methods]
     parts += profiles.without_figures(named)
     title = f"Variants{profiles.subject(record, VariantCompared)}, against the original"
@@ -73,7 +74,8 @@ def _speed(sound: list[tuple[str, VariantCompared]]) -> str:
         f"{words.get(verdict, wording.verdict(verdict))} for {', '.join(names)}"
         for verdict, names in by_verdict.items()
     )
-    more = " More repeats would narrow it: `--repeat`." if "inconclusive" in by_verdict else ""
+    option = "budget" if any(each.stopped == "budget" for _, each in sound) else "repeat"
+    more = f" More repeats would narrow it: `--{option}`." if "inconclusive" in by_verdict else ""
     return f"Speed: {'; '.join(said)}.{more}"
 
 
@@ -89,11 +91,17 @@ def _trimmed(sound: list[VariantCompared]) -> list[str]:
 
 def _method(found: VariantCompared) -> str:
     original = ", ".join(f"`{each.output}` {each.original:.3f}" for each in found.accuracy)
+    # Release 0.1.0 timed one worker after the other, and its records name no schedule.
+    how = (
+        f"fresh workers that make the same calls at batch {found.batch}"
+        if found.schedule
+        else f"{units.counted(found.repeats, 'repeat')} in fresh, alternating workers, "
+        f"each the median of {found.calls:,} calls at batch {found.batch}"
+    )
     return (
         f"Scores are compared on the same {units.counted(found.records, 'record')}. "
         + f"The original's accuracy is {original}. " * bool(original)
-        + f"Speed and memory are from {units.counted(found.repeats, 'repeat')} in fresh, "
-        f"alternating workers, each the median of {found.calls:,} calls at batch {found.batch}. "
+        + f"Speed and memory are from {how}. "
         "Memory is the peak, less what the worker took before it loaded the model. "
         "Beneath a figure is its 95% interval."
     )

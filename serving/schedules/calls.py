@@ -14,8 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from recqual.analysis.labelled import Labelled
 from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, InputError, ProcessError
@@ -23,7 +21,6 @@ from recqual.core.results.compare import compare
 from recqual.core.results.entries import Profiled
 from recqual.core.results.entries.measuring import Look, ScheduleName, Stopped
 from recqual.core.results.entries.profile import SideTimed, TimedCalls
-from recqual.hosts import cgroups
 from recqual.serving import estimates
 from recqual.serving.profile.checking import check_scores, fault_of
 from recqual.serving.profile.running import (
@@ -36,12 +33,13 @@ from recqual.serving.profile.running import (
     timings,
 )
 from recqual.serving.reference import Reference, reference_of
+from recqual.serving.schedules.choosing import lack_of_memory
 from recqual.serving.schedules.rules import Values, so_far, turn_orders, why_stop
 from recqual.serving.subject import Subject, stage
 
 _TURN_S = 0.2  # of the slowest side. Waking it and refilling its caches then count for little
 _LEAST_WARM_UP = 3  # calls, from which a turn is sized
-_TENSORFLOW_BYTES, _MOST_OF_MEMORY = 600 << 20, 0.8
+_TENSORFLOW_BYTES = 600 << 20
 
 
 @dataclass(frozen=True)
@@ -170,14 +168,12 @@ class CallSets:
             subject.say(candidate.mode, f"{words} ({whose}call time against {baseline.label})")
 
     def _schedule(self, sides: Sequence[Side]) -> ScheduleName:
-        needed = sum(map(self._memory_bytes, sides))
-        free = min(psutil.virtual_memory().available, cgroups.free_memory_bytes())
-        if self.subject.host.settings.schedule == "windows" or needed <= _MOST_OF_MEMORY * free:
+        shortage = lack_of_memory(sum(map(self._memory_bytes, sides)))
+        if self.subject.host.settings.schedule == "windows" or not shortage:
             return self.subject.host.settings.schedule
         self.subject.note(
             f"{', '.join(side.label for side in sides)} ran one after the other in place of short "
-            f"turns, since together they need about {needed / 2**30:.1f} GiB, and "
-            f"{free / 2**30:.1f} are free. The machine's drift then widens their intervals."
+            f"turns, since {shortage}. The machine's drift then widens their intervals."
         )
         return "windows"
 

@@ -33,14 +33,19 @@ def schedule_for(subject: Subject, point: Sequence[Offer]) -> ScheduleName:
     return subject.host.settings.schedule
 
 
+def lack_of_memory(needed: int) -> str | None:
+    free = min(psutil.virtual_memory().available, cgroups.free_memory_bytes())
+    if needed <= _MOST_OF_MEMORY * free:
+        return None
+    return f"together they need about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} are free"
+
+
 def _obstacle(subject: Subject, point: Sequence[Offer]) -> str | None:
     if subject.uses_brpc_client:
         return "brpc_client cannot take turns"
     checks = [check_mode(subject, offer.mode) for offer in point]
-    needed = sum(each.peak_memory_bytes or 0 for each in checks)
-    free = min(psutil.virtual_memory().available, cgroups.free_memory_bytes())
-    if needed > _MOST_OF_MEMORY * free:
-        return f"their servers need {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} are free"
+    if shortage := lack_of_memory(sum(each.peak_memory_bytes or 0 for each in checks)):
+        return shortage
     for offer, checked in zip(point, checks, strict=True):
         if offer.qps > _MOST_OF_SATURATION * (saturation := checked.saturation_qps or math.inf):
             return (
