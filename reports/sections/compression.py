@@ -35,7 +35,7 @@ def section(record: Record) -> Section | None:
         parts += [note(with_code(each)) for each in said]
         parts.append(on_page(Box(Chart(figure=loss_by_size(sound)), "charts")))
         methods = [*dict.fromkeys(_method(each) for _, each in sound)]
-        methods += [f"{name}: {said}." for name, each in sound if (said := wording.effort(each))]
+        methods += [f"{name}: {how}." for name, each in sound if (how := wording.effort(each))]
         parts += [on_page(note(with_code(each))) for each in methods]
     parts += profiles.without_figures(named)
     title = f"Variants{profiles.subject(record, VariantCompared)}, against the original"
