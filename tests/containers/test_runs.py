@@ -14,7 +14,7 @@ from recqual.builders import model
 from recqual.core.config.family import find_family, load_family
 from recqual.core.config.settings import configure
 from recqual.core.config.tables import short_id
-from recqual.core.results.entries import Command, ContainerUsed, Interpreter, ModeUsed
+from recqual.core.results.entries import Command, ContainerUsed, Interpreter, Measurement, ModeUsed
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import set_up_of
 from recqual.hosts.host import Host
@@ -201,4 +201,33 @@ def test_nothing_of_ours_outlives_pytest(engine, image, root, number, more):
     if number == signal.SIGINT:  # It has tidied up by the time that it exits.
         assert (run.exit_code, engine.temporary(temporary)) == (2, [])
     wait_until(lambda: not engine.temporary(temporary), 60)
+    wait_until(lambda: engine.commands(running) == ["sleep 3600"], 60)
+
+
+def test_modes_take_turns_in_a_container_and_none_stays_paused(engine, image, root):
+    workspace, name = Workspace(root), engine.name("theirs")
+    running = engine.run(name, image, [f"{root}:/workspace", *PYTHON_MOUNTS])
+    workspace.configure(
+        f'[containers.{name}]\npython = "{sys.executable}"\n'
+        f'[modes.boxed]\nbase = "baseline"\ncontainer = "{name}"'
+    )
+    selected = ["-m", "serving", "--mode=boxed", "--control", *SHORT, "--repeat=2"]
+    process = workspace.start("pytest", *selected, "--timeout-ms=20000", env=engine.env)
+
+    def paused():
+        rows = running.top(ps_args="-eo pid,stat,args")["Processes"]
+        return [command for _, state, command in rows if state.startswith("T")]
+
+    def measured():
+        records = workspace.root.glob("reports/runs/*/record.jsonl")
+        return [each for path in records for each in Record.read(path.parent).all(Measurement)]
+
+    try:
+        wait_until(lambda: process.poll() is not None or (len(measured()) == 2 and paused()), 120)
+        assert all("--model_path" in command for command in paused())
+        process.kill()
+    finally:
+        run = workspace.finish(process)
+    assert run.exit_code == -signal.SIGKILL, run.output
+    assert {(w.schedule, w.success, w.turns > 1) for w in measured()} == {("interleaved", 30, True)}
     wait_until(lambda: engine.commands(running) == ["sleep 3600"], 60)
