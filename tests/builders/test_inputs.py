@@ -12,7 +12,7 @@ from recqual.core.config.family import load_family
 from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
 from recqual.core.results import resuming
-from recqual.core.results.entries import CheckSelection, Data, RunStarted
+from recqual.core.results.entries import CheckSelection, RunStarted
 from recqual.core.results.input_files import changes
 from recqual.core.results.record import Record
 from recqual.hosts.host import Host
@@ -50,8 +50,9 @@ def test_a_large_linked_file_that_changes_spoils_the_step(tmp_path, monkeypatch)
     inputs = holding.record_files(host, "m", "data", [own])
     subject = Subject(host, SimpleNamespace(name="m", benchmark=None), "c", None, None, inputs)
     with pytest.raises(InputError, match=r"changed during the run: .*a\.tsv has 7 bytes, not 5"):
-        subject.once("step", Data, lambda: original.write_text("changed") and Data())
-    assert subject.load("step", Data) is None
+        subject.once("step", None, lambda: original.write_text("changed"))
+    with pytest.raises(InputError, match="changed during the run"):
+        subject.once("step", None, pytest.fail)
 
 
 @pytest.mark.parametrize(("hashed", "touched"), [(False, 1), (True, 0)])
