@@ -125,11 +125,8 @@ def _header(rows: list[Row], path: Path) -> tuple[int, list[str]] | None:
             for name in (name for name, count in Counter(names).items() if name and count > 1):
                 raise InputError(f"{path}:{number}: two columns are named `{name}`: keep one")
             return index + 1, names
-        if (
-            len(cells) > 1
-            and any(b"=" in cell for cell in cells)
-            and any(map(bytes.isdigit, cells))
-        ):
+        has_record = any(b"=" in cell for cell in cells)
+        if len(cells) > 1 and has_record and any(map(bytes.isdigit, cells)):
             break
     return None
 

@@ -39,6 +39,9 @@ def dtype_name(number: int) -> str:
     return _NUMPY_NAMES.get(name, name)
 
 
+DTYPES = {dtype_name(number): number for number in range(23, 0, -1)}
+
+
 def dtype_bytes(dtype: str) -> int:
     """The size of one element; 0 where it varies, as for strings."""
     if bits := re.search(r"\d+", dtype):

@@ -15,10 +15,10 @@ from recqual.core.config.tables import BinariesBuild
 from recqual.core.config.workspace import shown
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.results.input_files import sha256
-from recqual.hosts.containers.mounts import outside
+from recqual.hosts.containers.container import outside
 from recqual.hosts.host import Host, progress
+from recqual.hosts.machine import names_a_secret
 from recqual.hosts.process import Launch
-from recqual.hosts.steering import names_a_secret
 
 _DIGESTED_UP_TO = 256 << 20  # a larger file is known by its size and time, or by --hash
 # What a server writes changes in every run, and is no input.
@@ -119,10 +119,8 @@ def _build(host: Host, build: BinariesBuild, modes: Sequence[Mode], missing: lis
     table, folder = host.configuration.place("binaries"), build.folder or host.workspace.root
     if not folder.is_dir():
         raise InputError(f"{table}.folder: {folder} is no folder. Name the one to build in.")
-    log, names = (
-        host.new_folder("binaries") / "build.log",
-        " and ".join(Path(p).name for p in missing),
-    )
+    log = host.new_folder("binaries") / "build.log"
+    names = " and ".join(Path(p).name for p in missing)
     progress.info("building %s; log: %s", names, shown(log))
     launch = Launch(
         f"the build of {names}",

@@ -42,11 +42,13 @@ def made_together(
     with contextlib.ExitStack() as stack:
         partials = {}
         for key in sorted(folders.keys() - receipts.keys()):  # all take the locks in one order
-            stack.enter_context(_locked(folders[key]))
-            if found := intact_receipt(folders[key]):
+            folder = folders[key]
+            waiting = f"waiting for another process to finish {shown(folder)}"
+            stack.enter_context(locked(folder.with_name(f".{folder.name}.lock"), waiting))
+            if found := intact_receipt(folder):
                 receipts[key] = found
             else:
-                partials[key] = stack.enter_context(_partial(folders[key]))
+                partials[key] = stack.enter_context(_partial(folder))
         for key, made in (make(partials) if partials else {}).items():
             receipts[key] = {"format": FORMAT, **made, "files": _sizes(partials[key])}
             write_text(partials[key] / RECEIPT, json.dumps(receipts[key], indent=1) + "\n")
@@ -55,19 +57,15 @@ def made_together(
     return receipts
 
 
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+def locked(lock_file: Path, waiting: str) -> contextlib.AbstractContextManager[object]:
+    """Take the lock. If another process has it, say `waiting` first."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file)
     try:
-        lock.acquire(blocking=False)
+        return lock.acquire(blocking=False)
     except Timeout:
-        progress.info("waiting for another process to finish %s", shown(folder))
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        progress.info("%s", waiting)
+        return lock.acquire()
 
 
 @contextlib.contextmanager

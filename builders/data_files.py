@@ -100,12 +100,9 @@ def sound_features(family: Family) -> list[Feature]:
     if not (found and benchmark and defines(benchmark, "generate")):
         return family.features
     with tempfile.TemporaryDirectory() as scratch:
-        for name in generate_files(
-            benchmark, Path(scratch), _SAMPLE_FILES, family.declaration.seed
-        ):
-            record = request_of(
-                benchmark, Path(scratch, name).read_bytes(), f"the generated {name}"
-            )
+        folder, seed = Path(scratch), family.declaration.seed
+        for name in generate_files(benchmark, folder, _SAMPLE_FILES, seed):
+            record = request_of(benchmark, (folder / name).read_bytes(), f"the generated {name}")
             for field in record.decode(errors="replace").split(";"):
                 key, _, values = field.partition("=")
                 if key in found and values:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
@@ -30,7 +30,24 @@ from recqual.core.results.entries import InputFile, VariantUsed
 from recqual.hosts.host import Host, file_name
 from recqual.hosts.interpreters import describe_interpreter
 
-Made = TypeVar("Made")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _once(method: Method) -> Method:
+    """Keep its result or its failure, for each family, case and variant among its arguments."""
+
+    def remembered(self: "Preparation", *arguments: object) -> object:
+        key = (method, *(each for each in arguments if isinstance(each, Family | str)))
+        if key not in self._made:
+            try:
+                self._made[key] = method(self, *arguments)
+            except EXPECTED_ERRORS as error:
+                self._made[key] = error
+        if isinstance(self._made[key], Exception):
+            raise self._made[key]
+        return self._made[key]
+
+    return cast(Method, remembered)
 
 
 @dataclass(frozen=True)
@@ -46,101 +63,83 @@ class Preparation:
         self._host = host
         self._made: dict[Hashable, Any] = {}
 
+    @_once
     def interpreters(self, family: Family) -> Interpreters:
-        def make() -> Interpreters:
-            own = sorted(family.folder.iterdir()) if family.is_declared else []
-            sources = [path for path in own if path.suffix in (".toml", ".py", ".pb")]
-            # A test that broke may be mended before the run is resumed.
-            sources = [path for path in sources if not path.match("test_*.py")]
-            record_files(self._host, family.name, "family", sources)
-            return family_interpreters(self._host, family)
-
-        return self._once(("interpreters", family), make)
+        own = sorted(family.folder.iterdir()) if family.is_declared else []
+        sources = [path for path in own if path.suffix in (".toml", ".py", ".pb")]
+        # A test that broke may be mended before the run is resumed.
+        sources = [path for path in sources if not path.match("test_*.py")]
+        record_files(self._host, family.name, "family", sources)
+        return family_interpreters(self._host, family)
 
     def graph(self, family: Family) -> Graph:
         """What is being qualified: the original, or with --variant that variant."""
         return self.model(family).graph
 
+    @_once
     def model(self, family: Family) -> UsedModel:
-        def make() -> UsedModel:
-            name = self._host.settings.variant
-            used = self._in_place(family, name) if name else self._original(family)
-            self._host.record(used.entry)
-            if used.entry.variant:
-                what = f"{used.entry.variant} ({used.entry.variant_description})"
-                self._host.note(f"This is the variant {what}, not the original.", family.name)
-            return used
+        name = self._host.settings.variant
+        used = self._in_place(family, name) if name else self._original(family)
+        self._host.record(used.entry)
+        if used.entry.variant:
+            what = f"{used.entry.variant} ({used.entry.variant_description})"
+            self._host.note(f"This is the variant {what}, not the original.", family.name)
+        return used
 
-        return self._once(("model", family), make)
-
+    @_once
     def variant(self, family: Family, name: str) -> RunInput:
         """Raises Unavailable if it does not apply to this model."""
+        used = self.variant_used(family, name)
+        own = inputs_folder(self._host, family) / "variants" / file_name(name) / "1"
+        return self._hold_model(family, Path(used.path), own, used.origin == "supplied")
 
-        def make() -> RunInput:
-            used = self.variant_used(family, name)
-            own = inputs_folder(self._host, family) / "variants" / file_name(name) / "1"
-            return self._hold_model(family, Path(used.path), own, used.origin == "supplied")
-
-        return self._once(("held variant", family, name), make)
-
+    @_once
     def variant_graph(self, family: Family, name: str) -> Graph:
-        return self._once(
-            ("variant graph", family, name),
-            lambda: read_graph(self.variant_used(family, name).path),
-        )
+        return read_graph(self.variant_used(family, name).path)
 
+    @_once
     def variant_used(self, family: Family, name: str) -> VariantUsed:
-        def make() -> VariantUsed:
-            if name not in BUILT_IN:
-                used = own_variant(self._host, family, name)
-            elif isinstance(build := self._built_variants(family)[name], Exception):
-                raise build
-            else:
-                used = built_variant(family, self._original(family).entry, build)
-            self._host.record(used)
-            for left, why in used.left.items():
-                self._host.note(f"The variant {name} leaves {left} as it is: {why}.", family.name)
-            return used
+        if name not in BUILT_IN:
+            used = own_variant(self._host, family, name)
+        elif isinstance(build := self._built_variants(family)[name], Exception):
+            raise build
+        else:
+            used = built_variant(family, self._original(family).entry, build)
+        self._host.record(used)
+        for left, why in used.left.items():
+            self._host.note(f"The variant {name} leaves {left} as it is: {why}.", family.name)
+        return used
 
-        return self._once(("variant", family, name), make)
-
+    @_once
     def records(self, family: Family, case: str) -> Records:
-        return self._once(
-            ("records", family, case), lambda: prepare_records(self._host, family, case)
-        )
+        return prepare_records(self._host, family, case)
 
+    @_once
     def run_model(self, family: Family) -> RunInput:
-        def make() -> RunInput:
-            used, own = self.model(family), inputs_folder(self._host, family) / "saved_model" / "1"
-            return self._hold_model(family, used.graph.path, own, used.entry.origin == "supplied")
+        used, own = self.model(family), inputs_folder(self._host, family) / "saved_model" / "1"
+        return self._hold_model(family, used.graph.path, own, used.entry.origin == "supplied")
 
-        return self._once(("held model", family), make)
-
+    @_once
     def run_tsv(self, family: Family, case: str) -> RunInput:
-        def make() -> RunInput:
-            tsv, own = (
-                self.records(family, case).path,
-                inputs_folder(self._host, family) / file_name(case),
-            )
-            files = hold([tsv], tsv.parent, own, bool(self._host.settings.tsv))
-            return RunInput(files[0], record_files(self._host, family.name, "data", files))
+        tsv = self.records(family, case).path
+        own = inputs_folder(self._host, family) / file_name(case)
+        files = hold([tsv], tsv.parent, own, bool(self._host.settings.tsv))
+        return RunInput(files[0], record_files(self._host, family.name, "data", files))
 
-        return self._once(("held tsv", family, case), make)
-
+    @_once
     def run_records(self, family: Family, case: str) -> Records:
-        def make() -> Records:
-            records = self.records(family, case)
-            if self._host.settings.tsv:
-                check_supplied_records(self._host, family, records)
-            return records.reopened(self.run_tsv(family, case).path)
+        records = self.records(family, case)
+        if self._host.settings.tsv:
+            check_supplied_records(self._host, family, records)
+        return records.reopened(self.run_tsv(family, case).path)
 
-        return self._once(("held records", family, case), make)
-
+    @_once
     def validation_tsv(self, family: Family) -> Path | None:
-        return self._once(("validation", family), lambda: validation_tsv(self._host, family))
+        return validation_tsv(self._host, family)
 
+    @_once
     def binaries(self, modes: Sequence[Mode]) -> None:
-        self._once("binaries", lambda: prepare_binaries(self._host, modes))
+        prepare_binaries(self._host, modes)
 
     def record_modes(self, modes: Sequence[Mode]) -> None:
         """Receipts for each mode's programs or interpreter."""
@@ -153,21 +152,17 @@ class Preparation:
                     described.add((mode.python, mode.container))
                     host.record(describe_interpreter(host, mode.python, mode.env, mode.container))
 
+    @_once
     def _original(self, family: Family) -> UsedModel:
-        return self._once(
-            ("original", family),
-            lambda: original_model(self._host, family, self.interpreters(family)),
-        )
+        return original_model(self._host, family, self.interpreters(family))
 
+    @_once
     def _built_variants(self, family: Family) -> dict[str, Build | Exception]:
-        def make() -> dict[str, Build | Exception]:
-            settings, original = self._host.settings, self._original(family).graph
-            wanted = [settings.variant] if settings.variant else variant_names(settings)
-            names = [name for name in wanted if name in BUILT_IN]
-            builder = self.interpreters(family)
-            return build_variants(self._host, family.name, original, names, builder)
-
-        return self._once(("built variants", family), make)
+        settings, original = self._host.settings, self._original(family).graph
+        wanted = [settings.variant] if settings.variant else variant_names(settings)
+        names = [name for name in wanted if name in BUILT_IN]
+        builder = self.interpreters(family)
+        return build_variants(self._host, family.name, original, names, builder)
 
     def _in_place(self, family: Family, name: str) -> UsedModel:
         try:
@@ -180,14 +175,3 @@ class Preparation:
     def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> RunInput:
         files = hold(model_files(origin), origin, own, is_supplied)
         return RunInput(own, record_files(self._host, family.name, "model", files))
-
-    def _once(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        if key not in self._made:
-            try:
-                self._made[key] = make()
-            except EXPECTED_ERRORS as error:
-                self._made[key] = error
-        if isinstance(self._made[key], Exception):
-            raise self._made[key]
-        made: Made = self._made[key]
-        return made

@@ -1,6 +1,7 @@
 """The records that a run uses, built, supplied or fetched, and their entries."""
 
-from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from recqual.analysis.records import check_records, count_values
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
@@ -10,7 +11,6 @@ from recqual.builders.data import build_tsv, work_of
 from recqual.builders.entries import prepare_entries
 from recqual.builders.run_inputs import record_supplied
 from recqual.builders.store.fetching import fetch
-from recqual.core.config.benchmark import DataEntry
 from recqual.core.config.benchmark_file import defines
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
 from recqual.core.config.family import Family
@@ -35,22 +35,10 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
         work = work_of(path)
         command = family.command("data", "--case", case, "--out", f"{family.name}.tsv")
     records = Records(path)
-    host.record(
-        DataUsed(
-            host=host.name,
-            model=family.name,
-            case=case,
-            path=str(records.path),
-            origin="supplied" if supplied else "fetched" if fetched else "built",
-            source=fetched.source if fetched else None,
-            work=work,
-            rows=len(records),
-            counts=count_values(records[0]),
-            command=command,
-        )
-    )
-    _show(host, family, case, len(records), lambda row: record_entry(row, records[row]))
-    return records
+    origin = "supplied" if supplied else "fetched" if fetched else "built"
+    source = fetched.source if fetched else None
+    facts = {"origin": origin, "source": source, "work": work, "command": command}
+    return _recorded(host, family, case, records, records.path, facts)
 
 
 def _prepare_files(host: Host, family: Family, case: str) -> Records:
@@ -59,33 +47,29 @@ def _prepare_files(host: Host, family: Family, case: str) -> Records:
     more = ["--benchmark-data", str(folder)] if folder else []
     # The run's settings do not show that the family caps its batch, yet that changes the work.
     batch = capped_batches(host.configuration, family).get("batch")
-    host.record(
-        DataUsed(
-            host=host.name,
-            model=family.name,
-            case=case,
-            path=str(folder or records.path),
-            origin="supplied" if folder else "built",
-            work=version_of([entries.work, batch]) if batch else entries.work,
-            rows=len(records),
-            counts=count_values(records[0]),
-            command=family.command("data", "--case", case, *more, "--out", entries.tsv.name),
-        )
-    )
-    _show(host, family, case, len(records), entry_reader(records))
-    return records
+    facts = {
+        "origin": "supplied" if folder else "built",
+        "work": version_of([entries.work, batch]) if batch else entries.work,
+        "command": family.command("data", "--case", case, *more, "--out", entries.tsv.name),
+    }
+    return _recorded(host, family, case, records, folder or records.path, facts)
 
 
-def _show(
-    host: Host, family: Family, case: str, rows: int, entry: Callable[[int], DataEntry]
-) -> None:
+def _recorded(
+    host: Host, family: Family, case: str, records: Records, path: Path, facts: dict[str, Any]
+) -> Records:
+    """Record where they are from, and what the family's benchmark.py shows of them."""
+    about: dict[str, Any] = {"host": host.name, "model": family.name, "case": case}
+    rows, counts = len(records), count_values(records[0])
+    host.record(DataUsed(**about, **facts, path=str(path), rows=rows, counts=counts))
     if defines(family.benchmark, "show_data"):
-        shown = [
-            each for row in shown_rows(rows) for each in exhibit(family, "show_data", entry(row))
-        ]
-        host.record(
-            Shown(host=host.name, model=family.name, case=case, entries=rows, exhibits=shown)
-        )
+        if family.reads_files and not host.settings.tsv:
+            entries = list(map(entry_reader(records), shown_rows(rows)))
+        else:
+            entries = [record_entry(row, records[row]) for row in shown_rows(rows)]
+        shown = [each for entry in entries for each in exhibit(family, "show_data", entry)]
+        host.record(Shown(**about, entries=rows, exhibits=shown))
+    return records
 
 
 def check_supplied_records(host: Host, family: Family, records: Records) -> None:
@@ -99,7 +83,6 @@ def check_supplied_records(host: Host, family: Family, records: Records) -> None
         doubts.append(f"{found.problems[0]} ({count})")
         if not (host.settings.saved_model or host.settings.endpoint):
             raise InputError("\n".join([*doubts, *found.problems[1:]]))
-    for doubt in doubts or spreadsheet_marks(
-        records, family.features if family.is_declared else ()
-    ):
+    declared = family.features if family.is_declared else ()
+    for doubt in doubts or spreadsheet_marks(records, declared):
         host.note(f"{doubt}.", family.name)

@@ -7,8 +7,8 @@ import pytest
 
 from recqual.core.config.family import Family
 from recqual.core.errors import Inconclusive
+from recqual.fixtures.needs import unmeasured_subject_of
 from recqual.fixtures.run import RUN
-from recqual.fixtures.subjects import unmeasured_subject_of
 from recqual.hosts.host import Host
 from recqual.hosts.interpreters import describe_interpreter
 from recqual.qualification.legacy import Requests, Scored, Trial, try_legacy

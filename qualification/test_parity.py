@@ -15,11 +15,8 @@ def test_scores_match_the_reference(subject: Subject, mode: Mode) -> None:
     """The server gives the reference's scores at batch 1, in batches and under load."""
     with failing_for(mode):
         found = check_mode(subject, mode)
-    hint = (
-        ""
-        if subject.engine(mode).is_started
-        else "\nIf it serves another model, name that with --saved-model"
-    )
+    is_ours = subject.engine(mode).is_started
+    hint = "" if is_ours else "\nIf it serves another model, name that with --saved-model"
     assert found.scores != "wrong", (
         f"{mode.label} gives other scores than {found.reference}\n{found.remark}{hint}"
     )

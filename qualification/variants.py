@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from recqual.analysis.graph import Graph
-from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.graph.nodes import heavy_kind
 from recqual.analysis.pruning import prunable
 from recqual.analysis.variables import read_index, read_weights
 from recqual.analysis.wording import some

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import TypeVar
 
 from recqual.analysis.graph import Layer, TensorInfo
-from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.graph.nodes import heavy_kind
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.summary import Summary, natural_order
 from recqual.analysis.wording import some

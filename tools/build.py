@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.config.inventory import inventory
+from recqual.builders.used_model import inventory
 from recqual.core.errors import InputError, suggestion
 from recqual.core.files import replacing
 from recqual.hosts.host import Host

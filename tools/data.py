@@ -51,10 +51,8 @@ def _write_requests(
     from recqual.builders.entries import build_entries
 
     family.fill(case)  # refuses an unknown case
-    folder, count = (
-        configuration.settings.benchmark_data,
-        rows or family.declaration.cases[case].rows,
-    )
+    folder = configuration.settings.benchmark_data
+    count = rows or family.declaration.cases[case].rows
     tsv = build_entries(configuration.workspace, family, "benchmark", folder, count).tsv
     found = len(Records(tsv))
     if rows and rows > found:

@@ -7,7 +7,7 @@ import typer
 
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.files import write_new_files
-from recqual.tools.starting import check_family_name, hiding_remarks, pytest_command
+from recqual.tools.shared import check_family_name, hiding_remarks, pytest_command
 
 _TEMPLATES = Path(__file__).parent / "templates"
 # model.toml enrols the folder, so it comes last.

@@ -19,12 +19,6 @@ def run_suite(arguments: list[str]) -> int:
 
     # The folder may belong to another project, whose pytest settings are not meant for us.
     root = Workspace.around(Path.cwd()).root
-    apart = [
-        "-c",
-        os.devnull,
-        f"--rootdir={root}",
-        "--noconftest",
-        "-p",
-        "recqual.fixtures.anywhere",
-    ]
-    return int(pytest.main([*apart, "--suite-only", *arguments]))
+    apart = ["-c", os.devnull, f"--rootdir={root}", "--noconftest"]
+    plugin = ["-p", "recqual.fixtures.anywhere", "--suite-only"]
+    return int(pytest.main([*apart, *plugin, *arguments]))

@@ -65,8 +65,8 @@ def _download(
     configuration: Configuration, kind: "Kind", name: str, root: Path, dry_run: bool
 ) -> None:
     from recqual.builders.store import download
-    from recqual.builders.store.meter import megabytes
-    from recqual.builders.store.opening import open_store
+    from recqual.builders.store.contents import megabytes
+    from recqual.builders.store.fetching import open_store
     from recqual.builders.store.published import find_published
 
     opened = open_store(configuration.settings, kind)
@@ -98,9 +98,9 @@ def _upload(
     force: bool,
     prune: bool,
 ) -> None:
-    from recqual.builders.store import admission, upload
-    from recqual.builders.store.meter import megabytes
-    from recqual.builders.store.opening import open_store
+    from recqual.builders.store import upload
+    from recqual.builders.store.contents import megabytes
+    from recqual.builders.store.fetching import open_store
 
     opened = open_store(configuration.settings, kind)
     found, sources = upload.find_sources(kind, name, source)
@@ -116,7 +116,7 @@ def _upload(
         _list(f"Would {'delete' if prune else 'leave'} the rest of an earlier upload", stale)
         print("Nothing was checked or sent. It would be at:")
     else:
-        check = admission.check_model if kind == "model" else admission.check_dataset
+        check = upload.check_model if kind == "model" else upload.check_dataset
         manifest.checked = "" if force else check(configuration, name, found)
         upload.upload(opened, manifest, sources, stale if prune else [])
         kept = "Left by an earlier upload, and never used; --prune deletes them"

@@ -13,8 +13,7 @@ from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.files import write_new_files
 from recqual.hosts.host import Host
-from recqual.tools.shared import Config
-from recqual.tools.starting import check_family_name, hiding_remarks, pytest_command
+from recqual.tools.shared import Config, check_family_name, hiding_remarks, pytest_command
 
 Reference = Annotated[Path, typer.Argument(metavar="GRAPH", help="A SavedModel or a GraphDef.")]
 Name = Annotated[str, typer.Option("--name", metavar="M", help="The new family's name.")]
@@ -35,9 +34,8 @@ def twin(
     config: Config = None,
 ) -> None:
     """Write a family that keeps a graph's live computation. It overwrites nothing."""
-    from recqual.analysis.graph.ops import is_stock
-    from recqual.builders.twin import make_twin
-    from recqual.builders.twin.making import try_out
+    from recqual.analysis.graph.nodes import is_stock
+    from recqual.builders.twin.making import make_twin, try_out
     from recqual.builders.twin.refusal import some
 
     check_family_name(name)

@@ -1,8 +1,8 @@
 """How values flow: what reaches an output, and where a tensor really comes from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from recqual.analysis.graph.nodes import Node, node_name, output_number
 
@@ -84,3 +84,16 @@ class Flow:
     def readers(self, node: Node) -> list[tuple[Node, int]]:
         """The live nodes that use the first output of `node`, with the position at which."""
         return self._readers.get(f"{node.name}:0", [])
+
+
+def called_functions(graph_def: Any, nodes: Iterable[Any]) -> list[Any]:
+    """The functions of its library that these NodeDefs call, however indirectly, by name."""
+    library = {each.signature.name: each for each in graph_def.library.function}
+
+    def called(callers: Iterable[Any]) -> Iterator[str]:
+        for node in callers:
+            listed = (f for attr in node.attr.values() for f in (attr.func, *attr.list.func))
+            yield from {node.op, *(function.name for function in listed)} & library.keys()
+
+    needed = reach(called(nodes), lambda name: called(library[name].node_def))
+    return [library[name] for name in sorted(needed)]

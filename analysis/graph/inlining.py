@@ -17,7 +17,7 @@ MAX_INLINED_NODES = 500_000
 # Each name within a function starts with those of all its callers.
 MAX_INLINED_CHARACTERS = 500_000_000
 MAX_CALL_DEPTH = 100
-_CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
+CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _LOOPS = {"While", "StatelessWhile"}
 _BRANCHES = {"If", "StatelessIf", "Case", "StatelessCase"}
 FUNCTIONAL_OPS = frozenset(_LOOPS | _BRANCHES)
@@ -96,7 +96,7 @@ class FlatGraph:
         return size
 
     def _called(self, node: Node) -> str | None:
-        called = node.attr("f") if node.op in _CALLS else node.op
+        called = node.attr("f") if node.op in CALLS else node.op
         return called if isinstance(called, str) and called in self._functions else None
 
     def _expand(self, node: Node) -> None:

@@ -12,9 +12,15 @@ from recqual.analysis.errors import InputError
 from recqual.analysis.graph import signatures, sparse, state, training, weights
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.flow import Flow
-from recqual.analysis.graph.inlining import FlatGraph
-from recqual.analysis.graph.nodes import Node, node_name, output_number, tensor_name
-from recqual.analysis.graph.ops import heavy_kind, most_outputs
+from recqual.analysis.graph.inlining import CALLS, FlatGraph
+from recqual.analysis.graph.nodes import (
+    Node,
+    heavy_kind,
+    most_outputs,
+    node_name,
+    output_number,
+    tensor_name,
+)
 from recqual.analysis.graph.outputs import likely_outputs
 from recqual.analysis.graph.signatures import Signature, TensorInfo
 from recqual.analysis.graph.tables import Table, Tables
@@ -126,7 +132,9 @@ class Graph:
 
     def weight_shapes(self, op: str) -> list[tuple[int, ...]]:
         """The [in, out] weight of each live node of a matmul-like op that has one."""
-        return weights.weight_shapes(self.layers, op)
+        if op not in weights.OPERANDS and heavy_kind(op) not in weights.WEIGHTED:
+            raise ValueError(f"{op} has no weight; matmuls and convolutions have")
+        return [layer.shape for layer in self.layers if layer.node.op == op]
 
     @cached_property
     def layers(self) -> list[weights.Layer]:
@@ -143,6 +151,14 @@ class Graph:
         ]
         flow = Flow(self.nodes, [node.name for node in nodes])
         return weights.find_layers(flow, weights.fixed_tensors(flow), nodes)
+
+    def is_call(self, node: Node) -> bool:
+        return node.op in CALLS or node.op in self.functions
+
+    def is_inlined(self, node: Node) -> bool:
+        """The body of an If or While stays a function."""
+        caller = self.nodes[node.caller] if node.caller else None
+        return caller is None or (self.is_call(caller) and self.is_inlined(caller))
 
     def is_fixed(self, node: Node) -> bool:
         """Whether a live node is computed from variables and constants alone."""

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 
 from recqual.analysis.graph.flow import is_alias, reach
-from recqual.analysis.graph.nodes import SOURCE_OPS, VARIABLE_OPS, Node, node_name
-from recqual.analysis.graph.ops import SHAPE_QUERIES
+from recqual.analysis.graph.nodes import SHAPE_QUERIES, SOURCE_OPS, VARIABLE_OPS, Node, node_name
 from recqual.analysis.graph.training import is_training_op
 
 _CHORE = re.compile(

@@ -42,11 +42,8 @@ def _infos(protos: Any) -> dict[str, TensorInfo]:
     infos = {}
     for key, proto in sorted(protos.items()):
         sparse = proto.coo_sparse
-        names = (
-            sparse.values_tensor_name,
-            sparse.indices_tensor_name,
-            sparse.dense_shape_tensor_name,
-        )
+        names = [sparse.values_tensor_name, sparse.indices_tensor_name]
+        names.append(sparse.dense_shape_tensor_name)
         parts = (*filter(None, names), *(part.name for part in proto.composite_tensor.components))
         tensor = parts[0] if parts else proto.name
         infos[key] = TensorInfo(

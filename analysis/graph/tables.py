@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from recqual.analysis.graph.flow import Flow, reach
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
-from recqual.analysis.graph.nodes import Node, node_name
-from recqual.analysis.graph.ops import SHAPE_QUERIES, is_stock
+from recqual.analysis.graph.nodes import SHAPE_QUERIES, Node, is_stock, node_name
 from recqual.analysis.graph.state import Variable
 from recqual.analysis.graph.weights import ARITHMETIC, CONCATS, CONVERSIONS
 

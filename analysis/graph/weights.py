@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recqual.analysis.graph.flow import Flow, is_alias
-from recqual.analysis.graph.nodes import VARIABLE_OPS, Node
-from recqual.analysis.graph.ops import heavy_kind, is_stock
+from recqual.analysis.graph.nodes import VARIABLE_OPS, Node, heavy_kind, is_stock
 
 Shape = tuple[int, ...]
 
@@ -20,13 +19,13 @@ ARITHMETIC = frozenset({"Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Min
 # For each op, the operands that may be its weight: the position and the attribute that transposes.
 _MATMUL = (1, "transpose_b"), (0, "transpose_a")
 _BATCH_MATMUL = (1, "adj_y"), (0, "adj_x")
-_OPERANDS = {
+OPERANDS = {
     **dict.fromkeys(["MatMul", "SparseMatMul", "_FusedMatMul"], _MATMUL),
     **dict.fromkeys(["BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"], _BATCH_MATMUL),
     "SparseTensorDenseMatMul": ((3, "adjoint_b"),),
     "Conv2D": ((1, ""),),
 }
-_WEIGHTED = ("matmuls", "convolutions")
+WEIGHTED = ("matmuls", "convolutions")
 
 
 @dataclass(frozen=True)
@@ -86,26 +85,20 @@ def _shape(node: Node, inputs: list[Shape | None], flow: Flow) -> Shape | None:
     return tuple(whole)
 
 
-def weight_shapes(layers: list[Layer], op: str) -> list[Shape]:
-    if op not in _OPERANDS and heavy_kind(op) not in _WEIGHTED:
-        raise ValueError(f"{op} has no weight; matmuls and convolutions have")
-    return [layer.shape for layer in layers if layer.node.op == op]
-
-
 def may_have_a_weight(node: Node) -> bool:
-    return heavy_kind(node.op) in _WEIGHTED or not is_stock(node.op)
+    return heavy_kind(node.op) in WEIGHTED or not is_stock(node.op)
 
 
 def find_layers(flow: Flow, fixed: dict[Node, Shape | None], nodes: Iterable[Node]) -> list[Layer]:
     layers = []
     for node in filter(may_have_a_weight, nodes):
         any_operand = ((position, "") for position in range(len(node.inputs)))
-        for position, transposed in _OPERANDS.get(node.op, any_operand):
+        for position, transposed in OPERANDS.get(node.op, any_operand):
             source = flow.source(node, position)
             shape = fixed.get(source) if source else None
             if not shape or len(shape) < 2:
                 continue
-            if node.op in _OPERANDS:
+            if node.op in OPERANDS:
                 # A weight on the left multiplies columns, so it is stored as [out, in].
                 flipped = bool(node.attr(transposed)) != (position == 0)
                 shape = (shape[-1], shape[-2]) if flipped else shape[-2:]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from recqual.analysis.graph import Graph, Node
-from recqual.analysis.graph.ops import heavy_kind, is_stock
+from recqual.analysis.graph.nodes import heavy_kind, is_stock
 from recqual.analysis.inspection.fields import EXAMPLE_PARSERS
 from recqual.analysis.inspection.following import MOST_STEPS_TO_POOLING
 

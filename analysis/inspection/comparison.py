@@ -7,8 +7,7 @@ from typing import Literal
 
 from recqual.analysis.graph import Graph, Node, TensorInfo
 from recqual.analysis.graph.flow import reach
-from recqual.analysis.graph.nodes import VARIABLE_OPS, node_name
-from recqual.analysis.graph.ops import heavy_kind, is_stock
+from recqual.analysis.graph.nodes import VARIABLE_OPS, heavy_kind, is_stock, node_name
 
 Shape = tuple[int, ...]
 # Only `differs` fails. `by rule` is what the rules of a stand-in make different, `deviation` what

@@ -1,12 +1,12 @@
-"""A graph's feature inventory, found by following each input to the tables that it indexes."""
+"""A graph's feature inventory: the tables that each input indexes, and how values become ids."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 from recqual.analysis.graph import Graph, Layer, Node, Table, TensorInfo
-from recqual.analysis.graph.ops import SHAPE_QUERIES, is_stock
-from recqual.analysis.inspection.encodings import Encodings
-from recqual.analysis.inspection.fields import EXAMPLE_PARSERS, PARSERS, parsed_fields
+from recqual.analysis.graph.nodes import SHAPE_QUERIES, is_stock
+from recqual.analysis.graph.state import identity
+from recqual.analysis.inspection.fields import EXAMPLE_PARSERS, PARSERS, as_text, parsed_fields
 from recqual.analysis.inspection.following import MOST_STEPS_TO_POOLING, Follower
 
 
@@ -118,3 +118,131 @@ class _Finder:
             readers = (reader for reader, _ in self._graph.flow.readers(later))
             later = next((each for each in readers if each.op not in SHAPE_QUERIES), None)
         return later.op if later and "Segment" in later.op else node.op
+
+
+_FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
+_REMAINDERS = ("FloorMod", "Mod", "TruncateMod")
+_SPLITS = ("StringSplit", "StringSplitV2")
+_TELLING = {"OneHot", "Bucketize", *_REMAINDERS, *_SPLITS}
+_KEEP_VALUES = {"Cast", "Reshape", "ExpandDims", "Squeeze", "Transpose", "Unique"}
+_GATHERS = {"Gather", "GatherV2", "ResourceGather"}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    kind: str | None
+    buckets: int | None
+    separator: str | None
+    vocabulary: list[str] | None = None
+
+
+class Encodings:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._flow = flow = graph.flow
+        # The keys of each lookup table, from its initialiser, which no output needs.
+        self._keys: dict[str, Node] = {}
+        for node in graph.nodes.values():
+            if node.op in _FILLERS and len(node.inputs) == 3:
+                table, keys, _ = flow.sources(node)
+                if keys.op == "Const":
+                    self._keys[identity(table)] = keys
+
+    def of(self, uses: list[Node], tables: list[Table]) -> Encoding:
+        """`uses` are the nodes that take an input's values, and `tables` those it indexes."""
+        separators = [each for node in uses if (each := self._separator(node)) is not None]
+        separator = next(iter(separators), None)
+        depths = [size for n in uses if n.op == "OneHot" and (size := self._size(n, 1))]
+        sizes = [table.rows for table in tables] + depths
+        if len(set(separators)) > 1 and (len(sizes) > 1 or len(set(separators)) > 2):
+            # Many features in one string: no one count of buckets is true of it.
+            return Encoding("records", None, separator)
+
+        if finds := [node for node in uses if node.op.startswith("LookupTableFind")]:
+            table = self._flow.source(finds[0], 0)
+            keys = self._keys.get(identity(table)) if table else None
+            words = list(map(as_text, keys.constant() or [])) if keys else []
+            size = next(iter(sizes), len(words) or None)
+            return Encoding("vocabulary", size, separator, words or None)
+
+        hashes = [size for node in uses if (size := _hash_buckets(node))]
+        if own := [size for n in uses if "Cross" not in n.op and (size := _hash_buckets(n))]:
+            return Encoding("hash", next((s for s in sizes if s in own), own[0]), separator)
+        for node in uses:
+            if node.op == "Bucketize" and isinstance(edges := node.attr("boundaries"), list):
+                return Encoding("boundaries", len(edges) + 1, separator)
+        ranges = id_ranges(self._graph, uses)
+        bounds = [size for node in uses if (size := self._asserted_bound(node))]
+        # A partitioned lookup takes remainders of its own.
+        mods = [] if any(table.parts > 1 for table in tables) else uses
+        for node in mods if sizes else ():
+            if node.op in _REMAINDERS and (size := self._size(node, 1)):
+                # Beside a remainder, a quotient's table says how far the ids go.
+                most = min([*ranges.values(), *bounds]) if ranges else size
+                return Encoding("modulo", most, separator)
+        sizes = [ranges.get(table, table.rows) for table in tables] + depths
+        if direct := bounds + [size for size in sizes if size not in hashes]:
+            return Encoding("identity", min(direct), separator)
+        return Encoding("cross" if hashes else None, next(iter(hashes), None), separator)
+
+    def tells(self, node: Node) -> bool:
+        """Whether `of` can learn anything from this node, beside the tables."""
+        is_known = node.op in _TELLING or node.op.startswith("LookupTableFind")
+        return is_known or bool(_hash_buckets(node) or self._asserted_bound(node))
+
+    def _separator(self, node: Node) -> str | None:
+        if node.op not in _SPLITS:
+            return None
+        source = self._flow.source(node, 1)
+        values = source.constant() if source else None
+        return as_text(values[0]) if values else None
+
+    def _size(self, node: Node, position: int) -> int | None:
+        source = self._flow.source(node, position)
+        if source and source.op == "Cast":
+            node, position = source, 0
+        values = self._flow.integers(node, position) or []
+        return values[0] if len(values) == 1 and values[0] > 1 else None
+
+    def _asserted_bound(self, node: Node) -> int | None:
+        asserted = node.op == "Less" and any(r.op == "All" for r, _ in self._flow.readers(node))
+        return self._size(node, 1) if asserted else None
+
+
+def _hash_buckets(node: Node) -> int | None:
+    """Hashing and crossing ops share the attribute, and so do fused ops that replace them."""
+    names = ["num_buckets"] if is_stock(node.op) else sorted(node.proto.attr)
+    sizes = (node.attr(name) for name in names if "bucket" in name)
+    return next((size for size in sizes if type(size) is int and size > 0), None)
+
+
+def id_ranges(graph: Graph, uses: list[Node]) -> dict[Table, int]:
+    """For each table that `uses` index with `id + offset` or `id // divisor`, the ids that fit."""
+    ranges: dict[Table, int] = {}
+    used = set(uses)
+    for node in uses:
+        if node.op in _GATHERS or node.op.startswith("SparseSegment"):
+            for table in graph.lookups.get(node, ()):
+                count = _ids_that_fit(graph, node, table.rows, used)
+                if table.parts == 1 and count > 0 and count != table.rows:
+                    ranges[table] = min(count, ranges.get(table, count))
+    return ranges
+
+
+def _ids_that_fit(graph: Graph, lookup: Node, count: int, uses: set[Node]) -> int:
+    """Undo each step from the lookup back to the input. 0 if one cannot be undone."""
+    flow = graph.flow
+    node = flow.source(lookup, 1)
+    passed = set()
+    while node is not None and node in uses and node not in passed:
+        passed.add(node)
+        first, second = flow.integers(node, 0), flow.integers(node, 1)
+        position = 0
+        if node.op in ("Add", "AddV2") and (offsets := second or first) and min(offsets) >= 0:
+            count, position = count - max(offsets), 0 if second else 1
+        elif node.op in ("FloorDiv", "Div", "TruncateDiv") and second and min(second) > 0:
+            count *= min(second)
+        elif node.op not in _KEEP_VALUES:
+            return 0
+        node = flow.source(node, position)
+    return count

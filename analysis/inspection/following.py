@@ -8,8 +8,7 @@ from recqual.analysis.errors import InputError
 from recqual.analysis.graph import Graph, Layer, Node
 from recqual.analysis.graph.flow import reach
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
-from recqual.analysis.graph.nodes import node_name
-from recqual.analysis.graph.ops import SHAPE_QUERIES
+from recqual.analysis.graph.nodes import SHAPE_QUERIES, node_name
 from recqual.analysis.inspection.fields import PARSERS
 
 # Ops whose result tells where values are or how they compare, and no longer what they are.

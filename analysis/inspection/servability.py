@@ -1,12 +1,12 @@
 """Why predictor_server could not serve a graph. It hides most of these behind a healthy reply."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from recqual.analysis.graph import Graph
-from recqual.analysis.graph.nodes import node_name
-from recqual.analysis.graph.ops import is_stock
+from recqual.analysis.graph.nodes import is_stock, node_name
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.storage import Storage
+from recqual.analysis.wording import some
 
 _KEY = "model_input"
 _INIT_OP = "__saved_model_init_op"
@@ -16,7 +16,7 @@ def obstacles(graph: Graph, features: list[FoundFeature], stored: Storage) -> li
     found = [*_in_the_export(graph, stored), *_in_the_inputs(graph, features)]
     if custom := custom_ops(graph, dead_too=True):
         found.append(
-            f"Stock TensorFlow lacks {_some(list(custom))}: the graph loads only in a server that "
+            f"Stock TensorFlow lacks {some(custom)}: the graph loads only in a server that "
             "was built with its custom ops, be they live or dead."
         )
     return found
@@ -33,7 +33,7 @@ def _in_the_export(graph: Graph, stored: Storage) -> Iterator[str]:
     if _INIT_OP in graph.signatures:
         yield f"The server runs every signature, and `{_INIT_OP}` cannot be fetched."
     if len(names := [key for key in graph.signatures if key != _INIT_OP]) > 1:
-        yield f"The server would run its {len(names)} signatures on every request: {_some(names)}."
+        yield f"The server would run its {len(names)} signatures on every request: {some(names)}."
     if stored.problems and stored.file_bytes is None:
         yield "Its weights are missing: there is no variables/variables.data-* file."
     elif stored.problems:
@@ -50,7 +50,7 @@ def _in_the_inputs(graph: Graph, features: list[FoundFeature]) -> Iterator[str]:
         yield f"`{_KEY}` is {records.dtype} {shape}, but the server feeds string [-1]."
     if others:
         count = "1 input" if len(others) == 1 else f"{len(others)} inputs"
-        yield f"{count} would silently get filler values at batch 1: {_some(others)}."
+        yield f"{count} would silently get filler values at batch 1: {some(others)}."
     if binary := [each.name for each in features if each.encoding == "tf.Example"]:
         yield (
             f"`{binary[0]}` takes binary tf.Example records, but the server splits a request "
@@ -59,12 +59,7 @@ def _in_the_inputs(graph: Graph, features: list[FoundFeature]) -> Iterator[str]:
     if graph.signature:
         fed = {node_name(t) for i in graph.inputs.values() for t in i.components or [i.tensor]}
         if unfed := [node.name for node in graph.live("Placeholder") if node.name not in fed]:
-            yield f"The outputs need placeholders that the signature lacks: {_some(unfed)}."
-
-
-def _some(names: Sequence[str], most: int = 4) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+            yield f"The outputs need placeholders that the signature lacks: {some(unfed)}."
 
 
 def custom_ops(graph: Graph, *, dead_too: bool = False) -> dict[str, list[str]]:

@@ -1,18 +1,20 @@
-"""A copy of a model's serving graph that can be edited: calls inlined, and nothing dead."""
+"""An editable copy of a model's serving graph, with calls inlined, nothing dead and a new saver."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from recqual.analysis import protos
 from recqual.analysis.graph import Graph, Node
 from recqual.analysis.graph.files import read_meta_graphs
-from recqual.analysis.graph.flow import Flow, reach
+from recqual.analysis.graph.flow import Flow, called_functions, reach
 from recqual.analysis.graph.nodes import node_name
+from recqual.analysis.graph.state import identity, stored_parts
+from recqual.analysis.protos import DTYPES
 
 _SERVING, _INIT, _MAIN_OP = "serving_default", "__saved_model_init_op", "saved_model_main_op"
 _ASSETS = "saved_model_assets"
 # They name nodes that may be gone, or types that may change. TensorFlow 1.15 refuses the last.
 _HINTS = ("_class", "_handle_dtypes", "_handle_shapes", "debug_name")
-_DTYPES = {"float32": 1, "int32": 3, "int8": 6, "string": 7, "float16": 19}
 
 
 class CannotRewrite(Exception):
@@ -25,7 +27,7 @@ class Draft:
             raise CannotRewrite(f"it has no signature {_SERVING} under the tag `serve`")
         self.graph = graph
         self.meta = read_meta_graphs(graph.path)[1][graph.tags.index(["serve"])]
-        every = {n.name: self._copy(n) for n in graph.nodes.values() if not self._in_a_body(n)}
+        every = {n.name: self._copy(n) for n in graph.nodes.values() if graph.is_inlined(n)}
         for proto in every.values():
             proto.input[:] = [each for each in proto.input if _named(each) in every]
         kept = reach(self._roots(), lambda name: map(_named, every[name].input))
@@ -46,9 +48,9 @@ class Draft:
         return proto
 
     def add_strings(self, name: str, values: list[str] | str) -> str:
-        proto = self.add(name, "Const", dtype=dtype("string"))
+        proto = self.add(name, "Const", dtype=DTYPES["string"])
         tensor = proto.attr["value"].tensor
-        tensor.dtype = dtype("string")
+        tensor.dtype = DTYPES["string"]
         tensor.tensor_shape.SetInParent()
         if isinstance(values, list):
             tensor.tensor_shape.dim.add(size=len(values))
@@ -62,7 +64,8 @@ class Draft:
         meta.meta_info_def.stripped_default_attrs = True
         meta.graph_def.versions.CopyFrom(self.meta.graph_def.versions)
         meta.graph_def.node.extend(self.nodes.values())
-        meta.graph_def.library.function.extend(self._called_functions())
+        called = called_functions(self.meta.graph_def, self.nodes.values())
+        meta.graph_def.library.function.extend(called)
         meta.saver_def.CopyFrom(self.meta.saver_def)
         meta.signature_def[_SERVING].CopyFrom(self.meta.signature_def[_SERVING])
         meta.asset_file_def.extend(self.meta.asset_file_def)
@@ -93,20 +96,14 @@ class Draft:
         tensors += [each.tensor_info.name for each in assets]
         return [*map(node_name, tensors), *self._initialisers()]
 
-    def _is_call(self, node: Node) -> bool:
-        return node.op.endswith("PartitionedCall") or node.op in self.graph.functions
-
-    def _in_a_body(self, node: Node) -> bool:
-        """Of an If or While, which keeps its functions."""
-        caller = self.graph.nodes[node.caller] if node.caller else None
-        return caller is not None and (not self._is_call(caller) or self._in_a_body(caller))
-
     def _copy(self, node: Node) -> Any:
         proto = type(node.proto)()
         proto.CopyFrom(node.proto)
         proto.name = node.name
         inputs = list(node.inputs) if node.caller else [i for i in proto.input if i[0] != "^"]
-        if self._is_call(node):  # what is left of it hands on its results, after its side effects
+        if self.graph.is_call(
+            node
+        ):  # what is left of it hands on its results, after its side effects
             called = node.attr("f", node.op)
             library = self.meta.graph_def.library.function
             results = next(f.signature.output_arg for f in library if f.signature.name == called)
@@ -120,21 +117,70 @@ class Draft:
             proto.attr.pop(hint, None)
         return proto
 
-    def _called_functions(self) -> list[Any]:
-        library = {each.signature.name: each for each in self.meta.graph_def.library.function}
-
-        def called(nodes: Any) -> list[str]:
-            attrs = [value for node in nodes for value in node.attr.values()]
-            names = [each.name for value in attrs for each in (value.func, *value.list.func)]
-            return [name for name in (*names, *(node.op for node in nodes)) if name in library]
-
-        needed = reach(called(self.nodes.values()), lambda name: called(library[name].node_def))
-        return [library[name] for name in sorted(needed)]
-
-
-def dtype(name: str) -> int:
-    return _DTYPES[name]
-
 
 def _named(reference: str) -> str:
     return node_name(reference.removeprefix("^"))
+
+
+_CHECKPOINT_V2 = 2
+
+
+@dataclass
+class Step:
+    """One tensor of the checkpoint, and what the worker does to it."""
+
+    node: str
+    key: str
+    part: str  # a partition's place in the whole, or empty
+    dtype: str  # in the original
+    encoding: str | None = None
+    prune_pct: float | None = None
+    scale_key: str | None = None  # also the name of its node
+    scale_each_row: bool = False
+
+
+def plain_steps(draft: Draft) -> list[Step]:
+    """Each variable as it is."""
+    graph = draft.graph
+    others = graph.restored_keys - {variable.stored_as for variable in graph.variables}
+    if others := others - {"_CHECKPOINTABLE_OBJECT_GRAPH"}:
+        raise CannotRewrite(f"its checkpoint holds {min(others)}, which is not a variable")
+    parts = stored_parts(graph.flow)
+    steps: dict[str, Step] = {}
+    for variable in draft.variables:
+        for node in (graph.nodes[name] for name in variable.nodes if name in draft.nodes):
+            if variable.stored_as:
+                step = Step(node.name, variable.stored_as, parts[identity(node)], variable.dtype)
+                steps.setdefault(identity(node), step)
+    return list(steps.values())
+
+
+def add_saver(draft: Draft, steps: list[Step]) -> None:
+    saved = [(step.node, step.key, step.part) for step in steps]
+    saved += [(step.scale_key, step.scale_key, "") for step in steps if step.scale_key]
+    variables = [draft.nodes[node] for node, _, _ in saved]
+    dtypes = [each.attr["dtype"].type for each in variables]
+    file = draft.add_strings("save/Const", "model")
+    keys = draft.add_strings("save/tensor_names", [key for _, key, _ in saved])
+    parts = draft.add_strings("save/shape_and_slices", [part for _, _, part in saved])
+    restore = draft.add("save/RestoreV2", "RestoreV2", file, keys, parts)
+    assigned, values = [], []
+    for number, (variable, dtype) in enumerate(zip(variables, dtypes, strict=True)):
+        name, value = f"save/Assign_{number}", f"{restore.name}:{number}"
+        if variable.op == "VarHandleOp":
+            assign = draft.add(name, "AssignVariableOp", variable.name, value, dtype=dtype)
+            read = draft.add(f"save/Read_{number}", "ReadVariableOp", variable.name, dtype=dtype)
+        else:
+            assign, read = draft.add(name, "Assign", variable.name, value, T=dtype), variable
+        assigned.append(f"^{assign.name}")
+        values.append(read.name)
+    save = draft.add("save/SaveV2", "SaveV2", file, keys, parts, *values)
+    for node in (restore, save):
+        node.attr["dtypes"].list.type.extend(dtypes)
+    string = draft.nodes[file].attr["dtype"].type
+    done = draft.add("save/control_dependency", "Identity", file, f"^{save.name}", T=string)
+    saver = draft.meta.saver_def
+    saver.Clear()
+    saver.filename_tensor_name, saver.save_tensor_name = f"{file}:0", f"{done.name}:0"
+    saver.restore_op_name = draft.add("save/restore_all", "NoOp", *assigned).name
+    saver.version = _CHECKPOINT_V2

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from recqual.analysis.graph import Graph
 from recqual.analysis.pruning import prunable
 from recqual.analysis.storage import storage
-from recqual.builders.compression.draft import CannotRewrite, Draft
-from recqual.builders.compression.saver import Step, add_saver, plain_steps
+from recqual.builders.compression.draft import CannotRewrite, Draft, Step, add_saver, plain_steps
 from recqual.builders.compression.tables import narrow, obstacle
 from recqual.builders.variant_label import read_label
 from recqual.core.errors import Unavailable

@@ -8,8 +8,8 @@ from recqual.analysis.graph.flow import is_alias
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.graph.state import identity
-from recqual.builders.compression.draft import Draft, dtype
-from recqual.builders.compression.saver import Step
+from recqual.analysis.protos import DTYPES
+from recqual.builders.compression.draft import Draft, Step
 
 # For each op that may read a table, the attribute that holds the table's type.
 _GATHERS = {"Gather": "Tparams", "GatherV2": "Tparams", "ResourceGather": "dtype"}
@@ -40,13 +40,13 @@ def obstacle(draft: Draft, table: Table, steps: list[Step]) -> str | None:
 
 
 def narrow(draft: Draft, table: Table, steps: list[Step], encoding: str) -> None:
-    graph, stored = draft.graph, dtype(STORED_AS[encoding])
+    graph, stored = draft.graph, DTYPES[STORED_AS[encoding]]
     for name, position in _aliases(draft, table):
         alias = draft.nodes[name]
         attr = alias.attr["dtype" if "dtype" in alias.attr else "T"]
-        if attr.type == dtype("float32"):
+        if attr.type == DTYPES["float32"]:
             attr.type = stored
-        elif attr.list.type[position : position + 1] == [dtype("float32")]:
+        elif attr.list.type[position : position + 1] == [DTYPES["float32"]]:
             attr.list.type[position] = stored
     own = {identity(graph.nodes[step.node]): step for step in steps if step.node in table.nodes}
     for step in own.values():
@@ -78,7 +78,7 @@ def _add_scales(draft: Draft, step: Step) -> None:
     """A scale for each row would make a table of single values larger, so that gets just one."""
     rows, *row = draft.graph.nodes[step.node].declared_shape or (0,)
     step.scale_each_row = math.prod(row) > 1
-    scales = draft.add(f"{step.node}/scales", "VariableV2", dtype=dtype("float32"))
+    scales = draft.add(f"{step.node}/scales", "VariableV2", dtype=DTYPES["float32"])
     scales.attr["shape"].shape.SetInParent()
     for size in [rows, *(1 for _ in row)] if step.scale_each_row else []:
         scales.attr["shape"].shape.dim.add(size=size)
@@ -100,17 +100,17 @@ def _decode(draft: Draft, reader: Node, step: Step, stored: int) -> None:
         draft.nodes[name] = rows
         return
     # A segment reduction that read the table itself now reads the rows that it needs.
-    ids = lookup.attr["Tidx"].type or dtype("int32")
+    ids = lookup.attr["Tidx"].type or DTYPES["int32"]
     unique = draft.add(f"{name}/unique", "Unique", lookup.input[1], T=ids)
     gather = draft.add(
         f"{name}/stored", "Gather", lookup.input[0], unique.name, Tparams=stored, Tindices=ids
     )
     lookup.input[:2] = [_as_float32(draft, gather, step, stored).name, f"{unique.name}:1"]
-    lookup.attr["Tidx"].type = dtype("int32")
+    lookup.attr["Tidx"].type = DTYPES["int32"]
 
 
 def _as_float32(draft: Draft, gather: Any, step: Step, stored: int) -> Any:
-    name, wide = gather.name, dtype("float32")
+    name, wide = gather.name, DTYPES["float32"]
     rows = draft.add(f"{name}/Cast", "Cast", name, SrcT=stored, DstT=wide)
     if not (scales := step.scale_key):
         return rows

@@ -1,12 +1,16 @@
-"""The bytes of local files: their checksums, and parts of them as files of their own."""
+"""The bytes of a transfer: their checksums, their parts as files of their own, and progress."""
 
+import contextlib
 import hashlib
 import io
 import os
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from recqual.builders.store.base import Checksum
+from recqual.hosts.host import progress
 
 
 def has_checksum(path: Path, size: int, wanted: Checksum) -> bool:
@@ -16,13 +20,10 @@ def has_checksum(path: Path, size: int, wanted: Checksum) -> bool:
         return checksum_of(file, size, wanted.algorithm) == wanted.value
 
 
-def checksum_of(file: BinaryIO, size: int, algorithm: str = "sha256") -> str:
-    summed = hashlib.new(algorithm.removeprefix("git-"))
-    if algorithm.startswith("git-"):
-        summed.update(b"blob %d\0" % size)
-    while block := file.read(1 << 20):
-        summed.update(block)
-    return summed.hexdigest()
+def checksum_of(file: Any, size: int, algorithm: str = "sha256") -> str:
+    head = b"blob %d\0" % size if algorithm.startswith("git-") else b""
+    summed = hashlib.new(algorithm.removeprefix("git-"), head)
+    return hashlib.file_digest(file, lambda: summed).hexdigest()
 
 
 def open_part(path: Path, start: int, size: int) -> BinaryIO:
@@ -54,3 +55,31 @@ class _Part(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
+
+
+_EVERY_S = 2.0
+
+
+def megabytes(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 100_000 else f"{count:,} bytes"
+
+
+@contextlib.contextmanager
+def meter(what: str, total: int, done: Callable[[], int]) -> Iterator[None]:
+    """A line now, and another whenever the block has come a twentieth further."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        shown = 0
+        while not ended.wait(_EVERY_S):
+            if (now := min(done(), total)) - shown > total / 20:
+                progress.info("    %.0f%% of %s", 100 * (shown := now) / total, megabytes(total))
+
+    progress.info("  %s (%s)", what, megabytes(total))
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()

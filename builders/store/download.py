@@ -6,12 +6,9 @@ import os
 import shutil
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from recqual.builders.cache import version_of
+from recqual.builders.cache import locked, version_of
 from recqual.builders.store.base import Store, StoreError, require_folder
-from recqual.builders.store.contents import has_checksum
-from recqual.builders.store.meter import megabytes, meter
+from recqual.builders.store.contents import has_checksum, megabytes, meter
 from recqual.builders.store.published import MODEL_PART, Published, PublishedFile
 from recqual.core.results.input_files import files_of
 from recqual.hosts.host import progress
@@ -30,9 +27,8 @@ def missing_files(published: Published, root: Path) -> list[PublishedFile]:
 def download(store: Store, published: Published, root: Path, keep_replaced: bool) -> list[Path]:
     for file in published.files:
         require_folder((root / published.name / file.path).parent)
-    root.mkdir(parents=True, exist_ok=True)
     folder, staging = root / published.name, root / f".{published.name}.{published.kind}.partial"
-    with _turn(FileLock(staging.with_suffix(".lock"))):
+    with locked(staging.with_suffix(".lock"), "  waiting for another download of it"):
         missing = missing_files(published, root)
         own = (path for unit in published.units for path in _own(published, folder / unit))
         present = {file for path in own for file in files_of(path)}
@@ -46,14 +42,6 @@ def download(store: Store, published: Published, root: Path, keep_replaced: bool
             progress.info("  all its files are already there")
         shutil.rmtree(staging, ignore_errors=True)
     return destinations(published, root)
-
-
-def _turn(lock: FileLock) -> contextlib.AbstractContextManager[object]:
-    try:
-        return lock.acquire(timeout=0)
-    except Timeout:
-        progress.info("  waiting for another download of it")
-        return lock.acquire()
 
 
 def _own(published: Published, target: Path) -> list[Path]:

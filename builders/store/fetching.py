@@ -1,16 +1,30 @@
-"""`--fetch`: a run takes what is published before it builds anything."""
+"""Opening the store that the settings name. With `--fetch`, a run looks there before it builds."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from recqual.builders.cache import version_of
 from recqual.builders.run_inputs import is_as_at_first
-from recqual.builders.store.base import Kind, StoreError
+from recqual.builders.store.base import Kind, Store, StoreError
 from recqual.builders.store.download import download
-from recqual.builders.store.opening import open_store
+from recqual.builders.store.folder import FolderStore
 from recqual.builders.store.published import NotPublished, find_published
 from recqual.core.config.family import Family
+from recqual.core.config.settings import Settings
+from recqual.core.errors import InputError
 from recqual.hosts.host import Host, progress
+
+
+def open_store(settings: Settings, kind: Kind) -> Store:
+    if settings.store is None:
+        raise InputError("no store is set. Give --store DIR_OR_URL, or `store` in recqual.toml.")
+    repository = settings.store_models if kind == "model" else settings.store_datasets
+    if "://" in settings.store:
+        from recqual.builders.store.hub import HubStore  # its library takes a while to import
+
+        return HubStore(settings.store, repository)
+    copy_of_a_hub = Path(settings.store, repository)
+    return FolderStore(copy_of_a_hub if copy_of_a_hub.is_dir() else Path(settings.store))
 
 
 @dataclass(frozen=True)

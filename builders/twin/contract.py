@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from recqual.analysis.graph import Graph, Table
-from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.graph.nodes import heavy_kind
 from recqual.builders.twin.inputs import TwinInput
 from recqual.builders.twin.refusal import some
 

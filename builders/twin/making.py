@@ -1,19 +1,249 @@
 """From a reference graph to the files of its twin, which are tried out before they are written."""
 
-from collections.abc import Mapping, Sequence
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recqual.analysis.graph import TensorInfo, read_graph
+from recqual.analysis import protos
+from recqual.analysis.graph import Graph, TensorInfo, read_graph
+from recqual.analysis.graph.files import read_meta_graphs
+from recqual.analysis.graph.nodes import is_stock
+from recqual.analysis.inspection.servability import custom_ops
 from recqual.builders.model import build_job
-from recqual.builders.twin.draft import Draft, Trial, Twin
+from recqual.builders.twin.contract import assign_tables, inherited_faults, op_clauses
+from recqual.builders.twin.family_files import GRAPH_FILE, NETWORK, model_toml
+from recqual.builders.twin.inputs import Inputs, read_inputs
+from recqual.builders.twin.pruning import pruned, set_shape
 from recqual.builders.twin.refusal import refusal, some
+from recqual.builders.twin.training_habits import (
+    batch_statistics,
+    may_branch,
+    replace_bias_adds,
+    switch_dropout_off,
+)
+from recqual.builders.twin.variables import mark_variables
+from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
 from recqual.core.config.declaration import Declaration
 from recqual.core.config.modes import REPEATABLE
+from recqual.core.errors import InputError, ProcessError, suggestion
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
+from recqual.worker.model.stored import marks
 
 _OUTPUTS_REMEDY = "Name the scores with --outputs"
+
+
+# Runs a family's files under TensorFlow, and returns the answer of the worker's trial job.
+Trial = Callable[[Declaration, Mapping[str, bytes]], dict[str, Any]]
+
+# How TensorFlow's gathers and segment reductions report an id that their table lacks.
+_OUT_OF_RANGE = re.compile(r"is not in \[0, |out of range \[0, |does not index into")
+
+
+@dataclass(frozen=True)
+class Twin:
+    # model.toml comes last, since it enrols the folder.
+    files: dict[str, bytes]
+    declaration: Declaration
+    live_nodes: int
+    reference_nodes: int
+    # The nodes of each custom op that nothing stands in for yet.
+    unmapped: dict[str, list[str]]
+    warnings: list[str]
+
+
+def _is_stated(shape: tuple[int, ...] | None) -> bool:
+    return bool(shape and shape[0] == -1 and -1 not in shape[1:])
+
+
+class Draft:
+    """A twin, before a trial has settled what its graph leaves open."""
+
+    def __init__(
+        self, graph: Graph, mapping: dict[str, str], keep_bias_add: bool, dropped: list[str]
+    ) -> None:
+        self._graph, self._mapping, self._dropped = graph, mapping, list(dropped)
+        custom = custom_ops(graph)
+        for op in mapping.keys() - custom.keys():
+            known = suggestion(op, custom) if custom else "Leave it out."
+            raise InputError(f"--map {op}: {graph.path} has no such live custom op. {known}")
+        metas = read_meta_graphs(graph.path)[1]
+        meta = next((each for each in metas if "serve" in each.meta_info_def.tags), metas[0])
+        # Features, tables and weights show only once stock ops stand where they will.
+        mapped = self._as_mapped(meta, list(graph.outputs)) if mapping else graph
+
+        self._vocabularies = find_vocabularies(mapped, meta)
+        self._inputs = read_inputs(mapped, self._vocabularies)
+        self._keys = _output_keys(graph.outputs)
+        outputs = {key: graph.outputs[name] for key, name in self._keys.items()}
+        self._stored = pruned(graph, meta, self._inputs.live, outputs, self._vocabularies.values())
+        self._bias_adds = 0 if keep_bias_add else replace_bias_adds(self._stored.graph_def)
+        self._draws = switch_dropout_off(self._stored.graph_def)
+        self._batch_norms = batch_statistics(mapped)
+        self._variables = mark_variables(mapped, self._stored.graph_def)
+        self._more_tables = assign_tables(self._inputs.live, mapped.tables)
+        self._clauses = op_clauses(self._as_mapped(self._stored, None))
+        self._shapes = {key: info.shape for key, info in outputs.items()}
+        self._unmapped = {op: nodes for op, nodes in custom.items() if op not in mapping}
+        self._warnings = inherited_faults(mapped)
+        self._fill_lists = False
+
+    def settle(self, trial: Trial) -> list[str]:
+        """Try the twin out if need be. Return the reference's outputs that are no scores."""
+        inputs = self._inputs.live
+        is_open = not all(map(_is_stated, self._shapes.values())) or any(
+            i.is_guessed for i in inputs
+        )
+        if not is_open and not (self._batch_norms and may_branch(self._graph)):
+            return []
+        if self._unmapped or not all(map(is_stock, self._mapping.values())):
+            return self._untried("it has custom ops")
+        splits = any(each.separator is not None for each in inputs)
+        try:
+            twin = self.twin()
+            answer = trial(twin.declaration, twin.files)
+        except ProcessError as error:
+            sizes = {each.info.shape[0] for each in inputs if each.info.shape} - {-1}
+            if sizes:
+                raise refusal(
+                    self._graph,
+                    f"it runs only on batches of {some(map(str, sorted(sizes)))}. "
+                    "Export it with an open batch size",
+                ) from None
+            return self._untried(str(error))
+        self._fill_lists = splits and not answer["takes_short_lists"]
+        if answer["is_independent"]:
+            self._batch_norms = []
+        elif not self._batch_norms:
+            self._warnings.append(
+                "Records change each other's scores, as in the reference: the contract will fail."
+            )
+        found = answer["outputs"]
+        self._shapes = {key: each["shape"] and tuple(each["shape"]) for key, each in found.items()}
+        unknown = {key for key, info in self._graph.outputs.items() if info.dtype == "unknown"}
+        return [
+            name
+            for key, name in self._keys.items()
+            if not found[key]["shape"] or (name in unknown and "float" not in found[key]["dtype"])
+        ]
+
+    def twin(self) -> Twin:
+        shapes = {k: shape if _is_stated(shape) else None for k, shape in self._shapes.items()}
+        for key, shape in shapes.items():
+            set_shape(
+                self._stored.signature_def["serving_default"].outputs[key].tensor_shape, shape
+            )
+        saved = protos.SavedModel(saved_model_schema_version=1, meta_graphs=[self._stored])
+        unmapped = {op: some(nodes) for op, nodes in self._unmapped.items()}
+        text = model_toml(self._declared(shapes), unmapped)
+        values = tomllib.loads(text)
+        del values["format"]
+        files = {
+            GRAPH_FILE: saved.SerializeToString(deterministic=True),
+            "network.py": NETWORK.encode(),
+            "model.toml": text.encode(),
+        }
+        sizes = len(self._graph.live()), len(self._graph.nodes)
+        warnings = list(self._warnings)
+        if self._batch_norms:
+            warnings.append(
+                f"The reference normalises over the batch ({self._batch_norms[0].name}), as in "
+                "training, so records change each other's scores. The twin keeps that, and its "
+                "contract says so in `batch_statistics`."
+            )
+        return Twin(files, Declaration(**values), *sizes, self._unmapped, warnings)
+
+    def _untried(self, reason: str) -> list[str]:
+        suspect = "buckets" if _OUT_OF_RANGE.search(reason) else "slots"
+        self._warnings.append(
+            f"The twin could not be tried out, so check `{suspect}` and [contract] "
+            f"in model.toml. The reason: {reason}"
+        )
+        return []
+
+    def _declared(self, shapes: Mapping[str, tuple[int, ...] | None]) -> dict[str, Any]:
+        inputs = self._inputs.live
+        network = {
+            "fill_lists": self._fill_lists,
+            "separators": {i.key: i.separator for i in inputs if i.separator is not None},
+            "constants": {i.key: i.constant for i in inputs if not i.declared},
+        }
+        varying = [] if self._fill_lists else [i for i in inputs if i.varies_in_length]
+        fill = {each.key: [1, each.declared["slots"]] for each in varying}
+        case = {"fill": fill} if fill else {}
+        return {
+            "description": f"Twin of {_short_name(self._graph.path)}",
+            "seed": 2026,
+            "deviations": self._deviations(),
+            "custom_ops": self._mapping,
+            "features": {each.key: each.declared for each in inputs if each.declared},
+            "network": {key: value for key, value in network.items() if value},
+            "cases": {"usual": {"ids": "uniform", **case}, "skewed": {"ids": "zipf", **case}},
+            "contract": {
+                "batch": 40,
+                "batch_statistics": bool(self._batch_norms),
+                "outputs": {key: list(shape or (-1, 1)) for key, shape in shapes.items()},
+                "more_tables": [[table.rows, table.dim] for table in self._more_tables],
+                **self._clauses,
+            },
+        }
+
+    def _deviations(self) -> list[str]:
+        said = _input_deviations(self._inputs, list(self._vocabularies.values()))
+        if self._fill_lists:
+            said.append(f'Lists shorter than their slots are filled up with "{marks.FILLER}".')
+        if self._draws:
+            said.append(
+                f"Dropout drops nothing: a constant stands in for {self._draws} RandomUniform."
+            )
+        if self._dropped:
+            said.append(f"Outputs that are not scores are left out: {some(self._dropped)}.")
+        if self._variables:
+            said.append(f"Its {self._variables} variables hold seeded values, not trained ones.")
+        if self._bias_adds:
+            said.append(f"AddV2 stands in for {self._bias_adds} BiasAdd.")
+        return said
+
+    def _as_mapped(self, meta: Any, outputs: list[str] | None) -> Graph:
+        copy = protos.MetaGraphDef()
+        copy.CopyFrom(meta)
+        bodies = [copy.graph_def.node, *(f.node_def for f in copy.graph_def.library.function)]
+        for node in (node for body in bodies for node in body):
+            if is_stock(self._mapping.get(node.op, "")):
+                node.op = self._mapping[node.op]
+        return Graph(self._graph.path, [copy], outputs)
+
+
+def _input_deviations(inputs: Inputs, vocabularies: list[Vocabulary]) -> list[str]:
+    said = ["A parser in front of the graph makes its inputs from `model_input`."]
+    said += [f"It replaces the {kind} parsing of {key}." for key, kind in inputs.unpacked.items()]
+    if inputs.dead:
+        said.append(f"Inputs that reach no output are left out: {some(inputs.dead)}.")
+    if constants := [each.key for each in inputs.live if not each.declared]:
+        said.append(f"These inputs are constants: {some(constants)}.")
+    if lost := [each.lost_file for each in vocabularies if each.lost_file]:
+        said.append(f"Numbers stand in for the words of {some(lost)}, which the export lacks.")
+    return said
+
+
+def _output_keys(outputs: Mapping[str, TensorInfo]) -> dict[str, str]:
+    """For each output, a key that can also name a node."""
+    keys: dict[str, str] = {}
+    for name in outputs:
+        key = re.sub(r"[^A-Za-z0-9_./-]", "_", name.removesuffix(":0")).strip("_/-") or "score"
+        while key in keys:
+            key += "_"
+        keys[key] = name
+    return keys
+
+
+def _short_name(path: Path) -> str:
+    """The last part of the path that says something: not `saved_model/1`."""
+    parts = reversed(path.resolve().parts)
+    return next(part for part in parts if not part.isdecimal() and part != "saved_model")
 
 
 def make_twin(

@@ -1,25 +1,23 @@
 """The reference's live nodes as a graph of their own, with its function calls inlined."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recqual.analysis import protos
 from recqual.analysis.graph import Graph, Node, TensorInfo
-from recqual.analysis.graph.flow import reach
-from recqual.analysis.graph.nodes import node_name, tensor_name
-from recqual.analysis.graph.ops import is_stock
+from recqual.analysis.graph.flow import called_functions, reach
+from recqual.analysis.graph.nodes import is_stock, node_name, tensor_name
+from recqual.analysis.protos import DTYPES
 from recqual.builders.twin.inputs import TwinInput
 from recqual.builders.twin.refusal import refusal, some
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.worker.model.stored import marks
 
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # What takes its values from outside the graph.
 _SOURCES = {"Placeholder", "PlaceholderV2", "IteratorGetNext", "IteratorGetNextSync", "PyFunc"}
 _SOURCES |= {"PyFuncStateless", "EagerPyFunc", "QueueDequeueV2", "QueueDequeueManyV2"}
 _LISTS = {"string": "string_val", "int32": "int_val", "int64": "int64_val"}
 _LISTS |= {"float32": "float_val", "float64": "double_val"}
-_DTYPES = {protos.dtype_name(number): number for number in range(23, 0, -1)}
 
 
 def pruned(
@@ -37,7 +35,7 @@ def pruned(
         pruner.add_input(each.info, signature.inputs[each.key])
     for key, info in outputs.items():
         signature.outputs[key].name = pruner.add_output(key, info)
-        signature.outputs[key].dtype = _DTYPES.get(info.dtype, 0)
+        signature.outputs[key].dtype = DTYPES.get(info.dtype, 0)
         set_shape(signature.outputs[key].tensor_shape, info.shape)
     for vocabulary in vocabularies:
         pruner.add_filler(vocabulary)
@@ -46,15 +44,8 @@ def pruned(
     stored.meta_info_def.tags.append("serve")
     stored.meta_info_def.tensorflow_version = meta.meta_info_def.tensorflow_version
     stored.graph_def.versions.CopyFrom(meta.graph_def.versions)
-    functions = {each.signature.name: each for each in meta.graph_def.library.function}
-
-    def called(nodes: Iterable[Any]) -> Iterator[str]:
-        for node in nodes:
-            listed = (f for attr in node.attr.values() for f in (attr.func, *attr.list.func))
-            yield from {node.op, *(function.name for function in listed)} & functions.keys()
-
-    kept = reach(called(stored.graph_def.node), lambda name: called(functions[name].node_def))
-    stored.graph_def.library.function.extend(functions[name] for name in sorted(kept))
+    called = called_functions(meta.graph_def, stored.graph_def.node)
+    stored.graph_def.library.function.extend(called)
     for function in stored.graph_def.library.function:
         for node in function.node_def:
             _strip(node, keep_shapes=False)
@@ -89,7 +80,7 @@ class _Pruner:
         self._roots: list[str] = []
 
     def add_input(self, info: TensorInfo, declared: Any) -> None:
-        declared.dtype = _DTYPES[info.dtype]
+        declared.dtype = DTYPES[info.dtype]
         set_shape(declared.tensor_shape, info.shape)
         if not info.components:
             declared.name = self._cut(info.tensor, info.dtype, info.shape)
@@ -103,14 +94,14 @@ class _Pruner:
         """The output waits for what its calls waited for, such as their Asserts."""
         tensor = self._graph.resolve(info.tensor)
         self._roots.append(tensor)
-        calls = [n.name for n in self._graph.live() if self._is_call(n) and not n.caller]
+        calls = [n.name for n in self._graph.live() if self._graph.is_call(n) and not n.caller]
         if not calls and tensor.endswith(":0"):
             return self._cuts.get(tensor, tensor)
-        if info.dtype not in _DTYPES:
+        if info.dtype not in DTYPES:
             raise refusal(self._graph, f"the type of {key} is not stated. Name the node after it")
         self._roots += calls
         node = self._add(f"outputs/{key}", "Identity", tensor, *(f"^{name}" for name in calls))
-        node.attr["T"].type = _DTYPES[info.dtype]
+        node.attr["T"].type = DTYPES[info.dtype]
         return f"{node.name}:0"
 
     def add_filler(self, vocabulary: Vocabulary) -> None:
@@ -128,7 +119,7 @@ class _Pruner:
             ]
         op = "LookupTableImportV2" if table.op.endswith("V2") else "LookupTableImport"
         node = self._add(f"{table.name}/fill", op, table.name, *contents)
-        node.attr["Tin"].type, node.attr["Tout"].type = (_DTYPES[dtype] for dtype in types)
+        node.attr["Tin"].type, node.attr["Tout"].type = (DTYPES[dtype] for dtype in types)
         self.stored.collection_def[marks.TABLE_INITIALIZERS].node_list.value.append(node.name)
 
     def add_what_they_need(self) -> None:
@@ -151,7 +142,7 @@ class _Pruner:
         before_custom = {node_name(tensor) for node in custom for tensor in node.inputs}
         for node in live:
             proto = self.stored.graph_def.node.add()
-            if self._is_call(node):
+            if self._graph.is_call(node):
                 proto.op = "NoOp"
             else:
                 proto.CopyFrom(node.proto)
@@ -161,17 +152,9 @@ class _Pruner:
 
     def _inputs(self, node: Node) -> list[str]:
         nodes = self._graph.nodes
-        awaited = (name for name in node.control_inputs if self._is_inlined(nodes[name]))
+        awaited = (name for name in node.control_inputs if self._graph.is_inlined(nodes[name]))
         controls = dict.fromkeys(f"^{self._cut_nodes.get(name, name)}" for name in awaited)
         return [*(self._cuts.get(tensor, tensor) for tensor in node.inputs), *controls]
-
-    def _is_call(self, node: Node) -> bool:
-        return node.op in _CALLS or node.op in self._graph.functions
-
-    def _is_inlined(self, node: Node) -> bool:
-        """The body of an If or While stays a function."""
-        caller = self._graph.nodes[node.caller] if node.caller else None
-        return caller is None or (self._is_call(caller) and self._is_inlined(caller))
 
     def _cut(self, name: str, dtype: str, shape: tuple[int, ...] | None) -> str:
         tensor = self._graph.resolve(name)
@@ -181,7 +164,7 @@ class _Pruner:
             if source.op.startswith("Placeholder"):
                 node.name = source.name
                 self._made.add(node.name)
-            node.attr["dtype"].type = _DTYPES[dtype]
+            node.attr["dtype"].type = DTYPES[dtype]
             set_shape(node.attr["shape"].shape, shape)
             self._cuts[tensor], self._cut_nodes[source.name] = f"{node.name}:0", node.name
         return self._cuts[tensor]
@@ -189,7 +172,7 @@ class _Pruner:
     def _constant(self, name: str, items: list[Any], dtype: str) -> str:
         node = self._add(name, "Const")
         tensor = node.attr["value"].tensor
-        node.attr["dtype"].type = tensor.dtype = _DTYPES[dtype]
+        node.attr["dtype"].type = tensor.dtype = DTYPES[dtype]
         set_shape(tensor.tensor_shape, [len(items)])
         getattr(tensor, _LISTS[dtype]).extend(items)
         return str(node.name)

@@ -1,4 +1,4 @@
-"""What exports often keep from training: dropout, and batch norm on the batch's own statistics."""
+"""What exports often keep from training: dropout, batch statistics in batch norm, and BiasAdd."""
 
 from typing import Any
 
@@ -52,3 +52,30 @@ def switch_dropout_off(graph_def: Any) -> int:
         node.ClearField("attr")
         node.attr["T"].type, node.attr["index_type"].type = _FLOAT, index_type
     return len(draws)
+
+
+def replace_bias_adds(graph_def: Any) -> int:
+    """Make each BiasAdd an AddV2, as production graphs have, in place. It counts the nodes."""
+    count = len(_replace_bias_adds_in(graph_def.node))
+    for function in graph_def.library.function:
+        # In a function's body, a tensor is named after its op's output.
+        renamed = {
+            f"{name}:output:0": f"{name}:z:0" for name in _replace_bias_adds_in(function.node_def)
+        }
+        for node in function.node_def:
+            node.input[:] = [renamed.get(tensor, tensor) for tensor in node.input]
+        function.ret.update({key: renamed.get(each, each) for key, each in function.ret.items()})
+        count += len(renamed)
+    return count
+
+
+def _replace_bias_adds_in(nodes: Any) -> list[str]:
+    names = []
+    for node in nodes:
+        # With channels first, the bias does not lie along the last axis.
+        is_last = "data_format" not in node.attr or node.attr["data_format"].s == b"NHWC"
+        if node.op in ("BiasAdd", "BiasAddV1") and is_last:
+            node.op = "AddV2"
+            node.attr.pop("data_format", None)
+            names.append(node.name)
+    return names

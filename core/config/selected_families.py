@@ -9,11 +9,11 @@ from recqual.core.config.declaration import Contract, Declaration
 from recqual.core.config.family import (
     DEFAULT_MODEL,
     Family,
+    UnknownKey,
     family_folders,
     find_family,
     load_family,
 )
-from recqual.core.config.overrides import UnknownKey
 from recqual.core.config.settings import OPTIONS, Configuration
 from recqual.core.config.values import batch_range
 from recqual.core.errors import InputError

@@ -13,8 +13,8 @@ from recqual.core.config.tables import ContainerDeclaration
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import ContainerUsed
+from recqual.core.results.entries.subjects import Mount
 from recqual.hosts import cgroups
-from recqual.hosts.containers.mounts import mounts_of, translate
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -152,3 +152,38 @@ def reason_of(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def mounts_of(details: Mapping[str, Any]) -> list[Mount]:
+    """From the engine's account of a running container."""
+    mounts = [
+        Mount(source=each.get("Source") or None, target=each["Destination"], writable=each["RW"])
+        for each in details["Mounts"]
+    ]
+    scratch = details["HostConfig"].get("Tmpfs") or {}
+    mounts += [Mount(source=None, target=target) for target in scratch]
+    return sorted(mounts, key=lambda mount: mount.target)
+
+
+def translate(mounts: Sequence[Mount], path: Path) -> str | None:
+    """The name of `path` inside, or None. `path` is taken as it is, links and all."""
+    found = []
+    for mount in mounts:
+        if mount.source and path.is_relative_to(source := os.path.realpath(mount.source)):
+            inside = Path(mount.target) / path.relative_to(source)
+            if _mount_at(mounts, inside) is mount:  # else another mount lies over that place
+                found.append((mount.writable, len(source), str(inside)))
+    return max(found)[2] if found else None
+
+
+def outside(mounts: Sequence[Mount], inside: Path) -> Path | None:
+    """The path of this machine that `inside` stands for. None if it is part of the image."""
+    if not any(inside.is_relative_to(mount.target) for mount in mounts):
+        return None
+    mount = _mount_at(mounts, inside)
+    return Path(mount.source, inside.relative_to(mount.target)) if mount.source else None
+
+
+def _mount_at(mounts: Sequence[Mount], inside: Path) -> Mount:
+    above = (mount for mount in mounts if inside.is_relative_to(mount.target))
+    return max(above, key=lambda mount: len(Path(mount.target).parts))

@@ -12,10 +12,9 @@ from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
 from recqual.hosts.preflight import cpus
-from recqual.hosts.preflight.containers import container_items
 from recqual.hosts.preflight.items import not_checked, ready, refused
 from recqual.hosts.preflight.machine import free_disk, governor, sample_load
-from recqual.hosts.preflight.programs import Interpreters, binary, build_command
+from recqual.hosts.preflight.programs import Interpreters, binary, build_command, container_items
 
 # Gives a mode once for each of its instances.
 Place = Callable[[Host, Mode], list[Mode]]

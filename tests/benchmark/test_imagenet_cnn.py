@@ -12,7 +12,7 @@ from PIL import Image
 from recqual import DataEntry
 from recqual.analysis.records import parse_record
 from recqual.builders.data_files import request_of, sound_features
-from recqual.builders.faults import refusals
+from recqual.builders.strategies import refusals
 from recqual.builders.tsv import draw_records
 from recqual.core.config.data_entries import exhibit
 from recqual.core.config.family import PACKAGED_ZOO, load_family

@@ -3,8 +3,7 @@ from hypothesis import HealthCheck, Phase, find, given, settings
 from support.mixed_features import mixed_family
 
 from recqual.analysis.records import RecordError, parse_record
-from recqual.builders.faults import refusals
-from recqual.builders.strategies import malformed_records, records
+from recqual.builders.strategies import malformed_records, records, refusals
 from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.worker.features import Feature
 

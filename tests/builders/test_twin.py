@@ -14,13 +14,13 @@ from support.workspace import REPOSITORY, Workspace
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
-from recqual.analysis.graph.ops import heavy_kind
+from recqual.analysis.graph.nodes import heavy_kind
 from recqual.analysis.records import parse_record
 from recqual.analysis.storage import storage
 from recqual.analysis.variables import read_index, read_weights
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
-from recqual.builders.twin import make_twin
+from recqual.builders.twin.making import make_twin
 from recqual.core.config.family import load_family
 
 REAL = REPOSITORY.parent / "shared/data/graphs"

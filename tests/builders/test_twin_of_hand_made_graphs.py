@@ -3,7 +3,7 @@ import pytest
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
-from recqual.builders.twin import make_twin
+from recqual.builders.twin.making import make_twin
 from recqual.core.errors import ProcessError
 
 FLOAT, INT64 = 1, 9

@@ -1,7 +1,7 @@
 import pytest
 
+from recqual.builders.used_model import inventory
 from recqual.core.config.family import PACKAGED_ZOO, family_folders, find_family, load_family
-from recqual.core.config.inventory import inventory
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
 

@@ -9,10 +9,9 @@ from support.index_files import index_file
 
 from recqual.analysis import protos
 from recqual.analysis.graph import read_graph
-from recqual.analysis.sorted_table import read_table
 from recqual.analysis.storage import storage
 from recqual.analysis.timeline import read_timeline
-from recqual.analysis.variables import read_index, read_weights
+from recqual.analysis.variables import read_index, read_table, read_weights
 from recqual.tools.inspect import inspect
 from recqual.tools.timeline import timeline
 

@@ -17,7 +17,7 @@ from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.records import parse_record
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
-from recqual.builders.twin import make_twin
+from recqual.builders.twin.making import make_twin
 from recqual.core.config.family import load_family
 from recqual.core.errors import ProcessError
 from recqual.core.files import write_new_files

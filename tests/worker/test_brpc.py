@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from recqual.worker.brpc import echo, log
 from recqual.worker.brpc.address import split_address
 from recqual.worker.brpc.checksum import masked_crc32c
-from recqual.worker.brpc.compression import decompress
+from recqual.worker.brpc.echo import decompress
 from recqual.worker.brpc.flags import FlagError, flag, parse_flags
 from recqual.worker.brpc.frames import MAX_BODY_BYTES, FrameError, take_frame
 from recqual.worker.brpc.messages import Echo, Meta

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from support.mixed_features import mixed_family
 
-from recqual.worker.data import zipf
+from recqual.worker.data import drawing
 from recqual.worker.data.auc import auc
 from recqual.worker.data.drawing import Column
 from recqual.worker.data.formatting import format_records
@@ -13,18 +13,18 @@ from recqual.worker.features import Feature
 
 @pytest.mark.parametrize("exponent", [0.3, 1.0, 1.1, 3.0])
 def test_zipf_ranks_follow_the_law(exponent):
-    ranks = zipf.draw_ranks(np.random.default_rng(0), 400_000, 20, exponent)
+    ranks = drawing.draw_ranks(np.random.default_rng(0), 400_000, 20, exponent)
     chances = np.arange(1, 21) ** -exponent
     assert stats.chisquare(np.bincount(ranks)[1:], 400_000 * chances / chances.sum()).pvalue > 0.001
 
 
 @pytest.mark.parametrize(("size", "exponent"), [(1, 1.1), (2**31 - 1, 500.0)])
 def test_zipf_copes_with_extremes(size, exponent):
-    assert set(zipf.draw_ranks(np.random.default_rng(0), 1000, size, exponent)) == {1}
+    assert set(drawing.draw_ranks(np.random.default_rng(0), 1000, size, exponent)) == {1}
 
 
 def test_every_id_has_one_rank():
-    assert sorted(zipf.id_of_rank(np.arange(1, 601), 600)) == list(range(600))
+    assert sorted(drawing.id_of_rank(np.arange(1, 601), 600)) == list(range(600))
 
 
 @pytest.mark.parametrize("buckets", [1, 10, 1000, 1001, 10**6, 10**6 + 1, 2**31 - 1])

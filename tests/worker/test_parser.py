@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from support.mixed_features import mixed_family
 
 from recqual.analysis.records import RecordError, parse_record
-from recqual.builders.faults import refusals
-from recqual.builders.strategies import malformed_records, records
+from recqual.builders.strategies import malformed_records, records, refusals
 from recqual.builders.tsv import draw_records
 from recqual.worker.features import Feature
 

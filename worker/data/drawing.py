@@ -1,4 +1,4 @@
-"""Seeded values for every type of feature."""
+"""Seeded values for every type of feature, with ids drawn evenly or by Zipf's law."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import Dict, NamedTuple, Sequence
 
 import numpy as np
 
-from recqual.worker.data import zipf
 from recqual.worker.features import Feature, Fill
 
 # A float is drawn as a whole number of these parts of 1, so that its text is exact.
@@ -69,9 +68,45 @@ def draw_columns(
     for feature in features:
         (least, most), size = fill[feature.key], vocabulary(feature)
         if zipf_exponent is not None and feature.type in ("id", "string"):
-            codes = zipf.id_of_rank(zipf.draw_ranks(rng, count * most, size, zipf_exponent), size)
+            codes = id_of_rank(draw_ranks(rng, count * most, size, zipf_exponent), size)
         else:
             codes = rng.integers(size, size=count * most)
         counts = rng.integers(least, most + 1, count)
         columns[feature.key] = Column(codes.reshape(count, most), counts)
     return columns
+
+
+# A prime above every table's size, so that multiplying by it permutes the ids.
+_SCATTER = 2_654_435_761
+
+
+def id_of_rank(ranks: np.ndarray, size: int) -> np.ndarray:
+    """The id of each rank, 1 being the most frequent.
+
+    Frequent ids lie all over the table, as hashed ids do. Side by side they would flatter a cache.
+    """
+    return ranks.astype(np.int64) * _SCATTER % size
+
+
+def draw_ranks(rng: np.random.Generator, count: int, size: int, exponent: float) -> np.ndarray:
+    """Ranks from 1 to `size`, each with a chance in proportion to rank ** -exponent.
+
+    Rejection-inversion sampling is exact and needs no table, whatever the size.
+    """
+    power = 1.0 - exponent
+
+    def area(x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.expm1(power * np.log(x)) / power if power else np.log(x))
+
+    def inverse(y: np.ndarray) -> np.ndarray:
+        return np.asarray(np.exp(np.log1p(power * y) / power if power else y))
+
+    low, high = area(np.array([1.5, size + 0.5]))
+    ranks = np.empty(count, np.int64)
+    pending = np.arange(count)
+    while pending.size:
+        points = rng.uniform(low - 1.0, high, pending.size)
+        drawn = np.clip(np.rint(inverse(points)), 1, size)
+        ranks[pending] = drawn
+        pending = pending[points < area(drawn + 0.5) - drawn**-exponent]
+    return ranks

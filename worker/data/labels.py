@@ -11,13 +11,13 @@ from typing import Sequence
 
 import numpy as np
 
-from recqual.worker.data import zipf
 from recqual.worker.data.drawing import (
     Column,
     Columns,
     Purpose,
     draw_columns,
     generator,
+    id_of_rank,
     vocabulary,
 )
 from recqual.worker.features import Feature, Fill
@@ -64,7 +64,7 @@ def _id_effects(ids: np.ndarray, size: int, rng: np.random.Generator) -> np.ndar
     effects = rng.choice([-1, 1]) * (-1.0) ** ranks * rng.uniform(0.5, 1.5, ranks.size)
     effects -= np.average(effects, weights=chances)
     effects /= np.sqrt(np.average(effects**2, weights=chances)) or 1
-    frequent = zipf.id_of_rank(ranks, size)
+    frequent = id_of_rank(ranks, size)
     order = np.argsort(frequent)
     nearest = order[np.searchsorted(frequent[order], ids).clip(max=ranks.size - 1)]
     return np.where(frequent[nearest] == ids, effects[nearest], 0.0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from recqual.worker.brpc import echo
-from recqual.worker.brpc.compression import COMPRESSION_NAMES
+from recqual.worker.brpc.echo import COMPRESSION_NAMES
 from recqual.worker.brpc.frames import Frame, take_frame
 from recqual.worker.server.pool import Job
 from recqual.worker.server.predictor import Predictor

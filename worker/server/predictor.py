@@ -1,8 +1,11 @@
-"""From a request's message to the reply's text, whatever protocol carried it."""
+"""From a request's message to the reply's text and its trace, whatever protocol carried it."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import os
+import threading
 import time
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
@@ -10,7 +13,6 @@ from recqual.worker.brpc import log
 from recqual.worker.brpc.echo import FAILURE_SUFFIX, SUCCESS_SUFFIX
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, pack_outputs
 from recqual.worker.server.flags import ServerFlags
-from recqual.worker.server.timeline import Timeline
 
 if TYPE_CHECKING:
     from recqual.worker.loading import LoadedModel
@@ -113,3 +115,42 @@ class Predictor:
             for key, array in outputs.items():
                 log.info(f"request={number} {key}{list(array.shape)}: {array.flat[:8].tolist()}")
         return outputs
+
+
+class Timeline:
+    def __init__(self, flags: ServerFlags) -> None:
+        self._flags = flags
+        self._limit = flags.tf_timeline_max_dumps if flags.enable_tf_timeline else 0
+        self._dumps = 0
+        self._lock = threading.Lock()
+
+    def wants(self, request: int) -> bool:
+        """Tracing ends with the last dump, so that it slows no later request."""
+        return (
+            self._dumps < self._limit
+            and request % self._flags.tf_timeline_every_n == 0
+            and (request > 0 or self._flags.tf_timeline_dump_warmup)
+        )
+
+    def dump(self, request: int, run_metadata: bytes) -> None:
+        with self._lock:
+            if self._dumps >= self._limit:
+                return
+            name = (
+                f"tf_timeline_req_{request}_dump_{self._dumps}_sig_serving_default"
+                f"_pid_{os.getpid()}_tid_{threading.get_ident()}_{time.time_ns() // 1000}"
+                ".runmeta.pb"
+            )
+            self._dumps += 1
+        path = os.path.join(self._flags.tf_timeline_dir, name)
+        partial = os.path.join(self._flags.tf_timeline_dir, f".{os.getpid()}-{request}.partial")
+        try:
+            with open(partial, "wb") as file:
+                file.write(run_metadata)
+            os.replace(partial, path)
+        except OSError as error:
+            log.error(f"Cannot write the timeline {path}: {error.strerror}")
+            with contextlib.suppress(OSError):
+                os.remove(partial)
+        else:
+            log.info(f"Wrote the timeline {path}")

@@ -10,9 +10,9 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from recqual.worker.model.parser import Input
 from recqual.worker.model.stored import marks
+from recqual.worker.model.stored.calibration import VARIABLE_OPS, seed_variables
 from recqual.worker.model.stored.custom_ops import replace_custom_ops
 from recqual.worker.model.stored.feeding import feeds
-from recqual.worker.model.stored.seeding import VARIABLE_OPS, seed_variables
 
 
 def import_graph(
