@@ -10,19 +10,8 @@ from typing import IO
 
 import numpy as np
 
+from recqual.analysis import tsv_text
 from recqual.analysis.errors import InputError
-from recqual.analysis.tsv_text import (
-    HEAD_LINES,
-    MAX_LINE_BYTES,
-    cell_spans,
-    cell_text,
-    check_has_tabs,
-    check_is_text,
-    check_is_whole,
-    names_input,
-    open_as_utf8,
-    record_column,
-)
 
 LABEL, _INPUT = "label", "model_input"
 _HEADER_WANTED = "start it with the header model_input<TAB>label"
@@ -72,7 +61,7 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
     """The columns `label` and `outputs` are checked at once, and any other when it is used."""
     if not path.is_file():
         raise InputError(f"{path} is no file: give a TSV with the columns model_input and label")
-    with open_as_utf8(path)[0] as file:
+    with tsv_text.open_as_utf8(path)[0] as file:
         rows = list(_rows(file, path))
     skip, names = _header(rows, path) or (0, _guessed_names(rows, path))
     lines, table = [number for number, _ in rows[skip:]], [cells for _, cells in rows[skip:]]
@@ -85,7 +74,7 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
         cells += [b""] * (len(names) - len(cells))
         if not (record := cells[names.index(_INPUT)]):
             raise InputError(f"{path}:{number}: `{_INPUT}` is empty: fill it or drop the line")
-        check_is_whole(record, f"{path}:{number}")
+        tsv_text.check_is_whole(record, f"{path}:{number}")
     if not table:
         raise InputError(f"{path} has a header and no records: add a line for each")
     columns = {name: [cells[at] for cells in table] for at, name in enumerate(names) if name}
@@ -96,15 +85,15 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
 
 
 def has_label_column(path: Path) -> bool:
-    with open_as_utf8(path)[0] as file:
-        header = _header(list(islice(_rows(file, path), HEAD_LINES)), path)
+    with tsv_text.open_as_utf8(path)[0] as file:
+        header = _header(list(islice(_rows(file, path), tsv_text.HEAD_LINES)), path)
     return header is not None and LABEL in header[1]
 
 
 def _rows(file: IO[bytes], path: Path) -> Iterator[Row]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-        check_is_text(line, f"{path}:{number}")
-        if any(cells := [cell_text(line, *span) for span in cell_spans(line)]):
+    for number, line in enumerate(iter(lambda: file.readline(tsv_text.MAX_LINE_BYTES + 1), b""), 1):
+        tsv_text.check_is_text(line, f"{path}:{number}")
+        if any(cells := [tsv_text.cell_text(line, *span) for span in tsv_text.cell_spans(line)]):
             yield number, cells
 
 
@@ -117,10 +106,11 @@ def _whole_number(cell: bytes) -> int | None:
 
 def _header(rows: list[Row], path: Path) -> tuple[int, list[str]] | None:
     """How many rows come before the records, and the names. Titles may stand above it."""
-    for index, (number, cells) in enumerate(rows[:HEAD_LINES]):
-        if any(map(names_input, cells)):
+    for index, (number, cells) in enumerate(rows[: tsv_text.HEAD_LINES]):
+        if any(map(tsv_text.names_input, cells)):
             names = [
-                _INPUT if names_input(c) else c.decode(errors="replace").lower() for c in cells
+                _INPUT if tsv_text.names_input(c) else c.decode(errors="replace").lower()
+                for c in cells
             ]
             for name in (name for name, count in Counter(names).items() if name and count > 1):
                 raise InputError(f"{path}:{number}: two columns are named `{name}`: keep one")
@@ -133,10 +123,10 @@ def _header(rows: list[Row], path: Path) -> tuple[int, list[str]] | None:
 
 def _guessed_names(rows: list[Row], path: Path) -> list[str]:
     """Without a header, the labels are the one column of zeros and ones."""
-    for number, cells in rows[:HEAD_LINES]:
-        check_has_tabs(cells, f"{path}:{number}")
+    for number, cells in rows[: tsv_text.HEAD_LINES]:
+        tsv_text.check_has_tabs(cells, f"{path}:{number}")
     table = [cells for _, cells in rows]
-    column = record_column(table[:HEAD_LINES])
+    column = tsv_text.record_column(table[: tsv_text.HEAD_LINES])
     if column is None:
         raise InputError(f"{path} has no column `{_INPUT}`: {_HEADER_WANTED}")
     columns = ([_whole_number(cell) for cell in each] for each in zip(*table, strict=False))

@@ -10,18 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from recqual.analysis import tsv_text
 from recqual.analysis.errors import InputError
 from recqual.analysis.tsv_chunks import find_spans
-from recqual.analysis.tsv_text import (
-    MAX_LINE_BYTES,
-    cell_spans,
-    cell_text,
-    check_is_text,
-    check_is_whole,
-    find_layout,
-    names_input,
-    open_as_utf8,
-)
 
 _CHUNK_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 17
@@ -42,9 +33,9 @@ class Records:
         self._escaped = bytearray()  # 1 for a row whose doubled quotes stand for one
         self._original: Records | None = None
         try:
-            self._file, copied = open_as_utf8(self.path)
+            self._file, copied = tsv_text.open_as_utf8(self.path)
             weakref.finalize(self, self._file.close)
-            layout = find_layout(self._file, self.path, has_header)
+            layout = tsv_text.find_layout(self._file, self.path, has_header)
             self._column, self._width = layout.column, layout.width
             self._named_columns = max(layout.named_columns, layout.column + 1)
             self.is_canonical = not copied and layout.line == (1 if has_header is False else 2)
@@ -140,7 +131,7 @@ class Records:
         bytes(8 * _CHUNK_BYTES)
         while chunk := self._file.read(_CHUNK_BYTES):
             if not chunk.endswith(b"\n"):
-                chunk += self._file.readline(MAX_LINE_BYTES + 1)
+                chunk += self._file.readline(tsv_text.MAX_LINE_BYTES + 1)
             line += self._index_plain(chunk, offset, line) or self._index_any(chunk, offset, line)
             offset += len(chunk)
 
@@ -167,9 +158,9 @@ class Records:
             tab = line.find(b"\t")
             self.is_canonical &= tab >= 0 and span == (tab + 1, len(line))
             if span:
-                record = cell_text(line, *span)
-                if number > 1 or not names_input(record):  # as has_header=False asks
-                    check_is_whole(record, place)
+                record = tsv_text.cell_text(line, *span)
+                if number > 1 or not tsv_text.names_input(record):  # as has_header=False asks
+                    tsv_text.check_is_whole(record, place)
                 if len(record) < span[1] - span[0]:
                     self._escaped += bytes(len(self) - len(self._escaped)) + b"\1"
                 self._note_line(number)
@@ -179,8 +170,8 @@ class Records:
         return len(lines)
 
     def _record_span(self, line: bytes, place: str) -> tuple[int, int] | None:
-        check_is_text(line, place)
-        spans = cell_spans(line)
+        tsv_text.check_is_text(line, place)
+        spans = tsv_text.cell_spans(line)
         if all(start == end for start, end in spans):
             return None
         for column, (start, end) in enumerate(spans[self._named_columns :], self._named_columns):

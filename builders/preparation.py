@@ -8,18 +8,12 @@ from typing import Any, TypeVar, cast
 
 from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
+from recqual.builders import used_model
 from recqual.builders.binaries import prepare_binaries, record_command_files
 from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.model import Build
 from recqual.builders.run_inputs import hold, inputs_folder, model_files, record_files
-from recqual.builders.used_model import (
-    UsedModel,
-    built_variant,
-    in_place_of_original,
-    original_model,
-    own_variant,
-)
 from recqual.builders.used_records import check_supplied_records, prepare_records
 from recqual.builders.variants import build_variants
 from recqual.core.config.family import Family
@@ -77,7 +71,7 @@ class Preparation:
         return self.model(family).graph
 
     @_once
-    def model(self, family: Family) -> UsedModel:
+    def model(self, family: Family) -> used_model.UsedModel:
         name = self._host.settings.variant
         used = self._in_place(family, name) if name else self._original(family)
         self._host.record(used.entry)
@@ -100,11 +94,11 @@ class Preparation:
     @_once
     def variant_used(self, family: Family, name: str) -> VariantUsed:
         if name not in BUILT_IN:
-            used = own_variant(self._host, family, name)
+            used = used_model.own_variant(self._host, family, name)
         elif isinstance(build := self._built_variants(family)[name], Exception):
             raise build
         else:
-            used = built_variant(family, self._original(family).entry, build)
+            used = used_model.built_variant(family, self._original(family).entry, build)
         self._host.record(used)
         for left, why in used.left.items():
             self._host.note(f"The variant {name} leaves {left} as it is: {why}.", family.name)
@@ -153,8 +147,8 @@ class Preparation:
                     host.record(describe_interpreter(host, mode.python, mode.env, mode.container))
 
     @_once
-    def _original(self, family: Family) -> UsedModel:
-        return original_model(self._host, family, self.interpreters(family))
+    def _original(self, family: Family) -> used_model.UsedModel:
+        return used_model.original_model(self._host, family, self.interpreters(family))
 
     @_once
     def _built_variants(self, family: Family) -> dict[str, Build | Exception]:
@@ -164,13 +158,15 @@ class Preparation:
         builder = self.interpreters(family)
         return build_variants(self._host, family.name, original, names, builder)
 
-    def _in_place(self, family: Family, name: str) -> UsedModel:
+    def _in_place(self, family: Family, name: str) -> used_model.UsedModel:
         try:
             variant, graph = self.variant_used(family, name), self.variant_graph(family, name)
         except Unavailable as error:  # skipping every check would hide the mistake
             raise InputError(f"{error}. Drop --variant, or name another.") from None
         original = self._original(family).entry if name in BUILT_IN else None
-        return UsedModel(graph, in_place_of_original(self._host, family, original, variant, graph))
+        return used_model.UsedModel(
+            graph, used_model.in_place_of_original(self._host, family, original, variant, graph)
+        )
 
     def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> RunInput:
         files = hold(model_files(origin), origin, own, is_supplied)

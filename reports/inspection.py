@@ -10,31 +10,19 @@ from recqual.analysis.graph.nodes import heavy_kind
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.summary import Summary, natural_order
 from recqual.analysis.wording import some
+from recqual.reports import document as doc
 from recqual.reports import units
-from recqual.reports.document import (
-    BREAK,
-    Blocks,
-    Cell,
-    Facts,
-    Heading,
-    Items,
-    Table,
-    Text,
-    flat,
-    joined,
-    strong,
-)
 from recqual.reports.points import grouped
 
 T = TypeVar("T")
 _MOST_ROWS = 60
 
 
-def sections(summary: Summary) -> Blocks:
+def sections(summary: Summary) -> doc.Blocks:
     graph = summary.graph
     built = f", TensorFlow {graph.tensorflow_version}" if graph.tensorflow_version else ""
-    yield Heading(str(graph.path), level=2)
-    yield Text(
+    yield doc.Heading(str(graph.path), level=2)
+    yield doc.Text(
         f"{summary.kind}{built}: {len(graph.live()):,} of {len(graph.nodes):,} nodes are live "
         "(reach an output)"
     )
@@ -50,17 +38,17 @@ def sections(summary: Summary) -> Blocks:
         "Custom ops": _custom,
         "Reasons why predictor_server could not serve it": _obstacles,
     }.items():
-        parts = list(flat(section(summary), "brief"))
-        yield Text(""), Text([strong(title), not parts and ": none"])
+        parts = list(doc.flat(section(summary), "brief"))
+        yield doc.Text(""), doc.Text([doc.strong(title), not parts and ": none"])
         yield from parts
 
 
-def _signature(summary: Summary) -> Blocks:
+def _signature(summary: Summary) -> doc.Blocks:
     graph = summary.graph
     rows = []
     if graph.signatures:
         tags = "; ".join(", ".join(each) for each in graph.tags)
-        yield Items([f"{', '.join(graph.signatures)} (tags: {tags})"])
+        yield doc.Items([f"{', '.join(graph.signatures)} (tags: {tags})"])
     output = "proposed output" if graph.outputs_are_proposed else "output"
     inputs = graph.inputs | graph.unused_placeholders
     for side, infos in ("input", inputs), (output, graph.outputs):
@@ -71,10 +59,10 @@ def _signature(summary: Summary) -> Blocks:
     yield from _table(["", "Key", "Type", "Tensor"], rows)
     if graph.outputs_are_proposed:
         found = "the outputs are proposed" if graph.outputs else "no output could be proposed"
-        yield Items([f"There is no signature, and {found}. Choose with --outputs A,B."])
+        yield doc.Items([f"There is no signature, and {found}. Choose with --outputs A,B."])
 
 
-def _ops(summary: Summary) -> Blocks:
+def _ops(summary: Summary) -> doc.Blocks:
     by_kind = defaultdict(list)
     for op, count in summary.graph.op_counts.items():
         by_kind[heavy_kind(op) or "others"].append(f"{op}={count}")
@@ -82,7 +70,7 @@ def _ops(summary: Summary) -> Blocks:
     yield _pairs((kind, " ".join(by_kind[kind])) for kind in kinds)
 
 
-def _features(summary: Summary) -> Blocks:
+def _features(summary: Summary) -> doc.Blocks:
     def cells(each: FoundFeature) -> tuple[str, ...]:
         how = [each.encoding or "", f"split at {each.separator!r}" if each.separator else ""]
         shapes = Counter(
@@ -105,10 +93,10 @@ def _features(summary: Summary) -> Blocks:
                 f"{each.name} holds whole records that the graph takes apart with string ops. "
                 "Which of their keys feeds which table cannot be read from its structure."
             )
-            yield Items([words])
+            yield doc.Items([words])
 
 
-def _layers(summary: Summary) -> Blocks:
+def _layers(summary: Summary) -> doc.Blocks:
     yield from _table(["Op", "In×out>", "Count>", "Node…"], _layer_rows(summary.graph.layers))
 
 
@@ -124,7 +112,7 @@ def _layer_rows(layers: list[Layer]) -> list[tuple[str, ...]]:
     ]
 
 
-def _boundaries(summary: Summary) -> Blocks:
+def _boundaries(summary: Summary) -> doc.Blocks:
     rows = [
         (each.direction, each.op, units.whole(each.width), str(len(each.nodes)))
         for each in summary.boundaries
@@ -132,7 +120,7 @@ def _boundaries(summary: Summary) -> Blocks:
     yield from _table(["Direction", "Op", "Width>", "Count>"], rows)
 
 
-def _storage(summary: Summary) -> Blocks:
+def _storage(summary: Summary) -> doc.Blocks:
     held = summary.storage
     largest_first = sorted(summary.graph.tables, key=lambda table: -table.bytes)
     rows = [
@@ -157,7 +145,7 @@ def _storage(summary: Summary) -> Blocks:
     yield from _table(["Tables", "Count>", "Size>", "Name…"], rows, totals)
 
 
-def _dead(summary: Summary) -> Blocks:
+def _dead(summary: Summary) -> doc.Blocks:
     inputs = [each.name for each in summary.features if not each.live]
     rows = [("input", shortened(inputs))] if inputs else []
     for op, shape, count, node in _layer_rows(summary.dead_layers)[:_MOST_ROWS]:
@@ -165,14 +153,14 @@ def _dead(summary: Summary) -> Blocks:
     yield _pairs(rows)
 
 
-def _training(summary: Summary) -> Blocks:
+def _training(summary: Summary) -> doc.Blocks:
     counts = Counter({op: len(names) for op, names in summary.training_nodes.items()})
     if counts:
         ops = [f"{op}={count}" for op, count in counts.most_common()]
         yield _pairs([(units.counted(counts.total(), "node"), " ".join(ops))])
 
 
-def _custom(summary: Summary) -> Blocks:
+def _custom(summary: Summary) -> doc.Blocks:
     yield _pairs(
         (op, f"{len(names)} {state}: {some(names)}")
         for state, ops in (("live", summary.custom_ops), ("dead", summary.dead_custom_ops))
@@ -180,7 +168,7 @@ def _custom(summary: Summary) -> Blocks:
     )
 
 
-def _obstacles(summary: Summary) -> Blocks:
+def _obstacles(summary: Summary) -> doc.Blocks:
     yield _pairs((f"{n}.", reason) for n, reason in enumerate(summary.cannot_serve, 1))
 
 
@@ -192,20 +180,20 @@ def _type(info: TensorInfo) -> str:
 
 def _table(
     headers: list[str], rows: Sequence[Sequence[str]], totals: Sequence[Sequence[str]] = ()
-) -> Blocks:
+) -> doc.Blocks:
     """A header that ends in `>` is of numbers, and one in `…` of names that may be cut short."""
     if not rows and not totals:
         return
     styles = {">": "n", "…": "cut"}
-    heads = [Cell(each.rstrip(">…"), styles.get(each[-1:], "")) for each in headers]
+    heads = [doc.Cell(each.rstrip(">…"), styles.get(each[-1:], "")) for each in headers]
     more = [[f"… and {len(rows) - _MOST_ROWS} more in --json"]] if rows[_MOST_ROWS:] else []
     every = [*rows[:_MOST_ROWS], *more, *totals]
-    cells = [[joined(BREAK, cell.split("\n")) for cell in row] for row in every]
-    yield Table(cells, "whole indented", heads)
+    cells = [[doc.joined(doc.BREAK, cell.split("\n")) for cell in row] for row in every]
+    yield doc.Table(cells, "whole indented", heads)
 
 
-def _pairs(rows: Iterable[tuple[str, str]]) -> Facts | None:
-    return Facts(found) if (found := list(rows)) else None
+def _pairs(rows: Iterable[tuple[str, str]]) -> doc.Facts | None:
+    return doc.Facts(found) if (found := list(rows)) else None
 
 
 def _alike(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

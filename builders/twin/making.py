@@ -13,17 +13,12 @@ from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.nodes import is_stock
 from recqual.analysis.inspection.servability import custom_ops
 from recqual.builders.model import build_job
+from recqual.builders.twin import training_habits
 from recqual.builders.twin.contract import assign_tables, inherited_faults, op_clauses
 from recqual.builders.twin.family_files import GRAPH_FILE, NETWORK, model_toml
 from recqual.builders.twin.inputs import Inputs, read_inputs
 from recqual.builders.twin.pruning import pruned, set_shape
 from recqual.builders.twin.refusal import refusal, some
-from recqual.builders.twin.training_habits import (
-    batch_statistics,
-    may_branch,
-    replace_bias_adds,
-    switch_dropout_off,
-)
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
 from recqual.core.config.declaration import Declaration
@@ -80,9 +75,11 @@ class Draft:
         self._keys = _output_keys(graph.outputs)
         outputs = {key: graph.outputs[name] for key, name in self._keys.items()}
         self._stored = pruned(graph, meta, self._inputs.live, outputs, self._vocabularies.values())
-        self._bias_adds = 0 if keep_bias_add else replace_bias_adds(self._stored.graph_def)
-        self._draws = switch_dropout_off(self._stored.graph_def)
-        self._batch_norms = batch_statistics(mapped)
+        self._bias_adds = (
+            0 if keep_bias_add else training_habits.replace_bias_adds(self._stored.graph_def)
+        )
+        self._draws = training_habits.switch_dropout_off(self._stored.graph_def)
+        self._batch_norms = training_habits.batch_statistics(mapped)
         self._variables = mark_variables(mapped, self._stored.graph_def)
         self._more_tables = assign_tables(self._inputs.live, mapped.tables)
         self._clauses = op_clauses(self._as_mapped(self._stored, None))
@@ -97,7 +94,7 @@ class Draft:
         is_open = not all(map(_is_stated, self._shapes.values())) or any(
             i.is_guessed for i in inputs
         )
-        if not is_open and not (self._batch_norms and may_branch(self._graph)):
+        if not is_open and not (self._batch_norms and training_habits.may_branch(self._graph)):
             return []
         if self._unmapped or not all(map(is_stock, self._mapping.values())):
             return self._untried("it has custom ops")

@@ -5,34 +5,11 @@ from pathlib import Path
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.config.tables import short_id
-from recqual.core.results import outcomes
-from recqual.core.results.entries import (
-    ContainerUsed,
-    DataUsed,
-    ModelUsed,
-    ModeUsed,
-    Profiled,
-    ReferenceCompared,
-    TimelineTaken,
-    VariantCompared,
-)
+from recqual.core.results import entries, outcomes
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
+from recqual.reports import document as doc
 from recqual.reports import overview, profiles, units, wording
-from recqual.reports.document import (
-    Blocks,
-    Code,
-    Content,
-    Facts,
-    Heading,
-    Items,
-    Span,
-    Table,
-    Text,
-    code,
-    joined,
-    numbers,
-)
 from recqual.reports.notes.processes import processes
 from recqual.reports.renderers import markdown
 from recqual.reports.sections import models, reference
@@ -48,64 +25,68 @@ def sections(record: Record) -> dict[str, str]:
 class _Notes:
     def __init__(self, record: Record, model: str) -> None:
         self._record, self._model, self._on = record, model, wording.on_host(record)
-        self._builds = [each for each in record.all(ModelUsed) if each.model == model]
+        self._builds = [each for each in record.all(entries.ModelUsed) if each.model == model]
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> doc.Blocks:
         record, run = self._record, self._record.started
-        yield Heading(self._model, level=2)
-        yield "From recqual run ", code(run.run_id), f" of {units.moment(run.time)}, which was "
+        yield doc.Heading(self._model, level=2)
+        yield "From recqual run ", doc.code(run.run_id), f" of {units.moment(run.time)}, which was "
         yield three_answers(record), " Report: ", self._path("report.html"), ". "
-        yield code("recqual notes")
+        yield doc.code("recqual notes")
         yield " replaces this section, so write your own notes outside its markers."
-        yield Heading("Model and data"), _listed(self._files(), "The run recorded no model.")
+        yield doc.Heading("Model and data"), _listed(self._files(), "The run recorded no model.")
         features = next((model.inventory for model in self._builds if model.inventory), [])
-        yield Heading("Feature inventory")
+        yield doc.Heading("Feature inventory")
         yield models.inventory(features) if features else "None was recorded."
-        yield Heading("Contract"), list(self._contract()) or "Not checked."
-        yield Heading("Deviations from the reference"), self._deviations()
-        yield Heading("Container and image")
+        yield doc.Heading("Contract"), list(self._contract()) or "Not checked."
+        yield doc.Heading("Deviations from the reference"), self._deviations()
+        yield doc.Heading("Container and image")
         yield _listed(self._containers(), "Container: none. Image: none.")
-        yield Heading("Server and client")
+        yield doc.Heading("Server and client")
         yield _listed(processes(record, self._model), "None was started.")
-        yield Heading("Timeline"), _listed(self._timelines(), "None was taken.")
+        yield doc.Heading("Timeline"), _listed(self._timelines(), "None was taken.")
         yield profiles_and_variants(record, self._model)
 
-    def _files(self) -> Blocks:
+    def _files(self) -> doc.Blocks:
         for model in self._builds:
             built = model.origin == "built" and "built by recqual"
             version = model.built_with and f"TensorFlow {model.built_with}"
-            facts = joined(", ", [built, version, models.extent(model)])
-            command = model.build_command and Code(model.build_command, "command")
+            facts = doc.joined(", ", [built, version, models.extent(model)])
+            command = model.build_command and doc.Code(model.build_command, "command")
             name = f"SavedModel{self._on(model.host)}: "
             yield name, self._path(model.path), " (", facts, ")", command
-        for data in self._record.all(DataUsed):
+        for data in self._record.all(entries.DataUsed):
             if data.model == self._model:
                 facts = [f" ({units.counted(data.rows, 'record')}, ", models.data_origin(data), ")"]
-                command = data.command and Code(data.command, "command")
+                command = data.command and doc.Code(data.command, "command")
                 name = f"TSV, {data.case}{self._on(data.host)}: "
                 yield name, self._path(data.path), facts, command
 
-    def _contract(self) -> Blocks:
+    def _contract(self) -> doc.Blocks:
         every = outcomes.outcomes(self._record)
         checks = [c for c in every if (c.model, c.marker) == (self._model, "contract")]
         if not checks:
             return
         tally = ", ".join(f"{count} {verdict}" for verdict, count in outcomes.tally(checks).items())
-        yield Text(f"Of {units.counted(len(checks), 'check')}: {tally}.")
+        yield doc.Text(f"Of {units.counted(len(checks), 'check')}: {tally}.")
         if any(check.verdict == outcomes.NEVER_RAN for check in every):
-            yield Text("Some of the run's checks never ran, so this result may be partial.")
+            yield doc.Text("Some of the run's checks never ran, so this result may be partial.")
         lines = [f"{c.verdict}: {c.short_name}: {c.headline}" for c in outcomes.problems(checks)]
         skipped = outcomes.skipped_by_reason(checks).items()
-        yield Items(lines + [f"{len(group)} skipped: {reason}" for reason, group in skipped])
+        yield doc.Items(lines + [f"{len(group)} skipped: {reason}" for reason, group in skipped])
         named = [op for model in self._builds[:1] for op in model.ops if op.expected is not None]
         counts = [(op.op, str(op.expected), str(op.live)) for op in named]
-        yield counts and Table(counts, headers=["Op", *numbers("Contract", "Live")])
+        yield counts and doc.Table(counts, headers=["Op", *doc.numbers("Contract", "Live")])
 
-    def _deviations(self) -> Blocks:
-        compared = [c for c in self._record.all(ReferenceCompared) if c.model == self._model]
+    def _deviations(self) -> doc.Blocks:
+        compared = [
+            c for c in self._record.all(entries.ReferenceCompared) if c.model == self._model
+        ]
         lines = [deviation for model in self._builds for deviation in model.deviations]
         for each in compared:
-            yield Text(["Against ", code(each.path), f", it has {reference.finding(each)}."])
+            yield doc.Text(
+                ["Against ", doc.code(each.path), f", it has {reference.finding(each)}."]
+            )
             lines += [
                 f"{row.item} ({row.status}): {row.reference} in the reference, {row.model} here. "
                 f"{row.note}"
@@ -115,51 +96,57 @@ class _Notes:
         if not compared:
             yield "This run did not compare it with a reference graph. It declares "
             yield "these deviations:" if lines else "no deviation."
-        yield Items(dict.fromkeys(lines))
+        yield doc.Items(dict.fromkeys(lines))
 
-    def _containers(self) -> Blocks:
-        for mode in self._record.all(ModeUsed):
-            container, image = (code(n) if n else "none" for n in (mode.container, mode.image))
-            name = "Mode ", code(mode.mode), self._on(mode.host)
+    def _containers(self) -> doc.Blocks:
+        for mode in self._record.all(entries.ModeUsed):
+            container, image = (doc.code(n) if n else "none" for n in (mode.container, mode.image))
+            name = "Mode ", doc.code(mode.mode), self._on(mode.host)
             yield name, ": container ", container, ", image ", image
         # Those that built or validated too, and the id: an image's name can be given to another.
-        for each in self._record.all(ContainerUsed):
+        for each in self._record.all(entries.ContainerUsed):
             if each.image_id:
-                known = code(each.image or "unknown"), ", id ", code(short_id(each.image_id))
-                yield "Container ", code(each.name), self._on(each.host), ": image ", known
+                known = (
+                    doc.code(each.image or "unknown"),
+                    ", id ",
+                    doc.code(short_id(each.image_id)),
+                )
+                yield "Container ", doc.code(each.name), self._on(each.host), ": image ", known
 
-    def _timelines(self) -> Blocks:
-        for each in self._record.all(TimelineTaken):
+    def _timelines(self) -> doc.Blocks:
+        for each in self._record.all(entries.TimelineTaken):
             if each.model == self._model:
                 about = f", {each.case}{self._on(each.host)}: batch size {each.batch}, "
                 about += f"feature counts {units.pairs(each.counts)}"
                 files = {"RunMetadata": each.runmeta, "Chrome trace": each.chrome_trace}
-                paths = Facts([(name, self._path(path)) for name, path in files.items()])
-                yield "Mode ", code(each.label), about, paths
+                paths = doc.Facts([(name, self._path(path)) for name, path in files.items()])
+                yield "Mode ", doc.code(each.label), about, paths
 
-    def _path(self, path: str) -> Span:
+    def _path(self, path: str) -> doc.Span:
         """In full: the notes lie elsewhere than the run."""
-        return code(str(Path(self._record.folder.resolve(), path)))
+        return doc.code(str(Path(self._record.folder.resolve(), path)))
 
 
-def _listed(items: Blocks, otherwise: str) -> Content:
-    return Items(found) if (found := list(items)) else otherwise
+def _listed(items: doc.Blocks, otherwise: str) -> doc.Content:
+    return doc.Items(found) if (found := list(items)) else otherwise
 
 
-def profiles_and_variants(record: Record, model: str) -> Blocks:
-    own = [(n, each) for n, each in profiles.named(record, Profiled) if each.model == model]
+def profiles_and_variants(record: Record, model: str) -> doc.Blocks:
+    own = [(n, each) for n, each in profiles.named(record, entries.Profiled) if each.model == model]
     compared = [
-        (n, each) for n, each in profiles.named(record, VariantCompared) if each.model == model
+        (n, each)
+        for n, each in profiles.named(record, entries.VariantCompared)
+        if each.model == model
     ]
     lines = [f"Profile of {name}: {'; '.join(_profile(each))}." for name, each in own]
     lines += [f"Variant {name}: {'; '.join(_variant(each))}." for name, each in compared]
     lines += (
         each.replace("`", "") for each in profiles.about_labels([e for _, e in own + compared])
     )
-    yield lines and [Heading("Profile and variants"), Items(lines)]
+    yield lines and [doc.Heading("Profile and variants"), doc.Items(lines)]
 
 
-def _profile(found: Profiled) -> Iterator[str]:
+def _profile(found: entries.Profiled) -> Iterator[str]:
     if not (flow := found.throughput):
         yield f"no figures, since {found.remark}"
         return
@@ -174,7 +161,7 @@ def _profile(found: Profiled) -> Iterator[str]:
                 yield f"{name} of {scored.output} {_figure(value, units.ratio)}"
 
 
-def _variant(found: VariantCompared) -> Iterator[str]:
+def _variant(found: entries.VariantCompared) -> Iterator[str]:
     if found.fault:
         yield f"no figures, since {found.remark}"
         return

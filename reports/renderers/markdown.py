@@ -4,24 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from recqual.reports.document import (
-    Block,
-    Box,
-    Code,
-    Content,
-    Facts,
-    Fold,
-    Heading,
-    Items,
-    Span,
-    Table,
-    Text,
-    View,
-    flat,
-)
+from recqual.reports import document as doc
 
 
-def render(content: Content, view: View = "page") -> str:
+def render(content: doc.Content, view: doc.View = "page") -> str:
     return "\n\n".join(filter(None, _blocks(content, view)))
 
 
@@ -29,36 +15,40 @@ def one_line(text: str) -> str:
     return _spaced(text).strip()
 
 
-def _blocks(content: Content, view: View) -> Iterator[str]:
-    for is_inline, run in groupby(flat(content, view), lambda node: isinstance(node, Span | str)):
-        yield from (_block(node, view) for node in ([Text(list(run))] if is_inline else run))
+def _blocks(content: doc.Content, view: doc.View) -> Iterator[str]:
+    for is_inline, run in groupby(
+        doc.flat(content, view), lambda node: isinstance(node, doc.Span | str)
+    ):
+        yield from (_block(node, view) for node in ([doc.Text(list(run))] if is_inline else run))
 
 
-def _block(node: Block | str, view: View) -> str:
+def _block(node: doc.Block | str, view: doc.View) -> str:
     match node:
-        case Heading():
+        case doc.Heading():
             return f"{'#' * node.level} {_line(node.content, view)}"
-        case Text():  # which must not begin a list or a rule
+        case doc.Text():  # which must not begin a list or a rule
             start = r"^(\d*)((?<=\d)[.)]|(?<!\d)[-+])"
             return re.sub(start, r"\1\\\2", _line(node.content, view))
-        case Code():
-            return _fenced("".join(map(str, flat(node.content, view))), node.has("command"))
-        case Items():
+        case doc.Code():
+            return _fenced("".join(map(str, doc.flat(node.content, view))), node.has("command"))
+        case doc.Items():
             items = [render(each, view) for each in node.content]
             between = "\n\n" if any("\n\n" in each for each in items) else "\n"
             return between.join("- " + re.sub(r"\n(?=.)", "\n  ", each) for each in items)
-        case Facts():
-            return _block(Items([name, ": ", value] for name, value in node.content if value), view)
-        case Table():
+        case doc.Facts():
+            return _block(
+                doc.Items([name, ": ", value] for name, value in node.content if value), view
+            )
+        case doc.Table():
             return _table(node, view)
-        case Fold():
-            return render([Text(node.summary), node.content], view)
-        case Box():
+        case doc.Fold():
+            return render([doc.Text(node.summary), node.content], view)
+        case doc.Box():
             return render(node.content, view)
     return ""
 
 
-def _table(table: Table, view: View) -> str:
+def _table(table: doc.Table, view: doc.View) -> str:
     headers, rows = table.laid_out()
     if not (headers or rows):
         return ""
@@ -75,25 +65,25 @@ def _table(table: Table, view: View) -> str:
     return title + "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _line(content: Content, view: View) -> str:
-    return "".join(_inline(node, view) for node in flat(content, view)).strip()
+def _line(content: doc.Content, view: doc.View) -> str:
+    return "".join(_inline(node, view) for node in doc.flat(content, view)).strip()
 
 
-def _inline(node: Block | str, view: View) -> str:
+def _inline(node: doc.Block | str, view: doc.View) -> str:
     if isinstance(node, str):
         # An underscore inside a word is no markup, and most names have one.
         return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _spaced(node))
     if node.has("code"):
-        words = "".join(map(str, flat(node.content, view)))
+        words = "".join(map(str, doc.flat(node.content, view)))
         plain = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", words)
         ticks = _more_ticks(plain, 1)
         return f"{ticks} {plain} {ticks}" if "`" in plain or not plain else f"`{plain}`"
-    inner = "".join(_inline(each, view) for each in flat(node.content, view))
+    inner = "".join(_inline(each, view) for each in doc.flat(node.content, view))
     if node.has("strong") and inner.strip():
         return f"**{inner.strip()}**"
     if node.has("small"):
         return f" ({inner})"
-    return inner if isinstance(node, Span) and not node.has("break") else f" {inner}"
+    return inner if isinstance(node, doc.Span) and not node.has("break") else f" {inner}"
 
 
 def _fenced(text: str, is_command: bool) -> str:

@@ -12,26 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 
-from recqual.reports.document import (
-    Block,
-    Box,
-    Cell,
-    Chart,
-    Code,
-    Content,
-    Facts,
-    Fold,
-    Heading,
-    Items,
-    Row,
-    Span,
-    Table,
-    Text,
-    flat,
-    more,
-    strong,
-    tone,
-)
+from recqual.reports import document as doc
 
 _MOST_ROWS = 40
 _GAP = "  "
@@ -45,12 +26,12 @@ _STYLES = {
     "badge": "yellow",  # unless its verdict has another colour
     **{"strong": "bold", "total": "bold", "quiet": "dim", "small": "dim"},
     **{"good": "green", "warn": "yellow", "bad": "red"},
-    **{tone(each): colour for colour, names in _VERDICTS.items() for each in names.split()},
+    **{doc.tone(each): colour for colour, names in _VERDICTS.items() for each in names.split()},
 }
-_Rows = list[tuple[Row, list[Cell]]]
+_Rows = list[tuple[doc.Row, list[doc.Cell]]]
 
 
-def render(content: Content, width: int | None = None, colour: bool | None = None) -> str:
+def render(content: doc.Content, width: int | None = None, colour: bool | None = None) -> str:
     """By default as wide and as coloured as standard output is."""
     real, output = Console(), io.StringIO()
     is_coloured = bool(real.color_system and not real.no_color) if colour is None else colour
@@ -65,45 +46,45 @@ def render(content: Content, width: int | None = None, colour: bool | None = Non
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
-def _parts(content: Content, width: int) -> Iterator[RenderableType]:
-    nodes = flat(content, "brief")
-    for is_inline, run in groupby(nodes, lambda node: isinstance(node, Span | str)):
+def _parts(content: doc.Content, width: int) -> Iterator[RenderableType]:
+    nodes = doc.flat(content, "brief")
+    for is_inline, run in groupby(nodes, lambda node: isinstance(node, doc.Span | str)):
         if is_inline:
             yield _text(run)
         else:
             yield from (part for node in run for part in _block(node, width))
 
 
-def _block(node: Block | str, width: int) -> Iterator[RenderableType]:
+def _block(node: doc.Block | str, width: int) -> Iterator[RenderableType]:
     match node:
-        case Heading():
-            yield _text(strong(Span(node.content, node.style)))
-        case Text():
-            yield _text(Span(node.content, node.style))
-        case Code():
-            lines = "".join(map(str, flat(node.content, "brief"))).splitlines()
+        case doc.Heading():
+            yield _text(doc.strong(doc.Span(node.content, node.style)))
+        case doc.Text():
+            yield _text(doc.Span(node.content, node.style))
+        case doc.Code():
+            lines = "".join(map(str, doc.flat(node.content, "brief"))).splitlines()
             yield from (_indented(_text(line)) for line in lines)
-        case Items():
-            yield from (_indented(_text(Span(each, node.style))) for each in node.content)
-        case Facts():
+        case doc.Items():
+            yield from (_indented(_text(doc.Span(each, node.style))) for each in node.content)
+        case doc.Facts():
             pairs = [pair for pair in node.content if pair[1]]
-            yield from _table(Table(pairs[: node.most], "compact"), width)
-            yield from _parts(node.most and more(len(pairs) - node.most), width)
-        case Table():
+            yield from _table(doc.Table(pairs[: node.most], "compact"), width)
+            yield from _parts(node.most and doc.more(len(pairs) - node.most), width)
+        case doc.Table():
             yield from _table(node, width)
-        case Fold():
-            yield from _parts([Text(node.summary), node.content], width)
-        case Box():
+        case doc.Fold():
+            yield from _parts([doc.Text(node.summary), node.content], width)
+        case doc.Box():
             yield from _parts(node.content, width)
 
 
-def _text(content: Content) -> rich.text.Text:
+def _text(content: doc.Content) -> rich.text.Text:
     line = rich.text.Text()
-    for node in flat(content, "brief"):
+    for node in doc.flat(content, "brief"):
         if isinstance(node, str):
             line.append(_CONTROL.sub(" ", node))
-        elif not isinstance(node, Chart):
-            if node.has("break") or (line and (node.has("small") or isinstance(node, Text))):
+        elif not isinstance(node, doc.Chart):
+            if node.has("break") or (line and (node.has("small") or isinstance(node, doc.Text))):
                 line.append("\n")
             inner = _text(["`", node.content, "`"] if node.has("ticked") else node.content)
             inner.stylize_before(" ".join(filter(None, map(_STYLES.get, node.style.split()))))
@@ -115,7 +96,7 @@ def _indented(part: RenderableType, by: int = 2) -> Padding:
     return Padding(part, (0, 0, 0, by), expand=False)
 
 
-def _table(table: Table, width: int) -> Iterator[RenderableType]:
+def _table(table: doc.Table, width: int) -> Iterator[RenderableType]:
     headers, rows = table.laid_out()
     yield from _parts(table.title, width)
     if table.has("figures"):
@@ -131,10 +112,10 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
             yield from [""] * (row.has("group") and row is not rows[0][0])
             parts = _parts(cell.content, width)
             yield from parts if row.has("group") else map(_indented, parts)
-    yield from _parts(more(len(rows) - most), width)
+    yield from _parts(doc.more(len(rows) - most), width)
 
 
-def _columns(table: Table, headers: list[Cell], rows: _Rows) -> Iterator[RenderableType]:
+def _columns(table: doc.Table, headers: list[doc.Cell], rows: _Rows) -> Iterator[RenderableType]:
     if table.has("compact"):
         drawn = rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False)
     else:
@@ -161,13 +142,13 @@ def _columns(table: Table, headers: list[Cell], rows: _Rows) -> Iterator[Rendera
             texts[0] = _text(urls.setdefault(texts[0].plain, f"#{len(urls) + 1}"))
         drawn.add_row(*(text for at, text in enumerate(texts) if at in kept))
     yield _indented(drawn) if table.has("indented") else drawn
-    yield from (_text(Span(f"{number} is {url}", "quiet")) for url, number in urls.items())
+    yield from (_text(doc.Span(f"{number} is {url}", "quiet")) for url, number in urls.items())
 
 
-def _figures(headers: list[Cell], rows: _Rows, width: int) -> Iterator[RenderableType]:
+def _figures(headers: list[doc.Cell], rows: _Rows, width: int) -> Iterator[RenderableType]:
     """Laid out by hand: a long name takes a line of its own, and remarks stand beneath a row."""
     lines = [[_text(cell) for cell in cells] for _, cells in rows]
-    heading = [_text(Span(cell, "quiet")) for cell in headers]
+    heading = [_text(doc.Span(cell, "quiet")) for cell in headers]
     filled = [line for line in lines if len(line) == len(headers)]
     sizes = [max(each.cell_len for each in column) for column in zip(heading, *filled, strict=True)]
     room = width - sum(size + len(_GAP) for size in sizes[1:]) - len(_GAP)
@@ -188,6 +169,6 @@ def _figures(headers: list[Cell], rows: _Rows, width: int) -> Iterator[Renderabl
             yield from aligned(*line)
         elif cells[1:]:
             named = [[cells[0], " " * (first - line[0].cell_len)], cells[1].content]
-            yield from _table(Table([named], "compact"), width)
+            yield from _table(doc.Table([named], "compact"), width)
         else:
             yield from (_indented(part, 4) for part in _parts(cells[0].content, width))

@@ -9,18 +9,8 @@ from recqual.core.results.entries import Machine, Measurement, ModeUsed, RemoteH
 from recqual.core.results.hosts import compare_hosts, served_alike, unlike_inputs
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences, set_up_of
+from recqual.reports import document as doc
 from recqual.reports import side_by_side, units
-from recqual.reports.document import (
-    Blocks,
-    Content,
-    Section,
-    Table,
-    badge,
-    note,
-    on_page,
-    small,
-    warning,
-)
 from recqual.reports.points import grouped
 from recqual.reports.sections.comparisons import LEGEND, Compared
 
@@ -30,13 +20,13 @@ _METHOD = (
 )
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record) -> doc.Section | None:
     hosts = record.all(RemoteHost)
     if not hosts:
         return None
-    parts: list[Content] = [_states(record, hosts)]
+    parts: list[doc.Content] = [_states(record, hosts)]
     parts += [
-        warning(f"{each.host} was lost: {each.reason}. It was not started again.")
+        doc.warning(f"{each.host} was lost: {each.reason}. It was not started again.")
         for each in hosts
         if each.state == "lost"
     ]
@@ -46,10 +36,12 @@ def section(record: Record) -> Section | None:
         parts.append(side_by_side.table([compared for _, compared, _ in found], names))
         for unlike in dict.fromkeys(" ".join(why) for _, _, why in found if why):
             pair = f"{names[1]} to {names[0]}"
-            parts.append(warning(f"No ratio of {pair}, since their work is not alike. {unlike}"))
+            parts.append(
+                doc.warning(f"No ratio of {pair}, since their work is not alike. {unlike}")
+            )
     if any(row.ratios for rows in compare_hosts(record) for row in rows):
-        parts.append(on_page(note(f"{_METHOD} {LEGEND}")))
-    return Section("hosts", "Hosts", [parts, on_page(_set_up(record))], link="Hosts")
+        parts.append(doc.on_page(doc.note(f"{_METHOD} {LEGEND}")))
+    return doc.Section("hosts", "Hosts", [parts, doc.on_page(_set_up(record))], link="Hosts")
 
 
 def _against_the_first(record: Record) -> Iterator[tuple[tuple[str, str], Compared, list[str]]]:
@@ -69,32 +61,35 @@ def _against_the_first(record: Record) -> Iterator[tuple[tuple[str, str], Compar
             yield names, side_by_side.capacities(sides[0], side, names, not unlike), unlike
 
 
-def _states(record: Record, hosts: list[RemoteHost]) -> Table:
+def _states(record: Record, hosts: list[RemoteHost]) -> doc.Table:
     machines = {each.host: each for each in record.all(Machine)}
     checks = outcomes.outcomes(record)
-    rows: list[list[Content]] = []
+    rows: list[list[doc.Content]] = []
     for host in hosts:
         tally = outcomes.tally(check for check in checks if check.host == host.host)
-        cpu: Content = units.MISSING
+        cpu: doc.Content = units.MISSING
         if machine := machines.get(host.host):
             cores = f"{machine.architecture}, quota of {machine.quota_cores:g} cores"
-            cpu = [machine.cpu_model or "unknown CPU", small(cores)]
+            cpu = [machine.cpu_model or "unknown CPU", doc.small(cores)]
         rows.append(
             [
-                [host.host, small(host.hostname)],
-                [badge(_verdict(host, Counter(tally))), host.state == "lost" and small("lost")],
+                [host.host, doc.small(host.hostname)],
+                [
+                    doc.badge(_verdict(host, Counter(tally))),
+                    host.state == "lost" and doc.small("lost"),
+                ],
                 ", ".join(f"{count} {verdict}" for verdict, count in tally.items()) or "none",
                 cpu,
             ]
         )
-    return Table(rows, headers=["Host", "Result", "Checks", "Machine"])
+    return doc.Table(rows, headers=["Host", "Result", "Checks", "Machine"])
 
 
-def _one_machine(hosts: list[RemoteHost]) -> Blocks:
+def _one_machine(hosts: list[RemoteHost]) -> doc.Blocks:
     for hostname, count in Counter(each.hostname for each in hosts).items():
         if hostname and count > 1:
             names = " and ".join(each.host for each in hosts if each.hostname == hostname)
-            yield warning(
+            yield doc.warning(
                 f"{names} have the same hostname. If they are one machine with different lock "
                 "folders, their loads disturbed each other."
             )
@@ -108,7 +103,7 @@ def _verdict(host: RemoteHost, tally: Counter[str]) -> str:
     return next((name for name in ("inconclusive", "passed") if tally[name]), "skipped")
 
 
-def _set_up(record: Record) -> Iterator[Table]:
+def _set_up(record: Record) -> Iterator[doc.Table]:
     known = {each.host for each in record.all(Machine)}
     set_ups = {e.host: set_up_of(record, e.host) for e in record.all(RemoteHost) if e.host in known}
     modes = [(mode, mode) for mode in dict.fromkeys(each.mode for each in record.all(ModeUsed))]
@@ -121,4 +116,4 @@ def _set_up(record: Record) -> Iterator[Table]:
                 values.setdefault(name, dict.fromkeys(hosts, each.before))[host] = each.after
     if values:
         rows = [[name, *map(units.literal, own.values())] for name, own in values.items()]
-        yield Table(rows, headers=["", *hosts], title="What differs between them")
+        yield doc.Table(rows, headers=["", *hosts], title="What differs between them")

@@ -5,101 +5,88 @@ from typing import Any
 
 from recqual.core.results.entries import DataUsed, InventoryRow, ModelUsed, OpRow
 from recqual.core.results.record import Record
+from recqual.reports import document as doc
 from recqual.reports import units, wording
-from recqual.reports.document import (
-    BREAK,
-    MOST_LINES,
-    Blocks,
-    Box,
-    Cell,
-    Content,
-    Facts,
-    Fold,
-    Heading,
-    Row,
-    Section,
-    Span,
-    Table,
-    Text,
-    badge,
-    code,
-    joined,
-    more,
-    note,
-    numbers,
-    panel,
-    quiet,
-    small,
-    strong,
-)
 
 _SHORTEST_FOLD = 3
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record) -> doc.Section | None:
     models, on = record.all(ModelUsed), wording.on_host(record)
     panels = []
     for model in models:
         wrong = sum(map(_is_wrong, model.ops))
-        off = wrong and badge("failed", f"{units.counted(wrong, 'op count')} off contract")
-        about, is_open = [quiet(model.description), " ", off], len(models) <= 3 or wrong > 0
-        panels.append(panel(model.model + on(model.host), about, _model(record, model), is_open))
-    return Section("models", "Models", panels, _brief(models), link="Models") if models else None
+        off = wrong and doc.badge("failed", f"{units.counted(wrong, 'op count')} off contract")
+        about, is_open = [doc.quiet(model.description), " ", off], len(models) <= 3 or wrong > 0
+        panels.append(
+            doc.panel(model.model + on(model.host), about, _model(record, model), is_open)
+        )
+    return (
+        doc.Section("models", "Models", panels, _brief(models), link="Models") if models else None
+    )
 
 
-def extent(model: ModelUsed) -> Content:
+def extent(model: ModelUsed) -> doc.Content:
     """Whether it is the full-size model, and else what it is."""
-    changed = [Span("changed", "strong warn"), " with ", code(" ".join(model.overrides))]
-    facts: list[Content] = [
-        model.variant and Span(f"variant {model.variant}", "strong warn"),
+    changed = [doc.Span("changed", "strong warn"), " with ", doc.code(" ".join(model.overrides))]
+    facts: list[doc.Content] = [
+        model.variant and doc.Span(f"variant {model.variant}", "strong warn"),
         model.origin == "supplied" and "supplied by the user",
-        model.source and ["fetched from ", code(model.source)],
+        model.source and ["fetched from ", doc.code(model.source)],
         changed if model.overrides else model.origin == "built" and "full size",
     ]
-    return joined(", ", facts)
+    return doc.joined(", ", facts)
 
 
-def data_origin(data: DataUsed) -> Content:
+def data_origin(data: DataUsed) -> doc.Content:
     if data.source:
-        return "fetched from ", code(data.source)
+        return "fetched from ", doc.code(data.source)
     return "synthetic" if data.origin == "built" else "supplied by the user"
 
 
-def _model(record: Record, model: ModelUsed) -> Blocks:
+def _model(record: Record, model: ModelUsed) -> doc.Blocks:
     built = model.built_with and f", built with TensorFlow {model.built_with}"
-    facts: dict[str, Content] = {
-        "SavedModel": [code(model.path), BREAK, extent(model), built],
+    facts: dict[str, doc.Content] = {
+        "SavedModel": [doc.code(model.path), doc.BREAK, extent(model), built],
         "Variant": model.variant and f"{model.variant}: {model.variant_description}",
     }
     for data in record.all(DataUsed):
         if (data.host, data.model) == (model.host, model.model):
             size = f"{units.counted(data.rows, 'record')}, "
             first = f". Values in the first: {units.pairs(data.counts)}"
-            facts[f"Data, {data.case}"] = [code(data.path), BREAK, size, data_origin(data), first]
-    facts["Deviations from the reference"] = joined(BREAK, model.deviations)
+            facts[f"Data, {data.case}"] = [
+                doc.code(data.path),
+                doc.BREAK,
+                size,
+                data_origin(data),
+                first,
+            ]
+    facts["Deviations from the reference"] = doc.joined(doc.BREAK, model.deviations)
     facts["Training"] = list(_training(model.training or {}))
-    yield Facts(facts.items())
-    yield model.inventory and [Heading("Feature inventory"), inventory(model.inventory)]
-    yield Box([model.ops and Box(_ops(model.ops)), model.storage and Box(_storage(model))], "pair")
+    yield doc.Facts(facts.items())
+    yield model.inventory and [doc.Heading("Feature inventory"), inventory(model.inventory)]
+    yield doc.Box(
+        [model.ops and doc.Box(_ops(model.ops)), model.storage and doc.Box(_storage(model))], "pair"
+    )
 
 
-def _training(found: dict[str, Any]) -> Blocks:
+def _training(found: dict[str, Any]) -> doc.Blocks:
     if not isinstance(found.get("auc"), int | float):
         return
     error, count = found.get("auc_standard_error"), found.get("held_out_records")
-    yield "Held-out AUC ", strong(units.figure(found["auc"])), " (standard error "
+    yield "Held-out AUC ", doc.strong(units.figure(found["auc"])), " (standard error "
     yield f"{error:.2g}" if isinstance(error, int | float) else "unknown"
     yield count and f", {units.counted(count, 'record')}"
     yield ") on synthetic labels. It says nothing of quality on real traffic."
     if isinstance(shuffled := found.get("auc_shuffled"), dict):
         each = ", ".join(f"{key} {units.figure(auc)}" for key, auc in shuffled.items())
-        yield BREAK, f"With one feature's values shuffled: {each}."
+        yield doc.BREAK, f"With one feature's values shuffled: {each}."
 
 
-def inventory(features: list[InventoryRow]) -> Table:
-    rows: list[list[Content]] = []
+def inventory(features: list[InventoryRow]) -> doc.Table:
+    rows: list[list[doc.Content]] = []
     for keys, row in _alike(features):
-        folded = Fold(", ".join(keys), summary=f"{keys[0]} … {keys[-1]} ({len(keys)} alike)")
+        folded = doc.Fold(", ".join(keys), summary=f"{keys[0]} … {keys[-1]} ({len(keys)} alike)")
         sizes = units.bucket_range(row.buckets), units.whole(row.dim)
         key = folded if keys[1:] else row.key
         rows.append([key, row.role, row.type, row.count, *sizes, row.encoding, row.branch])
@@ -108,27 +95,30 @@ def inventory(features: list[InventoryRow]) -> Table:
         "Role",
         "Type",
         "Count",
-        *numbers("Bucket range", "Dim"),
+        *doc.numbers("Bucket range", "Dim"),
         "Encoding",
         "Branch",
     ]
-    return Table(rows, "inventory", headers, named=True)
+    return doc.Table(rows, "inventory", headers, named=True)
 
 
-def brief_inventory(features: list[InventoryRow], most: int | None = None) -> Blocks:
+def brief_inventory(features: list[InventoryRow], most: int | None = None) -> doc.Blocks:
     """Two lines a feature, so that eight facts fit in 80 columns."""
     folded = _alike(features)
-    rows: list[list[Content]] = [
+    rows: list[list[doc.Content]] = [
         [
-            [strong(keys[0]), keys[1:] and [strong(f" … {keys[-1]}"), small(f"{len(keys)} alike")]],
-            *([row.role, small(row.branch)], [row.type, small(row.encoding)], row.count),
+            [
+                doc.strong(keys[0]),
+                keys[1:] and [doc.strong(f" … {keys[-1]}"), doc.small(f"{len(keys)} alike")],
+            ],
+            *([row.role, doc.small(row.branch)], [row.type, doc.small(row.encoding)], row.count),
             *(units.bucket_range(row.buckets), units.whole(row.dim)),
         ]
         for keys, row in folded[:most]
     ]
-    stacked: list[Content] = [["Role", BREAK, "Branch"], ["Type", BREAK, "Encoding"]]
-    yield Table(rows, "whole", ["Key", *stacked, "Count", *numbers("Buckets", "Dim")])
-    yield more(sum(len(keys) for keys, _ in folded[len(rows) :]))
+    stacked: list[doc.Content] = [["Role", doc.BREAK, "Branch"], ["Type", doc.BREAK, "Encoding"]]
+    yield doc.Table(rows, "whole", ["Key", *stacked, "Count", *doc.numbers("Buckets", "Dim")])
+    yield doc.more(sum(len(keys) for keys, _ in folded[len(rows) :]))
 
 
 def _alike(inventory: list[InventoryRow]) -> list[tuple[list[str], InventoryRow]]:
@@ -147,24 +137,24 @@ def _is_wrong(row: OpRow) -> bool:
     return row.expected not in (None, row.live)
 
 
-def _ops(ops: list[OpRow]) -> Blocks:
-    yield Heading("Op counts against the contract")
+def _ops(ops: list[OpRow]) -> doc.Blocks:
+    yield doc.Heading("Op counts against the contract")
     rows = []
     for row in (each for each in ops if each.expected is not None):
-        state = Cell("differs", "bad") if _is_wrong(row) else Cell("matches", "good")
+        state = doc.Cell("differs", "bad") if _is_wrong(row) else doc.Cell("matches", "good")
         counts = map(str, (row.expected, row.live, row.dead))
-        rows.append(Row([row.op, *counts, state], "mismatch" * _is_wrong(row)))
-    yield rows and Table(rows, "ops", ["Op", *numbers("Contract", "Live", "Dead"), ""])
-    yield note("A live op reaches an output. Dead ones do not count.")
+        rows.append(doc.Row([row.op, *counts, state], "mismatch" * _is_wrong(row)))
+    yield rows and doc.Table(rows, "ops", ["Op", *doc.numbers("Contract", "Live", "Dead"), ""])
+    yield doc.note("A live op reaches an output. Dead ones do not count.")
     if others := [[r.op, str(r.live), str(r.dead)] for r in ops if r.expected is None]:
-        table = Table(others, headers=["Op", *numbers("Live", "Dead")])
-        yield Fold(table, summary=f"{units.counted(len(others), 'op')} outside the contract")
+        table = doc.Table(others, headers=["Op", *doc.numbers("Live", "Dead")])
+        yield doc.Fold(table, summary=f"{units.counted(len(others), 'op')} outside the contract")
 
 
-def _storage(model: ModelUsed) -> Blocks:
-    def row(name: str, count: int | None, style: str = "", shape: str = "") -> Row:
-        named: list[Content] = [name, shape] if shape else [Cell(name, span=2)]
-        return Row([*named, units.whole(count), units.size(count)], style)
+def _storage(model: ModelUsed) -> doc.Blocks:
+    def row(name: str, count: int | None, style: str = "", shape: str = "") -> doc.Row:
+        named: list[doc.Content] = [name, shape] if shape else [doc.Cell(name, span=2)]
+        return doc.Row([*named, units.whole(count), units.size(count)], style)
 
     rows = [row(e.name, e.bytes, shape=units.shape(e.shape)) for e in model.storage if e.is_table]
     if others := [each.bytes for each in model.storage if not each.is_table]:
@@ -175,17 +165,19 @@ def _storage(model: ModelUsed) -> Blocks:
         rows.append(row("Missing from the files", total - on_disk, "mismatch"))
     elif on_disk is not None:
         rows.append(row("In the files beyond the total", on_disk - total))
-    yield Table(rows, "storage", ["Variable", *numbers("Shape", "Bytes", "Size")], "Storage")
+    yield doc.Table(
+        rows, "storage", ["Variable", *doc.numbers("Shape", "Bytes", "Size")], "Storage"
+    )
 
 
-def _brief(used: list[ModelUsed]) -> Blocks:
+def _brief(used: list[ModelUsed]) -> doc.Blocks:
     models = {(each.model, _facts(each)): each for each in used}  # not once a host
     if len(models) > 1:
-        yield Heading("Models", level=2), Facts(list(models))
+        yield doc.Heading("Models", level=2), doc.Facts(list(models))
         return
     for (name, facts), model in models.items():
-        yield Text([strong(f"Model {name}"), f": {facts}"])
-        yield model.inventory and brief_inventory(model.inventory, MOST_LINES)
+        yield doc.Text([doc.strong(f"Model {name}"), f": {facts}"])
+        yield model.inventory and brief_inventory(model.inventory, doc.MOST_LINES)
 
 
 def _facts(model: ModelUsed) -> str:

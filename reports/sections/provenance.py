@@ -1,15 +1,6 @@
 """What it takes to make the run again: its commands, hosts, packages, inputs and settings."""
 
-from recqual.core.results import attempts
-from recqual.core.results.entries import (
-    Command,
-    DataUsed,
-    InputFile,
-    Interpreter,
-    Machine,
-    ModelUsed,
-    ModeUsed,
-)
+from recqual.core.results import attempts, entries
 from recqual.core.results.record import Record
 from recqual.reports import units, wording
 from recqual.reports.document import (
@@ -48,17 +39,20 @@ def commands(record: Record) -> Section:
     ]
     resumed = attempts.run_attempts(record)[1:]
     typed += [(f"Resumed on {units.moment(each.time)}", each.command) for each in resumed]
-    typed += [(f"To build {each.model}", each.build_command) for each in record.all(ModelUsed)]
     typed += [
-        (f"To write the data of {d.model}, {d.case}", d.command) for d in record.all(DataUsed)
+        (f"To build {each.model}", each.build_command) for each in record.all(entries.ModelUsed)
+    ]
+    typed += [
+        (f"To write the data of {d.model}, {d.case}", d.command)
+        for d in record.all(entries.DataUsed)
     ]
     content: list[Content] = [[Text(a, "label"), Code(b, "command")] for a, b in typed if b]
-    if started := [_process(each, on(each.host)) for each in record.all(Command)]:
+    if started := [_process(each, on(each.host)) for each in record.all(entries.Command)]:
         content.append(_long_panel("Processes that the run started", len(started), "", started))
     return Section("commands", "Commands", content, link="Commands")
 
 
-def _process(each: Command, where: str) -> Blocks:
+def _process(each: entries.Command, where: str) -> Blocks:
     ending = Span(f"exit code {each.exit_code}", "warn" * bool(each.exit_code))
     log = each.log and file_link(each.log, "log")
     facts = joined(" · ", [each.purpose + where, each.exit_code is not None and ending, log])
@@ -79,15 +73,15 @@ def section(record: Record) -> Section:
         "Revision": [code(run.revision) if run.revision else _UNKNOWN, " ", state.get(run.dirty)],
         "Took": wording.took(record) or _UNKNOWN,
     }
-    boxes = [Box([Heading("Run"), Facts(facts.items())]), *map(_host, record.all(Machine))]
+    boxes = [Box([Heading("Run"), Facts(facts.items())]), *map(_host, record.all(entries.Machine))]
     rows = [list(_attempt(*each)) for each in enumerate(attempts.run_attempts(record))]
     headers = ["Attempt", "Began", *numbers("Took", "Load at the end"), "Ending"]
     content: list[Content] = [Box(boxes, "pair"), Table(rows, "run-attempts", headers)]
     if found := [
-        Box(_python(each, on(each.host)), "interpreter") for each in record.all(Interpreter)
+        Box(_python(each, on(each.host)), "interpreter") for each in record.all(entries.Interpreter)
     ]:
         content += [Heading("Interpreters"), found]
-    if inputs := record.all(InputFile):
+    if inputs := record.all(entries.InputFile):
         rows = [list(_input(each, on(each.host))) for each in inputs]
         table = Table(rows, "inputs", ["Role", "Path", *numbers("Bytes", "Modified")])
         how = ", by size and time" + ", and hashed" * any(each.sha256 for each in inputs)
@@ -95,7 +89,7 @@ def section(record: Record) -> Section:
     return Section("provenance", "Provenance", content, link="Provenance")
 
 
-def _host(machine: Machine) -> Box:
+def _host(machine: entries.Machine) -> Box:
     nodes, cfs, load = machine.numa_nodes, machine.cfs_quota_cores, machine.load_average
     facts: dict[str, Content] = {
         "CPU": [machine.cpu_model or _UNKNOWN, f", {units.counted(machine.cpus, 'CPU')}"],
@@ -117,7 +111,7 @@ def _attempt(number: int, attempt: attempts.RunAttempt) -> Blocks:
     yield attempt.outcome
 
 
-def _python(each: Interpreter, where: str) -> Blocks:
+def _python(each: entries.Interpreter, where: str) -> Blocks:
     inside = each.container and f" in container {each.container}"
     build = each.tensorflow_build and [", TensorFlow build ", code(each.tensorflow_build)]
     yield Text([code(each.python), inside, f"{where}: Python {each.python_version}", build])
@@ -125,7 +119,7 @@ def _python(each: Interpreter, where: str) -> Blocks:
     yield Fold(Items(packages, "packages"), summary=units.counted(len(packages), "package"))
 
 
-def _input(each: InputFile, where: str) -> Blocks:
+def _input(each: entries.InputFile, where: str) -> Blocks:
     yield each.role, each.model and f", {each.model}", where
     yield code(each.path), each.sha256 and small("SHA-256 ", code(each.sha256))
     yield from (units.whole(each.bytes), units.file_time(each.modified_ns))
@@ -138,13 +132,13 @@ def settings(record: Record) -> Section:
         for name, s in record.started.settings.items()
     ]
     tables = [Table(rows, headers=("Setting", "Value", "Source"))]
-    if modes := [[m.mode + on(m.host), m.server, *_mode(m)] for m in record.all(ModeUsed)]:
+    if modes := [[m.mode + on(m.host), m.server, *_mode(m)] for m in record.all(entries.ModeUsed)]:
         headers = ("Mode", "Server", "Python and TensorFlow", "Environment and flags")
         tables.append(Table(modes, headers=headers, title="Modes", named=True))
     return Section("settings", "Settings", tables, link="Settings")
 
 
-def _mode(mode: ModeUsed) -> Blocks:
+def _mode(mode: entries.ModeUsed) -> Blocks:
     if used := mode.runtime:
         python = f"Python {used.python_version} ", quiet(code(used.python))
         yield python, BREAK, f"TensorFlow {used.tensorflow} ", quiet(code(used.tensorflow_path))

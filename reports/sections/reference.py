@@ -2,24 +2,8 @@
 
 from recqual.core.results.entries import ReferenceCompared, ReferenceRow
 from recqual.core.results.record import Record
+from recqual.reports import document as doc
 from recqual.reports import units, wording
-from recqual.reports.document import (
-    Blocks,
-    Cell,
-    Facts,
-    Fold,
-    Row,
-    Section,
-    Span,
-    Table,
-    Text,
-    across,
-    code,
-    note,
-    numbers,
-    panel,
-    strong,
-)
 
 _TITLES = {
     "inputs": "Signature",
@@ -31,38 +15,43 @@ _TITLES = {
 _HEAVY = "Heavy and custom ops"
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record) -> doc.Section | None:
     on, panels, brief = wording.on_host(record), [], []
     for each in record.all(ReferenceCompared):
-        found = Span(f"has {finding(each)}", "bad" if _differences(each) else "quiet")
-        panels.append(panel(each.model + on(each.host), found, _compared(each), True))
-        brief.append(Text([strong("Reference"), f" {each.path}: {each.model} has {finding(each)}"]))
+        found = doc.Span(f"has {finding(each)}", "bad" if _differences(each) else "quiet")
+        panels.append(doc.panel(each.model + on(each.host), found, _compared(each), True))
+        brief.append(
+            doc.Text([doc.strong("Reference"), f" {each.path}: {each.model} has {finding(each)}"])
+        )
     title = "Against the reference"
-    return Section("reference", title, panels, brief, link="Reference") if panels else None
+    return doc.Section("reference", title, panels, brief, link="Reference") if panels else None
 
 
-def _compared(compared: ReferenceCompared) -> Blocks:
+def _compared(compared: ReferenceCompared) -> doc.Blocks:
     groups = _groups(compared)
     light = groups.pop("Light ops", [])
-    yield Facts([("Reference", code(compared.path))]), _table(compared, groups)
-    yield note(
+    yield doc.Facts([("Reference", doc.code(compared.path))]), _table(compared, groups)
+    yield doc.note(
         "Counts are of live nodes. Only “differs” fails a check. The graphs are compared by "
         "structure; their scores are not."
     )
     summary = f"{units.counted(len(light), 'light op')}, the parser's among them"
-    yield light and Fold(_table(compared, {"Light ops": light}), summary=summary)
+    yield light and doc.Fold(_table(compared, {"Light ops": light}), summary=summary)
 
 
-def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -> Table:
+def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -> doc.Table:
     styles, rows = {"same": "good", "differs": "bad", "deviation": "warn"}, []
     for title, group in groups.items():
-        rows.append(Row([across(strong(title))], "group"))
+        rows.append(doc.Row([doc.across(doc.strong(title))], "group"))
         for row in group:
             name = "output " * (row.section == "outputs") + row.item
-            sides = Span(row.reference, "lines"), Span(row.model, "lines")
-            found = Cell(row.status, styles.get(row.status, "quiet")), Cell(row.note, "quiet")
-            rows.append(Row([name, *sides, *found], "mismatch" * (row.status == "differs")))
-    return Table(rows, headers=["", *numbers("Reference", compared.model), "", ""])
+            sides = doc.Span(row.reference, "lines"), doc.Span(row.model, "lines")
+            found = (
+                doc.Cell(row.status, styles.get(row.status, "quiet")),
+                doc.Cell(row.note, "quiet"),
+            )
+            rows.append(doc.Row([name, *sides, *found], "mismatch" * (row.status == "differs")))
+    return doc.Table(rows, headers=["", *doc.numbers("Reference", compared.model), "", ""])
 
 
 def _groups(compared: ReferenceCompared) -> dict[str, list[ReferenceRow]]:

@@ -2,31 +2,10 @@
 
 from recqual.core.results.entries import Fusion, OpChange, TimelinesCompared, TimelineTaken
 from recqual.core.results.record import Record
+from recqual.reports import document as doc
 from recqual.reports import points, units, wording
 from recqual.reports.charts.cells import change_bar, share_bar
 from recqual.reports.charts.gallery import Gallery
-from recqual.reports.document import (
-    Blocks,
-    Cell,
-    Chart,
-    Content,
-    Facts,
-    Fold,
-    Row,
-    Section,
-    Table,
-    Text,
-    badge,
-    file_link,
-    joined,
-    more,
-    note,
-    numbers,
-    panel,
-    quiet,
-    reproduce,
-    strong,
-)
 from recqual.reports.points import grouped
 from recqual.reports.reproduce import Reproduce
 
@@ -39,13 +18,13 @@ _METHOD = (
 )
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record) -> doc.Section | None:
     if not any(isinstance(each, TimelineTaken | TimelinesCompared) for each in record.entries):
         return None
-    return Section("timelines", "Timelines", _page(record), _brief(record), link="Timelines")
+    return doc.Section("timelines", "Timelines", _page(record), _brief(record), link="Timelines")
 
 
-def _page(record: Record) -> Blocks:
+def _page(record: Record) -> doc.Blocks:
     on, again, pairs = (
         wording.on_host(record),
         Reproduce(record.started),
@@ -54,56 +33,63 @@ def _page(record: Record) -> Blocks:
     taken = grouped(record.all(TimelineTaken), lambda each: (each.host, each.model, each.case))
     compared = grouped(pairs, lambda each: (each.host, each.model, each.case))
     places = list(dict.fromkeys([*taken, *compared]))
-    yield note(_METHOD)
+    yield doc.note(_METHOD)
     for place in places:
         chart = Gallery(record).ops(taken.get(place, []))
-        content: list[Content] = [Chart(figure=chart)] if chart else []
+        content: list[doc.Content] = [doc.Chart(figure=chart)] if chart else []
         for pair in compared.get(place, []):
             name = f"{points.label(pair.candidate, pair.threads)} against {pair.baseline}"
-            about = quiet(f"batch {pair.batch} · {units.counted(pair.traces, 'trace')} each")
-            inside = [_changes(pair), reproduce(again.timelines(pair))]
-            content.append(panel(name, about, inside, len(pairs) <= 3))
+            about = doc.quiet(f"batch {pair.batch} · {units.counted(pair.traces, 'trace')} each")
+            inside = [_changes(pair), doc.reproduce(again.timelines(pair))]
+            content.append(doc.panel(name, about, inside, len(pairs) <= 3))
         content += [_timeline(each, again, not chart) for each in taken.get(place, [])]
         is_open = len(places) <= 3 or place == places[0]
-        yield panel(f"{place[1]}, {place[2]}{on(place[0])}", None, content, is_open)
+        yield doc.panel(f"{place[1]}, {place[2]}{on(place[0])}", None, content, is_open)
 
 
-def _changes(pair: TimelinesCompared) -> Blocks:
+def _changes(pair: TimelinesCompared) -> doc.Blocks:
     changes = [op.candidate_us - op.baseline_us for op in pair.changes]
-    rows: list[list[Content]] = [
+    rows: list[list[doc.Content]] = [
         [
             *(op.op, units.ms(op.baseline_us), units.ms(op.candidate_us)),
             *(_signed_ms(change), _span(op)),
-            *(change_bar(change, abs(changes[0]), op.verdict), badge(op.verdict)),
+            *(change_bar(change, abs(changes[0]), op.verdict), doc.badge(op.verdict)),
         ]
         for op, change in zip(pair.changes, changes, strict=True)
     ]
-    times = numbers(f"{pair.baseline} ms", f"{pair.candidate} ms", "Change ms", "95% interval")
+    times = doc.numbers(f"{pair.baseline} ms", f"{pair.candidate} ms", "Change ms", "95% interval")
     headers = ["Op", *times, "", "Verdict"]
-    yield rows and Table(rows[:_SHOWN], "changes", headers)
+    yield rows and doc.Table(rows[:_SHOWN], "changes", headers)
     if rest := rows[_SHOWN:]:
-        yield Fold(Table(rest, "changes", headers), "", units.counted(len(rest), "smaller change"))
-    yield note(
+        yield doc.Fold(
+            doc.Table(rest, "changes", headers), "", units.counted(len(rest), "smaller change")
+        )
+    yield doc.note(
         "An interval is over the traces of one process a mode. It leaves out how processes differ."
     )
     fusions = [
-        ("Fused" if f.fused else "Replaced", [f"{_replaced(f)} → ", strong(f"{f.count} {f.op}")])
+        (
+            "Fused" if f.fused else "Replaced",
+            [f"{_replaced(f)} → ", doc.strong(f"{f.count} {f.op}")],
+        )
         for f in pair.fusions
     ]
-    yield Facts(fusions, "fusions") if fusions else Text("No op was found fused or replaced.")
+    yield (
+        doc.Facts(fusions, "fusions") if fusions else doc.Text("No op was found fused or replaced.")
+    )
 
 
-def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> Fold:
+def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> doc.Fold:
     ops = sorted(timeline.ops, key=lambda op: -op.total_us)
     total = sum(op.total_us for op in ops)
-    rows: list[list[Content]] = [
+    rows: list[list[doc.Content]] = [
         [
             *(op.op, units.whole(op.count), units.ms(op.total_us)),
             *(units.percent(op.total_us, total), share_bar(op.total_us, ops[0].total_us)),
         ]
         for op in ops
     ]
-    headers = ["Op", *numbers("Nodes", "Time ms", "Share"), ""]
+    headers = ["Op", *doc.numbers("Nodes", "Time ms", "Share"), ""]
     how = (
         f"{units.counted(timeline.traces, 'trace')}, taken after "
         f"{units.counted(timeline.warmup_requests, 'warm-up request')}. "
@@ -111,23 +97,25 @@ def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> Fold:
         f"{'The trace of median length' if timeline.traces > 1 else 'Files'}: "
     )
     files = (
-        file_link(timeline.chrome_trace, "Chrome trace"),
-        file_link(timeline.runmeta, "RunMetadata"),
+        doc.file_link(timeline.chrome_trace, "Chrome trace"),
+        doc.file_link(timeline.runmeta, "RunMetadata"),
     )
     rest = units.percent(sum(op.total_us for op in ops[_SHOWN:]), total)
     others = f"{units.counted(len(ops) - _SHOWN, 'other op')}, {rest} together"
-    content: list[Content] = [
-        Text([how, joined(", ", files), "."]),
-        Table(rows[:_SHOWN], "times", headers) if ops else Text("The trace holds no op.", "bad"),
-        rows[_SHOWN:] and Fold(Table(rows[_SHOWN:], "times", headers), summary=others),
-        reproduce(again.by_marker("timeline", timeline)),
+    content: list[doc.Content] = [
+        doc.Text([how, doc.joined(", ", files), "."]),
+        doc.Table(rows[:_SHOWN], "times", headers)
+        if ops
+        else doc.Text("The trace holds no op.", "bad"),
+        rows[_SHOWN:] and doc.Fold(doc.Table(rows[_SHOWN:], "times", headers), summary=others),
+        doc.reproduce(again.by_marker("timeline", timeline)),
     ]
     slowest = [f" · {op.op} {units.percent(op.total_us, total)}" for op in ops[:1]]
-    about = quiet(f"batch {timeline.batch} · {units.ms(timeline.wall_us)} ms", slowest)
-    return panel(timeline.label, about, content, is_open)
+    about = doc.quiet(f"batch {timeline.batch} · {units.ms(timeline.wall_us)} ms", slowest)
+    return doc.panel(timeline.label, about, content, is_open)
 
 
-def _brief(record: Record) -> Blocks:
+def _brief(record: Record) -> doc.Blocks:
     """What changed between modes, and where time goes in those that were not compared."""
     pairs, on = record.all(TimelinesCompared), wording.on_host(record)
     compared = {
@@ -138,10 +126,10 @@ def _brief(record: Record) -> Blocks:
         for each in record.all(TimelineTaken)
         if (each.host, each.model, each.case, each.mode) not in compared
     ]
-    yield parts[:_MOST_TIMELINES], more(len(parts) - _MOST_TIMELINES)
+    yield parts[:_MOST_TIMELINES], doc.more(len(parts) - _MOST_TIMELINES)
 
 
-def _brief_times(timeline: TimelineTaken, where: str) -> Blocks:
+def _brief_times(timeline: TimelineTaken, where: str) -> doc.Blocks:
     about = (
         f" of {timeline.model}, {timeline.case}{where}, "
         f"{timeline.label}: "
@@ -151,21 +139,25 @@ def _brief_times(timeline: TimelineTaken, where: str) -> Blocks:
     total, rows = sum(op.total_us for op in timeline.ops), []
     for op in sorted(timeline.ops, key=lambda op: -op.total_us)[:_TOP_OPS]:
         share = f"{units.percent(op.total_us, total)} of op time"
-        rows.append(Row([op.op, *numbers(f"{units.ms(op.total_us)} ms", share)]))
-    yield Text([strong("Timeline"), about]), Table(rows, "compact")
+        rows.append(doc.Row([op.op, *doc.numbers(f"{units.ms(op.total_us)} ms", share)]))
+    yield doc.Text([doc.strong("Timeline"), about]), doc.Table(rows, "compact")
 
 
-def _brief_changes(pair: TimelinesCompared, where: str) -> Blocks:
+def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
     about = (
         f" of {pair.model}, {pair.case}{where}: {points.label(pair.candidate, pair.threads)} "
         f"against {pair.baseline}, {units.counted(pair.traces, 'trace')} at batch {pair.batch}"
     )
     rows = []
     for op in pair.changes[:_TOP_OPS]:
-        change = Cell(f"{_signed_ms(op.candidate_us - op.baseline_us)} ms", "n")
-        rows.append(Row([op.op, change, f"({_span(op)})", badge(op.verdict)]))
+        change = doc.Cell(f"{_signed_ms(op.candidate_us - op.baseline_us)} ms", "n")
+        rows.append(doc.Row([op.op, change, f"({_span(op)})", doc.badge(op.verdict)]))
     fused = [("fused", f"{_replaced(f)} into {f.count} {f.op}") for f in pair.fusions if f.fused]
-    yield Text([strong("Op time"), about]), Table(rows, "compact"), Facts(fused, most=_TOP_OPS)
+    yield (
+        doc.Text([doc.strong("Op time"), about]),
+        doc.Table(rows, "compact"),
+        doc.Facts(fused, most=_TOP_OPS),
+    )
 
 
 def _signed_ms(microseconds: float) -> str:

@@ -11,15 +11,7 @@ from typing import Sequence
 
 import numpy as np
 
-from recqual.worker.data.drawing import (
-    Column,
-    Columns,
-    Purpose,
-    draw_columns,
-    generator,
-    id_of_rank,
-    vocabulary,
-)
+from recqual.worker.data import drawing
 from recqual.worker.features import Feature, Fill
 
 # Labelled records have Zipf ids: uniform ones would hardly ever be seen twice.
@@ -27,29 +19,35 @@ ZIPF_EXPONENT = 1.2
 _FREQUENT_IDS = 32
 
 
-def draw_held_out(features: Sequence[Feature], fill: Fill, count: int, seed: int) -> Columns:
+def draw_held_out(
+    features: Sequence[Feature], fill: Fill, count: int, seed: int
+) -> drawing.Columns:
     """Records like those that a family with this seed trains on, but none of them."""
-    return draw_columns(features, fill, count, generator(seed, Purpose.HELD_OUT), ZIPF_EXPONENT)
+    return drawing.draw_columns(
+        features, fill, count, drawing.generator(seed, drawing.Purpose.HELD_OUT), ZIPF_EXPONENT
+    )
 
 
 def planted_labels(
-    features: Sequence[Feature], columns: Columns, seed: int, output: str = "score"
+    features: Sequence[Feature], columns: drawing.Columns, seed: int, output: str = "score"
 ) -> np.ndarray:
     """True or False for each record, from that record alone. Each output has its own rule."""
     total = np.zeros(len(columns[features[0].key].counts))
     for feature in features:
         if feature.type != "bytes":
-            rng = generator(seed, Purpose.RULE, zlib.crc32(f"{output} {feature.key}".encode()))
+            rng = drawing.generator(
+                seed, drawing.Purpose.RULE, zlib.crc32(f"{output} {feature.key}".encode())
+            )
             total += _push(feature, columns[feature.key], rng)
     return total > 0
 
 
-def _push(feature: Feature, column: Column, rng: np.random.Generator) -> np.ndarray:
+def _push(feature: Feature, column: drawing.Column, rng: np.random.Generator) -> np.ndarray:
     """A feature's share of the rule: mean 0 and variance about 1."""
     if feature.type == "float":
-        effects = rng.choice([-1, 1]) * (column.codes / vocabulary(feature) - 0.5) * 12**0.5
+        effects = rng.choice([-1, 1]) * (column.codes / drawing.vocabulary(feature) - 0.5) * 12**0.5
     else:
-        effects = _id_effects(column.codes, vocabulary(feature), rng)
+        effects = _id_effects(column.codes, drawing.vocabulary(feature), rng)
     weights = column.filled().astype(float)
     if feature.layout == "slots":
         slot = np.arange(weights.shape[1])
@@ -64,7 +62,7 @@ def _id_effects(ids: np.ndarray, size: int, rng: np.random.Generator) -> np.ndar
     effects = rng.choice([-1, 1]) * (-1.0) ** ranks * rng.uniform(0.5, 1.5, ranks.size)
     effects -= np.average(effects, weights=chances)
     effects /= np.sqrt(np.average(effects**2, weights=chances)) or 1
-    frequent = id_of_rank(ranks, size)
+    frequent = drawing.id_of_rank(ranks, size)
     order = np.argsort(frequent)
     nearest = order[np.searchsorted(frequent[order], ids).clip(max=ranks.size - 1)]
     return np.where(frequent[nearest] == ids, effects[nearest], 0.0)
