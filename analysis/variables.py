@@ -125,9 +125,8 @@ def _map(piece: Piece, dtype: str) -> np.ndarray[Any, Any]:
         raise InputError(f"{piece.shard} holds {dtype} values, which NumPy cannot read") from None
     if not (count := math.prod(piece.shape)):
         return np.empty(piece.shape, element)
-    return np.asarray(np.memmap(piece.shard, element, "r", piece.offset, count)).reshape(
-        piece.shape
-    )
+    mapped = np.memmap(piece.shard, element, "r", piece.offset, count)
+    return np.asarray(mapped).reshape(piece.shape)
 
 
 def _variables(table: dict[bytes, bytes], prefix: Path) -> dict[str, StoredVariable]:
@@ -222,13 +221,10 @@ class _Cursor:
             raise ValueError("an entry runs past its block")
         return self._data[self._at - size : self._at]
 
-    def fixed(self, size: int) -> int:
-        return int.from_bytes(self.take(size), "little")
-
     def varint(self) -> int:
         number = 0
         for shift in range(0, 64, 7):
-            byte = self.fixed(1)
+            byte = self.take(1)[0]
             number |= (byte & 0x7F) << shift
             if byte < 0x80:
                 return number

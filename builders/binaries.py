@@ -106,12 +106,9 @@ def _programs_of(host: Host, mode: Mode) -> list[str]:
 def _missing(host: Host, modes: Sequence[Mode]) -> list[str]:
     missing = []
     for mode in modes:
-        try:
-            missing += [
-                p for p in _programs_of(host, mode) if not host.find_program(mode.container, p)
-            ]
-        except Unavailable:
-            continue  # its checks are skipped
+        with contextlib.suppress(Unavailable):  # its checks are skipped
+            programs = _programs_of(host, mode)
+            missing += [each for each in programs if not host.find_program(mode.container, each)]
     return list(dict.fromkeys(missing))
 
 

@@ -14,7 +14,7 @@ from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
-from recqual.hosts.interpreters import describe_interpreter
+from recqual.hosts.machine import describe_interpreter
 
 _BUILDING_SOURCES = ("features.py", "data/", "model/")
 

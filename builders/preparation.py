@@ -22,7 +22,7 @@ from recqual.core.config.variants import BUILT_IN, variant_names
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.results.entries import InputFile, VariantUsed
 from recqual.hosts.host import Host, file_name
-from recqual.hosts.interpreters import describe_interpreter
+from recqual.hosts.machine import describe_interpreter
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from recqual.builders.data_files import sound_features
+from recqual.builders.entries import sound_features
 from recqual.core.config.family import Family
 from recqual.core.files import replacing
 from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator

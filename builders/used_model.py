@@ -43,21 +43,16 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
         former = work_by_text(build)
     graph, label = read_graph(path), read_label(path)
     entry = ModelUsed(
-        host=host.name,
-        model=family.name,
-        description=family.declaration.description,
         origin="built" if build else "fetched" if fetched else "supplied",
         source=fetched.source if fetched else None,
         work=work,
         work_by_text=None if former == work else former,
-        overrides=list(family.overrides),
         build_command=family.command("build") if build else None,
         training=build.receipt["training"] if build else None,
         deviations=family.declaration.all_deviations() if build else [],
-        inventory=inventory(family),
         variant=label and label.name,
         variant_description=label and describe_variant(label.name, label.prune_pct),
-        **_facts(graph, family, is_variant=label is not None),
+        **_facts(host, graph, family, is_variant=label is not None),
     )
     return UsedModel(graph, entry)
 
@@ -104,29 +99,29 @@ def in_place_of_original(
         record_supplied(host, family, "model", model_files(graph.path))
     recipe = recipe_of(variant.name, host.settings.prune)
     return ModelUsed(
-        host=host.name,
-        model=family.name,
-        description=family.declaration.description,
         origin=original.origin if original else "supplied",
         source=original.source if original else None,
         work=variant.work,
         work_by_text=variant_work(original.work_by_text, recipe) if original else None,
-        overrides=list(family.overrides),
         build_command=variant.build_command,
         deviations=original.deviations if original else [],
-        inventory=inventory(family),
         variant=variant.name,
         variant_description=variant.description,
-        **_facts(graph, family, is_variant=True),
+        **_facts(host, graph, family, is_variant=True),
     )
 
 
-def _facts(graph: Graph, family: Family, is_variant: bool) -> dict[str, Any]:
+def _facts(host: Host, graph: Graph, family: Family, is_variant: bool) -> dict[str, Any]:
     stored, expected = storage(graph), family.declaration.contract.ops
     live, dead = graph.op_counts, Counter(node.op for node in graph.dead())
     # A contract does not count what turns a variant's rows back into floats.
     decoding = Counter(node.op for node in graph.decoding if is_variant and node.op in expected)
     return {
+        "host": host.name,
+        "model": family.name,
+        "description": family.declaration.description,
+        "overrides": list(family.overrides),
+        "inventory": inventory(family),
         "path": str(graph.path),
         "built_with": graph.tensorflow_version,
         "ops": [

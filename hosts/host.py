@@ -73,11 +73,9 @@ class Host:
         *parents, name = map(file_name, parts)
         for attempt in itertools.count(1):
             folder = self.folder.joinpath(*parents, name if attempt == 1 else f"{name}_{attempt}")
-            try:
+            with contextlib.suppress(FileExistsError):
                 folder.mkdir(parents=True)
-            except FileExistsError:
-                continue
-            break
+                break
         return folder
 
     def evidence(self, path: Path) -> str:

@@ -1,5 +1,7 @@
-"""Facts about this machine, its variables and its workspace. A secret is never among them."""
+"""Facts about this machine, its variables, interpreters and workspace. Never a secret."""
 
+import hashlib
+import json
 import os
 import platform
 import re
@@ -10,8 +12,9 @@ from pathlib import Path
 import psutil
 
 from recqual.core.config.values import cpu_list
-from recqual.core.results.entries import Machine
+from recqual.core.results.entries import Interpreter, Machine
 from recqual.hosts.cgroups import cfs_quotas, quota_cores
+from recqual.hosts.host import Host
 
 # An Arm kernel gives numbers where x86 gives a name.
 _ARM_CORES = {
@@ -114,3 +117,28 @@ def git_state(folder: Path) -> tuple[str | None, bool | None]:
     lines = done.stdout.decode(errors="replace").splitlines()
     commit = lines[0].removeprefix("# branch.oid ")
     return None if commit == "(initial)" else commit, any(line[0] != "#" for line in lines)
+
+
+def describe_interpreter(
+    host: Host, python: str | None, env: Mapping[str, str], container: str | None = None
+) -> Interpreter:
+    """What it has installed, found without importing TensorFlow."""
+    name = host.python(python, container)
+    answer = host.run_job(
+        "identify",
+        {},
+        purpose=f"the search for TensorFlow in {name}" + (f" ({container})" if container else ""),
+        folder=host.new_folder("receipts", "python"),
+        python=python,
+        env=env,
+        container=container,
+    )
+    return Interpreter(
+        host=host.name,
+        python=name,
+        python_version=answer["python_version"],
+        packages=answer["packages"],
+        tensorflow_build=hashlib.sha256(json.dumps(answer["tensorflow"]).encode()).hexdigest()[:12],
+        container=container,
+        image_id=host.container(container).image_id if container else None,
+    )

@@ -11,7 +11,7 @@ from hypothesis.errors import FlakyFailure
 
 from recqual.analysis.tsv import Records
 from recqual.builders import strategies
-from recqual.builders.data_files import sound_features
+from recqual.builders.entries import sound_features
 from recqual.builders.strategies import refusals
 from recqual.builders.tsv import draw_records
 from recqual.core.config.family import Family

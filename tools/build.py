@@ -34,9 +34,9 @@ def build(
     """Build a family's SavedModel and TSV, and print its feature inventory."""
 
     from recqual.analysis.graph import read_graph
-    from recqual.builders.data import build_tsv
     from recqual.builders.environment import family_interpreters
     from recqual.builders.model import build_model
+    from recqual.builders.used_records import build_tsv
     from recqual.builders.variants import build_variants
     from recqual.core.config.selected_families import check_data_folders
     from recqual.core.config.variants import BUILT_IN, describe_variant

@@ -37,7 +37,7 @@ def check_data(
 
 
 def _check_files(family: Family, folder: Path) -> None:
-    from recqual.builders.data_files import find_files, read_file, request_of
+    from recqual.builders.entries import find_files, read_file, request_of
 
     assert family.benchmark
     names, left_out = find_files(family.benchmark, folder)

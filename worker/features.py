@@ -33,3 +33,8 @@ class Feature:
     @property
     def is_list(self) -> bool:
         return self.layout != "single"
+
+    def width(self) -> int:
+        if self.slots is None:
+            raise ValueError(f"features.{self.key} has no fixed width: give it `slots`")
+        return self.slots

@@ -1,5 +1,6 @@
 """Finding a graph's file, and telling its format by its content."""
 
+import contextlib
 import os
 import re
 from difflib import get_close_matches
@@ -50,9 +51,8 @@ def find_saved_model(folder: str | os.PathLike[str]) -> Path:
 
 
 def _file_in(folder: Path) -> Path | None:
-    return next(
-        filter(Path.is_file, (folder / "saved_model.pb", folder / "saved_model.pbtxt")), None
-    )
+    files = folder / "saved_model.pb", folder / "saved_model.pbtxt"
+    return next(filter(Path.is_file, files), None)
 
 
 def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
@@ -100,10 +100,8 @@ def _readings(data: bytes, file: Path) -> list[Any]:
         return [message]
     readings = []
     for kind in protos.SavedModel, protos.GraphDef, protos.MetaGraphDef:
-        try:
+        with contextlib.suppress(DecodeError):
             readings.append(kind.FromString(data))
-        except DecodeError:
-            continue
     return readings
 
 

@@ -21,9 +21,9 @@ from recqual.analysis.graph.nodes import (
     output_number,
     tensor_name,
 )
-from recqual.analysis.graph.outputs import likely_outputs
 from recqual.analysis.graph.signatures import Signature, TensorInfo
 from recqual.analysis.graph.tables import Table, Tables
+from recqual.analysis.graph.training import likely_outputs
 
 
 def read_graph(path: str | os.PathLike[str], outputs: Sequence[str] | None = None) -> "Graph":

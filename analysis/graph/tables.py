@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from recqual.analysis.graph.flow import Flow, reach
@@ -86,15 +86,14 @@ class Tables:
     def read_whole(self) -> list[str]:
         flow = self._flow
         outputs = {node_name(flow.origin(tensor)) for tensor in flow.outputs}
+        held = (flow.nodes[name] for table in self.all for name in table.nodes)
         return self._names(
-            [
-                node
-                for node in (flow.nodes[name] for table in self.all for name in table.nodes)
-                if node.name in outputs or any(self._reads_all(*use) for use in flow.readers(node))
-            ]
+            node
+            for node in held
+            if node.name in outputs or any(self._reads_all(*use) for use in flow.readers(node))
         )
 
-    def _names(self, nodes: Collection[Node]) -> list[str]:
+    def _names(self, nodes: Iterable[Node]) -> list[str]:
         names = {node.name for node in nodes}
         return [table.name for table in self.all if not names.isdisjoint(table.nodes)]
 

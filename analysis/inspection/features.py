@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 from recqual.analysis.graph import Graph, Layer, Node, Table, TensorInfo
 from recqual.analysis.graph.nodes import SHAPE_QUERIES, is_stock
 from recqual.analysis.graph.state import identity
-from recqual.analysis.inspection.fields import EXAMPLE_PARSERS, PARSERS, as_text, parsed_fields
-from recqual.analysis.inspection.following import MOST_STEPS_TO_POOLING, Follower
+from recqual.analysis.inspection.following import (
+    EXAMPLE_PARSERS,
+    MOST_STEPS_TO_POOLING,
+    PARSERS,
+    Follower,
+    as_text,
+    parsed_fields,
+)
 
 
 @dataclass(frozen=True)

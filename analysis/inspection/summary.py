@@ -2,17 +2,33 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from recqual.analysis.graph import Graph, Layer, TensorInfo
-from recqual.analysis.inspection.boundaries import Boundary, boundaries
+from recqual.analysis.graph import Graph, Layer, Node, TensorInfo
+from recqual.analysis.graph.nodes import heavy_kind, is_stock, node_name
 from recqual.analysis.inspection.features import FoundFeature, find_features
-from recqual.analysis.inspection.servability import custom_ops, obstacles
+from recqual.analysis.inspection.following import EXAMPLE_PARSERS, MOST_STEPS_TO_POOLING
 from recqual.analysis.protos import dtype_bytes
-from recqual.analysis.storage import storage
+from recqual.analysis.storage import Storage, storage
+from recqual.analysis.wording import some
 
 FORMAT = 1
+_DIRECTIONS = ("text to sparse", "dense to sparse", "sparse to sparse", "sparse to dense")
+
+_DENSIFYING = {"SparseToDense", "SparseTensorDenseMatMul", "SparseTensorDenseAdd", "ScatterNd"}
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A place where data changes between sparse and dense form."""
+
+    direction: str
+    op: str
+    # The last dimension of the result, where the graph states it.
+    width: int | None
+    nodes: list[str]
 
 
 @dataclass(frozen=True)
@@ -131,3 +147,106 @@ def _feature(feature: FoundFeature) -> dict[str, Any]:
 
 def _layer(layer: Layer) -> dict[str, Any]:
     return {"name": layer.node.name, "op": layer.node.op, "shape": layer.shape}
+
+
+def boundaries(graph: Graph) -> list[Boundary]:
+    widths = {layer.node: layer.shape[-1] for layer in graph.layers}
+    groups: dict[tuple[str, str, int | None], list[str]] = {}
+    for node in graph.live():
+        if direction := _direction(graph, node):
+            width = widths.get(node) or _width(graph, node)
+            groups.setdefault((direction, node.op, width), []).append(node.name)
+    found = [Boundary(*key, nodes) for key, nodes in groups.items()]
+    return sorted(found, key=lambda each: (_DIRECTIONS.index(each.direction), each.op))
+
+
+def _direction(graph: Graph, node: Node) -> str | None:
+    if node.op in ("StringSplit", "StringSplitV2") or (
+        node.op in EXAMPLE_PARSERS and node.attr("sparse_types")
+    ):
+        return "text to sparse"
+    if node.op == "Where" and any(r.op == "GatherNd" for r, _ in graph.flow.readers(node)):
+        return "dense to sparse"
+    if node.op == "SparseReshape":
+        return "sparse to sparse"
+    fused = node in graph.lookups and not is_stock(node.op)
+    pools = fused or heavy_kind(node.op) == "segment reductions"
+    return "sparse to dense" if pools or node.op in _DENSIFYING else None
+
+
+def _width(graph: Graph, node: Node) -> int | None:
+    if node.op == "SparseReshape":
+        size = (graph.flow.integers(node, 2) or [-1])[-1]
+        return size if size > 0 else None
+    if node not in graph.lookups and "Segment" not in node.op:
+        return None
+    # The pooled rows were looked up a few steps earlier: weighted, cast or stitched since.
+    for _ in range(MOST_STEPS_TO_POOLING):
+        if tables := graph.lookups.get(node):
+            return tables[0].dim
+        node = graph.flow.source(node, -1 if "Stitch" in node.op else 0) or node
+    return None
+
+
+_KEY = "model_input"
+_INIT_OP = "__saved_model_init_op"
+
+
+def obstacles(graph: Graph, features: list[FoundFeature], stored: Storage) -> list[str]:
+    """Why predictor_server could not serve it. It hides most of these behind a healthy reply."""
+    found = [*_in_the_export(graph, stored), *_in_the_inputs(graph, features)]
+    if custom := custom_ops(graph, dead_too=True):
+        found.append(
+            f"Stock TensorFlow lacks {some(custom)}: the graph loads only in a server that "
+            "was built with its custom ops, be they live or dead."
+        )
+    return found
+
+
+def _in_the_export(graph: Graph, stored: Storage) -> Iterator[str]:
+    if not graph.path.is_dir():
+        yield "It is a bare GraphDef, and the server loads only a SavedModel."
+        return
+    if ["serve"] not in graph.tags:
+        yield f"No graph has just the tag `serve`: the tags are {graph.tags}."
+    if graph.signature is None:
+        yield "It has no signature, so the server has nothing to run."
+    if _INIT_OP in graph.signatures:
+        yield f"The server runs every signature, and `{_INIT_OP}` cannot be fetched."
+    if len(names := [key for key in graph.signatures if key != _INIT_OP]) > 1:
+        yield f"The server would run its {len(names)} signatures on every request: {some(names)}."
+    if stored.problems and stored.file_bytes is None:
+        yield "Its weights are missing: there is no variables/variables.data-* file."
+    elif stored.problems:
+        yield f"Its variable files do not fit the graph: {stored.problems[0]}."
+
+
+def _in_the_inputs(graph: Graph, features: list[FoundFeature]) -> Iterator[str]:
+    others = [key for key in graph.inputs if key != _KEY]
+    records = next((each for each in features if each.name == _KEY), None)
+    if records is None:
+        yield f"No input has the key `{_KEY}`, the only one that the server feeds records to."
+    elif records.dtype != "string" or records.shape not in (None, (-1,)):
+        shape = list(records.shape or ())
+        yield f"`{_KEY}` is {records.dtype} {shape}, but the server feeds string [-1]."
+    if others:
+        count = "1 input" if len(others) == 1 else f"{len(others)} inputs"
+        yield f"{count} would silently get filler values at batch 1: {some(others)}."
+    if binary := [each.name for each in features if each.encoding == "tf.Example"]:
+        yield (
+            f"`{binary[0]}` takes binary tf.Example records, but the server splits a request "
+            "at every line feed."
+        )
+    if graph.signature:
+        fed = {node_name(t) for i in graph.inputs.values() for t in i.components or [i.tensor]}
+        if unfed := [node.name for node in graph.live("Placeholder") if node.name not in fed]:
+            yield f"The outputs need placeholders that the signature lacks: {some(unfed)}."
+
+
+def custom_ops(graph: Graph, *, dead_too: bool = False) -> dict[str, list[str]]:
+    """The names of the live nodes of each op that stock TensorFlow lacks."""
+    found: dict[str, list[str]] = {}
+    for node in graph.nodes.values() if dead_too else graph.live():
+        if not is_stock(node.op) and node.op not in graph.functions:
+            found.setdefault(node.op, []).append(node.name)
+    return dict(sorted(found.items()))

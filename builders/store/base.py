@@ -1,12 +1,16 @@
-"""What a store is, whichever way it is reached."""
+"""What a store is, whichever way it is reached, and the plainest one: a folder."""
 
+import contextlib
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
 
 from recqual.core.errors import ProcessError
+from recqual.core.files import replacing
+from recqual.core.results.input_files import sha256
 
 Kind = Literal["model", "dataset"]
 
@@ -65,3 +69,72 @@ def is_plain(path: str) -> bool:
         and "\\" not in path
         and all(part not in ("", ".", "..") and len(part.encode()) < 256 for part in parts)
     )
+
+
+class FolderStore:
+    """For sites without internet."""
+
+    def __init__(self, root: Path) -> None:
+        # Never made here: a share that is not mounted must not look like an empty store.
+        if not root.is_dir():
+            raise StoreError(f"the store {root} is no folder. Mount it, make it, or mend --store.")
+        self._root = root.resolve()
+        self.name = str(self._root)
+
+    def sizes(self, folder: str = "") -> dict[str, int]:
+        found = {}
+        # A model whose `variables` is a link would otherwise arrive without them.
+        for parent, folders, names in os.walk(
+            self._root / folder, onerror=_unless_missing, followlinks=True
+        ):
+            folders[:] = [n for n in folders if not n.startswith(".") and not _loops(parent, n)]
+            for path in (Path(parent, name) for name in names if not name.startswith(".")):
+                if path.is_file():
+                    found[str(path.relative_to(self._root))] = path.stat().st_size
+        return found
+
+    def unfinished(self, folder: str) -> list[str]:
+        found = (self._root / folder).rglob(f".*.{'[0-9a-f]' * 8}.partial")
+        return sorted(str(path.relative_to(self._root)) for path in found)
+
+    def checksum(self, path: str) -> Checksum:
+        return Checksum("sha256", sha256(self._root / path))
+
+    def read(self, path: str, skip: int, into: BinaryIO) -> None:
+        with (self._root / path).open("rb") as file:
+            file.seek(skip)
+            shutil.copyfileobj(file, into, 1 << 20)
+
+    def write(self, files: Sequence[Outgoing], remove: Sequence[str], title: str) -> None:
+        try:
+            self._copy(files)
+        except OSError as error:
+            error.filename = error.filename or self.name  # a full disk names no file
+            raise
+        for path in remove:
+            self._inside(path).unlink()
+
+    def _copy(self, files: Sequence[Outgoing]) -> None:
+        # All are copied under hidden names first. The stack then renames them, in the given order.
+        with contextlib.ExitStack() as copies:
+            for each in reversed(files):
+                with each.open() as source:
+                    copy = copies.enter_context(replacing(self._inside(each.path)))
+                    shutil.copyfileobj(source, copy, 1 << 20)
+
+    def _inside(self, path: str) -> Path:
+        target = self._root / path
+        if not target.parent.resolve().is_relative_to(self._root):
+            raise StoreError(f"{target.parent} leads out of the store. Remove that link.")
+        require_folder(target.parent)
+        return target
+
+
+def _loops(parent: str, name: str) -> bool:
+    path = Path(parent, name)
+    return path.is_symlink() and any(map(path.samefile, path.parents))
+
+
+def _unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error

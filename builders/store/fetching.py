@@ -5,9 +5,8 @@ from pathlib import Path
 
 from recqual.builders.cache import version_of
 from recqual.builders.run_inputs import is_as_at_first
-from recqual.builders.store.base import Kind, Store, StoreError
+from recqual.builders.store.base import FolderStore, Kind, Store, StoreError
 from recqual.builders.store.download import download
-from recqual.builders.store.folder import FolderStore
 from recqual.builders.store.published import NotPublished, find_published
 from recqual.core.config.family import Family
 from recqual.core.config.settings import Settings

@@ -14,8 +14,7 @@ from recqual.analysis.graph import find_saved_model
 from recqual.builders.run_inputs import model_files
 from recqual.builders.store.base import Kind, Outgoing, Store, StoreError, is_plain
 from recqual.builders.store.contents import checksum_of, meter, open_part
-from recqual.builders.store.manifest import File, Manifest, Part, manifest_name
-from recqual.builders.store.published import left_over
+from recqual.builders.store.published import File, Manifest, Part, left_over, manifest_name
 from recqual.core.config.family import family_folders
 from recqual.core.config.settings import Configuration
 from recqual.core.errors import InputError, ProcessError

@@ -10,8 +10,7 @@ from recqual.analysis.graph import Graph, Node, Table, TensorInfo
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.graph.state import identity
 from recqual.analysis.inspection.features import FoundFeature, find_features
-from recqual.analysis.inspection.fields import as_text, parsed_fields
-from recqual.analysis.inspection.following import Follower
+from recqual.analysis.inspection.following import Follower, as_text, parsed_fields
 from recqual.builders.twin.refusal import refusal
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.core.config.declaration import fits_a_record

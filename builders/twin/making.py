@@ -11,7 +11,7 @@ from recqual.analysis import protos
 from recqual.analysis.graph import Graph, TensorInfo, read_graph
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.nodes import is_stock
-from recqual.analysis.inspection.servability import custom_ops
+from recqual.analysis.inspection.summary import custom_ops
 from recqual.builders.model import build_job
 from recqual.builders.twin import training_habits
 from recqual.builders.twin.contract import assign_tables, inherited_faults, op_clauses
@@ -91,9 +91,8 @@ class Draft:
     def settle(self, trial: Trial) -> list[str]:
         """Try the twin out if need be. Return the reference's outputs that are no scores."""
         inputs = self._inputs.live
-        is_open = not all(map(_is_stated, self._shapes.values())) or any(
-            i.is_guessed for i in inputs
-        )
+        are_stated = all(map(_is_stated, self._shapes.values()))
+        is_open = not are_stated or any(each.is_guessed for each in inputs)
         if not is_open and not (self._batch_norms and training_habits.may_branch(self._graph)):
             return []
         if self._unmapped or not all(map(is_stock, self._mapping.values())):
@@ -130,9 +129,8 @@ class Draft:
     def twin(self) -> Twin:
         shapes = {k: shape if _is_stated(shape) else None for k, shape in self._shapes.items()}
         for key, shape in shapes.items():
-            set_shape(
-                self._stored.signature_def["serving_default"].outputs[key].tensor_shape, shape
-            )
+            output = self._stored.signature_def["serving_default"].outputs[key]
+            set_shape(output.tensor_shape, shape)
         saved = protos.SavedModel(saved_model_schema_version=1, meta_graphs=[self._stored])
         unmapped = {op: some(nodes) for op, nodes in self._unmapped.items()}
         text = model_toml(self._declared(shapes), unmapped)

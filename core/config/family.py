@@ -121,9 +121,8 @@ def load_family(folder: Path, overrides: Sequence[str] = ()) -> Family:
     if overrides:
         values = declaration.model_dump()
         for assignment in overrides:
-            set_by.update(
-                dict.fromkeys(apply_override(values, assignment, folder.name), assignment)
-            )
+            changed = apply_override(values, assignment, folder.name)
+            set_by.update(dict.fromkeys(changed, assignment))
         _check_network_types(declaration.network, values["network"], set_by)
         declaration = validate(Declaration, values, place)
     family = Family(folder.name, folder, declaration, tuple(overrides))

@@ -11,9 +11,8 @@ from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
 from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
-from recqual.hosts.preflight import cpus
+from recqual.hosts.preflight import machine
 from recqual.hosts.preflight.items import not_checked, ready, refused
-from recqual.hosts.preflight.machine import free_disk, governor, sample_load
 from recqual.hosts.preflight.programs import Interpreters, binary, build_command, container_items
 
 # Gives a mode once for each of its instances.
@@ -28,13 +27,13 @@ class Preflight:
 
     def machine(self) -> Iterator[Item]:
         host, workspace = self._host, self._host.workspace
-        yield from sample_load()
-        yield governor(describe_machine(host.name).governor)
-        yield from free_disk(
+        yield from machine.sample_load()
+        yield machine.governor(describe_machine(host.name).governor)
+        yield from machine.free_disk(
             {"builds": workspace.modelzoo, "scratch files": workspace.tmp, "the run": host.folder}
         )
         if asked := host.settings.client_cpus:
-            yield cpus.cpus("client CPUs", asked, os.sched_getaffinity(0), "client_cpus")
+            yield machine.cpus("client CPUs", asked, os.sched_getaffinity(0), "client_cpus")
         if host.settings.endpoint:
             yield not_checked("endpoint", f"Nothing was sent to {host.settings.endpoint}.")
 
@@ -100,9 +99,9 @@ class Preflight:
             yield binary(host, "server", mode.server, mode.container, f"{table}.server")
         if settings.client:
             yield binary(host, "client", settings.client, mode.container, "client")
-        own = cpus.cpus("CPUs", mode.cpus, host.usable_cpus(mode.container), f"{table}.cpus")
+        own = machine.cpus("CPUs", mode.cpus, host.usable_cpus(mode.container), f"{table}.cpus")
         yield own
-        yield from cpus.sharing(mode, settings.client_cpus)
+        yield from machine.sharing(mode, settings.client_cpus)
         try:
             instances: Sequence[Mode] = self._place(host, mode)
         except InputError as error:
@@ -111,9 +110,9 @@ class Preflight:
         if own.state != "blocked" and settings.instances != 1:
             shares = " | ".join(str(each.cpus) for each in instances)
             yield ready("instances", f"{len(instances)}, on CPUs {shares}")
-        yield from cpus.memory_nodes(host, mode, instances)
+        yield from machine.memory_nodes(host, mode, instances)
         if own.state != "blocked":
-            yield cpus.quota(host, mode, instances)
+            yield machine.quota(host, mode, instances)
 
 
 def configured_modes(configuration: Configuration) -> list[str]:

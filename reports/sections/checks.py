@@ -50,10 +50,8 @@ def section(record: Record) -> doc.Section | None:
 
 def _check(check: Outcome) -> doc.Blocks:
     yield doc.badge(check.verdict)
-    yield (
-        doc.with_code(check.claim) or MISSING,
-        check.reason and [doc.BREAK, doc.quiet(check.headline)],
-    )
+    why = check.reason and [doc.BREAK, doc.quiet(check.headline)]
+    yield doc.with_code(check.claim) or MISSING, why
     yield doc.Cell(doc.Span(check.short_name, "code", hint=check.name), "quiet")
     yield MISSING if check.verdict == outcomes.NEVER_RAN else units.duration(check.duration_s)
 
@@ -72,10 +70,8 @@ def earlier_attempts(record: Record) -> doc.Section | None:
         content.append(doc.Table(rows, headers=headers))
     if not content:
         return None
-    aside = doc.note(
-        "These were set aside when the run was resumed. No figure above rests on them."
-    )
-    return doc.Section("attempts", "Earlier attempts", [aside, content], link="Attempts")
+    aside = "These were set aside when the run was resumed. No figure above rests on them."
+    return doc.Section("attempts", "Earlier attempts", [doc.note(aside), content], link="Attempts")
 
 
 def _window(each: Measurement, where: str) -> doc.Blocks:

@@ -71,13 +71,11 @@ def _states(record: Record, hosts: list[RemoteHost]) -> doc.Table:
         if machine := machines.get(host.host):
             cores = f"{machine.architecture}, quota of {machine.quota_cores:g} cores"
             cpu = [machine.cpu_model or "unknown CPU", doc.small(cores)]
+        verdict = doc.badge(_verdict(host, Counter(tally)))
         rows.append(
             [
                 [host.host, doc.small(host.hostname)],
-                [
-                    doc.badge(_verdict(host, Counter(tally))),
-                    host.state == "lost" and doc.small("lost"),
-                ],
+                [verdict, host.state == "lost" and doc.small("lost")],
                 ", ".join(f"{count} {verdict}" for verdict, count in tally.items()) or "none",
                 cpu,
             ]

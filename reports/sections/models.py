@@ -18,9 +18,8 @@ def section(record: Record) -> doc.Section | None:
         wrong = sum(map(_is_wrong, model.ops))
         off = wrong and doc.badge("failed", f"{units.counted(wrong, 'op count')} off contract")
         about, is_open = [doc.quiet(model.description), " ", off], len(models) <= 3 or wrong > 0
-        panels.append(
-            doc.panel(model.model + on(model.host), about, _model(record, model), is_open)
-        )
+        name = model.model + on(model.host)
+        panels.append(doc.panel(name, about, _model(record, model), is_open))
     return (
         doc.Section("models", "Models", panels, _brief(models), link="Models") if models else None
     )
@@ -54,20 +53,14 @@ def _model(record: Record, model: ModelUsed) -> doc.Blocks:
         if (data.host, data.model) == (model.host, model.model):
             size = f"{units.counted(data.rows, 'record')}, "
             first = f". Values in the first: {units.pairs(data.counts)}"
-            facts[f"Data, {data.case}"] = [
-                doc.code(data.path),
-                doc.BREAK,
-                size,
-                data_origin(data),
-                first,
-            ]
+            about = [size, data_origin(data), first]
+            facts[f"Data, {data.case}"] = [doc.code(data.path), doc.BREAK, *about]
     facts["Deviations from the reference"] = doc.joined(doc.BREAK, model.deviations)
     facts["Training"] = list(_training(model.training or {}))
     yield doc.Facts(facts.items())
     yield model.inventory and [doc.Heading("Feature inventory"), inventory(model.inventory)]
-    yield doc.Box(
-        [model.ops and doc.Box(_ops(model.ops)), model.storage and doc.Box(_storage(model))], "pair"
-    )
+    sides = [model.ops and doc.Box(_ops(model.ops)), model.storage and doc.Box(_storage(model))]
+    yield doc.Box(sides, "pair")
 
 
 def _training(found: dict[str, Any]) -> doc.Blocks:
@@ -165,9 +158,8 @@ def _storage(model: ModelUsed) -> doc.Blocks:
         rows.append(row("Missing from the files", total - on_disk, "mismatch"))
     elif on_disk is not None:
         rows.append(row("In the files beyond the total", on_disk - total))
-    yield doc.Table(
-        rows, "storage", ["Variable", *doc.numbers("Shape", "Bytes", "Size")], "Storage"
-    )
+    headers = ["Variable", *doc.numbers("Shape", "Bytes", "Size")]
+    yield doc.Table(rows, "storage", headers, "Storage")
 
 
 def _brief(used: list[ModelUsed]) -> doc.Blocks:

@@ -46,10 +46,8 @@ def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -
         for row in group:
             name = "output " * (row.section == "outputs") + row.item
             sides = doc.Span(row.reference, "lines"), doc.Span(row.model, "lines")
-            found = (
-                doc.Cell(row.status, styles.get(row.status, "quiet")),
-                doc.Cell(row.note, "quiet"),
-            )
+            status = doc.Cell(row.status, styles.get(row.status, "quiet"))
+            found = status, doc.Cell(row.note, "quiet")
             rows.append(doc.Row([name, *sides, *found], "mismatch" * (row.status == "differs")))
     return doc.Table(rows, headers=["", *doc.numbers("Reference", compared.model), "", ""])
 

@@ -16,21 +16,18 @@ def section(record: Record) -> doc.Section | None:
     content: list[doc.Content] = []
     kept: list[list[doc.Content]] = []
     for each in entries:
-        name = ", ".join(
-            filter(None, (each.host * several_hosts, each.model, each.case, each.mode))
-        )
+        parts = each.host * several_hosts, each.model, each.case, each.mode
+        name = ", ".join(filter(None, parts))
         if each.exhibits:
             what = "entries of benchmark data" if each.what == "data" else "validation responses"
             content.append(doc.Heading(f"{name}: {len(each.exhibits)} of {each.entries:,} {what}"))
-            content.append(
-                doc.Box([doc.Box(_exhibit(e), tag="figure") for e in each.exhibits], "gallery")
-            )
+            figures = [doc.Box(_exhibit(e), tag="figure") for e in each.exhibits]
+            content.append(doc.Box(figures, "gallery"))
         if each.responses:
             kept.append([name, f"{each.entries:,}", doc.file_link(each.responses, "responses.npz")])
     if kept:
-        content.append(
-            doc.Table(kept, "", ["Of", *doc.numbers("Responses"), "File"], "Saved responses")
-        )
+        headers = ["Of", *doc.numbers("Responses"), "File"]
+        content.append(doc.Table(kept, "", headers, "Saved responses"))
     title = "Data and responses"
     return doc.Section("shown", title, content, link=title) if content else None
 
@@ -38,8 +35,5 @@ def section(record: Record) -> doc.Section | None:
 def _exhibit(exhibit: Exhibit) -> doc.Blocks:
     yield doc.Box(exhibit.name, tag="figcaption")
     for each in exhibit.pieces:
-        yield (
-            doc.Chart(figure=_IMAGE.format(exhibit.name, each.jpeg))
-            if each.jpeg
-            else doc.Text(each.text)
-        )
+        picture = each.jpeg and doc.Chart(figure=_IMAGE.format(exhibit.name, each.jpeg))
+        yield picture or doc.Text(each.text)

@@ -25,11 +25,8 @@ def section(record: Record) -> doc.Section | None:
 
 
 def _page(record: Record) -> doc.Blocks:
-    on, again, pairs = (
-        wording.on_host(record),
-        Reproduce(record.started),
-        record.all(TimelinesCompared),
-    )
+    on, again = wording.on_host(record), Reproduce(record.started)
+    pairs = record.all(TimelinesCompared)
     taken = grouped(record.all(TimelineTaken), lambda each: (each.host, each.model, each.case))
     compared = grouped(pairs, lambda each: (each.host, each.model, each.case))
     places = list(dict.fromkeys([*taken, *compared]))
@@ -61,22 +58,17 @@ def _changes(pair: TimelinesCompared) -> doc.Blocks:
     headers = ["Op", *times, "", "Verdict"]
     yield rows and doc.Table(rows[:_SHOWN], "changes", headers)
     if rest := rows[_SHOWN:]:
-        yield doc.Fold(
-            doc.Table(rest, "changes", headers), "", units.counted(len(rest), "smaller change")
-        )
+        summary = units.counted(len(rest), "smaller change")
+        yield doc.Fold(doc.Table(rest, "changes", headers), summary=summary)
     yield doc.note(
         "An interval is over the traces of one process a mode. It leaves out how processes differ."
     )
-    fusions = [
-        (
-            "Fused" if f.fused else "Replaced",
-            [f"{_replaced(f)} → ", doc.strong(f"{f.count} {f.op}")],
-        )
-        for f in pair.fusions
-    ]
-    yield (
-        doc.Facts(fusions, "fusions") if fusions else doc.Text("No op was found fused or replaced.")
-    )
+    fusions = []
+    for each in pair.fusions:
+        change = [f"{_replaced(each)} → ", doc.strong(f"{each.count} {each.op}")]
+        fusions.append(("Fused" if each.fused else "Replaced", change))
+    none = doc.Text("No op was found fused or replaced.")
+    yield doc.Facts(fusions, "fusions") if fusions else none
 
 
 def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> doc.Fold:
@@ -96,17 +88,14 @@ def _timeline(timeline: TimelineTaken, again: Reproduce, is_open: bool) -> doc.F
         f"Values in the first record: {units.pairs(timeline.counts)}. "
         f"{'The trace of median length' if timeline.traces > 1 else 'Files'}: "
     )
-    files = (
-        doc.file_link(timeline.chrome_trace, "Chrome trace"),
-        doc.file_link(timeline.runmeta, "RunMetadata"),
-    )
+    chrome = doc.file_link(timeline.chrome_trace, "Chrome trace")
+    files = chrome, doc.file_link(timeline.runmeta, "RunMetadata")
     rest = units.percent(sum(op.total_us for op in ops[_SHOWN:]), total)
     others = f"{units.counted(len(ops) - _SHOWN, 'other op')}, {rest} together"
+    longest = doc.Table(rows[:_SHOWN], "times", headers)
     content: list[doc.Content] = [
         doc.Text([how, doc.joined(", ", files), "."]),
-        doc.Table(rows[:_SHOWN], "times", headers)
-        if ops
-        else doc.Text("The trace holds no op.", "bad"),
+        longest if ops else doc.Text("The trace holds no op.", "bad"),
         rows[_SHOWN:] and doc.Fold(doc.Table(rows[_SHOWN:], "times", headers), summary=others),
         doc.reproduce(again.by_marker("timeline", timeline)),
     ]
@@ -153,11 +142,8 @@ def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
         change = doc.Cell(f"{_signed_ms(op.candidate_us - op.baseline_us)} ms", "n")
         rows.append(doc.Row([op.op, change, f"({_span(op)})", doc.badge(op.verdict)]))
     fused = [("fused", f"{_replaced(f)} into {f.count} {f.op}") for f in pair.fusions if f.fused]
-    yield (
-        doc.Text([doc.strong("Op time"), about]),
-        doc.Table(rows, "compact"),
-        doc.Facts(fused, most=_TOP_OPS),
-    )
+    yield doc.Text([doc.strong("Op time"), about]), doc.Table(rows, "compact")
+    yield doc.Facts(fused, most=_TOP_OPS)
 
 
 def _signed_ms(microseconds: float) -> str:

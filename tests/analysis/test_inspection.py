@@ -12,8 +12,7 @@ from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
 from recqual.analysis.graph.nodes import is_stock
 from recqual.analysis.inspection.features import find_features
-from recqual.analysis.inspection.servability import custom_ops
-from recqual.analysis.inspection.summary import summarise
+from recqual.analysis.inspection.summary import custom_ops, summarise
 from recqual.reports.inspection import sections
 from recqual.reports.renderers import terminal
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from recqual import DataEntry
 from recqual.analysis.records import parse_record
-from recqual.builders.data_files import request_of, sound_features
+from recqual.builders.entries import request_of, sound_features
 from recqual.builders.strategies import refusals
 from recqual.builders.tsv import draw_records
 from recqual.core.config.data_entries import exhibit

@@ -7,7 +7,7 @@ from support.fuzzing import damaged_bytes, damaged_json, fuzz
 from support.workspace import REPOSITORY
 
 from recqual.builders.store.base import StoreError
-from recqual.builders.store.manifest import read_manifest
+from recqual.builders.store.published import read_manifest
 from recqual.core.errors import InputError
 from recqual.core.results.record import RECORD_FILE, Record
 from recqual.core.results.verdict import judge

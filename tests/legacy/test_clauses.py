@@ -14,7 +14,7 @@ from recqual.core.config.settings import configure
 from recqual.core.errors import Inconclusive
 from recqual.hosts.host import Host
 from recqual.qualification import test_legacy as suite
-from recqual.qualification.legacy import Scored, try_legacy
+from recqual.qualification.test_legacy import Scored, try_legacy
 from recqual.serving.reference import Reference
 from recqual.serving.subject import Subject
 

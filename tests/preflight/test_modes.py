@@ -7,7 +7,7 @@ import pytest
 
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import configure
-from recqual.hosts.preflight.cpus import judge_quota
+from recqual.hosts.preflight.machine import judge_quota
 from recqual.hosts.preflight.subjects import configured_modes
 
 CPUS = sorted(os.sched_getaffinity(0))

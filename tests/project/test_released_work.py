@@ -16,7 +16,7 @@ from support.mixed_features import mixed_family
 from support.workspace import REPOSITORY, SMALL
 
 from recqual.analysis.graph import read_graph
-from recqual.builders import data, model, work
+from recqual.builders import model, used_records, work
 from recqual.builders.cache import version_of
 from recqual.builders.preparation import Preparation
 from recqual.builders.tsv import draw_records, write_tsv
@@ -145,12 +145,14 @@ def test_a_variant_is_the_released_work_whatever_the_text_of_its_builder():
 
 def test_a_comment_in_a_generator_makes_new_files_of_the_same_work(tmp_path, monkeypatch):
     stored, workspace = Record.read(STORED), Workspace(tmp_path)
-    before = data.build_tsv(workspace, FAMILY, "usual")
+    before = used_records.build_tsv(workspace, FAMILY, "usual")
     edited = {name: text + b"# new" for name, text in staging.worker_sources().items()}
     monkeypatch.setattr(staging, "worker_sources", lambda: edited)
-    after = data.build_tsv(workspace, FAMILY, "usual")
+    after = used_records.build_tsv(workspace, FAMILY, "usual")
     assert after != before
-    assert data.work_of(before) == data.work_of(after) == stored.all(DataUsed)[0].work
+    assert (
+        used_records.work_of(before) == used_records.work_of(after) == stored.all(DataUsed)[0].work
+    )
     assert model.work_of(FAMILY) == stored.all(ModelUsed)[0].work
 
 
@@ -189,13 +191,13 @@ def test_a_family_of_ones_own_compares_with_its_released_runs(root, tmp_path, va
 
 def test_a_numpy_that_draws_other_numbers_makes_other_records(tmp_path, monkeypatch):
     workspace = Workspace(tmp_path)
-    usual = data.build_tsv(workspace, FAMILY, "usual")
+    usual = used_records.build_tsv(workspace, FAMILY, "usual")
     with monkeypatch.context() as patch:
         patch.setattr(np.random, "default_rng", lambda s: np.random.Generator(np.random.SFC64(s)))
-        other = data.build_tsv(workspace, FAMILY, "usual")
+        other = used_records.build_tsv(workspace, FAMILY, "usual")
     assert other.read_bytes() != usual.read_bytes()
-    assert data.work_of(other) != data.work_of(usual)
-    assert data.build_tsv(workspace, FAMILY, "usual") == usual
+    assert used_records.work_of(other) != used_records.work_of(usual)
+    assert used_records.build_tsv(workspace, FAMILY, "usual") == usual
 
 
 def test_a_numpy_that_draws_other_numbers_makes_another_model(tmp_path):

@@ -9,16 +9,14 @@ from typing import Any, Mapping
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from recqual.worker.features import Feature
-from recqual.worker.model.graph import INPUT, Blueprint, Model, load_network, make_model
+from recqual.worker.model.graph import INPUT, Blueprint, Model, blueprint_of, make_model
 from recqual.worker.model.stored.calibration import calibrate
 from recqual.worker.model.training import train
 
 
 def run(job: Mapping[str, Any]) -> dict[str, Any]:
     """Write `<out>/saved_model/1`. With no training, or no steps, the weights are only seeded."""
-    features = [Feature(**declared) for declared in job["features"]]
-    blueprint = Blueprint(load_network(job["family"]), features, job["network"], job["seed"])
+    blueprint = blueprint_of(job)
     out = Path(job["out"])
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="checkpoint-", dir=out) as scratch:

@@ -43,6 +43,11 @@ def load_network(folder: str) -> Callable[..., Mapping[str, tf.Tensor]]:
     return network
 
 
+def blueprint_of(job: Mapping[str, Any]) -> Blueprint:
+    features = [Feature(**declared) for declared in job["features"]]
+    return Blueprint(load_network(job["family"]), features, job["network"], job["seed"])
+
+
 def make_model(blueprint: Blueprint, training: bool) -> Model:
     with tf.Graph().as_default() as graph:
         tf.set_random_seed(blueprint.seed)

@@ -46,7 +46,7 @@ def pooled(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
 
 def by_slot(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
     """[batch, slots, dim]: each id's embedding at its position."""
-    slots = _slots(source)
+    slots = source.feature.width()
     means = _segment_means(
         source, source.rows * slots + source.positions, source.batch_size * slots, weights
     )
@@ -56,7 +56,7 @@ def by_slot(source: Input, weights: tf.Variable | None = None) -> tf.Tensor:
 def flat_slots(source: Input, sparse: bool) -> tf.Tensor | Sparse:
     """[batch, slots * dim]: the embeddings side by side. If `sparse`, empty slots are left out."""
     embedded = by_slot(source)
-    width = _slots(source) * int(embedded.shape[2])
+    width = source.feature.width() * int(embedded.shape[2])
     if not sparse:
         return tf.reshape(embedded, [-1, width])
     nonzero = tf.raw_ops.Where(condition=tf.not_equal(embedded, 0.0))
@@ -84,12 +84,6 @@ def mask(source: Input) -> tf.Tensor:
     return _at_slots(source, tf.constant(1.0))
 
 
-def _slots(source: Input) -> int:
-    if source.feature.slots is None:
-        raise ValueError(f"features.{source.feature.key} has no fixed width: give it `slots`")
-    return source.feature.slots
-
-
 def _segment_means(
     source: Input, segments: tf.Tensor, count: tf.Tensor, weights: tf.Variable | None = None
 ) -> tf.Tensor:
@@ -105,7 +99,7 @@ def _segment_means(
 
 
 def _at_slots(source: Input, values: tf.Tensor) -> tf.Tensor:
-    slots = _slots(source)
+    slots = source.feature.width()
     indices = tf.stack([source.rows, source.positions], axis=1)
     return _scatter(indices, tf.stack([source.batch_size, slots]), values, slots)
 

@@ -32,9 +32,11 @@ _CODES = {
 }
 
 
-class InferenceError(Exception):
-    def __init__(self, reason: str, code: str) -> None:
-        super().__init__(reason)
+class CallError(Exception):
+    """`code` is the name of a gRPC status."""
+
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(text)
         self.code = code
 
 
@@ -83,7 +85,7 @@ class Predictor:
             return self._run(next(self._numbers), records)
         except Exception as error:
             code = _CODES.get(type(error).__name__, "INTERNAL")
-            raise InferenceError(self._logged(error), code) from None
+            raise CallError(code, self._logged(error)) from None
 
     def tensors(self) -> tuple[TensorInfo, dict[str, TensorInfo]]:
         """The input, and the outputs by key."""

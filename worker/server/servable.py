@@ -6,18 +6,10 @@ from typing import Any
 
 from recqual.worker.brpc import echo
 from recqual.worker.server.flags import ServerFlags
-from recqual.worker.server.predictor import MAX_LINES, InferenceError, Predictor
+from recqual.worker.server.predictor import MAX_LINES, CallError, Predictor
 from recqual.worker.tfserving.messages import SIGNATURE, message
 
 INPUT_KEY = "model_input"
-
-
-class CallError(Exception):
-    """`code` is the name of a gRPC status."""
-
-    def __init__(self, code: str, text: str) -> None:
-        super().__init__(text)
-        self.code = code
 
 
 def invalid(text: str) -> CallError:
@@ -73,10 +65,7 @@ class Servable:
     def predict(self, records: list[bytes]) -> dict[str, Any]:
         if len(records) > MAX_LINES:
             raise invalid(f"the request has more than {MAX_LINES} records")
-        try:
-            return self._predictor.predict(records)
-        except InferenceError as error:
-            raise CallError(error.code, str(error)) from None
+        return self._predictor.predict(records)
 
     def _matches(self, spec: Any) -> bool:
         any_version = not spec.HasField("version")

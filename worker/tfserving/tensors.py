@@ -105,9 +105,8 @@ def from_json(values: Any, dtype: int) -> np.ndarray[Any, Any]:
         return np.array([string_of(each) for each in nested.flat], object).reshape(nested.shape)
     kind, found = numpy_type(dtype), np.array(values)
     # NumPy would read null as NaN, "1" as 1 and 1.5 as 1.
-    if found.size and found.dtype.kind not in {"b": "b", "i": "iu", "u": "iu"}.get(
-        kind.kind, "iuf"
-    ):
+    allowed = {"b": "b", "i": "iu", "u": "iu"}.get(kind.kind, "iuf")
+    if found.size and found.dtype.kind not in allowed:
         raise ValueError(f"its values are not all of type {dtype_name(dtype)}")
     if kind.kind in "iu":
         return _as_integers(found, kind)

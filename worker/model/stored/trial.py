@@ -9,9 +9,8 @@ import tensorflow.compat.v1 as tf
 
 from recqual.worker.data.drawing import Purpose, draw_columns, generator
 from recqual.worker.data.formatting import format_records
-from recqual.worker.features import Feature
 from recqual.worker.model.build import plain_session
-from recqual.worker.model.graph import Blueprint, load_network, make_model
+from recqual.worker.model.graph import blueprint_of, make_model
 
 # A prime, which no other size of an output is likely to be.
 _BATCH = 37
@@ -20,9 +19,8 @@ _TOLERANCE = 1e-5
 
 def run(job: Mapping[str, Any]) -> dict[str, Any]:
     """Each output's type and shape, with -1 for the batch, and what records the graph can take."""
-    features = [Feature(**declared) for declared in job["features"]]
-    blueprint = Blueprint(load_network(job["family"]), features, job["network"], job["seed"])
-    model = make_model(blueprint, training=False)
+    blueprint = blueprint_of(job)
+    features, model = blueprint.features, make_model(blueprint, training=False)
     rng = generator(blueprint.seed, Purpose.TRAINING)
 
     def records(count: int, least: float, most: float) -> list[bytes]:
@@ -36,9 +34,8 @@ def run(job: Mapping[str, Any]) -> dict[str, Any]:
         session.run(tf.global_variables_initializer())
         session.run(tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS))
         outputs = {}
-        for key, value in session.run(
-            model.outputs, {model.records: records(_BATCH, 1, 1)}
-        ).items():
+        full = session.run(model.outputs, {model.records: records(_BATCH, 1, 1)})
+        for key, value in full.items():
             shape = [-1, *np.shape(value)[1:]] if np.shape(value)[:1] == (_BATCH,) else None
             outputs[key] = {"dtype": model.outputs[key].dtype.name, "shape": shape}
         floats = [
