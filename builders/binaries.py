@@ -15,10 +15,10 @@ from recqual.core.config.tables import BinariesBuild
 from recqual.core.config.workspace import shown
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.results.input_files import sha256
-from recqual.hosts.containers.mounts import outside
+from recqual.hosts.containers.container import outside
 from recqual.hosts.host import Host, progress
+from recqual.hosts.machine import names_a_secret
 from recqual.hosts.process import Launch
-from recqual.hosts.steering import names_a_secret
 
 _DIGESTED_UP_TO = 256 << 20  # a larger file is known by its size and time, or by --hash
 # What a server writes changes in every run, and is no input.
@@ -106,12 +106,9 @@ def _programs_of(host: Host, mode: Mode) -> list[str]:
 def _missing(host: Host, modes: Sequence[Mode]) -> list[str]:
     missing = []
     for mode in modes:
-        try:
-            missing += [
-                p for p in _programs_of(host, mode) if not host.find_program(mode.container, p)
-            ]
-        except Unavailable:
-            continue  # its checks are skipped
+        with contextlib.suppress(Unavailable):  # its checks are skipped
+            programs = _programs_of(host, mode)
+            missing += [each for each in programs if not host.find_program(mode.container, each)]
     return list(dict.fromkeys(missing))
 
 
@@ -119,10 +116,8 @@ def _build(host: Host, build: BinariesBuild, modes: Sequence[Mode], missing: lis
     table, folder = host.configuration.place("binaries"), build.folder or host.workspace.root
     if not folder.is_dir():
         raise InputError(f"{table}.folder: {folder} is no folder. Name the one to build in.")
-    log, names = (
-        host.new_folder("binaries") / "build.log",
-        " and ".join(Path(p).name for p in missing),
-    )
+    log = host.new_folder("binaries") / "build.log"
+    names = " and ".join(Path(p).name for p in missing)
     progress.info("building %s; log: %s", names, shown(log))
     launch = Launch(
         f"the build of {names}",
