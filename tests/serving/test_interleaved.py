@@ -29,7 +29,7 @@ def primary(run):
 
 
 def test_three_modes_take_the_same_requests_and_stop_once_the_answer_is_plain(workspace):
-    cost = {name: {"cpu_ms_per_record": ms} for name, ms in {"a": 2, "b": 4, "c": 0.5}.items()}
+    cost = {name: {"cpu_ms_per_record": ms} for name, ms in {"a": 1, "b": 2, "c": 0.2}.items()}
     run = workspace.pytest(*costing(workspace, **cost), "--qps=20", "--batch=1-4", "--duration=1")
     assert run.exit_code == 0, run.output
     found = primary(run)
