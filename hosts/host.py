@@ -15,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from recqual.core.config.settings import Configuration
+from recqual.core.config.configuration import Configuration
 from recqual.core.results.entries import Command, Entry, Note
 from recqual.core.results.record import Record
 from recqual.hosts import signals

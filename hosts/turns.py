@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from recqual.core.config.settings import Configuration
+from recqual.core.config.configuration import Configuration
 from recqual.core.errors import InputError
 from recqual.hosts.host import progress
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.family import PACKAGED_ZOO, Family, find_family, load_family
-from recqual.core.config.settings import Configuration, configure
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recqual.core.config.settings import Configuration, configure
+from recqual.core.config.configuration import Configuration, configure
 from recqual.core.errors import InputError
 from recqual.tools.shared import Config, Overrides
 

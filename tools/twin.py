@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.config.settings import configure
+from recqual.core.config.configuration import configure
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.files import write_new_files

@@ -15,8 +15,8 @@ from recqual.builders.run_inputs import model_files
 from recqual.builders.store.base import Kind, Outgoing, Store, StoreError, is_plain
 from recqual.builders.store.contents import checksum_of, meter, open_part
 from recqual.builders.store.published import File, Manifest, Part, left_over, manifest_name
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.family import family_folders
-from recqual.core.config.settings import Configuration
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.input_files import sha256
 from recqual.hosts.host import Host, progress

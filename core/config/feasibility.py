@@ -5,9 +5,10 @@ import os
 import shutil
 from collections.abc import Sequence
 
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
 from recqual.core.config.placing import place_instances
-from recqual.core.config.settings import Configuration, Settings
+from recqual.core.config.settings import Settings
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError
 

@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
-from recqual.core.config.settings import Configuration
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError
 

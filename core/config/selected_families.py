@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.declaration import Contract, Declaration
 from recqual.core.config.family import (
     DEFAULT_MODEL,
@@ -14,7 +15,7 @@ from recqual.core.config.family import (
     find_family,
     load_family,
 )
-from recqual.core.config.settings import OPTIONS, Configuration
+from recqual.core.config.settings import OPTIONS
 from recqual.core.config.values import batch_range
 from recqual.core.errors import InputError
 

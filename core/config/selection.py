@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from recqual.analysis.graph import find_saved_model, read_graph
 from recqual.analysis.labelled import read_labelled
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.family import Family
 from recqual.core.config.feasibility import check_load, require_local_needs
 from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
 from recqual.core.config.selected_families import choose_families
-from recqual.core.config.settings import Configuration, Settings
+from recqual.core.config.settings import Settings
 from recqual.core.config.variants import check_own_variants_fit, check_variants
 from recqual.core.errors import InputError, suggestion
 
@@ -54,7 +55,7 @@ def select(
     check_load(configuration)
     if settings.fetch and not settings.store:
         raise InputError(f"{configuration.place('fetch')} needs a store. Give --store DIR_OR_URL.")
-    if settings.gate and (len(settings.mode) < 2 or settings.endpoint):
+    if "gate" in configuration.from_options and not settings.has_candidates:
         raise InputError(f"{configuration.place('gate')} compares modes. Name two in --mode.")
     if not settings.endpoint:
         return Selection(families, broken, cases, modes, modes + _control(settings, modes[0]))

@@ -1,7 +1,8 @@
 """Which variants a run has: the built-in ones, and the user's own."""
 
 from recqual.analysis.graph import find_saved_model
-from recqual.core.config.settings import Configuration, Settings
+from recqual.core.config.configuration import Configuration
+from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError, suggestion
 
 BUILT_IN = ("fp16", "int8", "pruned")

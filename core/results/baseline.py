@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
-from recqual.core.config.settings import Configuration
 from recqual.core.errors import InputError
 from recqual.core.results import comparability
 from recqual.core.results.compare import AtLoad, Gate

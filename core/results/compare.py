@@ -164,6 +164,8 @@ class AtLoad:
             found.reason = _what_would_settle(found, ratio, repeats)
         elif ratio.verdict == "no_difference" and (limit := _client_limit(self.counted, metric)):
             found.verdict, found.reason = "inconclusive", limit
+        elif ratio.verdict == "no_difference" and not (found.low or 1) <= 1 <= (found.high or 1):
+            found.reason = f"It differs, but by less than the margin of {margin_pct:g}%."
         return found
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import recqual
+from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.modes import BUILT_IN
-from recqual.core.config.settings import Configuration, configure
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.results.entries import Check, InputFile, Machine

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recqual.core.config.settings import Configuration
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.tables import ContainerDeclaration, short_id, split_mount
 from recqual.core.config.values import cpu_list
 from recqual.core.config.workspace import Workspace

@@ -4,9 +4,9 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
 from recqual.core.config.selection import declared_mode
-from recqual.core.config.settings import Configuration
 from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
 from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host

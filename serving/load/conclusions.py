@@ -57,7 +57,7 @@ def conclude(
                 )
     for mode in modes:
         if baseline := baseline_of(mode, modes):
-            _note_set_up(subject, baseline, mode, compare_modes(baseline, mode))
+            note_set_up(subject, baseline, mode, compare_modes(baseline, mode))
     for name in dict.fromkeys(mode.name for mode in modes):
         _rank_threads(rounds, [offers[mode.label] for mode in modes if mode.name == name])
 
@@ -67,14 +67,15 @@ def gate_of(settings: Settings, candidate: Mode, modes: Sequence[Mode]) -> Gate 
     return Gate(str(settings.gate), settings.gate_margin) if is_gated else None
 
 
-def _note_set_up(subject: Subject, baseline: Mode, candidate: Mode, found: Comparison) -> None:
+def note_set_up(subject: Subject, baseline: Mode, candidate: Mode, found: Comparison) -> None:
     if candidate.is_control:
         if found.low and found.high:
             doubt = " That excludes 0, so distrust changes of this size." * (
                 not found.low <= 1 <= found.high
             )
+            at = f" at {_load(found.target_qps)}" * (METRICS[found.metric].marker == "serving")
             subject.note(
-                f"The noise floor at {_load(found.target_qps)}: {baseline.label} against itself is "
+                f"The noise floor{at}: {baseline.label} against itself is "
                 f"{found.low - 1:+.1%} to {found.high - 1:+.1%} "
                 f"in {METRICS[found.metric].label}.{doubt}"
             )
@@ -115,7 +116,7 @@ def _compare(rounds: Rounds, offers: Pair, pair: AtLoad) -> Comparison:
         remark += f" in {METRICS[primary.metric].label}"
         if primary.low and primary.high:
             remark += f": the ratio is {primary.ratio:.3f}"
-            remark += f" (95%: {primary.low:.3f} to {primary.high:.3f})"
+            remark += f" (95%: {primary.low:.3f} to {primary.high:.3f})."
         primary.gate_reason = f"{remark}\n{primary.gate_reason}".strip()
     for each in found:
         rounds.complete(each, offers)

@@ -7,7 +7,7 @@ from recqual.core.errors import CutShort, Inconclusive, ProcessError
 from recqual.core.results.compare import compare
 from recqual.core.results.entries import Comparison, Profiled
 from recqual.core.results.entries.profile import SideTimed
-from recqual.serving.load.conclusions import baseline_of
+from recqual.serving.load.conclusions import baseline_of, note_set_up
 from recqual.serving.profile.profile import profile
 from recqual.serving.schedules.calls import CallSets, Pair, Side
 from recqual.serving.subject import Subject
@@ -35,8 +35,9 @@ def compare_modes(subject: Subject, modes: Sequence[Mode], wanted: Mode) -> Comp
     _refuse(wanted, sets.fault(own))
     sets.run()
     found = {p[1].mode.label: _comparison(sets, p) for p in sound if sets.is_answered(p)}
-    for each in found.values():
+    for label, each in found.items():
         subject.host.record(each)
+        note_set_up(subject, pairs[label][0].mode, pairs[label][1].mode, each)
     _refuse(wanted, sets.fault(own))
     return found[wanted.label]
 

@@ -6,8 +6,8 @@ from support.fused_graph import fused, unfused
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
 from recqual.analysis.inspection.comparison import compare
+from recqual.core.config.configuration import configure
 from recqual.core.config.selection import select
-from recqual.core.config.settings import configure
 
 MAPPED = {"KPFusedEmbed": "embed", "KPDense": "MatMul"}
 

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 from recqual.analysis.tsv import Records
 from recqual.builders.entries import validation_tsv
 from recqual.builders.used_records import prepare_records
+from recqual.core.config.configuration import configure
 from recqual.core.config.data_entries import entry_reader
 from recqual.core.config.selected_families import choose_families
-from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
 from recqual.core.results.entries import DataUsed, InputFile, Note
 from recqual.core.results.input_files import changes

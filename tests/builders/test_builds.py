@@ -10,8 +10,8 @@ from support.workspace import REPOSITORY, Workspace, is_alive, wait_until
 
 from recqual.builders import model
 from recqual.builders.cache import made_once
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import load_family
-from recqual.core.config.settings import configure
 from recqual.hosts.host import Host
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from recqual.builders import run_inputs as holding
 from recqual.builders.environment import family_interpreters
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import load_family
-from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
 from recqual.core.results import resuming
 from recqual.core.results.entries import CheckSelection, RunStarted

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 from support.engine import Engine
 
-from recqual.core.config.settings import configure
+from recqual.core.config.configuration import configure
 from recqual.hosts.host import Host
 
 

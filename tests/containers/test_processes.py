@@ -99,7 +99,7 @@ def test_another_users_process_is_ended_from_inside(engine, running, root):
     (root / "recqual.toml").write_text(f'format = 1\ncontainers.{running.name}.user = "4321"')
     script = f"""
 import pathlib
-from recqual.core.config.settings import configure
+from recqual.core.config.configuration import configure
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
 here = pathlib.Path.cwd()

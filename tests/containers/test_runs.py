@@ -11,8 +11,8 @@ from support.engine import PYTHON_MOUNTS
 from support.workspace import Workspace, wait_until
 
 from recqual.builders import model
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import find_family, load_family
-from recqual.core.config.settings import configure
 from recqual.core.config.tables import short_id
 from recqual.core.results.entries import Command, ContainerUsed, Interpreter, Measurement, ModeUsed
 from recqual.core.results.record import Record

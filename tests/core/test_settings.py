@@ -1,7 +1,7 @@
 import pytest
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.selection import select
-from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
 
 

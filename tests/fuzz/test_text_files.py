@@ -16,8 +16,8 @@ from recqual.analysis.errors import InputError
 from recqual.analysis.labelled import read_labelled
 from recqual.analysis.records import RecordError, check_records, parse_record
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import load_family
-from recqual.core.config.settings import configure
 from recqual.worker.features import Feature
 
 RECORDS = ["g=0.25;t=17,409,52", "g=-1.5", "t=12;s=中 文", 's=a"b', "b=-_8=;t=1,2"]

@@ -7,8 +7,8 @@ from support.workspace import SMALL
 
 from recqual.builders.preparation import Preparation
 from recqual.builders.tsv import draw_records
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import PACKAGED_ZOO, load_family
-from recqual.core.config.settings import configure
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
 from recqual.worker.brpc import echo

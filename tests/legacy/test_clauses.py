@@ -10,7 +10,7 @@ from support.workspace import Workspace
 
 from recqual.analysis.protos import SavedModel
 from recqual.analysis.tsv import Records
-from recqual.core.config.settings import configure
+from recqual.core.config.configuration import configure
 from recqual.core.errors import Inconclusive
 from recqual.hosts.host import Host
 from recqual.qualification import test_legacy as suite

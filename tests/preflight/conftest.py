@@ -1,7 +1,7 @@
 import pytest
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.selection import at_each_threads
-from recqual.core.config.settings import configure
 from recqual.hosts.host import Host
 from recqual.hosts.preflight.subjects import Preflight
 from recqual.serving.engines import instances_of

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
-from recqual.core.config.settings import configure
 from recqual.hosts.preflight.machine import judge_quota
 from recqual.hosts.preflight.subjects import configured_modes
 

@@ -21,8 +21,8 @@ from recqual.builders.cache import version_of
 from recqual.builders.preparation import Preparation
 from recqual.builders.tsv import draw_records, write_tsv
 from recqual.builders.variants import recipe_of
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import PACKAGED_ZOO, load_family
-from recqual.core.config.settings import configure
 from recqual.core.config.workspace import Workspace
 from recqual.core.results import comparability
 from recqual.core.results.entries import DataUsed, ModelUsed

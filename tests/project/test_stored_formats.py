@@ -9,8 +9,8 @@ import shutil
 import pytest
 from support.stored import STORED, holds
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import load_family
-from recqual.core.config.settings import configure
 from recqual.core.results.record import Record
 from recqual.reports.draw import draw
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from recqual.core.config.settings import configure
+from recqual.core.config.configuration import configure
 from recqual.core.errors import InputError
 from recqual.fixtures.remote import transfer
 from recqual.fixtures.remote.targets import (

@@ -3,8 +3,8 @@ import shlex
 import pytest
 from support import records
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.selection import select
-from recqual.core.config.settings import configure
 from recqual.reports.points import Result
 from recqual.reports.reproduce import Reproduce
 

@@ -11,9 +11,9 @@ from support.workspace import BIN, REPOSITORY, Workspace
 from recqual.analysis.protos import SavedModel
 from recqual.analysis.tsv import Records
 from recqual.builders.binaries import prepare_binaries
+from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
 from recqual.core.config.selection import select
-from recqual.core.config.settings import configure
 from recqual.core.errors import InputError, ProcessError
 from recqual.hosts.host import Host
 from recqual.serving.client.result import Outcome

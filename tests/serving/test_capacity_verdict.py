@@ -5,8 +5,8 @@ import pytest
 from support.foreign_contract import FAMILY
 
 from recqual.analysis.capacity_search import Goal, Probe, search
+from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
-from recqual.core.config.settings import configure
 from recqual.core.results.entries import Measurement
 from recqual.hosts.host import Host
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity

@@ -10,10 +10,10 @@ import pytest
 from support.modes import modes, own_wd_dcn
 from support.workspace import Workspace
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
 from recqual.core.config.placing import share_out
 from recqual.core.config.selection import select
-from recqual.core.config.settings import configure
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError
 from recqual.core.results.record import Record

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from recqual.analysis.statistics import Interval, least_requests
+from recqual.core.config.configuration import configure
 from recqual.core.config.declaration import Parity
 from recqual.core.config.modes import Evidence, Mode
-from recqual.core.config.settings import configure
 from recqual.core.results.compare import Gate, compare
 from recqual.core.results.entries import Comparison, Cpu, Measurement, ModeChecked, Note
 from recqual.core.results.metrics import METRICS, Metric

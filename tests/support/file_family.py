@@ -2,8 +2,8 @@
 
 import textwrap
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import load_family
-from recqual.core.config.settings import configure
 from recqual.hosts.host import Host
 
 MODEL = """format = 1

@@ -13,9 +13,10 @@ from hypothesis import is_hypothesis_test
 
 from recqual.analysis.graph import read_graph
 from recqual.analysis.tsv import Records
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.core.config.selection import SUPPLIED
-from recqual.core.config.settings import Settings, configure
+from recqual.core.config.settings import Settings
 from recqual.core.results.entries import ModelUsed
 from recqual.fixtures.collection import SUITE
 from recqual.hosts.host import Host

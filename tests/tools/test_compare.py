@@ -7,8 +7,8 @@ import sys
 import pytest
 from support import records as r
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
-from recqual.core.config.settings import configure
 from recqual.core.errors import InputError
 from recqual.core.results import entries as e
 from recqual.core.results.baseline import accepted_run, counterparts, judge_against

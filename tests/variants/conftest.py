@@ -8,7 +8,7 @@ import pytest
 from recqual.analysis.graph import read_graph
 from recqual.builders.environment import Interpreters
 from recqual.builders.variants import build_variants
-from recqual.core.config.settings import configure
+from recqual.core.config.configuration import configure
 from recqual.core.config.variants import BUILT_IN
 from recqual.hosts.host import Host
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from support.workspace import Workspace, is_alive, wait_until
 
+from recqual.core.config.configuration import configure
 from recqual.core.config.selection import select
-from recqual.core.config.settings import configure
 from recqual.core.config.variants import variant_names
 from recqual.core.errors import InputError
 from recqual.core.results.comparability import unlike_inputs
