@@ -81,22 +81,26 @@ class Phase:
                 self.ledger.start(self._start)
                 if self.on_start:
                     self.on_start()
-            # After a failure the rest is one turn, or each would wait out its own timeouts.
-            turns = plan.turns - turn if self.ledger.failure else 1
-            turn += turns
-            end_s = begin_s + plan.duration_s * turns / plan.turns
-            if not plan.qps:
-                await self._sleep_until(begin_s)
-                await self._keep_full(end_s)
-            while due_s < (end_s - _ROUNDING_S if turn < plan.turns else math.inf):
-                await self._offer(due_s)
-                if (due_s := next(due_times, math.inf)) < math.inf:
-                    self._prepare(due_s)
-            while self._deadlines:
-                await self._wait_for_a_reply()
-            await self._sleep_until(end_s)
-            # A closed loop's last replies are work in the window, so they take its time.
-            begin_s = end_s if plan.qps else self._now()
+            began = turn
+            while turn == began or (turn < plan.turns and self.inflight):
+                # After a failure the rest is one turn, or each would wait out its own timeouts.
+                turns = plan.turns - turn if self.ledger.failure else 1
+                turn += turns
+                end_s = begin_s + plan.duration_s * turns / plan.turns
+                if not plan.qps:
+                    await self._sleep_until(begin_s)
+                    await self._keep_full(end_s)
+                while due_s < (end_s - _ROUNDING_S if turn < plan.turns else math.inf):
+                    await self._offer(due_s)
+                    if (due_s := next(due_times, math.inf)) < math.inf:
+                        self._prepare(due_s)
+                while self._deadlines and not (plan.keeps_its_queue and turn < plan.turns):
+                    await self._wait_for_a_reply()
+                await self._sleep_until(end_s)
+                # A closed loop's last replies are work in the window, so they take its time.
+                begin_s = end_s if plan.qps else self._now()
+            for _ in range(turn - began - 1 if turn < plan.turns else 0):
+                start_time()  # it has had these turns already, and the other sides catch up
 
     async def _offer(self, due_s: float) -> None:
         """Open loop: the request goes out when it is due, whatever became of the others."""

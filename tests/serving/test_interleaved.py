@@ -118,8 +118,23 @@ def test_so_do_servers_that_do_not_fit_and_a_client_that_cannot_take_turns(
 
 
 def test_a_turn_grows_as_the_load_nears_saturation():
-    assert turn_s(10, 30) < turn_s(18, 30) < turn_s(24, 30)
-    assert turn_s(0.5, 30) * 0.5 >= 2
+    assert turn_s(10, 30, clients=2) < turn_s(18, 30, clients=2) < turn_s(24, 30, clients=2)
+    assert turn_s(0.5, 30, clients=1) * 0.5 >= 2
+
+
+def test_short_turns_cut_no_queue(workspace):
+    """Poisson arrivals at 60% of one thread: each request waits as it would in a whole window."""
+    slow = {"delay_ms": 60, "thread_num": 1}
+    options = ["--qps=10", "--batch=1", "--duration=6", "--repeat=1", "--arrivals=poisson"]
+    run = workspace.pytest(*costing(workspace, a=slow, b=slow), *options)
+    window = run.report["measurements"][0]
+    found = LoadResult.load(run.folder / window["requests_file"])
+    free_at, least_s = 0, []
+    for due_s in found.due_s:
+        free_at = max(free_at, due_s) + 0.06
+        least_s.append(free_at - due_s)
+    assert (window["turns"], max(least_s) > 0.15) == (30, True)
+    assert all(found.latency_us / 1e6 > [each - 0.002 for each in least_s])
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
