@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,10 @@ class Timeline:
     @property
     def wall_us(self) -> int:
         return max(event.start_us + event.duration_us for event in self.events)
+
+    def count(self, pattern: str) -> int:
+        """How often the ops ran that match a shell pattern, such as `_Mkl*`."""
+        return sum(fnmatchcase(event.op, pattern) for event in self.events)
 
     def time_by_op(self) -> list[OpTime]:
         """Longest first. Ops run side by side, so the sum can be more than `wall_us`."""

@@ -10,6 +10,7 @@ from typing import Literal
 
 from recqual.analysis import protos
 from recqual.analysis.statistics import difference_interval
+from recqual.analysis.statistics.intervals import Interval
 from recqual.analysis.timeline import Timeline, read_timeline
 
 # A label reads `[allocations] name = Op(inputs)`.
@@ -18,6 +19,8 @@ _INPUTS = re.compile(r" = [^\s(]+\(([^)]*)\)")
 _RELAYS = {"Identity", "Merge", "Switch", "_MklToTf"}
 # These come and go with a rewrite, but compute nothing.
 _BOOKKEEPING = _RELAYS | {"Const", "NoOp", "_Arg", "_Retval", "_XlaCompile"}
+
+Change = Literal["slower", "faster", "unclear", "new", "removed"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class OpChange:
     # The 95% interval of candidate minus baseline.
     low_us: float | None
     high_us: float | None
-    verdict: Literal["slower", "faster", "unclear"]
+    verdict: Change
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Fusion:
     replaces: dict[str, int]
     # False where each stands for one node: another kernel for the same work.
     fused: bool
+    # For each request: the time of the nodes that are gone, less that of these.
+    saving_us: Interval
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,11 @@ def op_changes(baseline: Sequence[Timeline], candidate: Sequence[Timeline]) -> l
     for op in {op for side in sides for times in side for op in times}:
         before, after = ([times.get(op, 0) for times in side] for side in sides)
         change = difference_interval(before, after)
-        verdict: Literal["slower", "faster", "unclear"] = "unclear"
-        if change.low is not None and change.low > 0:
+        verdict: Change = "unclear"
+        has_run = [any(op in times for times in side) for side in sides]
+        if not all(has_run):
+            verdict = "removed" if has_run[0] else "new"
+        elif change.low is not None and change.low > 0:
             verdict = "slower"
         elif change.high is not None and change.high < 0:
             verdict = "faster"
@@ -83,10 +91,37 @@ def op_changes(baseline: Sequence[Timeline], candidate: Sequence[Timeline]) -> l
     return sorted(changes, key=lambda each: (-abs(each.candidate_us - each.baseline_us), each.op))
 
 
-def fusions(baseline: WiredTimeline, candidate: WiredTimeline) -> list[Fusion]:
+def fusions(
+    baselines: Sequence[WiredTimeline], candidates: Sequence[WiredTimeline]
+) -> list[Fusion]:
     """The candidate's kernels that stand for other nodes of the baseline, most replaced first."""
-    before, after = _ops(baseline), _ops(candidate)
-    unclaimed = before.keys() - after.keys()
+    before, after = _ops(baselines[0]), _ops(candidates[0])
+    replaced = _replaced_nodes(baselines[0], candidates[0])
+    groups: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    for kernel, nodes in replaced.items():
+        if [before[node] for node in nodes] != [after[kernel]]:
+            groups[after[kernel], len(nodes) > 1].append(kernel)
+    # A cluster that feeds only other clusters has had its nodes claimed by them.
+    for kernel in after.keys() - before.keys() - replaced.keys():
+        if (after[kernel], True) in groups:
+            groups[after[kernel], True].append(kernel)
+    found = []
+    for (op, fused), kernels in groups.items():
+        gone = [node for kernel in kernels for node in replaced.get(kernel, [])]
+        counts = dict(Counter(sorted(before[node] for node in gone)).most_common())
+        saving = difference_interval(_times(candidates, kernels), _times(baselines, gone))
+        found.append(Fusion(op, len(kernels), counts, fused, saving))
+    return sorted(found, key=lambda each: (-sum(each.replaces.values()), each.op))
+
+
+def _times(traces: Sequence[Timeline], nodes: Sequence[str]) -> list[float]:
+    own = set(nodes)
+    return [sum(e.duration_us for e in trace.events if e.node in own) for trace in traces]
+
+
+def _replaced_nodes(baseline: WiredTimeline, candidate: WiredTimeline) -> dict[str, list[str]]:
+    before = _ops(baseline)
+    unclaimed = before.keys() - _ops(candidate).keys()
     replaced: dict[str, list[str]] = defaultdict(list)
     for kernel, last in _last_nodes(baseline, candidate):
         # A kernel also took over whatever fed its last node and is now gone.
@@ -95,24 +130,11 @@ def fusions(baseline: WiredTimeline, candidate: WiredTimeline) -> list[Fusion]:
         while pending:
             node = pending.pop()
             if before[node] not in _BOOKKEEPING:
-                replaced[kernel].append(before[node])
+                replaced[kernel].append(node)
             gone = unclaimed.intersection(baseline.inputs.get(node, []))
             unclaimed -= gone
             pending += gone
-
-    groups: dict[tuple[str, bool], list[list[str]]] = defaultdict(list)
-    for kernel, ops in replaced.items():
-        if ops != [after[kernel]]:
-            groups[after[kernel], len(ops) > 1].append(ops)
-    # A cluster that feeds only other clusters has had its nodes claimed by them.
-    for kernel in after.keys() - before.keys() - replaced.keys():
-        if (after[kernel], True) in groups:
-            groups[after[kernel], True].append([])
-    found = []
-    for (op, fused), kernels in groups.items():
-        counts = Counter(sorted(old for ops in kernels for old in ops))
-        found.append(Fusion(op, len(kernels), dict(counts.most_common()), fused))
-    return sorted(found, key=lambda each: (-sum(each.replaces.values()), each.op))
+    return replaced
 
 
 def _last_nodes(baseline: WiredTimeline, candidate: WiredTimeline) -> Iterator[tuple[str, str]]:

@@ -1,15 +1,16 @@
-"""The users' own server and client: built if they are missing, and recorded with their files."""
+"""The users' own server and client, built if they are missing, and all files that a mode names."""
 
 import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
-from recqual.builders.run_inputs import describe_file
+from recqual.builders.run_inputs import describe_file, mode_files, model_files
 from recqual.core.config.modes import Mode
 from recqual.core.config.tables import BinariesBuild
 from recqual.core.config.workspace import shown
@@ -37,12 +38,15 @@ def prepare_binaries(host: Host, modes: Sequence[Mode]) -> None:
 
 
 def record_command_files(host: Host, modes: Sequence[Mode]) -> None:
-    """Each mode's programs, and the files among their arguments."""
+    """Each mode's programs, the files among their arguments, and what it loads."""
     users: dict[Path, list[str]] = {}
-    secret = set()
+    secret, loaded = set(), set()
     for mode in modes:
         # A mode that cannot be described cannot start either, and its checks then say why.
         with contextlib.suppress(*EXPECTED_ERRORS):
+            for path in _loaded_files(host, mode):
+                users.setdefault(path, []).append(mode.name)
+                loaded.add(path)
             for flag, path in _command_files(host, mode):
                 users.setdefault(path, []).append(mode.name)
                 if names_a_secret(f"{flag} {path.stem if flag else ''}"):
@@ -53,9 +57,30 @@ def record_command_files(host: Host, modes: Sequence[Mode]) -> None:
             file.modes = list(dict.fromkeys(names))
             if path in secret:
                 file.sha256 = None
-            elif file.bytes <= _DIGESTED_UP_TO or file.sha256:
+            elif path in loaded or file.bytes <= _DIGESTED_UP_TO or file.sha256:
                 file.digest = file.sha256 or sha256(path)
             host.record(file)
+
+
+def _loaded_files(host: Host, mode: Mode) -> Iterator[Path]:
+    """They are the optimisation itself, so each is hashed, however large."""
+    yield from mode_files(mode)
+    if mode.export and mode.export != mode.saved_model:  # `flags` name it, as the server sees it
+        mounts = host.container(mode.container).mounts if mode.container else None
+        export = mode.export if mounts is None else outside(mounts, mode.export)
+        yield from model_files(export) if export else ()
+    env = mode.env if mode.container else dict(os.environ) | mode.env
+    for name in re.findall(r"[^\s:]+", env.get("LD_PRELOAD", "")):
+        place = name if "/" in name or mode.container else _as_the_loader_finds(name, env)
+        if path := _argument_file(host, mode, place):
+            yield path
+
+
+def _as_the_loader_finds(name: str, env: Mapping[str, str]) -> str:
+    asked = {**env, "LD_PRELOAD": name, "LD_TRACE_LOADED_OBJECTS": "1"}  # which runs no code
+    listed = subprocess.run(["/bin/sh", "-c", ":"], env=asked, capture_output=True).stdout
+    found = re.search(rf"^\s*{re.escape(name)} => (.+) \(0x", os.fsdecode(listed), re.MULTILINE)
+    return found[1] if found else ""
 
 
 def _command_files(host: Host, mode: Mode) -> Iterator[tuple[str, Path]]:

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from recqual.builders.cache import version_of
 from recqual.core.config.family import Family
+from recqual.core.config.modes import Mode
 from recqual.core.files import replacing, write_text
 from recqual.core.results.entries import InputFile
 from recqual.core.results.input_files import files_of, sha256
@@ -66,6 +67,12 @@ def model_files(saved_model: Path) -> list[Path]:
     """An export's own files, and nothing else that lies in its folder."""
     parts = ("saved_model.pb*", "fingerprint.pb", "variables", "assets", "assets.extra")
     return [file for part in parts for path in saved_model.glob(part) for file in files_of(path)]
+
+
+def mode_files(mode: Mode) -> list[Path]:
+    """Those of its own export, session config and op libraries that exist here."""
+    export = model_files(mode.saved_model) if mode.saved_model else []
+    return [*export, *(p for p in (mode.session_config, *mode.op_libraries) if p and p.is_file())]
 
 
 def hold(files: list[Path], origin: Path, folder: Path, is_supplied: bool) -> list[Path]:

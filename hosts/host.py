@@ -1,6 +1,7 @@
 """The machine that a run works on: its launcher, its folders and its journal."""
 
 import contextlib
+import copy
 import hashlib
 import itertools
 import json
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from recqual.core.config.configuration import Configuration
+from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Command, Entry, Note
 from recqual.core.results.record import Record
 from recqual.hosts import signals
@@ -24,6 +26,7 @@ from recqual.hosts.containers.finding import Containers
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch, Process
 from recqual.hosts.staging import stage_worker
+from recqual.worker.runtime import OP_LIBRARIES, SESSION_CONFIG
 
 # Outside logging's tree, where pytest would show each line again under a failure.
 progress = logging.Logger("recqual.progress", logging.INFO)
@@ -45,6 +48,7 @@ class Host:
         self.folder = folder  # the run's, which takes logs and other evidence
         own: list[Entry] = []
         self._read = read or own.copy
+        self._scope: str | None = None
 
         def keep(entry: Entry) -> None:
             own.append(entry)
@@ -62,7 +66,14 @@ class Host:
             self.launcher.stop_all()
 
     def recorded(self) -> Record:
-        return Record(self.folder, self._read())
+        return Record(self.folder, self._read(), self._scope)
+
+    def within(self, scope: str) -> "Host":
+        """It sees the run's entries. What it records is seen only in the same scope."""
+        inner = copy.copy(self)
+        inner._scope = scope
+        inner.record = lambda entry: self.record(entry.model_copy(update={"scope": scope}))
+        return inner
 
     def note(self, text: str, model: str | None = None, about: str | None = None) -> None:
         text = f"{about}: {text}" if about else text
@@ -92,6 +103,16 @@ class Host:
     def inside(self, container: str | None, path: Path) -> str:
         """A path of this machine, as a process in `container` must name it."""
         return self.container(container).inside(path) if container else str(path)
+
+    def environment_of(self, mode: Mode, is_server: bool = False) -> dict[str, str]:
+        """For a process that loads a model in this mode. A server has a flag for its config."""
+        config = [] if is_server or not mode.session_config else [mode.session_config]
+        named = {OP_LIBRARIES: mode.op_libraries, SESSION_CONFIG: config}
+        return mode.environment | {
+            name: os.pathsep.join(self.inside(mode.container, path) for path in paths)
+            for name, paths in named.items()
+            if paths
+        }
 
     def find_program(self, container: str | None, program: str) -> str | None:
         """The name by which a process in `container` can run `program`. None if it cannot."""

@@ -20,6 +20,7 @@ from recqual.hosts.containers.finding import Containers
 from recqual.hosts.containers.process import ContainerProcess, plan
 from recqual.hosts.pinning import Pinning
 from recqual.hosts.process import Launch, Process
+from recqual.worker.runtime import OP_LIBRARIES, SESSION_CONFIG
 
 
 class LocalLauncher:
@@ -103,7 +104,7 @@ class LocalLauncher:
 
     def _environment(self, launch: Launch) -> dict[str, str]:
         # Our import path would shadow the TensorFlow under test, and a log could show the token.
-        withheld = ("PYTHONPATH", "PYTHONHOME", TOKEN_VARIABLE)
+        withheld = ("PYTHONPATH", "PYTHONHOME", TOKEN_VARIABLE, OP_LIBRARIES, SESSION_CONFIG)
         inherited = {k: v for k, v in os.environ.items() if k not in withheld}
         return inherited | {"TMPDIR": str(self._tmp)} | dict(launch.env)
 

@@ -8,7 +8,9 @@ from recqual.qualification.measurable import failing_for
 from recqual.serving.mode_check import check_mode
 from recqual.serving.subject import Subject
 
-pytestmark = [pytest.mark.parity, pytest.mark.serving, pytest.mark.timeline, pytest.mark.capacity]
+pytestmark = [
+    getattr(pytest.mark, name) for name in ("parity", "serving", "timeline", "capacity", "tune")
+]
 
 
 def test_scores_match_the_reference(subject: Subject, mode: Mode) -> None:

@@ -21,6 +21,8 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "baseline_checks": entries.BaselineJudged,
     "bounds": entries.SloJudged,
     "capacities": entries.Capacity,
+    "rankings": entries.Ranked,
+    "tunings": entries.Tuned,
     "profiles": entries.Profiled,
     "variant_comparisons": entries.VariantCompared,
     "variants": entries.VariantUsed,

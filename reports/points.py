@@ -16,6 +16,7 @@ from recqual.core.results.entries import (
     Point,
     Served,
     SloJudged,
+    Tuned,
 )
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
@@ -45,6 +46,7 @@ class Result:
     change: Comparison | None = None  # in the primary metric
     is_baseline: bool = False
     probed: bool = False  # its only load was a capacity search's
+    is_tuned: bool = False  # or a tuning's
 
     @property
     def label(self) -> str:
@@ -133,10 +135,12 @@ def rows(record: Record) -> list[Result]:
     for slo in record.all(SloJudged):
         row(slo, slo.target_qps).slo = slo
     probed = {_subject(each) for each in record.all(Measurement) if each.purpose != "serving"}
+    tuned = {_subject(each)[:4] for each in record.all(Tuned)}
     loaded = {subject for subject, _ in found}
     for subject, each in checked.items():
         if subject not in loaded:
             row(each, None).probed = subject in probed
+            row(each, None).is_tuned = subject[:4] in tuned
 
     # Against another mode where there is one, else against other threads: the later one stands.
     under_load = [c for c in record.all(Comparison) if METRICS[c.metric].marker == "serving"]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from recqual.core.results import outcomes
-from recqual.core.results.entries import BaselineUsed, Profiled, VariantCompared
+from recqual.core.results.entries import BaselineUsed, Profiled, Tuned, VariantCompared
 from recqual.core.results.record import Record
-from recqual.core.results.targets import TARGETS
+from recqual.core.results.targets import TARGETS, decisive
 from recqual.reports import capacity, points, profiles, wording
 from recqual.reports.validity import Finding, Names, some
 
@@ -69,6 +69,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         (names.of(row.served, row.target_qps), "void" if row.withheld else bound.verdict)
         for row, bound in bounded
     ]
+    judged += [(names.of(each), each.verdict) for each in decisive(record.all(Tuned))]
     judged = with_the_lost(judged, "slo")
     if limit and (judged or not found):  # in a capacity run, the bound is the search's
         yield f"p99 ≤ {limit:g} ms", judged

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts, outcomes
-from recqual.core.results.entries import Figures, Served
+from recqual.core.results.entries import Figures, Served, Tuned
 from recqual.core.results.record import Record
 from recqual.reports import capacity, points, profiles, units
 
@@ -57,6 +57,7 @@ _FAULTS = {
     "not active": "The mode was not active",
     "invalid": "Invalid window",
     "failures": "Failed requests",
+    "no setting": "No setting can be used",
     "not measured": "Could not be measured",
 }
 _DOUBTS = {
@@ -94,7 +95,7 @@ def validity(record: Record) -> Finding:
     if details:
         return Finding("valid, with doubts", details)
     sound = "outputs checked, no failed request, stable, and the client kept up"
-    if unserved:  # a variant's repeats are not judged for stability, and no load was offered
+    if unserved or record.all(Tuned):  # neither is judged for stability
         sound = "outputs checked, and no failed call"
     return Finding("valid", [f"{units.counted(count, 'result')}: {sound}."])
 
@@ -120,6 +121,11 @@ def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
         seen |= _keys("capacity", served.host, served.model, served.case, search.label)
         flaws = _search_flaws(search) | ({"earlier"} if names.of(served) in spoilt else set())
         yield f"the capacity of {names.of(served)}", flaws
+    for tuned in record.all(Tuned):
+        checked = [row.checked for row in points.rows(record) if row.served.mode == tuned.mode]
+        flaws = {"outputs not checked" for each in checked if each and each.scores != "match"}
+        flaws |= {"no setting"} if tuned.winner is None and tuned.candidates else set()
+        yield f"the tuning of {names.of(tuned)}", flaws
     for check in outcomes.problems(outcomes.outcomes(record)):
         key = (check.marker, check.host, check.model, check.case, check.mode)
         if (

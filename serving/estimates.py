@@ -68,6 +68,9 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
     elif marker == "serving":
         least = repeats(settings, len(modes)) * (_START_S + len(settings.qps or [0]) * window)
         most = least * (1 + settings.retries)
+    elif marker == "tune":
+        searches = len({mode.name for mode in modes if mode.vary or settings.threads})
+        return 6 * (_START_S + lead_in), settings.budget * max(1, searches)
     elif marker == "capacity":
         goal = Goal(settings.cpu_target, settings.slo_p99_ms)
         least, most = (

@@ -22,8 +22,9 @@ from recqual.serving.load.instances import TotalUsage
 from recqual.serving.load.plan import Load
 from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
 from recqual.serving.responses import keep_responses
+from recqual.serving.same_scores import set_against_first_mode
 from recqual.serving.subject import Subject, has_hooks, stage
-from recqual.serving.tracing import timeline_of
+from recqual.serving.tracing import traced_ops
 
 _FROZEN_RECORDS = 64
 _SINGLE_REQUESTS = 16
@@ -71,6 +72,10 @@ def _check(subject: Subject, mode: Mode) -> None:
     for found in subject.recorded(ModeChecked, mode):
         if found.objection or "saturation_qps" in found.model_fields_set:
             return
+    if subject.modes and subject.modes[0].label != mode.label:  # whose scores it is set against
+        with contextlib.suppress(Unavailable, ProcessError):  # its own tests will say so
+            first = subject.modes[0]
+            subject.once("mode check", first, partial(_check, subject, first))
     with reference_of(subject) as reference:
         subject.host.record(_checked(subject, mode, reference))
 
@@ -86,6 +91,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
         # Instances are alike, but each replica of an endpoint may hold another model.
         asked = servers[:1] if subject.engine(mode).is_started else servers
         replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
+        asked_in_turn = list(replies)
         if subject.family.benchmark:
             with servers[0].connect() as client:
                 keep_responses(subject, mode, client.predict, frozen, folder)
@@ -106,23 +112,24 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
                 ):
                     both = saturation, _saturation(subject, *burst)
                     saturation = max(both, key=lambda each: each["saturation_qps"])
-        log = servers[0].log()
+        logs = [server.log() for server in servers]
 
     agreement = reference.compare(replies)
+    against_first, inexact = set_against_first_mode(subject, mode, asked_in_turn, folder)
+    problem = agreement.problem or inexact
     if replies:
         vacuous = proves_nothing(reference.scores(frozen), subject.family.declaration.parity)
     why_not = "the server returns no scores" if subject.has_reference else "no model was named"
     unchecked = vacuous if replies else why_not
-    needs_trace = mode.evidence.ops or mode.evidence.no_ops
-    ops = [each.op for each in timeline_of(subject, mode).ops] if needs_trace else []
-    active, evidence = judge_activity(mode.evidence, ops, log)
+    active, evidence = judge_activity(subject, mode, traced_ops(subject, mode), logs)
     return ModeChecked(
         **subject.key(mode),
         active=active,
         evidence=evidence,
-        scores="wrong" if agreement.problem else "not checked" if unchecked else "match",
-        remark=agreement.problem or unchecked or "",
+        scores="wrong" if problem else "not checked" if unchecked else "match",
+        remark=problem or unchecked or "",
         reference=reference.name if replies else None,
+        **against_first,
         records_checked=agreement.records,
         largest_difference=agreement.largest_difference,
         vacuous=vacuous,

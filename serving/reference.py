@@ -3,15 +3,19 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from recqual.core.config.declaration import Parity
 from recqual.core.config.modes import REPEATABLE, Mode
 from recqual.core.config.numpy_reference import numpy_reference
+from recqual.core.errors import ProcessError
 from recqual.serving.client.result import LoadResult, Outputs
 from recqual.serving.engines.worker import Predictor
 from recqual.serving.subject import Subject
+from recqual.worker.runtime import NAME_ITS_LIBRARY
 
 Reply = tuple[str, list[bytes], Outputs]  # how it was asked for, its records and their scores
 
@@ -26,15 +30,16 @@ class Agreement:
 class Reference:
     """The family's NumPy model; else plain TensorFlow on one thread, a record at a time."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, is_exact: bool = False) -> None:
+        """For the same bits, it is TensorFlow on the same batches."""
         self._subject = subject
         settings = subject.host.settings
-        supplied = settings.saved_model or settings.variant or subject.is_fetched
+        supplied = settings.saved_model or settings.variant or subject.is_fetched or is_exact
         self._numpy = (
             None if supplied or subject.reference_python else numpy_reference(subject.family)
         )
         # Batch statistics make a score depend on the whole request, which is then scored as it is.
-        self._whole = subject.family.declaration.contract.batch_statistics
+        self._whole = subject.family.declaration.contract.batch_statistics or is_exact
         size = "the same batches" if self._whole else "batch 1"
         self.name = (
             "reference.py" if self._numpy else f"TensorFlow on one thread, oneDNN off, {size}"
@@ -44,10 +49,10 @@ class Reference:
 
     def scores(self, records: Sequence[bytes]) -> Outputs:
         if self._whole:
-            return _stacked(self._compute(list(records)))
+            return stacked(self._compute(list(records)))
         if new := [each for each in dict.fromkeys(records) if each not in self._known]:
             self._known.update(zip(new, self._compute(new), strict=True))
-        return _stacked([self._known[record] for record in records])
+        return stacked([self._known[record] for record in records])
 
     def compare(self, replies: Sequence[Reply]) -> Agreement:
         bound, count, largest, problem = self._subject.family.declaration.parity, 0, 0.0, None
@@ -70,26 +75,44 @@ class Reference:
             self._worker.close()
 
     def _compute(self, records: list[bytes]) -> list[Outputs]:
-        host, family = self._subject.host, self._subject.family
         saved_model = self._subject.saved_model()
         if self._numpy:
             outputs = self._numpy.scores(saved_model, records)
             return [{k: v[n : n + 1] for k, v in outputs.items()} for n in range(len(records))]
-        if self._worker is None:
-            own = self._subject.reference_python
-            plain = Mode(
-                name="reference",
-                label="reference",
-                python=own or self._subject.build_python,
-                container=None if own else self._subject.build_container,
-                env=REPEATABLE,
-            )
-            self._worker = Predictor(host, family.name, saved_model, plain, is_reference=True)
+        self._worker = self._worker or self._start(saved_model)
         requests = [records] if self._whole else [[record] for record in records]
         return list(map(self._worker, requests))
 
+    def _start(self, saved_model: Path) -> Predictor:
+        """With a mode's op libraries only if it must: they could replace the kernels under test."""
+        subject, own = self._subject, self._subject.reference_python
+        plain = Mode(
+            name="reference",
+            label="reference",
+            python=own or subject.build_python,
+            container=None if own else subject.build_container,
+            env=REPEATABLE,
+        )
+        load = partial(Predictor, subject.host, subject.family.name, saved_model, is_reference=True)
+        try:
+            (worker := load(plain)).load()
+        except ProcessError as error:
+            worker.close()
+            lenders = [m for m in subject.modes if m.op_libraries]
+            if NAME_ITS_LIBRARY not in str(error) or not lenders:
+                raise
+            lender = min(lenders, key=lambda mode: bool(mode.export))
+            self.name += f", with the op libraries of {lender.name}"
+            subject.note(
+                f"The model's custom ops have no reference but {lender.name}'s own libraries, so "
+                "a fault in those would not show."
+            )
+            lent = {key: getattr(lender, key) for key in ("op_libraries", "python", "container")}
+            return load(plain.model_copy(update=lent))
+        return worker
 
-def _stacked(parts: list[Outputs]) -> Outputs:
+
+def stacked(parts: list[Outputs]) -> Outputs:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 

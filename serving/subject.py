@@ -48,6 +48,13 @@ class Subject:
             host.settings = host.settings.model_copy(update=capped)
             object.__setattr__(self, "host", host)
 
+    def within(self, scope: str, **settings: Any) -> "Subject":
+        """For a trial, whose failures and figures are not the run's results."""
+        inner = copy.copy(self)
+        object.__setattr__(inner, "host", self.host.within(scope))
+        inner.host.settings = self.host.settings.model_copy(update=settings)
+        return inner
+
     def key(self, mode: Mode | None = None) -> dict[str, Any]:
         """The fields by which the record knows it."""
         own = {"host": self.host.name, "model": self.family.name, "case": self.case}
@@ -112,11 +119,17 @@ class Subject:
         except (ProcessError, CutShort) as error:
             self.end(step, mode, error)
             raise
-        if changed := changes(self.inputs, self.host.folder):
+        if changed := changes([*self.inputs, *self._files_of_modes()], self.host.folder):
             spoilt = InputError(f"an input changed during the run: {changed[0]}. Start a new run.")
             self.end(step, mode, spoilt)
             raise spoilt
         self.end(step, mode)
+
+    def _files_of_modes(self) -> Iterator[InputFile]:
+        """Such as a library that is rebuilt meanwhile. Only a touched one is hashed again."""
+        for each in self.host.recorded().all(InputFile):
+            if each.host == self.host.name and each.digest:
+                yield each.model_copy(update={"sha256": each.digest, "digest": None})
 
     def has_ended(self, step: str, mode: Mode | None = None) -> bool:
         """Raises the error with which it ended."""

@@ -45,6 +45,12 @@ def trace(subject: Subject, mode: Mode) -> list[Path]:
     return [subject.host.folder / name for name in subject.recorded(Traced, mode)[0].files]
 
 
+def traced_ops(subject: Subject, mode: Mode) -> list[list[str]]:
+    """Of each traced request. None are traced if the mode's evidence names no op."""
+    files = trace(subject, mode) if mode.evidence.needs_trace else []
+    return [[event.op for event in read_timeline(path).events] for path in files]
+
+
 def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> TimelinesCompared:
     before, after = (
         list(map(read_wired_timeline, trace(subject, mode))) for mode in (baseline, candidate)
@@ -57,7 +63,7 @@ def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> Time
         batch=subject.host.settings.timeline_batch,
         traces=min(len(before), len(after)),
         changes=[OpChange(**asdict(change)) for change in op_changes(before, after)],
-        fusions=[Fusion(**asdict(fusion)) for fusion in fusions(before[0], after[0])],
+        fusions=[Fusion(**asdict(fusion)) for fusion in fusions(before, after)],
     )
 
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from typing import Any, Sequence
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf.config_pb2 import CallableOptions
+from google.protobuf import text_format
+from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
+
+from recqual.worker.runtime import NAME_ITS_LIBRARY, OP_LIBRARIES, SESSION_CONFIG
 
 INPUT_KEY = "model_input"
 SIGNATURE = "serving_default"
@@ -21,9 +25,12 @@ class ModelError(Exception):
 class LoadedModel:
     """The `serving_default` signature of a SavedModel, ready to run from any thread."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, session_config: str = "") -> None:
         _require_saved_model(path)
-        self.session = tf.compat.v1.Session(graph=tf.Graph())
+        for library in filter(None, os.environ.get(OP_LIBRARIES, "").split(os.pathsep)):
+            _load_library(library)
+        config = _read_config(session_config or os.environ.get(SESSION_CONFIG, ""))
+        self.session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             self.input_tensor, self.outputs = served_tensors(_load(self.session, path), path)
         except ModelError:
@@ -73,8 +80,8 @@ class DirectModel(LoadedModel):
     It runs the same graph, but in kernels of its own: a traced batch would meet cold ones.
     """
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
+    def __init__(self, path: str, session_config: str = "") -> None:
+        super().__init__(path, session_config)
         fetched = list(self.outputs.values())
         # Only `Session.run` checks the input's shape, and can return one tensor twice.
         self._is_direct = (
@@ -121,6 +128,28 @@ def _require_saved_model(path: str) -> None:
     raise ModelError(f"{path}: no saved_model.pb here; give the folder that holds it")
 
 
+def _load_library(path: str) -> None:
+    try:
+        tf.load_op_library(path)
+    except (tf.errors.OpError, RuntimeError) as error:
+        raise ModelError(
+            f"{path}: TensorFlow {tf.__version__} cannot load this library; build it against that "
+            f"TensorFlow, with the flags of tf.sysconfig: {error_text(error)}"
+        ) from error
+
+
+def _read_config(path: str) -> Any:
+    if not path:
+        return None
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return text_format.Parse(file.read(), ConfigProto())
+    except (OSError, UnicodeDecodeError, text_format.ParseError) as error:
+        raise ModelError(
+            f"{path}: cannot read this session config; give a ConfigProto as UTF-8 text: {error}"
+        ) from None
+
+
 def _load(session: Any, path: str) -> Any:
     try:
         with session.graph.as_default():
@@ -128,6 +157,11 @@ def _load(session: Any, path: str) -> Any:
     except Exception as error:  # A damaged export raises anything from DecodeError to KeyError.
         cause = error.__context__ if isinstance(error, tf.errors.OpError) else None
         reason = error_text(cause if isinstance(cause, tf.errors.OpError) else error)
+        unknown = re.search(r"Op type not registered '(\w+)'", f"{reason} {error}")
+        if unknown:
+            raise ModelError(
+                f"{path}: TensorFlow {tf.__version__} has no op {unknown[1]}. {NAME_ITS_LIBRARY}"
+            ) from error
         raise ModelError(
             f"{path}: TensorFlow {tf.__version__} cannot load this SavedModel; "
             f"copy or export it again: {reason}"

@@ -8,6 +8,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+# Variables that say how a worker or server loads its model.
+OP_LIBRARIES, SESSION_CONFIG = "RECQUAL_OP_LIBRARIES", "RECQUAL_SESSION_CONFIG"
+NAME_ITS_LIBRARY = (
+    "If it is a custom op, name its library in the mode's `op_libraries` in recqual.toml, "
+    f"or for recqual-server alone in {OP_LIBRARIES}"
+)
+
 
 def import_tensorflow() -> Any:
     """Import TensorFlow without Keras and SciPy, which it would load if it saw them.

@@ -23,7 +23,7 @@ from recqual.core.results.record import Record
 
 _PATHS = (
     *("saved_model", "tsv", "reference", "labelled", "benchmark_data", "validation_data"),
-    *("baseline_run", "resume", "run_dir", "lock_dir"),
+    *("baseline_run", "resume", "run_dir", "lock_dir", "session_config"),
 )
 
 
@@ -125,6 +125,11 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         elif name == "own_variants" and isinstance(value, dict):
             paths = {k: v for k, v in value.items() if isinstance(v, str)}
             value.update({k: str(folder / Path(v).expanduser()) for k, v in paths.items()})
+        elif name == "op_libraries":
+            listed = value if isinstance(value, list) else [value]
+            values[name] = [
+                str(folder / Path(v).expanduser()) if isinstance(v, str) else v for v in listed
+            ]
         elif name == "store" and isinstance(value, str) and "://" not in value:
             values[name] = str(folder / Path(value).expanduser())
         elif name == "mounts" and isinstance(value, list):

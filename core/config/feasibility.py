@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Sequence
 
+from recqual.analysis.graph import find_saved_model
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
 from recqual.core.config.placing import place_instances
@@ -20,6 +21,9 @@ def require_local_needs(configuration: Configuration, modes: Sequence[Mode]) -> 
         _check_interpreter(settings.build_python, place("build_python"))
     if not settings.legacy_container:
         _check_interpreter(settings.legacy_python, place("legacy_python"))
+    for mode in modes:
+        if problem := missing_file(mode):
+            raise InputError(f"{place('modes')}.{mode.name}.{problem}")
     local = [mode for mode in modes if not mode.container]
     for mode in local:
         table = f"{place('modes')}.{mode.name}"
@@ -32,6 +36,20 @@ def require_local_needs(configuration: Configuration, modes: Sequence[Mode]) -> 
     _check_cpus(settings.client_cpus, place("client_cpus"))
     if local and not settings.binaries:
         _check_program(settings.client, place("client"))
+
+
+def missing_file(mode: Mode) -> str | None:
+    """The key that names it, and the remedy."""
+    if mode.saved_model:
+        try:
+            find_saved_model(mode.saved_model)
+        except InputError as error:
+            return f"saved_model: {error}"
+    named = [("session_config", mode.session_config)]
+    for key, path in named + [("op_libraries", each) for each in mode.op_libraries]:
+        if path and not path.is_file():
+            return f"{key}: {path} is no file. Make it, or correct the path."
+    return None
 
 
 def _check_interpreter(python: str | None, place: str) -> None:

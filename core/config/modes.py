@@ -1,36 +1,44 @@
 """A mode is a way to run a model, with the evidence that it was really run that way."""
 
-import re
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
+from recqual.core.config.evidence import Evidence, Pattern
 from recqual.core.config.toml_files import Strict
 from recqual.core.config.values import Cpus, Threads
+from recqual.core.results.entries.tuning import Value
 
 
 def _text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"is no regular expression: {error}. Escape it.") from None
-    return text
+def _switches(table: Any) -> Any:
+    for key, values in table.items() if isinstance(table, dict) else ():
+        if not (isinstance(values, list) and values and all(isinstance(v, Value) for v in values)):
+            raise ValueError(f"`{key}` must list the values to try, such as [0, 1].")
+        if key == "threads":
+            try:
+                values = TypeAdapter(list[Threads]).validate_python(values)
+            except ValidationError:
+                raise ValueError(
+                    '`threads` must be intra x inter, such as ["1x1", "2x2"].'
+                ) from None
+        elif key in ModeDeclaration.model_fields or "=" in key or not key.strip("- "):
+            raise ValueError(f"`{key}` cannot vary. Name `threads`, a variable, or a `--flag`.")
+        table = table | {key: list(dict.fromkeys(values))}
+    return table
 
 
-Pattern = Annotated[str, AfterValidator(_pattern)]
 Environment = dict[str, Annotated[str, BeforeValidator(_text)]]
-
-
-class Evidence(Strict):
-    """All that is stated must hold. Ops are shell patterns, such as `_Mkl*`."""
-
-    ops: list[str] = []
-    no_ops: list[str] = []
-    log: Pattern | None = None
+_NEWER_THAN_FORMAT_1 = {
+    *("description", "saved_model", "session_config", "op_libraries", "exact", "vary"),
+    *("counts", "no_log"),
+}
 
 
 class ModeDeclaration(Strict):
@@ -38,6 +46,11 @@ class ModeDeclaration(Strict):
 
     # A built-in mode that this one adds to.
     base: str | None = None
+    description: str = ""
+    saved_model: Path | None = None  # in place of the family's build
+    session_config: Path | None = None  # a ConfigProto, as text
+    op_libraries: list[Path] = []
+    exact: bool = False  # its scores must be the first mode's, bit for bit
     python: str | None = None
     # A program with predictor_server's flags, in place of the embedded server.
     server: list[str] = []
@@ -50,12 +63,45 @@ class ModeDeclaration(Strict):
     evidence: Evidence = Evidence()
     # What the server logs each time that it compiles.
     compile_log: Pattern | None = None
+    # What `-m tune` tries: values of `threads`, of variables and of flags.
+    vary: Annotated[dict[str, list[Value]], BeforeValidator(_switches)] = {}
 
     def added_to(self, base: "ModeDeclaration") -> "ModeDeclaration":
         own = {name: getattr(self, name) for name in self.model_fields_set}
+        if "evidence" in own:
+            own["evidence"] = self.evidence.added_to(base.evidence)
         return base.model_copy(
             update=own | {"env": base.env | self.env, "flags": base.flags + self.flags}
         )
+
+    @property
+    def released_evidence(self) -> Evidence | None:
+        """Its own, if release 0.1.0 could read this table. That held it to nothing more."""
+        stated = self.model_fields_set | self.evidence.model_fields_set
+        is_newer = stated & _NEWER_THAN_FORMAT_1 or isinstance(self.evidence.log, list)
+        return self.evidence if "evidence" in stated and not is_newer else None
+
+    def with_switches(self, values: Mapping[str, Value]) -> dict[str, Any]:
+        """The fields that these values of `vary` give it."""
+        env, flags, fields = dict(self.env), self.flags, dict[str, Any]()
+        for key, value in values.items():
+            if key == "threads":
+                fields["threads"] = value
+            elif key.startswith("-"):
+                text = str(value).lower() if isinstance(value, bool) else value
+                flags = [*_without(flags, key), f"{key}={text}"]
+            else:
+                env[key] = str(int(value) if isinstance(value, bool) else value)
+        return fields | {"env": env, "flags": flags, "vary": {}}
+
+
+def _without(flags: list[str], name: str) -> list[str]:
+    """Its value may stand after `=`, or in the next word."""
+    return [
+        word
+        for before, word in itertools.pairwise(["", *flags])
+        if word.partition("=")[0] != name and (before != name or word.startswith("-"))
+    ]
 
 
 class Mode(ModeDeclaration):
@@ -70,12 +116,25 @@ class Mode(ModeDeclaration):
     url: str | None = None
     # The copy of the first mode that `--control` adds.
     is_control: bool = False
+    # With this alone it is active, and gets a note if its base's evidence is missing.
+    sufficient_evidence: Evidence | None = None
+
+    @property
+    def export(self) -> Path | None:
+        """What it serves in place of the run's model. `flags` may name it too."""
+        export = self.saved_model
+        for before, word in itertools.pairwise(["", *self.flags]):
+            name, _, value = (f"{before}={word}" if word[:1] != "-" else word).partition("=")
+            if name.lstrip("-") == "model_path" and value:
+                export = Path(value).absolute()
+        return export
 
     @property
     def set_up(self) -> tuple[object, ...]:
         """All that decides how it runs."""
         where = (self.container, self.cpus, self.memory_nodes, self.url)
-        return (self.python, self.server, self.flags, self.environment, *where)
+        files = (self.saved_model, self.session_config, self.op_libraries)
+        return (self.python, self.server, self.flags, self.environment, *files, *where)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """From settings to families, cases and modes, refusing what does not go together."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -48,6 +49,12 @@ def select(
             raise InputError(f"{subject} case `{case}`. {suggestion(case, known)}")
     families = [family for family in families if cases[family.name]]
     modes = [mode for name in settings.mode for mode in at_each_threads(configuration, name)]
+    for mode in modes:
+        if mode.saved_model and len(families) + len(broken) > 1:
+            raise InputError(
+                f"{configuration.place('modes')}.{mode.name}.saved_model is an export of one "
+                "model. Name that model in --model."
+            )
     if check_machine:
         require_local_needs(configuration, modes)
         if settings.labelled:
@@ -102,8 +109,10 @@ def _check_reference(configuration: Configuration, models: int) -> None:
 def at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
     declared = declared_mode(configuration, name)
     tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
+    table = configuration.settings.modes.get(name)
     return [
         Mode(
+            sufficient_evidence=table and table.released_evidence,
             name=name,
             label=f"{name}@{threads}" if len(tried) > 1 else name,
             **dict(declared) | {"threads": threads},
@@ -127,4 +136,8 @@ def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
                 f"{place}.base: no built-in mode `{base}`. {suggestion(base, BUILT_IN)}"
             )
         declared = declared.added_to(BUILT_IN[base])
+    if declared.saved_model:
+        with contextlib.suppress(InputError):  # it may lie on another machine
+            folder = find_saved_model(declared.saved_model)
+            declared = declared.model_copy(update={"saved_model": folder})
     return declared

@@ -21,7 +21,8 @@ Kind = TypeVar("Kind", bound=Entry)
 
 
 def encode(entries: Iterable[Entry]) -> str:
-    lines = "".join(json.dumps(e.model_dump(), ensure_ascii=False) + "\n" for e in entries)
+    values = (e.model_dump() | ({"scope": e.scope} if e.scope else {}) for e in entries)
+    lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in values)
     return lines.encode(errors="replace").decode()  # a log or a path may hold undecodable bytes
 
 
@@ -64,7 +65,12 @@ def drop_torn_line(folder: Path) -> None:
 @dataclass(frozen=True)
 class Record:
     folder: Path
-    entries: list[Entry]
+    whole: list[Entry]  # of every scope
+    scope: str | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [each for each in self.whole if each.scope in (None, self.scope)]
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -101,7 +107,7 @@ class Record:
     @property
     def ended(self) -> RunEnded | None:
         """None if the run is still going, or was killed."""
-        last = self.entries[-1]
+        last = self.whole[-1]
         return last if isinstance(last, RunEnded) else None
 
 

@@ -1,5 +1,7 @@
 """What differs in how two runs were set up. That is what a comparison is about, so it is listed."""
 
+import hashlib
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -144,6 +146,18 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
                 yield from ((_PACKAGE + name, v) for name, v in sorted(python.packages.items()))
 
 
+def differences_between(record: Record, host: str, first: str, other: str) -> list[Difference]:
+    """Of two modes of one run."""
+    set_up = set_up_of(record, host)
+    return differences(set_up, set_up, [(first, other)])
+
+
+def _is_part_of_export(path: str) -> bool:
+    return bool(
+        re.search(r"/(saved_model\.pb\w*|fingerprint\.pb|(variables|assets[.\w]*)/.+)$", path)
+    )
+
+
 def _surroundings(record: Record, mode: ModeUsed, inherited: Mapping[str, str]) -> dict[str, str]:
     """The inherited variables that reach its server, and the files that its commands name."""
     facts = {}
@@ -153,8 +167,14 @@ def _surroundings(record: Record, mode: ModeUsed, inherited: Mapping[str, str]) 
         own = {*mode.env, *(_THREADS if has_threads else ())}
         facts = {f"${name}": value for name, value in inherited.items() if name not in own}
     files: dict[str, list[str]] = {}
-    for file in record.all(InputFile):
-        if file.host == mode.host and mode.mode in file.modes:
+    named = [f for f in record.all(InputFile) if f.host == mode.host and mode.mode in f.modes]
+    if mode.saved_model:
+        export = [file for file in named if _is_part_of_export(file.path)]
+        summed = hashlib.sha256("".join(file.digest or "" for file in export).encode()).hexdigest()
+        folder = mode.saved_model.removeprefix(f"{record.started.workspace}/")
+        facts["export"] = folder + f", SHA-256 {summed[:12]}" * bool(export)
+    for file in named:
+        if not (mode.saved_model and _is_part_of_export(file.path)):
             digest = f", SHA-256 {file.digest[:12]}" if file.digest else ""
             # By name alone: another checkout or host has the same file in another folder.
             name = f"file {PurePath(file.path).name}"

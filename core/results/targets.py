@@ -1,6 +1,6 @@
 """Targets as data: what asks for each, and what the record holds of it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from recqual.core.results.entries import (
     Profiled,
     Served,
     SloJudged,
+    Tuned,
     VariantCompared,
 )
 from recqual.core.results.entries.measuring import Judgement
@@ -76,7 +77,7 @@ def _losses(record: Record) -> Iterator[Result]:
 
 
 _DECLARED = (
-    Target("slo", ("serving", "capacity"), "slo_p99_ms", _at_each_load(SloJudged)),
+    Target("slo", ("serving", "capacity", "tune"), "slo_p99_ms", _at_each_load(SloJudged)),
     Target("gate", ("serving",), "gate", _gates),
     Target("capacity", ("capacity",), "cpu_target", _capacities),
     Target("baseline", ("serving",), "baseline_run", _at_each_load(BaselineJudged)),
@@ -96,7 +97,8 @@ def faults(record: Record) -> Iterator[Result]:
             yield Result(_served(step, step.mode, step.threads), "failed", step.reason)
     for window in record.all(Measurement):
         # A capacity search overloads its server on purpose.
-        if window.wrong_outputs or (window.purpose == "serving" and window.is_final):
+        is_served = window.purpose == "serving"
+        if window.wrong_outputs or window.is_inactive or (is_served and window.is_final):
             yield Result(window, *judge_window(window), window.target_qps)
 
 
@@ -104,6 +106,8 @@ def judge_window(window: Measurement) -> tuple[Judgement, str]:
     causes = [f"{count} × {cause}" for cause, count in window.causes.items()]
     if window.wrong_outputs:
         return "failed", f"it gave wrong scores {window.wrong_outputs}"
+    if window.is_inactive:
+        return "failed", str(window.void)
     # Waiting for a compiler may well have caused timeouts.
     if (window.failure or not window.total) and (window.server_said or not window.compiled):
         count = f"{window.failure} of {window.total} requests failed"
@@ -111,3 +115,9 @@ def judge_window(window: Measurement) -> tuple[Judgement, str]:
     if window.void:
         return "inconclusive", "\n".join([f"the measurement is invalid: {window.void}", *causes])
     return "passed", ""
+
+
+def decisive(tunings: Sequence[Tuned]) -> list[Tuned]:
+    """Worst first. A mode with nothing to vary is there to be beaten, unless all are such."""
+    ranked = sorted(tunings, key=lambda t: ("failed", "inconclusive", "passed").index(t.verdict))
+    return [each for each in ranked if each.candidates] or ranked[-1:]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from recqual.core.config.configuration import Configuration
+from recqual.core.config.feasibility import missing_file
 from recqual.core.config.modes import Mode
 from recqual.core.config.selection import declared_mode
 from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
@@ -97,6 +98,8 @@ class Preflight:
             yield self._interpreters.check(mode.python, mode.container, mode.env, remedy)
         if mode.server:
             yield binary(host, "server", mode.server, mode.container, f"{table}.server")
+        if problem := missing_file(mode):
+            yield refused("files", InputError(f"{table}.{problem}"))
         if settings.client:
             yield binary(host, "client", settings.client, mode.container, "client")
         own = machine.cpus("CPUs", mode.cpus, host.usable_cpus(mode.container), f"{table}.cpus")

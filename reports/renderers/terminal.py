@@ -20,7 +20,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _VERDICTS = {
     "green": "qualified passed better faster match valid met ready",
     "red": "failed error worse slower wrong_scores not_active not_valid not_met blocked lost",
-    "default": "no_difference unclear none_set note not_checked skipped",
+    "default": "no_difference unclear none_set note not_checked skipped new removed",
 }
 _STYLES = {
     "badge": "yellow",  # unless its verdict has another colour

@@ -20,6 +20,7 @@ from recqual.reports.sections import (
     hosts,
     instances,
     models,
+    modes,
     preflight,
     profile,
     provenance,
@@ -29,6 +30,7 @@ from recqual.reports.sections import (
     setup,
     shown,
     timelines,
+    tuning,
     verdict,
 )
 
@@ -39,6 +41,8 @@ _FIRST_SCREEN: _Places = {
     baseline_run.unlike_section: None,
     verdict.assurance: 90,
     setup.section: None,
+    modes.section: 75,
+    tuning.section: 76,
     capacity.section: 60,
     comparisons.not_under_load: 65,
     results.section: 30,
@@ -59,6 +63,7 @@ _EVIDENCE: _Places = {
     serving.section: None,
     comparisons.section: None,
     capacity.probes: None,
+    tuning.candidates: None,
     serving.parity: None,
     timelines.section: 70,
     shown.section: None,

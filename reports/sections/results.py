@@ -130,6 +130,8 @@ def _remarks(row: Result, figures: Figures) -> list[Row]:
 def _no_figures(group: Group, row: Result) -> Cell:
     if row.withheld:
         return withheld(row.withheld.label, row.withheld.reason)
+    if row.is_tuned:
+        return across(quiet("Measured in ", Span("the tuning", link="#best"), "."))
     if row.probed:
         return across(quiet("Measured in ", Span("a capacity search", link="#probes"), "."))
     match = row.checked and row.checked.scores == "match"
@@ -144,7 +146,8 @@ def _unloaded(group: Group, mode: str) -> Content:
 
 
 def _brief(record: Record) -> Blocks:
-    rows, on = [row for row in points.rows(record) if not row.probed], wording.on_host(record)
+    rows = [row for row in points.rows(record) if not (row.probed or row.is_tuned)]
+    on = wording.on_host(record)
     headers = ["", *numbers("QPS", "Rec/s", "p99 ms (95%)", "Failed", "Cores", "CPU", "Memory")]
     for (host, model, case), of_case in points.by_case(rows[:MOST_LINES]).items():
         for load, group in groupby(of_case, key=lambda row: row.target_qps):

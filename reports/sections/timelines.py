@@ -65,7 +65,7 @@ def _changes(pair: TimelinesCompared) -> doc.Blocks:
     )
     fusions = []
     for each in pair.fusions:
-        change = [f"{_replaced(each)} → ", doc.strong(f"{each.count} {each.op}")]
+        change = [f"{_replaced(each)} → ", doc.strong(f"{each.count} {each.op}"), _saving(each)]
         fusions.append(("Fused" if each.fused else "Replaced", change))
     none = doc.Text("No op was found fused or replaced.")
     yield doc.Facts(fusions, "fusions") if fusions else none
@@ -141,7 +141,11 @@ def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
     for op in pair.changes[:_TOP_OPS]:
         change = doc.Cell(f"{_signed_ms(op.candidate_us - op.baseline_us)} ms", "n")
         rows.append(doc.Row([op.op, change, f"({_span(op)})", doc.badge(op.verdict)]))
-    fused = [("fused", f"{_replaced(f)} into {f.count} {f.op}") for f in pair.fusions if f.fused]
+    fused = [
+        ("fused" if f.fused else "replaced", f"{_replaced(f)} into {f.count} {f.op}{_saving(f)}")
+        for f in pair.fusions
+        if f.fused or f.saving_us.value is not None
+    ]
     yield doc.Text([doc.strong("Op time"), about]), doc.Table(rows, "compact")
     yield doc.Facts(fused, most=_TOP_OPS)
 
@@ -154,6 +158,16 @@ def _span(op: OpChange) -> str:
     if op.low_us is None or op.high_us is None:
         return "no interval"
     return f"{_signed_ms(op.low_us)} to {_signed_ms(op.high_us)}"
+
+
+def _saving(fusion: Fusion) -> str:
+    saving = fusion.saving_us
+    if saving.value is None:
+        return ""
+    span = "no interval"
+    if saving.low is not None and saving.high is not None:
+        span = f"{_signed_ms(saving.low)} to {_signed_ms(saving.high)}"
+    return f": net saving {_signed_ms(saving.value)} ms a request ({span})"
 
 
 def _replaced(fusion: Fusion) -> str:

@@ -69,6 +69,8 @@ class Engine(ABC):
                 server=self.name,
                 run_by=run_by or self.run_by,
                 runtime=runtime,
+                description=mode.description,
+                saved_model=mode.export and str(mode.export),
                 env=mode.env,
                 flags=mode.flags,
                 cpus=mode.cpus,
@@ -99,7 +101,11 @@ class ServerProcess(Engine):
         flags: Sequence[str] = (),
     ) -> Iterator[Starting]:
         host, mode, settings = self.host, self.mode, self.host.settings
-        model_path = f"--model_path={host.inside(mode.container, saved_model())}"
+        files = {
+            "model_path": mode.saved_model or saved_model(),
+            "session_config_pbtxt": mode.session_config,
+        }
+        named = [f"--{k}={host.inside(mode.container, path)}" for k, path in files.items() if path]
         commands = self.commands(len(instances))
         with contextlib.ExitStack() as running:
             processes = []
@@ -107,9 +113,9 @@ class ServerProcess(Engine):
                 which = f", instance {number}" if len(instances) > 1 else ""
                 launch = Launch(
                     f"the {model} server ({mode.label}{which})",
-                    [*commands.pop(), model_path, *mode.flags, *flags],
+                    [*commands.pop(), *named, *mode.flags, *flags],
                     folder / "server.log",
-                    mode.environment,
+                    host.environment_of(mode, is_server=True),
                     own.cpus,
                     stop_signal=signal.SIGINT,
                     container=mode.container,
@@ -119,7 +125,8 @@ class ServerProcess(Engine):
 
             def ready() -> list[Server]:
                 addresses = [_await_ready(each, settings.step_timeout) for each in processes]
-                self.record(self.identify(processes[0].output(), model, saved_model()))
+                served = mode.saved_model or saved_model()
+                self.record(self.identify(processes[0].output(), model, served))
                 first_s = min(_FIRST_REQUEST_S, settings.step_timeout)
                 found = zip(addresses, instances.values(), processes, strict=True)
                 return [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in found]

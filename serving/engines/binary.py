@@ -34,6 +34,11 @@ class Binary(ServerProcess):
         # recqual-server, which alone states its runtime, has none of these faults.
         if not runtime and (fault := silent_fault(saved_model)):
             raise ProcessError(f"{self.mode.server[0]} cannot serve {model}: {fault}")
+        if not runtime and self.mode.op_libraries:
+            raise ProcessError(
+                f"{self.mode.server[0]} cannot be told to load `op_libraries`. "
+                "Name them in the mode's `env.LD_PRELOAD`"
+            )
         return runtime
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from recqual.analysis.records import as_bytes
 from recqual.core.config.modes import Mode
-from recqual.core.errors import CutShort, ProcessError
+from recqual.core.errors import CutShort, ProcessError, Unavailable
 from recqual.core.results.entries import ModeUsed, Runtime
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
@@ -29,7 +29,8 @@ class Predictor:
     def __init__(
         self, host: Host, model: str, saved_model: Path, mode: Mode, is_reference: bool = False
     ) -> None:
-        self._host, self._model, self._saved_model, self._mode = host, model, saved_model, mode
+        self._host, self._model, self._mode = host, model, mode
+        self._saved_model = mode.saved_model or saved_model
         self._is_reference = is_reference
         self._process: Process | None = None
         self._load_failure: Exception | None = None
@@ -39,6 +40,8 @@ class Predictor:
 
     def fetch(self, tensors: Sequence[str], records: Sequence[bytes | str]) -> Outputs:
         """The values that the named tensors take for this batch."""
+        if tensors and self._mode.saved_model:
+            raise Unavailable(f"{self._mode.name}'s own export need not keep the inner tensors")
         raw = as_bytes(records)
         process = self.load()
         question = {
@@ -76,7 +79,7 @@ class Predictor:
                 f"the {self._model} worker ({mode.label})",
                 host.worker(mode.python, "probe", self._saved_model, container=mode.container),
                 host.new_folder(self._model, f"probe-{mode.label}") / "worker.log",
-                mode.environment,
+                host.environment_of(mode),
                 mode.cpus,
                 pipes=True,
                 container=mode.container,

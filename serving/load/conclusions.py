@@ -19,9 +19,10 @@ from recqual.core.results.entries import (
     Point,
     Served,
 )
-from recqual.core.results.metrics import METRICS, primary_metric
+from recqual.core.results.metrics import METRICS
 from recqual.core.results.sides import Side, last_attempts
 from recqual.serving.load.figures import instance_figures, load_figures, ranked_latencies
+from recqual.serving.load.ranking import rank
 from recqual.serving.load.slo import judge_slo
 from recqual.serving.load.window import stored_requests
 from recqual.serving.mode_check import check_mode
@@ -58,8 +59,8 @@ def conclude(
     for mode in modes:
         if baseline := baseline_of(mode, modes):
             note_set_up(subject, baseline, mode, compare_modes(baseline, mode))
-    for name in dict.fromkeys(mode.name for mode in modes):
-        _rank_threads(rounds, [offers[mode.label] for mode in modes if mode.name == name])
+    if (tried := [offers[mode.label] for mode in modes if not mode.is_control])[1:]:
+        _rank(rounds, tried, objections)
 
 
 def gate_of(settings: Settings, candidate: Mode, modes: Sequence[Mode]) -> Gate | None:
@@ -131,22 +132,19 @@ def _compare(rounds: Rounds, offers: Pair, pair: AtLoad) -> Comparison:
     return primary
 
 
-def _rank_threads(rounds: Rounds, tried: Sequence[Offer]) -> None:
-    """Name the best setting, and say which others cannot be told from it."""
-    subject, qps, sides = rounds.subject, tried[0].qps, list(map(rounds.side, tried))
-    metric = primary_metric(subject.host.settings.metric, [w for s in sides for w in s.windows])
-    means = {n: mean for n, side in enumerate(sides) if (mean := side.mean(qps, metric))}
-    if len(tried) < 2 or not means:
-        return
-    best = tried[(min if metric.lower_is_better else max)(means, key=means.__getitem__)]
-    pairs = [(best, other, None) for other in tried if other is not best]
-    found = [_compare(rounds, pair, rounds.at_load(pair)) for pair in pairs]
-    unsure = [str(c.candidate_threads) for c in found if c.ratio and c.verdict != "worse"]
-    doubt = f"; {', '.join(unsure)} cannot be told from it" if unsure else ""
-    subject.note(
-        f"The best threads for {best.mode.name} at {_load(qps)} are {best.mode.threads}, "
-        f"by {metric.label}{doubt}."
-    )
+def _rank(rounds: Rounds, tried: Sequence[Offer], objections: Mapping[str, str | None]) -> None:
+    """All in one ranking. A mode's other threads are also compared with its best."""
+    ranked = rank(rounds, tried)
+    offers = {(offer.mode.name, offer.mode.threads): offer for offer in tried}
+    best: dict[str, Offer] = {}
+    for place in ranked.places:
+        offer = offers[place.mode, place.threads]
+        place.out = objections[offer.mode.label] or place.out
+        if (first := best.get(place.mode)) is not None:
+            _compare(rounds, (first, offer, None), rounds.at_load((first, offer, None)))
+        elif place.value:
+            best[place.mode] = offer
+    rounds.subject.host.record(ranked)
 
 
 def _load(qps: float) -> str:

@@ -1,7 +1,6 @@
 """The measuring step: choose the loads, hand the modes to a schedule, and conclude."""
 
 import math
-import os
 from collections.abc import Sequence
 
 from recqual.analysis.capacity_search import typable
@@ -24,12 +23,12 @@ _LEAST_WINDOW_S = 4
 
 
 def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
+    settings = subject.host.settings
+
     def run() -> None:
-        objections = {mode.label: _objection(subject, mode) for mode in modes}
+        objections = {mode.label: objection_to(subject, mode) for mode in modes}
         usable = [mode for mode in modes if not objections[mode.label]]
-        loads, source = _loads(subject, usable)
-        if subject.uses_brpc_client:
-            loads = list(dict.fromkeys(_whole_loads(subject, usable, loads, source)))
+        loads, source = loads_of(subject, usable, estimates.is_first_look(settings, len(modes)))
         every = [_rounds(subject, modes, usable, qps, loads) for qps in loads]
         with reference_of(subject) as reference, stage(subject, "benchmarking"):
             run_rounds(every, reference, source)
@@ -67,7 +66,7 @@ def _duration_s(subject: Subject, modes: Sequence[Mode], qps: float, loads: list
     return estimates.duration_s(settings, len(modes))
 
 
-def _objection(subject: Subject, mode: Mode) -> str | None:
+def objection_to(subject: Subject, mode: Mode) -> str | None:
     try:
         checked = check_mode(subject, mode)
     except ProcessError as error:
@@ -82,7 +81,17 @@ def calibrated_qps(saturation: float, share: float = _SHARE_OF_SATURATION) -> fl
     return float(f"{math.floor(qps / step) * step:.2g}")
 
 
-def _loads(subject: Subject, modes: Sequence[Mode]) -> tuple[list[float], str]:
+def loads_of(
+    subject: Subject, modes: Sequence[Mode], is_curve: bool = False
+) -> tuple[list[float], str]:
+    """And where they came from."""
+    loads, source = _loads(subject, modes, is_curve)
+    if subject.uses_brpc_client:
+        loads = list(dict.fromkeys(_whole_loads(subject, modes, loads, source)))
+    return loads, source
+
+
+def _loads(subject: Subject, modes: Sequence[Mode], is_curve: bool) -> tuple[list[float], str]:
     configuration, baseline = subject.host.configuration, baseline_side(subject, subject.modes[0])
     qps = configuration.settings.qps
     if baseline and (not qps or configuration.source("qps") == INHERITED):
@@ -106,10 +115,10 @@ def _loads(subject: Subject, modes: Sequence[Mode]) -> tuple[list[float], str]:
             "this machine. Other processes, too few threads or the client held it back."
         )
     source, settings = f"{slowest.label}'s saturation ({reached})", configuration.settings
-    if settings.slo_p99_ms or not estimates.is_first_look(settings, len(subject.modes)):
-        return [
-            calibrated_qps(saturation, float(os.environ.get("XS", 1 / 3)))
-        ], f"a third of {source}"
+    if subject.modes[1:] and not settings.slo_p99_ms:  # more requests narrow a ratio
+        return [calibrated_qps(saturation, 1 / 2)], f"half of {source}"
+    if settings.slo_p99_ms or not is_curve:
+        return [calibrated_qps(saturation)], f"a third of {source}"
     loads = [calibrated_qps(saturation, share) for share in _CURVE]
     # A slow server gets fewer loads, so that each still has its requests.
     while loads[2:] and sum(_REQUESTS / each for each in loads) > estimates.FIRST_LOOK_S:

@@ -11,6 +11,7 @@ from typing import Any
 from recqual.analysis.statistics.stability import judge_stability
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Cpu, Measurement
+from recqual.serving.activity import missing_in_logs
 from recqual.serving.client.result import LoadResult
 from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load import figures
@@ -103,6 +104,7 @@ def record_window(
     mode, folder, qps = servers[0].mode, fleet.folder_of(load), load.qps
     replies = reference.sampled_replies(result)
     has_ended = any(each.process and each.process.has_ended() for each in servers)
+    inactive = missing_in_logs(subject, mode, servers)
     measurement = Measurement(
         **subject.key(mode),
         **figures.load_figures([result]),
@@ -123,7 +125,10 @@ def record_window(
         ),
         outputs_checked=bool(replies),
         wrong_outputs=reference.compare(replies).problem,
-        void=why_invalid(mode, result, usage),
+        void=f"this server was not active: {inactive}"
+        if inactive
+        else why_invalid(mode, result, usage),
+        is_inactive=bool(inactive),
         client_limit=figures.client_limit(result),
         server_said=diagnosis(servers).strip()
         if has_ended or result.causes or result.warmup_failures

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from recqual.core.config.modes import Evidence, Mode
+from recqual.core.config.evidence import Evidence
+from recqual.core.config.modes import Mode
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.profile.running import responses, timings
 from recqual.serving.reference import Reference, Reply, proves_nothing

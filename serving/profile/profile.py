@@ -158,7 +158,7 @@ def _fields(
     return fields | {
         "latencies": list(map(figures.latency, latencies)),
         "throughput": figures.throughput(sustained, subject.family.declaration.stability),
-        "size_bytes": size_on_disk(subject.saved_model())
+        "size_bytes": size_on_disk(mode.saved_model or subject.saved_model())
         if subject.engine(mode).is_started
         else None,
         **calls.model_dump(include={"load_s", "base_memory_bytes", "peak_memory_bytes"}),

@@ -21,7 +21,7 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import Data, Runtime
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.hosts.process import Launch, Process
-from recqual.serving.activity import judge_activity
+from recqual.serving.activity import judge_activity, missing_in_logs
 from recqual.serving.client.result import Outputs
 from recqual.serving.engines.server import Server
 from recqual.serving.engines.worker import ask, record_worker
@@ -161,12 +161,12 @@ class InWorker(Caller):
             for path, records in zip(files, (self.pool, scored), strict=True):
                 with path.open("wb") as file:
                     file.writelines(record + b"\n" for record in records)
-            paths = self.subject.saved_model(), *files, self.folder
+            paths = mode.saved_model or self.subject.saved_model(), *files, self.folder
             launch = Launch(
                 f"the {self.subject.family.name} worker ({mode.label})",
                 host.worker(mode.python, "profile", *paths, container=mode.container),
                 self.folder / "profile.log",
-                mode.environment,
+                host.environment_of(mode),
                 mode.cpus,
                 pipes=True,
                 container=mode.container,
@@ -184,15 +184,13 @@ class InWorker(Caller):
 
     def finish(self) -> TimedCalls:
         host, mode, (process,) = self.subject.host, self.mode, self.processes
-        answer = self._ask(
-            ["finish", self.plan.batch, bool(mode.evidence.ops or mode.evidence.no_ops)]
-        )
+        answer = self._ask(["finish", self.plan.batch, mode.evidence.needs_trace])
         if process.wait(host.settings.step_timeout):  # only then is its log whole
             raise process.failure(process.ending())
         if self.scored and (refused := answer.pop("refused", None)):
             raise _refused(self.scored, *refused)
         log = process.output()
-        active, evidence = judge_activity(mode.evidence, answer.pop("ops", []), log)
+        active, evidence = judge_activity(self.subject, mode, [answer.pop("ops", [])], [log])
         answer["compiled"] = _compiled(mode, re.findall(_TIMED, log, re.DOTALL))
         return TimedCalls(
             folder=host.evidence(self.folder), active=active, evidence=evidence, **answer
@@ -239,7 +237,10 @@ class ThroughServer(Caller):
         log = self._server.log()
         timed = [log[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
         folder = self.subject.host.evidence(self.folder)
-        return TimedCalls(folder=folder, compiled=_compiled(self.mode, timed))
+        calls_made = TimedCalls(folder=folder, compiled=_compiled(self.mode, timed))
+        if missing := missing_in_logs(self.subject, self.mode, [self._server]):
+            calls_made.active, calls_made.evidence = False, missing
+        return calls_made
 
 
 def size_on_disk(saved_model: Path) -> int:

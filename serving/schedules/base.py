@@ -21,6 +21,8 @@ class Offer:
     mode: Mode
     qps: float
     duration_s: float
+    # The mode whose check gives its saturation and memory, if it has had no check of its own.
+    sized_by: Mode | None = None
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def lack_of_memory(needed: int) -> str | None:
 def _obstacle(subject: Subject, point: Sequence[Offer]) -> str | None:
     if subject.uses_brpc_client:
         return "brpc_client cannot take turns"
-    checks = [check_mode(subject, offer.mode) for offer in point]
+    checks = [check_mode(subject, offer.sized_by or offer.mode) for offer in point]
     if shortage := lack_of_memory(sum(each.peak_memory_bytes or 0 for each in checks)):
         return shortage
     for offer, checked in zip(point, checks, strict=True):

@@ -6,7 +6,6 @@ A machine's speed wanders over seconds, so two whole windows never meet the same
 import contextlib
 import itertools
 import math
-import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,14 +33,13 @@ def run_interleaved(block: Block) -> None:
                 pass
 
 
-def turn_s(qps: float, saturation_qps: float) -> float:
-    """Each turn begins with an empty queue, so it must outlast the time that one takes to form."""
+def turn_s(qps: float, saturation_qps: float, clients: int) -> float:
+    """One client ends a turn only while its server is idle. Several cut the queue at each turn,
+    which must then outlast the time that a queue takes to form."""
     if not qps:
         return max(_LEAST_TURN_S, _CLOSED_LOOP_REQUESTS / saturation_qps)
     relaxation_s = 1 / (math.sqrt(saturation_qps) - math.sqrt(min(qps, 0.9 * saturation_qps))) ** 2
-    return max(
-        _LEAST_TURN_S, _LEAST_REQUESTS_A_TURN / qps, float(os.environ.get("XK", 2)) * relaxation_s
-    )
+    return max(_LEAST_TURN_S, _LEAST_REQUESTS_A_TURN / qps, 2 * relaxation_s * (clients > 1))
 
 
 def _start(block: Block, running: contextlib.ExitStack) -> dict[str, Fleet]:
@@ -66,7 +64,7 @@ def _measure(block: Block, fleets: Mapping[str, Fleet], point: Sequence[Offer]) 
     subject = block.subject
     if not (offers := [offer for offer in point if offer.mode.label in fleets]):
         return True
-    turns = min(_turns(subject, offer) for offer in offers)
+    turns = min(_turns(subject, offer, fleets[offer.mode.label]) for offer in offers)
     loads = [
         replace(load_of(subject, o.qps, o.duration_s, block.seed), turns=turns) for o in offers
     ]
@@ -106,9 +104,10 @@ def _measure(block: Block, fleets: Mapping[str, Fleet], point: Sequence[Offer]) 
     return len(results) == len(offers) and not any(result.causes for result in results.values())
 
 
-def _turns(subject: Subject, offer: Offer) -> int:
-    saturation_qps = check_mode(subject, offer.mode).saturation_qps or math.inf
-    return max(1, round(offer.duration_s / turn_s(offer.qps, saturation_qps)))
+def _turns(subject: Subject, offer: Offer, fleet: Fleet) -> int:
+    saturation_qps = check_mode(subject, offer.sized_by or offer.mode).saturation_qps or math.inf
+    clients = len(fleet.servers) * subject.host.settings.client_processes
+    return max(1, round(offer.duration_s / turn_s(offer.qps, saturation_qps, clients)))
 
 
 def _take_turn(fleet: Fleet, clients: Clients) -> bool:

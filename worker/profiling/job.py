@@ -87,7 +87,7 @@ def _ops(model: LoadedModel, records: list[bytes]) -> list[str]:
     metadata = tf.compat.v1.RunMetadata.FromString(model.predict_traced(records)[1])
     nodes = (node for device in metadata.step_stats.dev_stats for node in device.node_stats)
     labels = (re.search(r" = ([^\s(]+)\(", node.timeline_label) for node in nodes)
-    ops = sorted({label.group(1) for label in labels if label})
+    ops = sorted(label.group(1) for label in labels if label)
     if not ops:  # which would pass for proof that no forbidden op ran
         raise ValueError("the trace holds no ops, so it cannot show whether the mode was active")
     return ops

@@ -20,6 +20,7 @@ class ServerFlags:
     """recqual-server: serve a SavedModel as predictor_server and TensorFlow Serving do."""
 
     model_path: str = flag("", "the folder that holds saved_model.pb")
+    session_config_pbtxt: str = flag("", "a file with the session's ConfigProto, as text")
     port: int = flag(8000, "TCP port on loopback; 0 picks a free one", 0, 65535)
     listen_addr: str = flag("", "HOST:PORT to bind instead; 0.0.0.0 is every interface")
     grpc_port: int = flag(-1, "TensorFlow Serving's gRPC; -1 is off, 0 picks a port", -1, 65535)

@@ -122,6 +122,6 @@ def _load(flags: ServerFlags) -> Predictor:
     log.write(f"recqual-server: TensorFlow {tf.__version__} from {os.path.dirname(tf.__file__)}\n")
     load = LoadedModel if flags.enable_tf_timeline else DirectModel
     try:
-        return Predictor(load(flags.model_path), flags, error_text)
+        return Predictor(load(flags.model_path, flags.session_config_pbtxt), flags, error_text)
     except ModelError as error:
         raise _StartError(f"load from SavedModel fail: {error}") from None

@@ -11,3 +11,4 @@ from recqual.core.results.entries.profile import *
 from recqual.core.results.entries.run import *
 from recqual.core.results.entries.subjects import *
 from recqual.core.results.entries.timelines import *
+from recqual.core.results.entries.tuning import *

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Data(BaseModel):
@@ -12,6 +12,8 @@ class Data(BaseModel):
 class Entry(Data):
     # Of two entries that agree in these fields, the later one stands. Empty: all stand.
     identity: ClassVar[tuple[str, ...]] = ()
+    # A trial, such as a search for settings, whose failures and figures are not the run's results.
+    scope: str | None = Field(None, exclude=True)
 
     @property
     def outlasts_resume(self) -> bool:

@@ -104,7 +104,7 @@ class Measurement(Figures):
 
     kind: Literal["measurement"] = "measurement"
     # A capacity has probes and a confirmation. The ratio of two has a pilot, then its own windows.
-    purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio"] = "serving"
+    purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio", "tuning"] = "serving"
     turns: int = 1
     spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
     repeat: int = 1  # its block: the modes' windows of one repeat are set against each other
@@ -112,6 +112,7 @@ class Measurement(Figures):
     process: str | None = None  # the folder of the servers' logs, which no other process shares
     server_ended: bool = False
     compiled: bool = False  # inside the window, which makes it invalid
+    is_inactive: bool = False  # its log lacks the mode's evidence, as `void` says
     wrong_outputs: str | None = None  # what was wrong with the replies that were sampled
     server_said: str = ""  # what the server's side shows of the failures
     requests_file: str | None = None
@@ -206,6 +207,9 @@ class ModeChecked(Served):
     reference: str | None = None
     records_checked: int = 0
     largest_difference: float | None = None
+    scores_file: str | None = None  # its replies to the frozen records
+    # The largest difference from the first mode's replies to the same requests. 0: the same bits.
+    from_first_mode: float | None = None
     vacuous: str | None = None  # why matching scores prove nothing
     unready: str | None = None  # why it cannot be kept from compiling under load
     saturation_qps: float | None = None

@@ -50,7 +50,7 @@ class InputFile(Entry):
     bytes: int
     modified_ns: int
     sha256: str | None = None  # with --hash
-    # Of a file that a server's or client's command names: whose command, and its bytes' digest.
+    # Of a file that a mode or its commands name: which modes, and its bytes' digest.
     modes: list[str] = []
     digest: str | None = None
 
@@ -72,6 +72,8 @@ class ModeUsed(Entry):
     server: str  # the engine's name: "embedded", "binary" or "endpoint"
     run_by: str | None = None  # what ran the model, in words
     runtime: Runtime | None  # None where recqual cannot see the server's TensorFlow
+    description: str | None = None  # None: the release did not record this or the next
+    saved_model: str | None = None  # what it served in place of the run's model
     env: dict[str, str] = {}
     flags: list[str] = []
     cpus: str | None = None

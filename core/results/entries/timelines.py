@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.base import Data, Entry
 from recqual.core.results.entries.measuring import Served
 
@@ -33,7 +34,7 @@ class OpChange(Data):
     candidate_us: float
     low_us: float | None  # the 95% interval of candidate minus baseline, over one process's traces
     high_us: float | None
-    verdict: Literal["slower", "faster", "unclear"]
+    verdict: Literal["slower", "faster", "unclear", "new", "removed"]
 
 
 class Fusion(Data):
@@ -41,6 +42,7 @@ class Fusion(Data):
     count: int
     replaces: dict[str, int]
     fused: bool  # False: one kernel stands in for one other
+    saving_us: Interval = Interval()  # a request's time in the replaced nodes, less that in these
 
 
 class TimelinesCompared(Entry):

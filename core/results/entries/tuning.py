@@ -1,0 +1,69 @@
+"""Entries about which of several settings is best."""
+
+from typing import Any, Literal
+
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results.entries.base import Data, Entry
+from recqual.core.results.entries.measuring import Comparison, Judgement, Served
+
+Value = bool | int | float | str  # of a switch
+
+
+class Place(Data):
+    mode: str
+    threads: str | None
+    value: float | None  # of the primary metric, in its unit
+    ratio: Interval  # to the first place
+    p99_us: Interval
+    slo: Judgement | None  # None: none was set
+    out: str  # why it cannot be the best. Empty if it can
+
+
+class Ranked(Entry):
+    """All modes and threads that were measured together, best first."""
+
+    identity = ("host", "model", "case", "target_qps", "is_tuned")
+    kind: Literal["ranked"] = "ranked"
+    host: str
+    model: str
+    case: str
+    target_qps: float
+    metric: str
+    places: list[Place]
+    is_tuned: bool = False  # it confirms a search
+
+
+class Candidate(Data):
+    settings: dict[str, Value]
+    rounds: int
+    ratio: Interval  # to the winner, from the search
+    state: Literal["winner", "dropped", "undecided", "out"]
+    reason: str = ""  # why it is out
+
+
+class Worth(Data):
+    """Of one of the winner's values, against another of the same switch."""
+
+    key: str
+    value: Value
+    instead_of: Value
+    ratio: Interval  # with the winner's ÷ with the other
+    remark: str = ""  # what put the other out
+
+
+class Tuned(Served):
+    identity = ("host", "model", "case", "mode")
+    kind: Literal["tuned"] = "tuned"
+    target_qps: float
+    metric: str
+    verdict: Judgement
+    reason: str
+    winner: dict[str, Value] | None
+    name: str  # of the winner, in the confirmation and as a mode
+    table: dict[str, Any]  # that mode, for recqual.toml
+    confirmation: Comparison | None  # against the mode as declared. None if that is the winner
+    switches: list[Worth]
+    candidates: list[Candidate]
+    settings: int  # how many `vary` allows
+    seconds: float  # of the search
+    is_settled: bool  # the winner had no rival left when the search ended

@@ -1,0 +1,219 @@
+"""The tuning step: search each mode, then confirm the winners, since the best of many is lucky."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN
+from recqual.analysis.tuning_search import Race, Setting
+from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration
+from recqual.core.errors import ProcessError
+from recqual.core.results.entries import Candidate, Ranked, Tuned, Value, Worth
+from recqual.serving.load.measuring import loads_of, objection_to
+from recqual.serving.load.ranking import rank, slo_of
+from recqual.serving.reference import Reference, reference_of
+from recqual.serving.schedules.base import Offer
+from recqual.serving.schedules.rounds import Rounds, run_rounds
+from recqual.serving.subject import Subject, stage
+from recqual.serving.tuning.search import PURPOSE, Search
+
+_SEARCH_SHARE = 2 / 3  # of the budget
+_MOST_CONFIRMATIONS = 3
+_WINDOWS_A_BUDGET = 60
+_REQUESTS_FOR_AN_SLO = 700  # enough to pass it with one request over
+
+
+@dataclass
+class _Entrant:
+    """A mode as it is declared, and the settings that would replace it, best first."""
+
+    search: Search
+    race: Race
+    name: str
+    refuted: dict[Setting, str] = field(default_factory=dict)  # by a confirmation
+
+    @property
+    def finalist(self) -> Setting | None:
+        return next((each for each in self.race.ranking if each not in self.refuted), None)
+
+    @property
+    def mode(self) -> Mode:
+        """The declared one itself, unless the finalist differs from it."""
+        declared, setting = self.search.mode, self.finalist
+        own = declared if setting is None else self.search.as_mode(setting, self.name)
+        is_same = (own.environment, set(own.flags)) == (declared.environment, set(declared.flags))
+        return declared if is_same else own
+
+
+def switches_of(mode: Mode, threads: Sequence[str] | None) -> dict[str, list[Value]]:
+    """`--threads` takes the place of the table's own."""
+    return mode.vary | ({"threads": list(threads)} if threads else {})
+
+
+def tune(subject: Subject, modes: Sequence[Mode]) -> list[Tuned]:
+    declared = list({m.name: m for m in reversed(modes) if not m.is_control}.values())[::-1]
+
+    def run() -> None:
+        if not (usable := [mode for mode in declared if not objection_to(subject, mode)]):
+            raise ProcessError(f"nothing was tuned: {objection_to(subject, declared[0])}")
+        loads = loads_of(subject, usable)[0]
+        qps = max(loads, key=lambda each: each or math.inf)
+        if loads[1:]:
+            subject.note(f"Of the loads, the settings were tuned for the highest: {qps:g} QPS.")
+        with reference_of(subject) as reference, stage(subject, "benchmarking"):
+            entrants = [_searched(subject, mode, qps, reference) for mode in usable]
+            rounds, ranked = _confirmed(subject, entrants, reference)
+        subject.host.record(ranked.model_copy(update={"is_tuned": True}))
+        for entrant in entrants:
+            subject.host.record(_conclusion(entrant, rounds, ranked))
+
+    subject.once("tune", None, run)
+    return subject.recorded(Tuned)
+
+
+def _searched(subject: Subject, mode: Mode, qps: float, reference: Reference) -> _Entrant:
+    settings = subject.host.settings
+    own = subject.within(f"search of {mode.name}", budget=settings.budget * _SEARCH_SHARE)
+    search = Search(own, mode, switches_of(mode, settings.threads), qps)
+    if search.switches:
+        search.run(reference)
+    name = f"{mode.name}_tuned"
+    while name in settings.modes:
+        name += "_again"
+    return _Entrant(search, search.race(), name)
+
+
+def _confirmed(
+    subject: Subject, entrants: Sequence[_Entrant], reference: Reference
+) -> tuple[Rounds, Ranked]:
+    """A finalist that fails here gives way to the next."""
+    settings, qps = subject.host.settings, entrants[0].search.qps
+    seconds = settings.duration
+    if not settings.is_given("duration"):
+        seconds = min(seconds, settings.budget / _WINDOWS_A_BUDGET)
+    if settings.slo_p99_ms and qps and not settings.is_given("duration"):
+        seconds = max(seconds, _REQUESTS_FOR_AN_SLO / qps / (settings.repeat or LEAST_REPEATS))
+    searched_s = max(entrant.search.spent_s() for entrant in entrants)
+    budget = max(settings.budget - searched_s, settings.budget * (1 - _SEARCH_SHARE))
+    for attempt in range(1, _MOST_CONFIRMATIONS + 1):
+        own = subject.within(f"confirmation {attempt}", budget=budget)
+        modes = {m.label: m for each in entrants for m in (each.search.mode, each.mode)}
+        objections = {label: objection_to(own, mode) for label, mode in modes.items()}
+        offers = {
+            label: Offer(mode, qps, max(seconds, 1 / (qps or 1))) for label, mode in modes.items()
+        }
+        sound = [offer for label, offer in offers.items() if not objections[label]]
+        # A winner is set against its own mode, and each mode against the first.
+        before = {each.name: offers[each.search.mode.label] for each in entrants}
+        pairs = [(before.get(o.mode.name, sound[0]), o, None) for o in sound[1:]]
+        rounds = Rounds(own, sound, pairs, settings.repeat or LEAST_REPEATS, PURPOSE)
+        run_rounds([rounds], reference, "the tuning's load")
+        ranked = rank(rounds, list(offers.values()))
+        for place in ranked.places:
+            place.out = objections.get(place.mode) or place.out
+        out = {place.mode: place.out for place in ranked.places}
+        refuted = [(e, e.finalist) for e in entrants if out[e.mode.name] and e.finalist is not None]
+        if not refuted or attempt == _MOST_CONFIRMATIONS:
+            break
+        for entrant, setting in refuted:
+            entrant.refuted[setting] = f"in the confirmation, {out[entrant.mode.name]}"
+        if all(entrant.finalist is None for entrant, _ in refuted):
+            break
+    return rounds, ranked
+
+
+def _conclusion(entrant: _Entrant, rounds: Rounds, ranked: Ranked) -> Tuned:
+    search, best, mode = entrant.search, entrant.finalist, entrant.mode
+    settings, trials = search.subject.host.settings, search.trials()
+    places = {place.mode: place for place in ranked.places}
+    reasons = {setting: why for setting, (_, why) in trials.items()} | entrant.refuted
+    verdict, reason, comparison = "passed", "", None
+    if why := places[mode.name].out:
+        if best is not None:
+            reasons[best], best = f"in the confirmation, {why}", None
+        example = next(filter(None, reasons.values()), why).splitlines()[0]
+        verdict, reason = "failed", f"no setting was found that works and meets any SLO: {example}"
+    elif best is None and search.switches:
+        example = next(filter(None, reasons.values()), "").partition("\n")[0]
+        verdict, reason = "failed", f"every setting that was tried is out: {example}"
+    elif slo := slo_of(rounds, Offer(mode, search.qps, 0)):
+        verdict, reason = slo.verdict, slo.reason
+    for pair in rounds.pairs if best is not None else ():
+        if pair[1].mode.name == entrant.name:
+            found = rounds.at_load(pair).compare(settings.metric, settings.margin)
+            comparison = next(each for each in found if each.headline)
+            rounds.complete(comparison, pair)
+    return Tuned(
+        **search.subject.key(search.mode),
+        target_qps=search.qps,
+        metric=ranked.metric,
+        verdict=verdict,
+        reason=reason,
+        winner=None if verdict == "failed" else search.values(best or ()),
+        name=entrant.name,
+        table=_table(search, search.values(best)) if best else {},
+        confirmation=comparison,
+        switches=list(_worths(entrant, best, reasons)) if best else [],
+        candidates=list(_candidates(entrant, best, reasons)),
+        settings=math.prod(search.sizes),
+        seconds=search.spent_s(),
+        is_settled=not (search.switches and entrant.race.next_field()),
+    )
+
+
+def _candidates(
+    entrant: _Entrant, best: Setting | None, reasons: Mapping[Setting, str]
+) -> Iterator[Candidate]:
+    race, trials = entrant.race, entrant.search.trials()
+    for setting in dict.fromkeys([*filter(None, [best]), *race.ranking, *trials]):
+        state = "dropped" if race.has_lost(setting) else "undecided"
+        costs = trials[setting][0].costs
+        yield Candidate(
+            settings=entrant.search.values(setting),
+            rounds=len(costs),
+            ratio=race.effects.ratio(setting, best)
+            if best and costs and setting != best
+            else UNKNOWN,
+            state="winner" if setting == best else "out" if reasons[setting] else state,
+            reason=reasons[setting],
+        )
+
+
+def _worths(entrant: _Entrant, best: Setting, reasons: Mapping[Setting, str]) -> Iterator[Worth]:
+    values = entrant.search.values
+    for other in entrant.race.neighbours(best):
+        switch = next(n for n, place in enumerate(other) if place != best[n])
+        key = list(entrant.search.switches)[switch]
+        others = [why for setting, why in reasons.items() if setting[switch] == other[switch]]
+        remark = reasons.get(other) or (others[0] if others and all(others) else "")
+        yield Worth(
+            key=key,
+            value=values(best)[key],
+            instead_of=values(other)[key],
+            ratio=entrant.race.effects.ratio(best, other),
+            remark=remark if others else "the budget ran out before it was tried",
+        )
+
+
+def _table(search: Search, values: Mapping[str, Value]) -> dict[str, Any]:
+    """The mode's own table with these values, and its paths as that file would name them."""
+    configuration, name = search.subject.host.configuration, search.mode.name
+    own = configuration.settings.modes.get(name, ModeDeclaration())
+    table: dict[str, Any] = {"base": name} if name in BUILT_IN else {}
+    table |= own.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    switched = own.with_switches(values)
+    table = {k: v for k, v in (table | switched).items() if v or k not in switched}
+    folder = (configuration.file or configuration.workspace.settings_file).parent
+
+    def relative(path: str) -> str:
+        with contextlib.suppress(ValueError):
+            return str(Path(path).relative_to(folder))
+        return path
+
+    for key in table.keys() & {"saved_model", "session_config", "op_libraries"}:
+        paths: Any = table[key]
+        table[key] = relative(paths) if isinstance(paths, str) else list(map(relative, paths))
+    return table
