@@ -6,10 +6,19 @@ ARGS ?=
 # Python compiles those as it meets them, unless it is told to keep no bytecode.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
-.PHONY: qualify test test-quick lint bench install
+.PHONY: qualify example test test-quick lint bench install
 
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
+
+# The manual's worked example. It needs g++.
+EXAMPLE := examples/sparse_product
+
+example: install
+	$(BIN)/recqual build --model wd_dcn --out $(EXAMPLE)/build/original --force
+	$(BIN)/python $(EXAMPLE)/optimise.py $(EXAMPLE)/build/original/saved_model/1
+	$(BIN)/pytest --config $(EXAMPLE)/recqual.toml --model wd_dcn --mode baseline,fused \
+		-m "serving or timeline" --gate better $(ARGS)
 
 # The tests spend a third of their time waiting, so three workers fill two cores.
 test: install
@@ -18,7 +27,8 @@ test: install
 # For use between commits: the tests that start no server and build no model. Under a minute.
 QUICK := core reports project/test_released_reports.py project/test_stored_formats.py \
 	project/test_docs.py serving/test_judging.py serving/test_capacity_verdict.py \
-	tools/test_compare.py tools/test_notes.py profile/test_figures.py analysis/test_statistics.py
+	tools/test_compare.py tools/test_notes.py profile/test_figures.py analysis/test_statistics.py \
+	serving/test_evidence.py
 
 test-quick: install
 	$(BIN)/pytest $(addprefix tests/,$(QUICK)) -q -n 2 --dist loadfile $(ARGS)

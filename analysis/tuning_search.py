@@ -1,12 +1,13 @@
 """Which settings to measure next, and which is best so far. It measures nothing itself.
 
 A few settings simply race. Of many, each switch is first tried alone, which shows whose fault a
-crash is. Then random combinations follow, in which every measurement tells of every switch.
+crash is. Then combinations follow, in which every measurement tells of every switch.
 """
 
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ Setting = tuple[int, ...]  # for each switch, the place of its value
 
 FIELD = 10  # settings in one round, whose servers are alive together
 _FEW = 16
-_MOST_CONSIDERED = 2048
+_MOST_CONSIDERED, _DRAWN = 2048, 32
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,14 @@ class Race:
         if self._is_few or not rivals:
             return [*leader, *rivals][:FIELD] if rivals else []
         lucky = sorted(self._sound, key=self._as_measured.estimate)[:1]
-        chosen = [*leader, *lucky, *rivals[:2], *draw.sample(rivals, min(FIELD, len(rivals)))]
-        return list(dict.fromkeys(chosen))[:FIELD]
+        field = list(dict.fromkeys([*leader, *lucky, *rivals[:2]]))
+        drawn = [s for s in draw.sample(rivals, min(_DRAWN, len(rivals))) if s not in field]
+        while drawn and len(field) < FIELD:
+            # The pairs of values that have met least, so that two which help only together meet.
+            met = Counter(pair for each in (*self._trials, *field) for pair in _pairs(each))
+            field.append(max(drawn, key=lambda s: sum(0.25 ** met[pair] for pair in _pairs(s))))
+            drawn.remove(field[-1])
+        return field
 
     def _may_win(self, setting: Setting) -> bool:
         is_out = setting in self._trials and self._trials[setting].fault
@@ -129,3 +136,7 @@ class Race:
 
 def _with(setting: Setting, switch: int, value: int) -> Setting:
     return (*setting[:switch], value, *setting[switch + 1 :])
+
+
+def _pairs(setting: Setting) -> Iterator[object]:
+    return itertools.combinations(enumerate(setting), 2)

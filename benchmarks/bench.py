@@ -34,10 +34,10 @@ def program(name: str, *arguments: object) -> Command:
     return [sys.executable, "-m", f"benchmarks.programs.{name}", *arguments]
 
 
-def run(command: Command, folder: Path = REPOSITORY) -> str:
+def run(command: Command, folder: Path = REPOSITORY, seconds: float | None = _PATIENCE_S) -> str:
     """Its standard output."""
     words = list(map(str, command))
-    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, timeout=_PATIENCE_S)
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, timeout=seconds)
     said = (done.stdout + done.stderr)[-2000:]
     require(done.returncode == 0, f"{' '.join(words)} exited with {done.returncode}:\n{said}")
     return done.stdout

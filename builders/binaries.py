@@ -54,10 +54,10 @@ def record_command_files(host: Host, modes: Sequence[Mode]) -> None:
     for path, names in users.items():
         with contextlib.suppress(OSError):
             file = describe_file(host, None, "server", path)
-            file.modes = list(dict.fromkeys(names))
+            file.modes, file.is_loaded = list(dict.fromkeys(names)), path in loaded
             if path in secret:
                 file.sha256 = None
-            elif path in loaded or file.bytes <= _DIGESTED_UP_TO or file.sha256:
+            elif file.is_loaded or file.bytes <= _DIGESTED_UP_TO or file.sha256:
                 file.digest = file.sha256 or sha256(path)
             host.record(file)
 

@@ -128,7 +128,7 @@ class Subject:
     def _files_of_modes(self) -> Iterator[InputFile]:
         """Such as a library that is rebuilt meanwhile. Only a touched one is hashed again."""
         for each in self.host.recorded().all(InputFile):
-            if each.host == self.host.name and each.digest:
+            if each.host == self.host.name and each.is_loaded:
                 yield each.model_copy(update={"sha256": each.digest, "digest": None})
 
     def has_ended(self, step: str, mode: Mode | None = None) -> bool:

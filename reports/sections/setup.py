@@ -35,7 +35,8 @@ def _software(record: Record) -> doc.Blocks:
     for mode in record.all(ModeUsed):
         version = mode.runtime.tensorflow if mode.runtime else "version unknown"
         words = f"{on(mode.host)}: TensorFlow {version}, {mode.run_by or mode.server}"
-        words += f", serving its own export {mode.saved_model}" * bool(mode.saved_model)
+        if mode.saved_model:
+            words += f", serving {mode.saved_model.removeprefix(f'{run.workspace}/')}"
         if mode.container:
             words += f", in container {mode.container}" + f" ({mode.image})" * bool(mode.image)
         yield doc.Text(

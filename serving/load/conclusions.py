@@ -134,17 +134,22 @@ def _compare(rounds: Rounds, offers: Pair, pair: AtLoad) -> Comparison:
 
 def _rank(rounds: Rounds, tried: Sequence[Offer], objections: Mapping[str, str | None]) -> None:
     """All in one ranking. A mode's other threads are also compared with its best."""
-    ranked = rank(rounds, tried)
+    subject, ranked = rounds.subject, rank(rounds, tried, objections)
+    subject.host.record(ranked)
     offers = {(offer.mode.name, offer.mode.threads): offer for offer in tried}
-    best: dict[str, Offer] = {}
-    for place in ranked.places:
-        offer = offers[place.mode, place.threads]
-        place.out = objections[offer.mode.label] or place.out
-        if (first := best.get(place.mode)) is not None:
-            _compare(rounds, (first, offer, None), rounds.at_load((first, offer, None)))
-        elif place.value:
-            best[place.mode] = offer
-    rounds.subject.host.record(ranked)
+    for name in dict.fromkeys(place.mode for place in ranked.places if place.value):
+        best, *others = (place for place in ranked.places if place.mode == name)
+        unsure = []
+        for other in others:
+            pair = offers[name, best.threads], offers[name, other.threads], None
+            if _compare(rounds, pair, rounds.at_load(pair)).verdict != "worse" and not other.out:
+                unsure.append(str(other.threads))
+        if others and not best.out:
+            doubt = f"; {', '.join(unsure)} cannot be told from it" if unsure else ""
+            subject.note(
+                f"The best threads for {name} at {_load(ranked.target_qps)} are {best.threads}, "
+                f"by {METRICS[ranked.metric].label}{doubt}."
+            )
 
 
 def _load(qps: float) -> str:

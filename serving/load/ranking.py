@@ -1,6 +1,6 @@
 """One ranking for modes, threads and tuned settings: by the primary metric, within the SLO."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from recqual.analysis.statistics.intervals import UNKNOWN, percentile_interval
 from recqual.core.results.compare import compare
@@ -15,12 +15,13 @@ from recqual.serving.schedules.base import Offer
 from recqual.serving.schedules.rounds import Rounds
 
 
-def rank(rounds: Rounds, offers: Sequence[Offer]) -> Ranked:
+def rank(rounds: Rounds, offers: Sequence[Offer], objections: Mapping[str, str | None]) -> Ranked:
     subject, qps, sides = rounds.subject, offers[0].qps, list(map(rounds.side, offers))
     settings = subject.host.settings
     metric = primary_metric(settings.metric, [w for side in sides for w in side.windows])
     found = []
     for offer, side in zip(offers, sides, strict=True):
+        side.objection = objections[offer.mode.label] or side.objection
         slo = slo_of(rounds, offer)
         pooled = side.windows if slo else side.counted(qps)
         runs = [ranked_latencies(stored_requests(subject, w)) for w in pooled if w.has_latencies]

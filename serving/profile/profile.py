@@ -129,7 +129,8 @@ def _run(
 
 def _checked_server(subject: Subject, mode: Mode) -> dict[str, Any]:
     """Only its own timeline and log can show that a server's flags took effect."""
-    if subject.engine(mode).worker_can_stand_in or not subject.engine(mode).is_started:
+    engine = subject.engine(mode)
+    if (engine.worker_can_stand_in and not mode.exact) or not engine.is_started:
         return {}
     try:
         found = check_mode(subject, mode)

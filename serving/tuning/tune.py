@@ -111,9 +111,7 @@ def _confirmed(
         pairs = [(before.get(o.mode.name, sound[0]), o, None) for o in sound[1:]]
         rounds = Rounds(own, sound, pairs, settings.repeat or LEAST_REPEATS, PURPOSE)
         run_rounds([rounds], reference, "the tuning's load")
-        ranked = rank(rounds, list(offers.values()))
-        for place in ranked.places:
-            place.out = objections.get(place.mode) or place.out
+        ranked = rank(rounds, list(offers.values()), objections)
         out = {place.mode: place.out for place in ranked.places}
         refuted = [(e, e.finalist) for e in entrants if out[e.mode.name] and e.finalist is not None]
         if not refuted or attempt == _MOST_CONFIRMATIONS:

@@ -3,7 +3,6 @@ import pytest
 from recqual.analysis import protos
 from recqual.analysis.timeline import Event, Timeline
 from recqual.analysis.timeline_changes import (
-    Fusion,
     OpChange,
     fusions,
     op_changes,
@@ -41,6 +40,14 @@ def trace(tmp_path):
     return read
 
 
+def found(baseline, candidate):
+    """Every node takes 1 µs."""
+    return [
+        (each.op, each.count, each.replaces, each.fused, each.saving_us.value)
+        for each in fusions([baseline], [candidate])
+    ]
+
+
 def timed(**times):
     return Timeline([Event(op, op, 0, took, 1, "cpu") for op, took in times.items()])
 
@@ -51,7 +58,7 @@ def test_inputs_are_nodes_without_ports_or_control_edges(trace):
 
 
 def test_the_same_graph_has_no_fusion(trace):
-    assert fusions(trace(PLAIN), trace(PLAIN)) == []
+    assert found(trace(PLAIN), trace(PLAIN)) == []
 
 
 def test_a_fusion_is_told_from_a_swapped_kernel(trace):
@@ -63,9 +70,9 @@ def test_a_fusion_is_told_from_a_swapped_kernel(trace):
     cross = _MklBatchMatMulV2(x, w)
     score = ConcatV2(a2, cross)
     """
-    assert fusions(trace(PLAIN), trace(dnn)) == [
-        Fusion("_MklNativeFusedMatMul", 2, {"MatMul": 2, "AddV2": 2, "Relu": 1}, fused=True),
-        Fusion("_MklBatchMatMulV2", 1, {"BatchMatMulV2": 1}, fused=False),
+    assert found(trace(PLAIN), trace(dnn)) == [
+        ("_MklNativeFusedMatMul", 2, {"MatMul": 2, "AddV2": 2, "Relu": 1}, True, 5 - 2),
+        ("_MklBatchMatMulV2", 1, {"BatchMatMulV2": 1}, False, 0),
     ]
 
 
@@ -84,14 +91,14 @@ def test_clusters_with_new_names_are_found_from_their_consumers(trace, clusters,
     cross = BatchMatMulV2(x, w/clone_1)
     score = ConcatV2(c/out, cross)
     """
-    assert fusions(trace(PLAIN), trace(xla)) == [
-        Fusion("_XlaRun", count, {"MatMul": 2, "AddV2": 2, "Relu": 1}, fused=True)
+    assert found(trace(PLAIN), trace(xla)) == [
+        ("_XlaRun", count, {"MatMul": 2, "AddV2": 2, "Relu": 1}, True, 5 - count)
     ]
 
 
 def test_a_renamed_or_folded_node_is_no_fusion(trace):
     changed = PLAIN.replace("r1", "renamed").replace("BatchMatMulV2(x, w)", "Const()")
-    assert fusions(trace(PLAIN), trace(changed)) == []
+    assert found(trace(PLAIN), trace(changed)) == []
 
 
 def test_ops_that_gained_and_lost_time():
@@ -99,8 +106,8 @@ def test_ops_that_gained_and_lost_time():
     candidate = [timed(Fused=t, Gather=10, Relu=30) for t in (59, 60, 61)]
     changes = op_changes(baseline, candidate)
     assert [(c.op, c.baseline_us, c.candidate_us, c.verdict) for c in changes] == [
-        ("MatMul", 100, 0, "faster"),
-        ("Fused", 0, 60, "slower"),
+        ("MatMul", 100, 0, "removed"),
+        ("Fused", 0, 60, "new"),
         ("Relu", 20, 30, "unclear"),
         ("Gather", 10, 10, "unclear"),
     ]
@@ -113,3 +120,10 @@ def test_too_few_traces():
     ]
     with pytest.raises(ValueError, match="one trace of each mode"):
         op_changes([], [timed(A=1)])
+
+
+def test_an_op_of_both_modes_is_slower_or_faster():
+    baseline, candidate = (
+        [timed(A=a + n, B=b + n) for n in range(3)] for a, b in [(9, 90), (90, 9)]
+    )
+    assert [each.verdict for each in op_changes(baseline, candidate)] == ["slower", "faster"]

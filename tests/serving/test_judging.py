@@ -9,12 +9,11 @@ import pytest
 from recqual.analysis.statistics import Interval, least_requests
 from recqual.core.config.configuration import configure
 from recqual.core.config.declaration import Parity
-from recqual.core.config.modes import Evidence, Mode
+from recqual.core.config.modes import Mode
 from recqual.core.results.compare import Gate, compare
 from recqual.core.results.entries import Comparison, Cpu, Measurement, ModeChecked, Note
 from recqual.core.results.metrics import METRICS, Metric
 from recqual.hosts.host import Host
-from recqual.serving.activity import judge_activity
 from recqual.serving.capacity.search import _backlog
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load import figures
@@ -214,20 +213,6 @@ def test_the_client_is_named_when_it_was_the_limit():
     behind = np.linspace(0, 500_000, 200)
     assert "offered only 80% of 100 QPS" in figures.shortfall(result(behind + 5_000, behind))
     assert "95% of a core" in figures.client_limit(result([100] * 200, qps=0, client_cpu_s=1.9))
-
-
-def test_evidence_must_all_hold():
-    evidence = Evidence(ops=["_Mkl*"], no_ops=["_XlaRun"], log="on$")
-    assert judge_activity(evidence, ["_MklMatMul"], "kdnn on\n")[0] is True
-    assert judge_activity(evidence, ["MatMul"], "kdnn on\n") == (
-        False,
-        "no op in its timeline matches _Mkl*",
-    )
-    assert judge_activity(evidence, ["_MklMatMul", "_XlaRun"], "on") == (
-        False,
-        "_XlaRun ran, and must not",
-    )
-    assert judge_activity(Evidence(), [], "")[0] is None
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ class FakeFlags(ServerFlags):
     rare_ms: float = flag(0.0, "the length of that sleep")
     costly_every: int = flag(0, "each nth request burns as much more as n others")
     crash_in_window: int = flag(-1, "as crash_after_requests, but only in a measured process")
+    log_in_repeat: int = flag(0, "log `compile_failed` in the processes of this repeat")
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
 
@@ -176,6 +177,12 @@ def main():
         log.warning(line)
     if flags.crash_in_window >= 0 and "attempt" in os.readlink("/proc/self/fd/2"):
         flags = dataclasses.replace(flags, crash_after_requests=flags.crash_in_window)
+    if f"repeat-{flags.log_in_repeat}-" in os.readlink("/proc/self/fd/2"):
+        log.info("compile_failed")
+    # FAKE_THREADS_2 has more flags for two intra-op threads.
+    more = os.environ.get(f"FAKE_THREADS_{os.environ.get('TF_NUM_INTRAOP_THREADS')}", "").split()
+    if more:
+        flags, _ = parse_flags(FakeFlags, [*sys.argv[1:], *more])
     if flags.enable_tf_timeline:
         os.makedirs(flags.tf_timeline_dir, exist_ok=True)
     predictor = FakePredictor(flags, lambda: os._exit(CRASH_EXIT_CODE))

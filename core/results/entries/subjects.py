@@ -53,6 +53,7 @@ class InputFile(Entry):
     # Of a file that a mode or its commands name: which modes, and its bytes' digest.
     modes: list[str] = []
     digest: str | None = None
+    is_loaded: bool = False  # part of a mode's own export, its session config or a library
 
 
 class Runtime(Data):
