@@ -33,6 +33,9 @@ class OpChange:
     low_us: float | None
     high_us: float | None
     verdict: Change
+    # How often it ran in the first trace of each.
+    baseline_count: int
+    candidate_count: int
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,9 @@ def op_changes(baseline: Sequence[Timeline], candidate: Sequence[Timeline]) -> l
             verdict = "slower"
         elif change.high is not None and change.high < 0:
             verdict = "faster"
+        counts = (sum(e.op == op for e in each[0].events) for each in (baseline, candidate))
         means = sum(before) / len(before), sum(after) / len(after)
-        changes.append(OpChange(op, *means, change.low, change.high, verdict))
+        changes.append(OpChange(op, *means, change.low, change.high, verdict, *counts))
     return sorted(changes, key=lambda each: (-abs(each.candidate_us - each.baseline_us), each.op))
 
 
@@ -111,7 +115,25 @@ def fusions(
         counts = dict(Counter(sorted(before[node] for node in gone)).most_common())
         saving = difference_interval(_times(candidates, kernels), _times(baselines, gone))
         found.append(Fusion(op, len(kernels), counts, fused, saving))
+    found = found or _by_counts(baselines, candidates)
     return sorted(found, key=lambda each: (-sum(each.replaces.values()), each.op))
+
+
+def _by_counts(baselines: Sequence[Timeline], candidates: Sequence[Timeline]) -> list[Fusion]:
+    """For a rewrite that renames nodes: the ops that run less, against those that run more."""
+    before, after = (
+        Counter(event.op for event in traces[0].events if event.op not in _BOOKKEEPING)
+        for traces in (baselines, candidates)
+    )
+    fewer, more = before - after, after - before
+    if not (fewer and more):
+        return []
+    old, new = (
+        [sum(e.duration_us for e in trace.events if e.op in fewer | more) for trace in traces]
+        for traces in (baselines, candidates)
+    )
+    ops, saving = " or ".join(op for op, _ in more.most_common()), difference_interval(new, old)
+    return [Fusion(ops, more.total(), dict(fewer.most_common()), False, saving)]
 
 
 def _times(traces: Sequence[Timeline], nodes: Sequence[str]) -> list[float]:

@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import re
 from collections.abc import Iterable
 
 from recqual.analysis.errors import InputError
@@ -48,3 +49,12 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(typed, names, n=1)
     guess = f"Did you mean `{nearest[0]}`? " if nearest else ""
     return f"{guess}Known: {', '.join(names) or 'none'}."
+
+
+def gist(reason: str) -> str:
+    """A reason on one line, with the cause that it quotes and without the place of its log."""
+    first, *rest = [line.strip() for line in reason.strip().splitlines()] or [""]
+    quoted = [line for line in rest if not line.startswith("log: ")]
+    ended = [line for line in quoted if re.search("exited with|was killed", line)]
+    cause = (ended or quoted or [""])[-1]
+    return f"{first.rstrip(':.')}: {cause[:200]}" if cause else first

@@ -66,7 +66,7 @@ class Host:
             self.launcher.stop_all()
 
     def recorded(self) -> Record:
-        return Record(self.folder, self._read(), self._scope)
+        return Record.in_scope(self.folder, self._read(), self._scope)
 
     def within(self, scope: str) -> "Host":
         """It sees the run's entries. What it records is seen only in the same scope."""

@@ -124,7 +124,7 @@ def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
     for tuned in record.all(Tuned):
         checked = [row.checked for row in points.rows(record) if row.served.mode == tuned.mode]
         flaws = {"outputs not checked" for each in checked if each and each.scores != "match"}
-        flaws |= {"no setting"} if tuned.winner is None and tuned.candidates else set()
+        flaws |= {"no setting"} if tuned.verdict == "failed" and tuned.candidates else set()
         yield f"the tuning of {names.of(tuned)}", flaws
     for check in outcomes.problems(outcomes.outcomes(record)):
         key = (check.marker, check.host, check.model, check.case, check.mode)

@@ -15,6 +15,7 @@ _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
 FIRST_LOOK_REPEATS, FIRST_LOOK_S = 3, 130.0  # and the most that all its windows take
 _WINDOWS_A_BUDGET = 30
+REQUESTS_FOR_AN_SLO = 700  # enough to pass it with one request over
 _PROBES = (3, 6)
 _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 # Of a model like the packaged ones: one record in a batch; scoring the held-out records.
@@ -70,7 +71,9 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
         most = least * (1 + settings.retries)
     elif marker == "tune":
         searches = len({mode.name for mode in modes if mode.vary or settings.threads})
-        return 6 * (_START_S + lead_in), settings.budget * max(1, searches)
+        slo_s = REQUESTS_FOR_AN_SLO / (max(settings.qps or [0]) or 20) * bool(settings.slo_p99_ms)
+        confirmed_s = (len(modes) + searches) * (slo_s + 3 * (_START_S + lead_in))
+        return confirmed_s, confirmed_s + settings.budget * max(1, searches)
     elif marker == "capacity":
         goal = Goal(settings.cpu_target, settings.slo_p99_ms)
         least, most = (

@@ -116,7 +116,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
 
     agreement = reference.compare(replies)
     against_first, inexact = set_against_first_mode(subject, mode, asked_in_turn, folder)
-    problem = agreement.problem or inexact
+    problem = inexact or agreement.problem
     if replies:
         vacuous = proves_nothing(reference.scores(frozen), subject.family.declaration.parity)
     why_not = "the server returns no scores" if subject.has_reference else "no model was named"
@@ -128,8 +128,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
         evidence=evidence,
         scores="wrong" if problem else "not checked" if unchecked else "match",
         remark=problem or unchecked or "",
-        reference=reference.name if replies else None,
-        **against_first,
+        **{"reference": reference.name if replies else None} | against_first,
         records_checked=agreement.records,
         largest_difference=agreement.largest_difference,
         vacuous=vacuous,

@@ -138,9 +138,10 @@ def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, 
         largest = max(largest, float(off.max(initial=0)))
         if (wrong := ~(off <= bound.atol + bound.rtol * np.abs(expected))).any():
             worst = np.where(wrong, off, -1).argmax()
+            digits = 6 if bound.rtol or bound.atol else 9  # all that a float32 has
             return largest, (
                 f"{int(wrong.sum())} of {wrong.size} values of `{key}` are wrong; the worst is "
-                f"{actual.flat[worst]:.6g}, not {expected.flat[worst]:.6g} "
+                f"{actual.flat[worst]:.{digits}g}, not {expected.flat[worst]:.{digits}g} "
                 f"(rtol {bound.rtol:g}, atol {bound.atol:g})"
             )
     return largest, None

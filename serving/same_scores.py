@@ -41,8 +41,9 @@ def set_against_first_mode(
         whose, remark = plain.name, differences(scores, wanted, _SAME_BITS)[1]
     else:
         return fields, None
-    is_wrong = mode.exact and remark
-    return fields, f"`exact` asks for the bits of {whose}, but {remark}" if is_wrong else None
+    if not (mode.exact and remark):
+        return fields, None
+    return fields | {"reference": whose}, f"`exact` asks for the bits of {whose}, but {remark}"
 
 
 def _scores_of_first(subject: Subject, mode: Mode) -> Outputs | None:

@@ -13,6 +13,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # `make test` hands out whole files in this order, so that its workers end together.
 LONGEST = (
+    "fixtures/test_resuming.py",
+    "serving/test_interleaved.py",
+    "serving/test_tuning.py",
+    "serving/test_own_optimisation.py",
     "serving/test_modes.py",
     "fixtures/test_life_of_a_run.py",
     "fixtures/test_plugin.py",

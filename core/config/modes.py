@@ -1,6 +1,8 @@
 """A mode is a way to run a model, with the evidence that it was really run that way."""
 
+import difflib
 import itertools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,9 +30,12 @@ def _switches(table: Any) -> Any:
                 raise ValueError(
                     '`threads` must be intra x inter, such as ["1x1", "2x2"].'
                 ) from None
-        elif key in ModeDeclaration.model_fields or "=" in key or not key.strip("- "):
+        elif key in ModeDeclaration.model_fields or not re.fullmatch(r"-*\w[\w.-]*", key):
             raise ValueError(f"`{key}` cannot vary. Name `threads`, a variable, or a `--flag`.")
-        table = table | {key: list(dict.fromkeys(values))}
+        elif difflib.get_close_matches(key, ["threads"], cutoff=0.75):
+            raise ValueError(f"`{key}` would be a variable. Did you mean `threads`?")
+        by_text = {str(int(v) if isinstance(v, bool) else v): v for v in values}
+        table = table | {key: list(by_text.values())}
     return table
 
 

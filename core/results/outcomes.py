@@ -42,7 +42,9 @@ class Outcome:
 
     @property
     def headline(self) -> str:
-        return self.reason.strip().partition("\n")[0]
+        first, _, rest = self.reason.strip().partition("\n")
+        # A line that ends with a colon only leads up to its cause.
+        return " ".join([first, *rest.strip().splitlines()[:1]]) if first.endswith(":") else first
 
 
 def hosts(record: Record) -> list[str]:

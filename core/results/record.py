@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from operator import or_
@@ -65,12 +65,12 @@ def drop_torn_line(folder: Path) -> None:
 @dataclass(frozen=True)
 class Record:
     folder: Path
-    whole: list[Entry]  # of every scope
-    scope: str | None = None
+    entries: list[Entry]
+    whole: Sequence[Entry] = ()  # with those of other scopes
 
-    @property
-    def entries(self) -> list[Entry]:
-        return [each for each in self.whole if each.scope in (None, self.scope)]
+    @classmethod
+    def in_scope(cls, folder: Path, whole: Sequence[Entry], scope: str | None = None) -> "Record":
+        return cls(folder, [each for each in whole if each.scope in (None, scope)], whole)
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -83,7 +83,7 @@ class Record:
         if not entries or not isinstance(entries[0], RunStarted):
             raise InputError(f"{path}: the record has no start. Restore it from a copy.")
         fill_in(entries)
-        return cls(folder, entries)
+        return cls.in_scope(folder, entries)
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         """The entries of one kind that stand, in the order in which they first came."""
@@ -107,7 +107,7 @@ class Record:
     @property
     def ended(self) -> RunEnded | None:
         """None if the run is still going, or was killed."""
-        last = self.whole[-1]
+        last = self.entries[-1]
         return last if isinstance(last, RunEnded) else None
 
 

@@ -48,7 +48,7 @@ def _changes(pair: TimelinesCompared) -> doc.Blocks:
     changes = [op.candidate_us - op.baseline_us for op in pair.changes]
     rows: list[list[doc.Content]] = [
         [
-            *(op.op, units.ms(op.baseline_us), units.ms(op.candidate_us)),
+            *(_named(op), units.ms(op.baseline_us), units.ms(op.candidate_us)),
             *(_signed_ms(change), _span(op)),
             *(change_bar(change, abs(changes[0]), op.verdict), doc.badge(op.verdict)),
         ]
@@ -140,7 +140,7 @@ def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
     rows = []
     for op in pair.changes[:_TOP_OPS]:
         change = doc.Cell(f"{_signed_ms(op.candidate_us - op.baseline_us)} ms", "n")
-        rows.append(doc.Row([op.op, change, f"({_span(op)})", doc.badge(op.verdict)]))
+        rows.append(doc.Row([_named(op), change, f"({_span(op)})", doc.badge(op.verdict)]))
     fused = [
         ("fused" if f.fused else "replaced", f"{_replaced(f)} into {f.count} {f.op}{_saving(f)}")
         for f in pair.fusions
@@ -158,6 +158,12 @@ def _span(op: OpChange) -> str:
     if op.low_us is None or op.high_us is None:
         return "no interval"
     return f"{_signed_ms(op.low_us)} to {_signed_ms(op.high_us)}"
+
+
+def _named(op: OpChange) -> str:
+    """More runs, not a slower kernel, may be why it takes longer."""
+    counts = op.baseline_count, op.candidate_count
+    return f"{op.op} ({counts[0]} → {counts[1]})" if all(counts) and len(set(counts)) > 1 else op.op
 
 
 def _saving(fusion: Fusion) -> str:

@@ -3,7 +3,8 @@
 import tomli_w
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries import Ranked, Tuned, Value
+from recqual.core.errors import gist
+from recqual.core.results.entries import Ranked, Tuned, Value, Worth
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
@@ -22,7 +23,9 @@ def section(record: Record) -> doc.Section | None:
     rankings = [
         each
         for each in record.all(Ranked)
-        if each.is_tuned or len(each.places) > 2 or len({p.mode for p in each.places}) == 1
+        if (each.is_tuned and (each.places[1:] or any(t.winner for t in tunings)))
+        or len(each.places) > 2
+        or (len(each.places) == 2 and each.places[0].mode == each.places[1].mode)
     ]
     content = [_ranking(each, on(each.host)) for each in rankings]
     content += [_tuning(each, on(each.host)) for each in tunings if each.candidates]
@@ -54,15 +57,16 @@ def _ranking(ranked: Ranked, where: str) -> doc.Blocks:
         figures = units.figure(place.value), place is not best and _change(place.ratio), p99
         slo = [place.slo and doc.badge(place.slo)] * any(p.slo for p in ranked.places)
         rows.append(doc.Row([points.label(place.mode, place.threads), *figures, *slo]))
-        rows += doc.remarks(place.out and doc.warning(f"out: {place.out.splitlines()[0]}"))
     headers = doc.numbers(metric.unit, "Against the first (95%)", "p99 ms (95%)")
     slo_header = ["SLO"] * any(p.slo for p in ranked.places)
     yield doc.Table(rows, "compact", ["", *headers, *slo_header], named=True)
+    out = [(points.label(p.mode, p.threads), gist(p.out)) for p in ranked.places if p.out]
+    yield [doc.warning(f"{name} is out: {why}") for name, why in out]
 
 
 def _tuning(tuned: Tuned, where: str) -> doc.Blocks:
     out = [each for each in tuned.candidates if each.state == "out"]
-    ending = "until one was left" if tuned.is_settled else "until --budget was spent"
+    ending = "until one was left" if tuned.is_settled else "and several were left"
     yield doc.Text(
         [
             doc.strong(f"Tuning {tuned.mode}"),
@@ -73,24 +77,24 @@ def _tuning(tuned: Tuned, where: str) -> doc.Blocks:
         ]
     )
     if not tuned.winner:
-        lines = [(_settings(each.settings), each.reason.splitlines()[0]) for each in out]
+        lines = [(_settings(each.settings), gist(each.reason)) for each in out]
         yield doc.in_brief(doc.Facts(lines, most=4))
         return
     if pair := tuned.confirmation:
         found = [doc.badge(wording.verdict(pair.verdict)), f": {wording.comparison(pair)}. "]
         yield doc.Text(["In fresh processes, the winner is ", found, pair.reason])
-        if pair.verdict != "better":
-            yield doc.warning(f"It was not shown to beat {tuned.mode} as that is declared.")
     else:
         yield doc.Text(f"The winner is {tuned.mode} as it is declared.")
-    rows: list[doc.Row] = []
+    rows = [
+        [each.key, _value(each.value), _value(each.instead_of), _change(each.ratio), _sure(each)]
+        for each in tuned.switches
+    ]
+    headers = ["Switch", "Taken", "Against", *doc.numbers(f"{METRICS[tuned.metric].label} (95%)")]
+    yield rows and doc.Table(rows, "compact", [*headers, ""], named=True)
     for each in tuned.switches:
-        values = _value(each.value), _value(each.instead_of)
-        rows.append(doc.Row([each.key, *values, _change(each.ratio)]))
-        remark = each.remark and f"with {values[1]}: {each.remark.splitlines()[0]}"
-        rows += doc.remarks(remark and doc.warning(remark))
-    worth = doc.numbers(f"{METRICS[tuned.metric].label} (95%)")
-    yield rows and doc.Table(rows, "compact", ["Switch", "Best", "Against", *worth], named=True)
+        yield each.remark and doc.warning(
+            f"{_settings({each.key: each.instead_of})}: {gist(each.remark)}"
+        )
     yield doc.on_page(rows and doc.note(_WORTH))
     yield doc.Code(tomli_w.dumps({"modes": {tuned.name: tuned.table}}).strip(), "command")
 
@@ -112,6 +116,12 @@ def candidates(record: Record) -> doc.Section | None:
         name = f"{tuned.model}, {tuned.case}{on(tuned.host)}, {tuned.mode}"
         content.append(doc.panel(name, None, inside, len(tuned.candidates) <= 16))
     return doc.Section("tuning", "Settings tried", content, link="Tuning") if content else None
+
+
+def _sure(worth: Worth) -> doc.Content:
+    if worth.remark:
+        return None
+    return doc.badge("better" if (worth.ratio.high or 1) < 1 else "unclear")
 
 
 def _change(ratio: Interval) -> str:

@@ -29,8 +29,8 @@ class Predictor:
     def __init__(
         self, host: Host, model: str, saved_model: Path, mode: Mode, is_reference: bool = False
     ) -> None:
-        self._host, self._model, self._mode = host, model, mode
-        self._saved_model = mode.saved_model or saved_model
+        self._host, self._model, self._saved_model, self._mode = host, model, saved_model, mode
+        self._loaded = saved_model  # or the mode's own export
         self._is_reference = is_reference
         self._process: Process | None = None
         self._load_failure: Exception | None = None
@@ -40,10 +40,10 @@ class Predictor:
 
     def fetch(self, tensors: Sequence[str], records: Sequence[bytes | str]) -> Outputs:
         """The values that the named tensors take for this batch."""
-        if tensors and self._mode.saved_model:
-            raise Unavailable(f"{self._mode.name}'s own export need not keep the inner tensors")
         raw = as_bytes(records)
         process = self.load()
+        if tensors and self._loaded != self._saved_model:
+            raise Unavailable(f"{self._mode.name}'s own export need not keep the inner tensors")
         question = {
             "tensors": list(tensors),
             "records": [base64.b64encode(r).decode() for r in raw],
@@ -73,11 +73,12 @@ class Predictor:
     def _start(self) -> Process:
         host = self._host
         mode = self._mode if self._is_reference else _as_validated(host, self._mode)
+        self._loaded = mode.saved_model or self._saved_model
         progress.info("%s: loading the model (%s)", self._model, mode.label)
         self._process = host.launcher.start(
             Launch(
                 f"the {self._model} worker ({mode.label})",
-                host.worker(mode.python, "probe", self._saved_model, container=mode.container),
+                host.worker(mode.python, "probe", self._loaded, container=mode.container),
                 host.new_folder(self._model, f"probe-{mode.label}") / "worker.log",
                 host.environment_of(mode),
                 mode.cpus,

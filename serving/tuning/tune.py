@@ -10,8 +10,9 @@ from typing import Any
 from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN
 from recqual.analysis.tuning_search import Race, Setting
 from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration
-from recqual.core.errors import ProcessError
-from recqual.core.results.entries import Candidate, Ranked, Tuned, Value, Worth
+from recqual.core.errors import ProcessError, gist
+from recqual.core.results.entries import Candidate, Comparison, Ranked, Tuned, Value, Worth
+from recqual.serving.estimates import REQUESTS_FOR_AN_SLO
 from recqual.serving.load.measuring import loads_of, objection_to
 from recqual.serving.load.ranking import rank, slo_of
 from recqual.serving.reference import Reference, reference_of
@@ -23,7 +24,6 @@ from recqual.serving.tuning.search import PURPOSE, Search
 _SEARCH_SHARE = 2 / 3  # of the budget
 _MOST_CONFIRMATIONS = 3
 _WINDOWS_A_BUDGET = 60
-_REQUESTS_FOR_AN_SLO = 700  # enough to pass it with one request over
 
 
 @dataclass
@@ -68,7 +68,7 @@ def tune(subject: Subject, modes: Sequence[Mode]) -> list[Tuned]:
             rounds, ranked = _confirmed(subject, entrants, reference)
         subject.host.record(ranked.model_copy(update={"is_tuned": True}))
         for entrant in entrants:
-            subject.host.record(_conclusion(entrant, rounds, ranked))
+            subject.host.record(_conclusion(subject, entrant, rounds, ranked))
 
     subject.once("tune", None, run)
     return subject.recorded(Tuned)
@@ -95,9 +95,9 @@ def _confirmed(
     if not settings.is_given("duration"):
         seconds = min(seconds, settings.budget / _WINDOWS_A_BUDGET)
     if settings.slo_p99_ms and qps and not settings.is_given("duration"):
-        seconds = max(seconds, _REQUESTS_FOR_AN_SLO / qps / (settings.repeat or LEAST_REPEATS))
+        seconds = max(seconds, REQUESTS_FOR_AN_SLO / qps / (settings.repeat or LEAST_REPEATS))
     searched_s = max(entrant.search.spent_s() for entrant in entrants)
-    budget = max(settings.budget - searched_s, settings.budget * (1 - _SEARCH_SHARE))
+    budget = math.ceil(max(settings.budget - searched_s, settings.budget * (1 - _SEARCH_SHARE)))
     for attempt in range(1, _MOST_CONFIRMATIONS + 1):
         own = subject.within(f"confirmation {attempt}", budget=budget)
         modes = {m.label: m for each in entrants for m in (each.search.mode, each.mode)}
@@ -123,34 +123,33 @@ def _confirmed(
     return rounds, ranked
 
 
-def _conclusion(entrant: _Entrant, rounds: Rounds, ranked: Ranked) -> Tuned:
+def _conclusion(subject: Subject, entrant: _Entrant, rounds: Rounds, ranked: Ranked) -> Tuned:
     search, best, mode = entrant.search, entrant.finalist, entrant.mode
-    settings, trials = search.subject.host.settings, search.trials()
-    places = {place.mode: place for place in ranked.places}
-    reasons = {setting: why for setting, (_, why) in trials.items()} | entrant.refuted
-    verdict, reason, comparison = "passed", "", None
-    if why := places[mode.name].out:
-        if best is not None:
-            reasons[best], best = f"in the confirmation, {why}", None
-        example = next(filter(None, reasons.values()), why).splitlines()[0]
-        verdict, reason = "failed", f"no setting was found that works and meets any SLO: {example}"
-    elif best is None and search.switches:
-        example = next(filter(None, reasons.values()), "").partition("\n")[0]
-        verdict, reason = "failed", f"every setting that was tried is out: {example}"
+    out = {place.mode: place.out for place in ranked.places}
+    reasons = {setting: why for setting, (_, why) in search.trials().items()} | entrant.refuted
+    if best is not None and out[mode.name]:
+        reasons[best], best = f"in the confirmation, {out[mode.name]}", None
+    comparison = _confirmation(entrant, rounds) if best else None
+    has_failed = best is None and bool(search.switches or out[mode.name])
+    # Where the declared mode is out, a winner that costs more is the price of one that works.
+    if best and comparison and not out[search.mode.name] and comparison.verdict != "better":
+        if comparison.verdict == "worse":
+            reasons[best] = f"in the confirmation, it was worse than {search.mode.name} as declared"
+            best, mode = None, search.mode
+        subject.note(f"No setting was shown to beat {search.mode.name} as it is declared.")
+    verdict, reason = "passed", ""
+    if has_failed:
+        example = gist(next(filter(None, reasons.values()), out[mode.name]))
+        verdict, reason = "failed", f"every setting that was tried is out. The first: {example}"
     elif slo := slo_of(rounds, Offer(mode, search.qps, 0)):
         verdict, reason = slo.verdict, slo.reason
-    for pair in rounds.pairs if best is not None else ():
-        if pair[1].mode.name == entrant.name:
-            found = rounds.at_load(pair).compare(settings.metric, settings.margin)
-            comparison = next(each for each in found if each.headline)
-            rounds.complete(comparison, pair)
     return Tuned(
         **search.subject.key(search.mode),
         target_qps=search.qps,
         metric=ranked.metric,
         verdict=verdict,
         reason=reason,
-        winner=None if verdict == "failed" else search.values(best or ()),
+        winner=search.values(best) if best else None,
         name=entrant.name,
         table=_table(search, search.values(best)) if best else {},
         confirmation=comparison,
@@ -160,6 +159,16 @@ def _conclusion(entrant: _Entrant, rounds: Rounds, ranked: Ranked) -> Tuned:
         seconds=search.spent_s(),
         is_settled=not (search.switches and entrant.race.next_field()),
     )
+
+
+def _confirmation(entrant: _Entrant, rounds: Rounds) -> Comparison | None:
+    settings = rounds.subject.host.settings
+    for pair in rounds.pairs:
+        if pair[1].mode.name == entrant.name:
+            found = rounds.at_load(pair).compare(settings.metric, settings.margin)
+            rounds.complete(primary := next(each for each in found if each.headline), pair)
+            return primary
+    return None
 
 
 def _candidates(

@@ -116,7 +116,7 @@ def test_ops_that_gained_and_lost_time():
 
 def test_too_few_traces():
     assert op_changes([timed(A=1)] * 2, [timed(A=900)] * 5) == [
-        OpChange("A", 1, 900, None, None, "unclear")
+        OpChange("A", 1, 900, None, None, "unclear", 1, 1)
     ]
     with pytest.raises(ValueError, match="one trace of each mode"):
         op_changes([], [timed(A=1)])
@@ -127,3 +127,9 @@ def test_an_op_of_both_modes_is_slower_or_faster():
         [timed(A=a + n, B=b + n) for n in range(3)] for a, b in [(9, 90), (90, 9)]
     )
     assert [each.verdict for each in op_changes(baseline, candidate)] == ["slower", "faster"]
+
+
+def test_a_rewrite_that_renames_its_nodes_is_found_by_counts(trace):
+    before = trace("g = GatherNd(x)\ns = SparseMatMul(g)\nt = Relu(s)\nm = MatMul(t)")
+    after = trace("m = MatMul(x)\nr = Relu(m)\nm_1 = MatMul(r)")
+    assert found(before, after) == [("MatMul", 1, {"GatherNd": 1, "SparseMatMul": 1}, False, 1)]

@@ -91,6 +91,7 @@ def test_a_table_of_the_first_release_still_qualifies_and_gets_a_note(judge):
         ("vary.A = 1", "vary: `A` must list the values to try"),
         ("vary.A = []", "vary: `A` must list the values to try"),
         ("vary.threads = [1, 2]", "vary: `threads` must be intra x inter"),
+        ('vary.thread = ["1x1"]', "vary: `thread` would be a variable. Did you mean `threads`"),
         ('vary.cpus = ["0", "1"]', "vary: `cpus` cannot vary"),
     ],
 )

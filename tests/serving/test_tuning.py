@@ -28,6 +28,7 @@ def test_the_winner_is_right_confirmed_and_can_be_pasted(workspace):
     reasons = {tuple(c["settings"].values()): c["reason"] for c in tuned["candidates"]}
     assert "wrong scores" in reasons[1, True, -1]
     assert "exited with code 70" in reasons[1, False, 3]
+    assert "exited with code 70" in run.output
     assert (tuned["confirmation"]["verdict"], tuned["confirmation"]["pairs"] >= 3) == (
         "better",
         True,
@@ -46,14 +47,14 @@ def test_the_winner_is_right_confirmed_and_can_be_pasted(workspace):
 def test_the_cheapest_threads_do_not_win_if_they_miss_the_slo(workspace):
     slow = 'env.FAKE_THREADS_1 = "--cpu_ms_per_record=0 --rare_every=4 --rare_ms=700"'
     selected = declare(workspace, m={"toml": slow, "cpu_ms_per_record": 1})
-    options = [*selected, "--threads=1x1,2x2", "--slo-p99-ms=600", "--qps=100", "--repeat=3"]
-    served = workspace.pytest("-m", "serving", *options)
+    options = [*selected, "--threads=1x1,2x2", "--slo-p99-ms=600", "--qps=100"]
+    served = workspace.pytest("-m", "serving", *options, "--repeat=1")
     assert "The best threads for m at 100 QPS are 2x2" in served.notes
     best, cheapest = served.report["rankings"][0]["places"]
     assert (best["threads"], cheapest["value"] < best["value"]) == ("2x2", True)
     assert "requests were over the SLO of 600 ms" in cheapest["out"]
 
-    run = workspace.pytest("-m", "tune", *options, "--duration=2.5")
+    run = workspace.pytest("-m", "tune", *options, "--duration=2.5", "--repeat=3", "--budget=20")
     assert run.exit_code == 0, run.output
     assert run.report["tunings"][0]["winner"] == {"threads": "2x2"}
     assert run.report["targets"]["state"] == "met"
@@ -63,7 +64,7 @@ def test_where_no_setting_meets_the_slo_the_run_fails(workspace):
     selected = declare(workspace, m={"delay_ms": 30, "toml": "vary.A = [0, 1]"})
     run = workspace.pytest("-m", "tune", *selected, "--slo-p99-ms=10", "--qps=40")
     assert (run.exit_code, run.report["tunings"][0]["winner"]) == (1, None)
-    assert "no setting was found that works and meets" in run.output
+    assert "requests were over the SLO of 10 ms" in run.output
     assert "[modes." not in run.output
 
 
@@ -82,6 +83,17 @@ def test_a_winner_that_fails_its_confirmation_gives_way_even_after_a_stop(worksp
     (tuned,) = run.report["tunings"]
     assert tuned["winner"] == {"threads": "3x1"}
     assert "in the confirmation, its scores were wrong" in json.dumps(tuned["candidates"])
+
+
+def test_a_mode_that_beats_all_its_settings_is_kept_and_ranked_with_the_others(workspace):
+    dearer = {"cpu_ms_per_record": 1, "toml": 'vary."--cpu_ms_per_record" = [8]'}
+    run = workspace.pytest(
+        "-m", "tune", *declare(workspace, m=dearer, other={}), "--qps=20", "--repeat=3"
+    )
+    assert (run.exit_code, run.report["tunings"][0]["winner"]) == (0, None), run.output
+    assert [p["mode"] for p in run.report["rankings"][0]["places"]] == ["m", "other", "m_tuned"]
+    assert "No setting was shown to beat m" in run.notes
+    assert "[modes." not in run.output
 
 
 def test_several_modes_get_one_ranking(workspace):

@@ -35,6 +35,8 @@ class OpChange(Data):
     low_us: float | None  # the 95% interval of candidate minus baseline, over one process's traces
     high_us: float | None
     verdict: Literal["slower", "faster", "unclear", "new", "removed"]
+    baseline_count: int | None = None  # how often it ran for a request
+    candidate_count: int | None = None
 
 
 class Fusion(Data):

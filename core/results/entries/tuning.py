@@ -58,7 +58,7 @@ class Tuned(Served):
     metric: str
     verdict: Judgement
     reason: str
-    winner: dict[str, Value] | None
+    winner: dict[str, Value] | None  # None: all are out, or the mode as declared is better
     name: str  # of the winner, in the confirmation and as a mode
     table: dict[str, Any]  # that mode, for recqual.toml
     confirmation: Comparison | None  # against the mode as declared. None if that is the winner
