@@ -20,9 +20,9 @@ example: install
 	$(BIN)/pytest --config $(EXAMPLE)/recqual.toml --model wd_dcn --mode baseline,fused \
 		-m "serving or timeline" --gate better $(ARGS)
 
-# The tests spend a third of their time waiting, so three workers fill two cores.
+# The tests spend half of their time waiting, so four workers fill two cores.
 test: install
-	$(BIN)/pytest tests -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest tests -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # For use between commits: the tests that start no server and build no model. Under a minute.
 QUICK := core reports project/test_released_reports.py project/test_stored_formats.py \
