@@ -55,7 +55,7 @@ def short_runs(bench: Bench, schedule: str) -> tuple[bool, str]:
     return alarms <= _MOST_ALARMS, f"{alarms} of {_SHORT_RUNS} exclude 1"
 
 
-def bend(bench: Bench, schedule: str) -> tuple[bool, str]:
+def bend(bench: Bench, schedule: str) -> tuple[None, str]:
     """Both schedules in turn, several times over, since the machine drifts between any two runs."""
     qps, points = [], {name: [] for name in _SCHEDULES}
     for name in (*_SCHEDULES, *reversed(_SCHEDULES)) * 2:
@@ -69,10 +69,11 @@ def bend(bench: Bench, schedule: str) -> tuple[bool, str]:
         turns, whole = ([sum(map(read, run)) for run in points[each]] for each in _SCHEDULES)
         ratio = paired_ratio(whole, turns)
         words.append(f"{name} {ratio.value:.3f} ({ratio.low:.3f} to {ratio.high:.3f})")
-    return True, f"interleaved ÷ windows at {qps[0]}, Poisson arrivals: {'; '.join(words)}"
+    return None, f"interleaved ÷ windows at {qps[0]}, Poisson arrivals: {'; '.join(words)}"
 
 
-def measure(bench: Bench, row: str, schedule: str) -> tuple[bool, str]:
+def measure(bench: Bench, row: str, schedule: str) -> tuple[bool | None, str]:
+    """Whether its goal is met, if it has one, and its figures."""
     if row in ("short", "bend"):
         return (short_runs if row == "short" else bend)(bench, schedule)
     if row in ("even", "rare"):
@@ -100,8 +101,9 @@ def main(rows: list[str]) -> int:
         for schedule in [only] if only else _SCHEDULES:
             is_met, words = measure(bench, row, schedule)
             # The goals are the default schedule's. Whole windows stand beside it.
-            is_missed |= schedule == "interleaved" and not is_met
-            print(f"{row}, {schedule}: {'met' if is_met else 'missed'}: {words}", flush=True)
+            is_missed |= schedule == "interleaved" and is_met is False
+            verdict = {True: "met", False: "missed", None: "measured"}[is_met]
+            print(f"{row}, {schedule}: {verdict}: {words}", flush=True)
     return int(is_missed)
 
 
