@@ -6,7 +6,7 @@ ARGS ?=
 # Python compiles those as it meets them, unless it is told to keep no bytecode.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
-.PHONY: qualify example test test-quick lint bench install
+.PHONY: qualify example test test-all test-quick lint bench install
 
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
@@ -21,8 +21,13 @@ example: install
 		-m "serving or timeline" --gate better $(ARGS)
 
 # The tests spend half of their time waiting, so four workers fill two cores.
+TESTS := $(BIN)/pytest tests -n 4 --dist loadfile --no-loadscope-reorder
+
 test: install
-	$(BIN)/pytest tests -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(TESTS) -m "not slow" $(ARGS)
+
+test-all: install
+	$(TESTS) $(ARGS)
 
 # For use between commits: the tests that start no server and build no model. Under a minute.
 QUICK := core reports project/test_released_reports.py project/test_stored_formats.py \

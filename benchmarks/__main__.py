@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import recqual
-from benchmarks import client, commands, server, tsv
+from benchmarks import client, commands, ops, server, tsv
 from benchmarks.bench import REPOSITORY, Bench, WorkNotDone
 from benchmarks.comparing import Line, markdown
 from recqual.analysis.statistics.intervals import LEAST_REPEATS
@@ -22,6 +22,7 @@ _ROWS = {
     "lateness": client.lateness,
     "delay": client.known_delay,
     "tsv": tsv.tsv,
+    "op": ops.node_time,
 }
 _COMMANDS = ("inspect", "plan", "contract")
 _NAMES = (*_ROWS, *_COMMANDS)

@@ -9,7 +9,8 @@ from recqual.serving.mode_check import check_mode
 from recqual.serving.subject import Subject
 
 pytestmark = [
-    getattr(pytest.mark, name) for name in ("parity", "serving", "timeline", "capacity", "tune")
+    getattr(pytest.mark, name)
+    for name in ("parity", "serving", "timeline", "flame", "ops", "capacity", "tune")
 ]
 
 

@@ -40,6 +40,8 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "data": entries.DataUsed,
     "timelines": entries.TimelineTaken,
     "timeline_comparisons": entries.TimelinesCompared,
+    "op_profiles": entries.OpsProfiled,
+    "flames": entries.Flame,
     "notes": entries.Note,
     "commands": entries.Command,
 }
@@ -79,6 +81,12 @@ def json_report(record: Record, verdict: Verdict) -> str:
             for row in rows
             for each in row.ratios
         ],
+        "ops": [row for each in record.all(entries.OpsProfiled) for row in _rows(each)],
+        "op_comparisons": [
+            {"candidate": each.mode, **row}
+            for each in record.all(entries.OpsCompared)
+            for row in _rows(each, *entries.OpsCompared.model_fields)
+        ],
         "baseline_runs": [_gate(each) for each in gates(record)],
         "measurements": [_plain(each) for each in windows],
         "earlier_measurements": [_plain(each) for each in earlier_windows],
@@ -98,6 +106,12 @@ def _plain(entry: entries.Entry) -> dict[str, Any]:
     # By way of pydantic's JSON, which has null for NaN and infinity.
     values: dict[str, Any] = json.loads(entry.model_dump_json(exclude={"kind"}))
     return values
+
+
+def _rows(entry: entries.OpsProfiled | entries.OpsCompared, *more: str) -> list[dict[str, Any]]:
+    """Each with what it is about."""
+    values, kept = _plain(entry), {*entries.Served.model_fields, *more} - {"rows"}
+    return [{k: v for k, v in values.items() if k in kept} | row for row in values["rows"]]
 
 
 def _gate(gate: Gate) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import outcomes
-from recqual.core.results.entries import Check, Profiled, VariantCompared
+from recqual.core.results.entries import Check, OpsProfiled, Profiled, VariantCompared
 from recqual.core.results.entries.profile import Unserved
 from recqual.core.results.record import Record
 from recqual.reports import points, units
@@ -80,7 +80,12 @@ def measured_modes(record: Record, host: str, model: str) -> dict[str, str]:
     """The anchor of the section that has each mode's figures."""
     entries = [("compression", each) for each in record.all(VariantCompared)]
     both: list[tuple[str, Unserved]] = [*entries, *(("profile", e) for e in record.all(Profiled))]
-    return {e.mode: at for at, e in both if (e.host, e.model) == (host, model) and not e.fault}
+    timed = [("ops", e) for e in record.all(OpsProfiled) if e.repeats]
+    sound: list[tuple[str, OpsProfiled | Unserved]] = [
+        *timed,
+        *((at, e) for at, e in both if not e.fault),
+    ]
+    return {e.mode: at for at, e in sound if (e.host, e.model) == (host, model)}
 
 
 def span(found: Interval, written: Callable[[float | None], str]) -> str:

@@ -1,6 +1,7 @@
 """The command that measures one result again: the run's options, narrowed to that result."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from recqual.core.config.settings import INHERITED, option_words
@@ -10,7 +11,10 @@ from recqual.core.results.targets import TARGETS
 from recqual.reports.points import Result
 
 # They concern the run as a whole, and would stop a part of it or write over it.
-_OF_THE_RUN = ("run_dir", "resume", "plan", "prepare_only", "baseline_run", "allow_unlike", "gate")
+_OF_THE_RUN = (
+    *("run_dir", "resume", "plan", "prepare_only"),
+    *("baseline_run", "allow_unlike", "gate", "flame"),
+)
 
 
 class Reproduce:
@@ -37,6 +41,10 @@ class Reproduce:
 
     def timelines(self, pair: TimelinesCompared) -> str:
         return self._command("timeline", pair, [pair.baseline, pair.candidate], [pair.threads], {})
+
+    def ops(self, found: Sequence[Served], save: str | None = None) -> str:
+        modes, threads = [each.mode for each in found], [each.threads for each in found]
+        return self._command("ops", found[0], modes, threads, {"save_op": save})
 
     def _command(
         self,

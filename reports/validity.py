@@ -4,9 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from recqual.analysis.statistics.intervals import Interval
+from recqual.analysis.statistics.intervals import LEAST_REPEATS, Interval
 from recqual.core.results import attempts, outcomes
-from recqual.core.results.entries import Figures, Served, Tuned
+from recqual.core.results.entries import (
+    Figures,
+    ModeChecked,
+    OpsProfiled,
+    Served,
+    Tuned,
+)
 from recqual.core.results.record import Record
 from recqual.reports import capacity, points, profiles, units
 
@@ -76,7 +82,7 @@ _DOUBTS = {
 
 
 def validity(record: Record) -> Finding:
-    served, unserved = list(_results(record)), list(profiles.flaws(record))
+    served, unserved = list(_results(record)), [*profiles.flaws(record), *_of_ops(record)]
     results = served + unserved
     if not results:
         return Finding(NOTHING_MEASURED, ["This run says nothing of speed."])
@@ -136,6 +142,18 @@ def _results(record: Record) -> Iterator[tuple[str, set[str]]]:
         ):
             seen.add(key)
             yield names.of_check(check), {"not measured"}
+
+
+def _of_ops(record: Record) -> Iterator[tuple[str, set[str]]]:
+    names = Names(record)
+    for each in record.all(OpsProfiled):
+        checked = [e for e in record.all(ModeChecked) if names.of(e) == names.of(each)]
+        flaws = {
+            "not measured": not each.repeats,
+            "repeats": 0 < each.repeats < LEAST_REPEATS,
+            "outputs not checked": any(e.scores != "match" for e in checked),
+        }
+        yield f"the nodes of {names.of(each)}", {flaw for flaw, holds in flaws.items() if holds}
 
 
 def _keys(marker: str, host: str, model: str, case: str, label: str) -> set[tuple[str | None, ...]]:

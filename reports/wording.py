@@ -5,7 +5,13 @@ from collections.abc import Callable
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts, outcomes
-from recqual.core.results.entries import Comparison, Figures, SloJudged, VariantCompared
+from recqual.core.results.entries import (
+    Comparison,
+    Figures,
+    OpsCompared,
+    SloJudged,
+    VariantCompared,
+)
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.outcomes import Outcome
 from recqual.core.results.record import Record
@@ -104,7 +110,7 @@ def on_host(record: Record) -> Callable[[str], str]:
     return lambda host: f" on {host}" * several
 
 
-def effort(pair: Comparison | VariantCompared) -> str:
+def effort(pair: Comparison | VariantCompared | OpsCompared) -> str:
     """How it was measured, and why that ended. Empty if the record does not say."""
     if not (pair.schedule and pair.stopped and pair.seconds):
         return ""

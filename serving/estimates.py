@@ -22,6 +22,10 @@ _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 _RECORD_S, _HELD_OUT_S = 0.0004, 2.0
 _SPEED_RANGE = (0.25, 2.5)  # how far other models are from that
 VARIANT_BUILD_S = 10.0
+OP_REPEATS, _OP_CALLS_S = (
+    5,
+    1.5,
+)  # the fewest that settle a comparison of nodes, and each one's length
 
 Seconds = tuple[float, float]  # if all goes smoothly; with every retry and probe
 
@@ -50,6 +54,10 @@ def calls_s(settings: Settings) -> float:
     """How long a model alone is called in each repeat of a comparison."""
     share = settings.budget / _WINDOWS_A_BUDGET
     return settings.profile_duration if settings.repeat else min(settings.profile_duration, share)
+
+
+def op_calls_s(settings: Settings) -> float:
+    return min(_OP_CALLS_S, calls_s(settings))
 
 
 def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
@@ -89,6 +97,12 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
             fixed + factor * timed_s + compared_s / len(modes)
             for factor, compared_s in zip(_SPEED_RANGE, _sets_s(settings, len(modes)), strict=True)
         )
+    elif marker == "flame":
+        least = most = 2 * _START_S + window
+    elif marker == "ops":
+        sets = settings.repeat or (OP_REPEATS if modes[1:] else 3)
+        least = len(modes) * (2 * _START_S + sets * (_START_S / 2 + op_calls_s(settings)))
+        return least, least + settings.budget * (len(modes) - 1) * (not settings.repeat)
     elif marker == "compression":
         models = 1 + len(variant_names(settings))
         least, most = (each + models * _HELD_OUT_S for each in _sets_s(settings, models))

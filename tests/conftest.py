@@ -13,10 +13,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # `make test` hands out whole files in this order, so that its workers end together.
 LONGEST = (
+    "serving/test_own_optimisation.py",
+    "ops/test_runs.py",
     "fixtures/test_resuming.py",
+    "fixtures/test_targets.py",
     "serving/test_interleaved.py",
     "serving/test_tuning.py",
-    "serving/test_own_optimisation.py",
+    "containers/test_runs.py",
+    "project/test_released_work.py",
     "serving/test_modes.py",
     "fixtures/test_life_of_a_run.py",
     "fixtures/test_plugin.py",

@@ -27,10 +27,7 @@ class LoadedModel:
 
     def __init__(self, path: str, session_config: str = "") -> None:
         _require_saved_model(path)
-        for library in filter(None, os.environ.get(OP_LIBRARIES, "").split(os.pathsep)):
-            _load_library(library)
-        config = _read_config(session_config or os.environ.get(SESSION_CONFIG, ""))
-        self.session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        self.session = tf.compat.v1.Session(graph=tf.Graph(), config=set_up(session_config))
         try:
             self.input_tensor, self.outputs = served_tensors(_load(self.session, path), path)
         except ModelError:
@@ -107,6 +104,13 @@ class DirectModel(LoadedModel):
         except (KeyError, ValueError):  # `Session.run` will say so
             return False
         return bool(shape.ndims is None or shape.as_list() == [None])
+
+
+def set_up(session_config: str = "") -> Any:
+    """Load the mode's libraries, and give its ConfigProto if it has one."""
+    for library in filter(None, os.environ.get(OP_LIBRARIES, "").split(os.pathsep)):
+        _load_library(library)
+    return _read_config(session_config or os.environ.get(SESSION_CONFIG, ""))
 
 
 def error_text(error: Exception, limit: int = 600) -> str:

@@ -140,8 +140,15 @@ class Settings(Strict):
     )
     retries: Annotated[int, Field(ge=0, le=1)] = option(1, "0|1", "reruns of an unstable repeat")
     load_seed: Annotated[int, Field(ge=0)] = option(2026, "N", "seeds arrivals and batch sizes")
-    timeline_batch: PositiveInt = option(40, "N", "records in a traced request")
+    timeline_batch: PositiveInt = option(
+        40, "N", "records in a request that is traced, or cut into ops"
+    )
     traces: PositiveInt = option(8, "N", "requests to trace in each mode")
+    flame: bool = option(False, "", "also sample each server with perf, for a flame graph")
+    save_op: Annotated[list[str], CommaList, Distinct] | None = option(
+        None, "NODE,NODE", "save these nodes of `-m ops` as SavedModels, with random inputs"
+    )
+    save_real_data: bool = option(False, "", "save their real inputs and weights instead")
 
     profile_batches: Annotated[list[PositiveInt], CommaList, Distinct] = option(
         [1, 8, 40, 100], "A,B", "batch sizes at which the model alone is timed"

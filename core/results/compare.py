@@ -31,14 +31,17 @@ def compare(
     margin_pct: float,
     lower_is_better: bool = True,
     is_sequential: bool = False,
+    among: int = 1,
 ) -> Ratio:
     """Each side has a value for each block. Sides that share blocks are paired by them.
 
-    It is sequential if the values decided how many blocks were measured.
+    It is sequential if the values decided how many blocks were measured. The intervals of `among`
+    paired comparisons hold all together, by Bonferroni's correction.
     """
     shared, partners = paired(baseline, candidate)
     if shared:
-        interval = paired_ratio(shared, partners, sequential.LEVEL if is_sequential else 0.975)
+        level = sequential.LEVEL if is_sequential else 0.975
+        interval = paired_ratio(shared, partners, 1 - (1 - level) / among)
     else:
         interval = welch_ratio(list(baseline.values()), list(candidate.values()))
     blocks = len(shared) or min(len(baseline), len(candidate))

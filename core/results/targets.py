@@ -81,6 +81,7 @@ _DECLARED = (
     Target("gate", ("serving",), "gate", _gates),
     Target("capacity", ("capacity",), "cpu_target", _capacities),
     Target("baseline", ("serving",), "baseline_run", _at_each_load(BaselineJudged)),
+    Target("saved_op", ("ops",), "save_op", lambda _: []),
     Target("accuracy", ("profile",), None, _accuracies),
     Target("variant_loss", ("compression",), None, _losses),
 )

@@ -1,7 +1,7 @@
 """Axes: where a value lies, in percent of the length, and where the ticks stand."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 _WIDEST_LINEAR = 30  # the largest value over the least
@@ -53,6 +53,10 @@ def latency(title: str, values: Iterable[float | None]) -> Axis:
     shown = _positive(values)
     if not shown or max(shown) <= _WIDEST_LINEAR * min(shown):
         return from_zero(title, shown)
+    return logarithmic(title, shown)
+
+
+def logarithmic(title: str, shown: Sequence[float]) -> Axis:
     decades = range(math.floor(math.log10(min(shown))), math.floor(math.log10(max(shown))) + 2)
     return Axis(f"{title}, log scale", _labelled(10.0**each for each in decades), math.log10)
 

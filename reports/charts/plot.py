@@ -78,6 +78,11 @@ class Plot:
     def marker(self, series: Series, at: Place, words: str, shift: float = 0) -> None:
         self._glyph(f"marker {series.style}", series.shape, at[0], self._down(at[1]), shift, words)
 
+    def label(self, at: Place, words: str) -> None:
+        """Beside a marker."""
+        place = self.x.place(at[0]), self._down(at[1])
+        self._add('<text class="tag" x="{}%" y="{}%" dx="7" dy="4">{}</text>', *place, words)
+
     def failure(self, x: float, words: str, shift: float = 0) -> None:
         """A cross on the upper edge: a failed request ranks above every latency."""
         self._glyph("failure", _CROSS, x, 0, shift, words)

@@ -17,10 +17,12 @@ from recqual.reports.sections import (
     checks,
     comparisons,
     compression,
+    flames,
     hosts,
     instances,
     models,
     modes,
+    ops,
     preflight,
     profile,
     provenance,
@@ -53,6 +55,8 @@ _MORE_RESULTS: _Places = {
     instances.section: 40,
     profile.section: 40,
     compression.section: 40,
+    ops.section: 72,
+    flames.section: 73,
 }
 _CAVEATS: _Places = {
     baseline_run.section: 50,

@@ -75,18 +75,8 @@ class Predictor:
         mode = self._mode if self._is_reference else _as_validated(host, self._mode)
         self._loaded = mode.saved_model or self._saved_model
         progress.info("%s: loading the model (%s)", self._model, mode.label)
-        self._process = host.launcher.start(
-            Launch(
-                f"the {self._model} worker ({mode.label})",
-                host.worker(mode.python, "probe", self._loaded, container=mode.container),
-                host.new_folder(self._model, f"probe-{mode.label}") / "worker.log",
-                host.environment_of(mode),
-                mode.cpus,
-                pipes=True,
-                container=mode.container,
-                memory_nodes=mode.memory_nodes,
-            )
-        )
+        log = host.new_folder(self._model, f"probe-{mode.label}") / "worker.log"
+        self._process = start_worker(host, self._model, mode, log, "probe", self._loaded)
         runtime = Runtime(**ask(self._process, None, host.settings.step_timeout)["runtime"])
         if mode is not self._mode:
             host.note(
@@ -96,6 +86,22 @@ class Predictor:
         elif not self._is_reference:
             record_worker(host, mode, runtime)
         return self._process
+
+
+def start_worker(host: Host, model: str, mode: Mode, log: Path, *words: str | Path) -> Process:
+    """One of the worker's programs that can be asked."""
+    return host.launcher.start(
+        Launch(
+            f"the {model} worker ({mode.label})",
+            host.worker(mode.python, *words, container=mode.container),
+            log,
+            host.environment_of(mode),
+            mode.cpus,
+            pipes=True,
+            container=mode.container,
+            memory_nodes=mode.memory_nodes,
+        )
+    )
 
 
 def ask(process: Process, question: object, timeout_s: float) -> dict[str, Any]:

@@ -20,11 +20,11 @@ from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import Data, Runtime
 from recqual.core.results.entries.profile import TimedCalls
-from recqual.hosts.process import Launch, Process
+from recqual.hosts.process import Process
 from recqual.serving.activity import judge_activity, missing_in_logs
 from recqual.serving.client.result import Outputs
 from recqual.serving.engines.server import Server
-from recqual.serving.engines.worker import ask, record_worker
+from recqual.serving.engines.worker import ask, record_worker, start_worker
 from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import (
     RESPONSES_FILE,
@@ -162,19 +162,15 @@ class InWorker(Caller):
                 with path.open("wb") as file:
                     file.writelines(record + b"\n" for record in records)
             paths = mode.saved_model or self.subject.saved_model(), *files, self.folder
-            launch = Launch(
-                f"the {self.subject.family.name} worker ({mode.label})",
-                host.worker(mode.python, "profile", *paths, container=mode.container),
-                self.folder / "profile.log",
-                host.environment_of(mode),
-                mode.cpus,
-                pipes=True,
-                container=mode.container,
-                memory_nodes=mode.memory_nodes,
-            )
-            self.processes = [undo.enter_context(host.launcher.start(launch))]
+            self.processes = [undo.enter_context(self._start("profile", *paths))]
             self.push(undo.pop_all())
         return self
+
+    def _start(self, program: str, *words: str | Path) -> Process:
+        log = self.folder / f"{program}.log"
+        return start_worker(
+            self.subject.host, self.subject.family.name, self.mode, log, program, *words
+        )
 
     def await_ready(self) -> None:
         record_worker(self.subject.host, self.mode, Runtime(**self._ask(None)["runtime"]))

@@ -39,7 +39,7 @@ from recqual.serving.subject import Subject, stage
 
 _TURN_S = 0.2  # of the slowest side. Waking it and refilling its caches then count for little
 _LEAST_WARM_UP = 3  # calls, from which a turn is sized
-_TENSORFLOW_BYTES = 600 << 20
+TENSORFLOW_BYTES = 600 << 20
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class CallSets:
     pairs: Sequence[Pair]
     scored: Labelled | None = None  # by each side's first process, after the timing
     _means: dict[str, float] = field(default_factory=dict)  # by folder, to read each file once
+    what = "call time"
 
     def run(self) -> None:
         """Until each pair is answered, or has a side that is at fault or was cut short."""
@@ -112,15 +113,36 @@ class CallSets:
         values: tuple[Values, Values] = found.baseline, found.candidate
         for each in self.timed(pair[1]):
             if each.calls and (partner := partners.get(each.repeat)) and not found.stopped:
-                found.baseline[each.repeat] = self._mean_us(partner)
-                found.candidate[each.repeat] = self._mean_us(each.calls)
+                found.baseline[each.repeat] = self.cost_us(pair[0], partner)
+                found.candidate[each.repeat] = self.cost_us(pair[1], each.calls)
                 found.schedule, found.seconds = each.schedule, found.seconds + each.spent_s
                 ratio = compare(*values, settings.margin, is_sequential=not settings.repeat)
                 found.looks.append(Look(seconds=found.seconds, ratio=ratio.interval))
-                found.stopped = why_stop(settings, *values, len(found.looks), found.seconds)
+                found.stopped = self.why_stop(pair, found)
         return found
 
-    def _mean_us(self, calls: TimedCalls) -> float:
+    # The next five say what a call is. To time something else than a model, replace them.
+
+    def caller(self, side: Side, folder: Path, pool: list[bytes]) -> Caller:
+        subject, model = self.subject, side.model
+        own = replace(subject, saved_model=lambda: model) if model else subject
+        kind = ThroughServer if self.needs_servers else InWorker
+        return kind(own, side.mode, folder, pool, None if self.timed(side) else self.scored)
+
+    def calls_a_repeat(self, call_s: float) -> float:
+        settings = self.subject.host.settings
+        return max(settings.profile_repeats, estimates.calls_s(settings) / call_s)
+
+    def checked(
+        self, side: Side, calls: TimedCalls, pool: list[bytes], reference: Reference
+    ) -> dict[str, Any]:
+        return {} if side.name else check_scores(self.subject, calls, pool, reference)
+
+    def why_stop(self, pair: Pair, found: Progress) -> Stopped | None:
+        values = found.baseline, found.candidate
+        return why_stop(self.subject.host.settings, *values, len(found.looks), found.seconds)
+
+    def cost_us(self, side: Side, calls: TimedCalls) -> float:
         if calls.folder not in self._means:
             self._means[calls.folder] = statistics.fmean(timings(self.subject, calls)[0].latency_us)
         return self._means[calls.folder]
@@ -158,14 +180,15 @@ class CallSets:
             orders = turn_orders(len(sides), [settings.load_seed])
             for n in next(itertools.islice(orders, repeat - 1, None)):
                 one.take_turns([sides[n]])
+        pairs = [pair for pair in pairs if pair[0] != pair[1]]
         for entry in one.timed:
-            entry.spent_s = (time.monotonic() - began) / len(pairs)
+            entry.spent_s = (time.monotonic() - began) / max(1, len(pairs))
             subject.host.record(entry)
         for baseline, candidate in pairs:
             found = self.progress((baseline, candidate))
             words = so_far(settings, found.baseline, found.candidate, found.seconds)
             whose = f"{candidate.name}'s " if candidate.name else ""
-            subject.say(candidate.mode, f"{words} ({whose}call time against {baseline.label})")
+            subject.say(candidate.mode, f"{words} ({whose}{self.what} against {baseline.label})")
 
     def _schedule(self, sides: Sequence[Side]) -> ScheduleName:
         shortage = lack_of_memory(sum(map(self._memory_bytes, sides)))
@@ -182,7 +205,7 @@ class CallSets:
         if not (engine := self.subject.engine(side.mode)).is_started:
             return 0
         profiles = [] if side.model else self.subject.recorded(Profiled, side.mode)
-        guess = _TENSORFLOW_BYTES + 2 * size_on_disk(side.model or self.subject.saved_model())
+        guess = TENSORFLOW_BYTES + 2 * size_on_disk(side.model or self.subject.saved_model())
         peak = max((each.peak_memory_bytes or guess for each in profiles), default=guess)
         return peak * (len(engine.instances()) if self.needs_servers else 1)
 
@@ -229,21 +252,16 @@ class _Set:
                     self._keep(side, caller.finish())
 
     def _size(self, call_s: float) -> None:
-        settings = self.of.subject.host.settings
-        calls = max(settings.profile_repeats, estimates.calls_s(settings) / call_s)
+        calls = self.of.calls_a_repeat(call_s)
         # An even number of turns, so that each order has its reverse.
         turns = 2 * math.ceil(min(calls, calls * call_s / _TURN_S) / 2)
         self.turns = turns if self.schedule == "interleaved" else 1
         self.calls_a_turn = math.ceil(calls / self.turns)
 
     def _launch(self, side: Side) -> Caller:
-        subject, model = self.of.subject, side.model
         step = f"{side.name or 'original'}-{self.repeat}"
-        folder = subject.new_folder(side.mode.label, self.of.purpose, step)
-        scored = None if self.of.timed(side) else self.of.scored
-        own = replace(subject, saved_model=lambda: model) if model else subject
-        kind = ThroughServer if self.of.needs_servers else InWorker
-        return kind(own, side.mode, folder, self.pool, scored)
+        folder = self.of.subject.new_folder(side.mode.label, self.of.purpose, step)
+        return self.of.caller(side, folder, self.pool)
 
     def _each(self, sides: Sequence[Side]) -> list[tuple[Side, Caller]]:
         return [(side, self._live[side.label]) for side in sides if side.label in self._live]
@@ -264,8 +282,7 @@ class _Set:
                 self._add(side, {"fault": "not measured", "remark": str(error)})
 
     def _keep(self, side: Side, calls: TimedCalls) -> None:
-        subject = self.of.subject
-        scores = {} if side.name else check_scores(subject, calls, self.pool, self.reference)
+        scores = self.of.checked(side, calls, self.pool, self.reference)
         self._add(side, {"calls": calls} | fault_of(calls) | scores)
 
     def _add(self, side: Side, fields: dict[str, Any]) -> None:

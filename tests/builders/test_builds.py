@@ -25,6 +25,7 @@ def own_copy_of_wd_dcn(workspace):
     return folder
 
 
+@pytest.mark.slow
 def test_a_killed_build_is_made_again_once_and_gives_the_same_bytes(tmp_path, workspace):
     fresh = Workspace(tmp_path / "fresh")
     killed = fresh.start("recqual", "build", "--model=wd_dcn")

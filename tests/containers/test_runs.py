@@ -204,6 +204,7 @@ def test_nothing_of_ours_outlives_pytest(engine, image, root, number, more):
     wait_until(lambda: engine.commands(running) == ["sleep 3600"], 60)
 
 
+@pytest.mark.slow
 def test_modes_take_turns_in_a_container_and_none_stays_paused(engine, image, root):
     workspace, name = Workspace(root), engine.name("theirs")
     running = engine.run(name, image, [f"{root}:/workspace", *PYTHON_MOUNTS])

@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from recqual.analysis.graph import read_graph
 from recqual.analysis.records import parse_record
 from recqual.analysis.variables import read_weights
@@ -77,6 +79,7 @@ def build_all(python, families, folder):
     assert done.returncode == 0, done.stderr[-3000:]
 
 
+@pytest.mark.slow
 def test_every_family_is_trained_and_has_its_ops_and_scores(legacy_python, tmp_path):
     families = [small(name, tmp_path / "zoo") for name in NAMES]
     assert len(families) >= 7

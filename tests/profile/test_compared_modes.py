@@ -32,6 +32,7 @@ def test_an_even_cost_and_a_rare_one_are_both_found(workspace):
 
 
 @pytest.mark.parametrize("is_asked_for", [True, False])
+@pytest.mark.slow
 def test_sides_run_one_after_the_other_when_asked_or_short_of_memory(workspace, is_asked_for):
     own_wd_dcn(workspace)
     workspace.configure(modes(plain=PLAIN))

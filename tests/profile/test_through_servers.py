@@ -75,6 +75,7 @@ def test_responses_to_files_without_labels_are_shown_within_the_hooks(tmp_path):
     assert "<p>within [0.25]</p>" in (run.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_mode_that_is_inactive_or_compiling_gets_no_figures(workspace):
     own_wd_dcn(workspace)
     idle = {"scores_from_g": True, "toml": 'evidence = { log = "never said" }'}

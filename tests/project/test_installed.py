@@ -58,6 +58,7 @@ def install(requirement, folder):
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_installed_copy_qualifies_in_an_empty_folder(source, tmp_path, form):
     requirement = f"git+{source.as_uri()}"
     if form == "wheel":

@@ -32,6 +32,7 @@ def test_a_correct_export_of_someone_else_qualifies(workspace, exports, tsv):
 
 
 @pytest.mark.parametrize("folder", ["saved_model", "saved_model/1"])
+@pytest.mark.slow
 def test_the_export_may_be_named_by_an_inner_folder(workspace, exports, folder):
     run = workspace.pytest(*CONTRACT, "--saved-model", exports / "good" / folder, "-k", "storage")
     assert run.exit_code == 0, run.output
@@ -67,6 +68,7 @@ def test_a_truncated_export_fails_without_a_traceback(workspace, exports):
     assert not re.search(r"^E  ", run.output, re.MULTILINE), run.output
 
 
+@pytest.mark.slow
 def test_a_reference_that_disagrees_fails_our_own_build(workspace):
     ours = REPOSITORY / "modelzoo/wd_dcn"
     for name in ("model.toml", "network.py"):

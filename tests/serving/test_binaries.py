@@ -264,6 +264,7 @@ def test_the_users_files_hold_their_clients_figures(pair):
     assert "client_thread_num=16\n" in results.with_name("metadata.txt").read_text()
 
 
+@pytest.mark.slow
 def test_our_own_executables_stand_in_for_both_with_a_bound_and_a_timeline(workspace):
     server, client = (json.dumps([str(BIN / f"recqual-{name}")]) for name in ("server", "client"))
     workspace.configure(f"client = {client}\n[modes.baseline]\nserver = {server}\n")

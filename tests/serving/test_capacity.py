@@ -53,6 +53,7 @@ def test_a_bound_that_no_load_meets_fails(workspace):
         assert "no load met the SLO" in found["reason"]
 
 
+@pytest.mark.slow
 def test_a_confirming_run_that_cannot_prove_the_bound_says_so_as_it_starts(workspace):
     options = ("--slo-p99-ms=5000", "--qps=5", "--duration=0.2", "--confirm-duration=0.2")
     run = with_endpoint(workspace, *options)
@@ -66,6 +67,7 @@ def test_a_confirming_run_that_cannot_prove_the_bound_says_so_as_it_starts(works
     [({"fail_every": 25}, "fail!", [1, 2]), ({"crash_after_requests": 25}, "70", [1])],
     ids=["fail", "crash"],
 )
+@pytest.mark.slow
 def test_failing_requests_and_a_crash_fail(workspace, fault, cause, attempts):
     # Slow enough that the closed loop of the vetting ends before the fault.
     run = with_server(workspace, "--qps=80", **fault, delay_ms=100)

@@ -51,6 +51,7 @@ def test_three_modes_take_the_same_requests_and_stop_once_the_answer_is_plain(wo
     assert {(w["total"], w["actual_qps"]) for w in windows} == {(20, 20)}
 
 
+@pytest.mark.slow
 def test_a_rare_cost_is_seen_in_a_closed_loop_on_instances(workspace):
     selected = costing(
         workspace, a={"cpu_ms_per_record": 1}, b={"cpu_ms_per_record": 1, "costly_every": 50}
@@ -90,6 +91,7 @@ def test_a_server_that_dies_in_its_turn_fails_alone(workspace):
     ]
 
 
+@pytest.mark.slow
 def test_a_load_near_saturation_gets_windows_and_says_why(workspace):
     slow = {"delay_ms": 50, "thread_num": 1}
     options = ["--qps=4,19", "--batch=2", "--duration=0.5", "--repeat=1"]
@@ -122,6 +124,7 @@ def test_a_turn_grows_as_the_load_nears_saturation():
     assert turn_s(0.5, 30, clients=1) * 0.5 >= 2
 
 
+@pytest.mark.slow
 def test_short_turns_cut_no_queue(workspace):
     """Poisson arrivals at 60% of one thread: each request waits as it would in a whole window."""
     slow = {"delay_ms": 60, "thread_num": 1}
@@ -156,6 +159,7 @@ def test_an_idle_server_is_paused_and_none_stays_so_after_a_signal(workspace, nu
     wait_until(lambda: not any(map(is_alive, servers)), seconds=10)
 
 
+@pytest.mark.slow
 def test_capacities_get_a_ratio_with_an_interval(workspace):
     pinned = {"toml": 'cpus = "0"'}
     cost = {"a": {"cpu_ms_per_record": 10} | pinned, "b": {"cpu_ms_per_record": 5} | pinned}
@@ -171,6 +175,7 @@ def test_capacities_get_a_ratio_with_an_interval(workspace):
     assert "capacity +" in run.output
 
 
+@pytest.mark.slow
 def test_a_first_run_has_a_curve_and_an_interval_for_each_figure(workspace):
     run = workspace.pytest(*costing(workspace, only={"delay_ms": 10}), "--batch=1")
     assert run.exit_code == 0, run.output

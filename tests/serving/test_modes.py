@@ -52,6 +52,7 @@ def test_only_a_right_and_active_mode_gets_figures(workspace):
     assert {each["verdict"] for each in run.report["comparisons"]} == {"inconclusive"}
 
 
+@pytest.mark.slow
 def test_a_known_slowdown_is_found_in_alternating_fresh_processes(workspace):
     run = serve(
         workspace,
@@ -116,6 +117,7 @@ def test_a_bound_is_met_or_missed(workspace, bound_ms, exit_code):
     assert run.report["bounds"][0]["source"] == "recqual.toml: slo_p99_ms"
 
 
+@pytest.mark.slow
 def test_an_unstable_repeat_is_run_again_and_both_attempts_are_kept(workspace):
     slowing = RIGHT | {"cpu_ms_per_record": 1, "slowdown": 0.1}
     run = serve(workspace, "--qps=40", "--duration=1", "--retries=1", only=slowing)
@@ -137,6 +139,7 @@ def test_an_unstable_repeat_is_run_again_and_both_attempts_are_kept(workspace):
     assert [(m["attempt"], m["stable"]) for m in run.report["measurements"]] == [(1, True)]
 
 
+@pytest.mark.slow
 def test_compiling_inside_the_window_voids_it(workspace):
     compiles = 'compile_log = "Compiled"'
     run = serve(
@@ -182,6 +185,7 @@ def test_threads_are_ranked_in_a_closed_loop_without_drops(workspace):
     assert any("TF_NUM_INTRAOP_THREADS=2" in each["command"] for each in run.report["commands"])
 
 
+@pytest.mark.slow
 def test_the_built_in_modes_are_active_in_real_tensorflow_and_their_timelines_are_compared(
     workspace,
 ):

@@ -74,12 +74,14 @@ def test_a_wrong_kernel_a_wrong_count_and_a_missing_library_each_fail(example):
     assert "has no op FusedSparseLayer. If it is a custom op, name its library" in reasons["bare"]
 
 
+@pytest.mark.slow
 def test_an_own_export_need_not_keep_the_contracts_op_counts(example):
     run = example.pytest("-m", "contract", "--model=wd_dcn", "--mode=fused")
     assert run.exit_code == 0, run.output
     assert "fused's own export need not keep the inner tensors" in run.output
 
 
+@pytest.mark.slow
 def test_a_supplied_model_may_have_custom_ops(example):
     example.configure('[modes.baseline]\nop_libraries = ["build/libsparse_product.so"]')
     supplied = ["--saved-model=build/fused", "--tsv=build/original/wd_dcn.tsv"]
@@ -88,6 +90,7 @@ def test_a_supplied_model_may_have_custom_ops(example):
     assert run.report["vetted"][0]["reference"].endswith("with the op libraries of baseline")
 
 
+@pytest.mark.slow
 def test_a_session_config_takes_effect_and_exact_asks_for_the_same_bits(workspace):
     workspace.write("plain.pbtxt", "\ufeffgraph_options { rewrite_options { remapping: OFF } }\r\n")
     workspace.write("typo.pbtxt", "\ngraph_option {}")
@@ -117,6 +120,7 @@ def test_what_flags_and_ld_preload_name_is_recorded_too(example):
     assert {"saved_model.pb", "libm.so.6"} <= set(hashed)
 
 
+@pytest.mark.slow
 def test_a_library_that_is_rebuilt_during_the_run_spoils_it(example):
     example.write(
         "test_mine.py",

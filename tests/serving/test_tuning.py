@@ -4,6 +4,7 @@ import json
 import signal
 import tomllib
 
+import pytest
 from support.modes import modes, own_wd_dcn
 from support.workspace import wait_until
 
@@ -44,6 +45,7 @@ def test_the_winner_is_right_confirmed_and_can_be_pasted(workspace):
     assert workspace.pytest("-m", "parity", "--mode=m_tuned", *QUICK).exit_code == 0
 
 
+@pytest.mark.slow
 def test_the_cheapest_threads_do_not_win_if_they_miss_the_slo(workspace):
     slow = 'env.FAKE_THREADS_1 = "--cpu_ms_per_record=0 --rare_every=4 --rare_ms=700"'
     selected = declare(workspace, m={"toml": slow, "cpu_ms_per_record": 1})
@@ -68,6 +70,7 @@ def test_where_no_setting_meets_the_slo_the_run_fails(workspace):
     assert "[modes." not in run.output
 
 
+@pytest.mark.slow
 def test_a_winner_that_fails_its_confirmation_gives_way_even_after_a_stop(workspace):
     # Requests of one record hide this fault from the search. The full check sends batches.
     faulty = 'env.FAKE_THREADS_2 = "--cpu_ms_per_record=0 --wrong_in_batches"\n'
@@ -85,6 +88,7 @@ def test_a_winner_that_fails_its_confirmation_gives_way_even_after_a_stop(worksp
     assert "in the confirmation, its scores were wrong" in json.dumps(tuned["candidates"])
 
 
+@pytest.mark.slow
 def test_a_mode_that_beats_all_its_settings_is_kept_and_ranked_with_the_others(workspace):
     dearer = {"cpu_ms_per_record": 1, "toml": 'vary."--cpu_ms_per_record" = [8]'}
     run = workspace.pytest(
@@ -96,6 +100,7 @@ def test_a_mode_that_beats_all_its_settings_is_kept_and_ranked_with_the_others(w
     assert "[modes." not in run.output
 
 
+@pytest.mark.slow
 def test_several_modes_get_one_ranking(workspace):
     costs = {"a": {}, "b": {"cpu_ms_per_record": 1}, "c": {"cpu_ms_per_record": 9}}
     run = workspace.pytest("-m", "serving", *declare(workspace, **costs), "--qps=20", "--repeat=3")

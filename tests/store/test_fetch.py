@@ -123,6 +123,7 @@ def test_a_fetched_model_that_breaks_the_contract_fails_and_a_missing_tsv_is_bui
     assert "was published anew during the run" in workspace.pytest(f"--resume={run.folder}").output
 
 
+@pytest.mark.slow
 def test_only_fetch_contacts_the_store_and_a_refusal_builds_nothing(hub, workspace):
     workspace.configure(f'store = "{hub.url}"')
     arguments = ("-m", "contract", "--model=wd_dcn", *WITHOUT_TENSORFLOW)

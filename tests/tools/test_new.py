@@ -12,6 +12,7 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_printed_command_passes_every_check_beside_upstream_scripts(tmp_path):
     workspace = Workspace(tmp_path / "work space", small=False)
     theirs = workspace.write("modelzoo/my-model/train.py", "raise SystemExit('never run')")

@@ -178,6 +178,7 @@ def test_ops_are_held_to_a_declared_contract(exports):
     assert weights.startswith("the weights of MatMul differ")
 
 
+@pytest.mark.slow
 def test_each_check_fails_for_the_own_variant_that_breaks_it(exports, tmp_path):
     liar = shutil.copytree(exports / "plain", tmp_path / "liar")
     (liar / "assets.extra").mkdir()

@@ -128,6 +128,7 @@ def in_turns(root, exports, trap=""):
 MEASURED = ("-m", "compression", "-k", "is_measured", "--mode=own")
 
 
+@pytest.mark.slow
 def test_a_slow_variant_is_found_and_a_hanging_one_costs_only_itself(exports, tmp_path):
     hang = tmp_path / "hang"
     hang.touch()
@@ -154,6 +155,7 @@ def test_a_slow_variant_is_found_and_a_hanging_one_costs_only_itself(exports, tm
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_no_worker_stays_paused_after_a_signal(exports, tmp_path, number):
     workspace, options = in_turns(tmp_path, exports)
     process = workspace.start("pytest", *MEASURED, *options, "--variants=slow", "--repeat=9")

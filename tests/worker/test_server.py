@@ -236,6 +236,7 @@ def answers(connection):
         return connection.predict([b"1"])
 
 
+@pytest.mark.slow
 def test_dump_warmup_traces_request_0_and_sigterm_exits_0(tmp_path):
     argv = command(
         enable_tf_timeline=True, tf_timeline_dump_warmup=True, tf_timeline_dir=tmp_path / "t"

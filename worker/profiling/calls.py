@@ -9,6 +9,8 @@ from typing import Any, Callable, Dict, Mapping, Optional, Sequence
 
 import numpy as np
 
+from recqual.worker.ops.values import plain
+
 TIMINGS_FILE, RESPONSES_FILE = "timings.json", "responses.npz"
 SINGLES, SCORED = "singles", "scored"
 _SINGLE_RECORDS = 16
@@ -109,8 +111,7 @@ class Calls:
 
     def _keep(self, name: str, outputs: Outputs) -> None:
         for key, array in outputs.items():
-            plain = {"O": bytes, "V": np.float32}.get(array.dtype.kind)  # V is bfloat16
-            self._responses[f"{name}/{key}"] = array.astype(plain) if plain else array
+            self._responses[f"{name}/{key}"] = plain(array)
 
     def _culprit(self, records: Sequence[bytes], first: int, batch: int, error: Exception) -> int:
         """The first record that fails alone too, unless one that was scored before now fails."""

@@ -6,39 +6,26 @@ Each line of input names a method of `Calls` and its arguments, and gets one JSO
 from __future__ import annotations
 
 import gc
-import json
-import os
 import re
 import sys
 import time
-import traceback
 from pathlib import Path
 from typing import Any, Iterator
 
 import tensorflow as tf
 
+from recqual.worker.answers import give, questions, read_records
 from recqual.worker.loading import LoadedModel, error_text
 from recqual.worker.profiling.calls import SCORED, SINGLES, Calls, Refusal, rows, singles
 from recqual.worker.runtime import describe_runtime
 
 
 def main(argv: list[str]) -> int:
-    # Whatever a library prints must go to the log, not into an answer.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    try:
-        for answer in _answers(*argv):
-            print(json.dumps(answer), file=answers, flush=True)
-    except Exception as error:
-        traceback.print_exc()
-        reason = f"{type(error).__name__}: {getattr(error, 'message', error)}"
-        print(json.dumps({"error": reason}), file=answers, flush=True)
-        return 1
-    return 0
+    return give(_answers(*argv))
 
 
 def _answers(path: str, pool_file: str, scored_file: str, out: str) -> Iterator[dict[str, Any]]:
-    pool = _records(pool_file)
+    pool = read_records(pool_file)
     answer: dict[str, Any] = {"base_memory_bytes": _memory("VmRSS")}
     started = time.perf_counter()
     model = LoadedModel(path)
@@ -46,8 +33,7 @@ def _answers(path: str, pool_file: str, scored_file: str, out: str) -> Iterator[
     calls = Calls(model.predict, _mark)
     gc.freeze()  # a collection over the graph's objects would land in some call's time
     yield {"runtime": describe_runtime()}
-    for line in sys.stdin:
-        method, *arguments = json.loads(line)
+    for method, *arguments in questions():
         if method == "finish":
             break
         yield {"value": getattr(calls, method)(pool, *arguments)}
@@ -57,18 +43,13 @@ def _answers(path: str, pool_file: str, scored_file: str, out: str) -> Iterator[
     answer["peak_memory_bytes"] = _memory("VmHWM")
     calls.score(SINGLES, singles(pool), 1)
     try:
-        calls.score(SCORED, _records(scored_file), batch)
+        calls.score(SCORED, read_records(scored_file), batch)
     except Refusal as refusal:
         answer["refused"] = [refusal.row, error_text(refusal.error)]
     if pool and is_traced:
         answer["ops"] = _ops(model, rows(pool, 0, batch))
     calls.save(Path(out))
     yield answer
-
-
-def _records(path: str) -> list[bytes]:
-    with open(path, "rb") as file:
-        return [line[:-1] for line in file]
 
 
 def _mark(is_timing: bool) -> None:

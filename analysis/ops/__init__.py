@@ -1,0 +1,1 @@
+"""What the nodes of a traced request cost, and which of them could be fused."""

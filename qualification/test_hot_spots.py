@@ -1,0 +1,41 @@
+"""What to optimise next: the nodes that take longest, and the native functions."""
+
+import pytest
+
+from recqual.core.config.modes import Mode
+from recqual.core.errors import Inconclusive
+from recqual.core.results.entries import OpsProfiled
+from recqual.qualification.measurable import failing_for, judges, require_measurable
+from recqual.serving.ops.flame import flame_of
+from recqual.serving.ops.timing import time_ops, why_not_alone
+from recqual.serving.subject import Subject
+
+
+@pytest.mark.ops
+@judges("saved_op")
+def test_the_longest_nodes_are_timed_alone(
+    subject: Subject, mode: Mode, served_modes: list[Mode]
+) -> None:
+    """Cut out with real inputs, they give the model's outputs, and those of the first mode."""
+    if why := why_not_alone(subject, mode):
+        raise Inconclusive(f"its nodes cannot be timed: {why}")
+    require_measurable(subject, mode)
+    time_ops(subject, served_modes)
+    with failing_for(mode):
+        subject.has_ended("ops", mode)
+    untimed = [row for row in subject.recorded(OpsProfiled, mode)[0].rows if row.remark]
+    if (share := sum(row.share for row in untimed)) > 0.5:
+        raise Inconclusive(
+            f"{share:.0%} of {mode.label}'s time is in nodes that cannot run alone, such as "
+            f"{untimed[0].node}: {untimed[0].remark}. Use -m timeline or --flame"
+        )
+
+
+@pytest.mark.flame
+def test_the_server_is_sampled(subject: Subject, mode: Mode, served_modes: list[Mode]) -> None:
+    """Under load no request fails, and perf gives the server's stacks."""
+    if not subject.engine(mode).is_started:
+        raise Inconclusive("perf needs a server that recqual starts, not an endpoint")
+    require_measurable(subject, mode)
+    with failing_for(mode):
+        flame_of(subject, mode, served_modes)

@@ -1,0 +1,1 @@
+"""What to optimise next: nodes timed alone, and native stacks."""

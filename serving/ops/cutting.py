@@ -1,0 +1,219 @@
+"""From each mode's running model to its rows: traced, cut out, and ready to be timed."""
+
+import contextlib
+import itertools
+import math
+import shutil
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recqual.analysis.ops import work
+from recqual.analysis.ops.fusions import fusion_candidates
+from recqual.analysis.ops.nodes import PLUMBING, Graph, Node, hottest
+from recqual.core.config.modes import Mode
+from recqual.core.errors import InputError, ProcessError
+from recqual.core.results.entries import FusionCandidate, NodeRow, OpRatio, OpsProfiled, Peak
+from recqual.hosts.host import file_name
+from recqual.serving.ops.workers import OpsWorker
+from recqual.serving.subject import Subject
+from recqual.worker.ops.values import agree
+
+# Requests whose inputs rotate. Slow or large ones are fewer, but always a power of two.
+_MOST_REQUESTS, _ROTATION_US, _ROTATION_VALUES = 32, 2e6, 1 << 27
+_MOST_FUSIONS = 10
+_LEAST_TOLERANCE = 1e-4  # threads may add up in another order, and a sum is no score
+
+
+@dataclass
+class Cuts:
+    """One mode's."""
+
+    mode: Mode
+    folder: Path  # with weights and real inputs, so outside the run's folder
+    worker: OpsWorker
+    graph: Graph = field(default_factory=dict)
+    request_us: float = 0.0
+    found: dict[str, Any] = field(default_factory=dict)  # what the worker said of each node
+
+    @property
+    def names(self) -> list[str]:
+        """Of the nodes that can be timed."""
+        return [name for name, said in self.found.items() if "remark" not in said]
+
+    def values(self, name: str) -> tuple[list[Any], list[Any]]:
+        """Samples of a node's inputs, and its outputs."""
+        with np.load(self.folder / self.found[name]["values"]) as file:
+            arrays, count = [file[key] for key in file.files], len(self.graph[name].inputs)
+        return arrays[:count], arrays[count:]
+
+
+def cut_all(subject: Subject, modes: Sequence[Mode], scratch: Path) -> dict[str, Cuts]:
+    """Records a profile of each mode, still without times. A resumed run keeps its rows."""
+    settings, earlier = subject.host.settings, subject.recorded(OpsProfiled)
+    records = b"".join(record + b"\n" for request in _requests(subject) for record in request)
+    every = []
+    with contextlib.ExitStack() as running:
+        for number, mode in enumerate(modes):
+            subject.say(mode, "cutting out the nodes that take longest")
+            (folder := scratch / str(number)).mkdir()
+            folder.chmod(0o777)  # a container's user may be another
+            (folder / "records").write_bytes(records)
+            model, logs = mode.saved_model or subject.saved_model(), (mode.label, "ops", "cut")
+            worker = OpsWorker(subject, mode, subject.new_folder(*logs), "cut", model, folder)
+            every.append(Cuts(mode, folder, running.enter_context(worker)))
+        for each in every:
+            each.worker.await_ready()
+        for each in every:
+            traced = each.worker.do("trace", settings.timeline_batch, settings.traces)
+            each.graph = {node["name"]: Node(**node) for node in traced["nodes"]}
+            each.request_us = traced["request_us"]
+        rows = list({r.node: r.nodes for each in earlier for r in each.rows}.values())
+        rows = rows or _with_those_to_save(subject, [each.graph for each in every])
+        requests = earlier[0].requests if earlier else _rotation(every, rows)
+        peaks = _peaks(every)
+        for each in every:
+            own = [row for row in rows if _has_kernel(each.graph, row[0])]
+            each.found = each.worker.do("cut", [row[0] for row in own], requests, _rtol(subject))
+            subject.host.record(_profile(subject, each, own, requests, peaks[each.mode.label]))
+    return {each.mode.label: each for each in every}
+
+
+def unlike_work(subject: Subject, before: Cuts, after: Cuts, name: str) -> OpRatio | None:
+    """Why a node that both have timed has no ratio, if it has none. Nodes match by name.
+
+    Raises ProcessError if its outputs are wrong.
+    """
+    old, new = before.graph[name], after.graph[name]
+    (old_inputs, old_outputs), (inputs, outputs) = before.values(name), after.values(name)
+    found, rtol = OpRatio(node=name, op=new.op), _rtol(subject)
+    if old.input_shapes != new.input_shapes:
+        found.reason = f"it takes other inputs than {before.mode.label}'s {old.op}"
+    elif agree(old_outputs, outputs, rtol):
+        return None
+    elif old.op == new.op and agree(old_inputs, inputs, 0):
+        raise ProcessError(
+            f"from the same inputs, {name} ({new.op}) gives other outputs than in "
+            f"{before.mode.label}, so no node was timed"
+        )
+    else:
+        found.reason = f"it computes something else than {before.mode.label}'s {old.op}"
+    return found
+
+
+def _rtol(subject: Subject) -> float:
+    return max(subject.family.declaration.parity.rtol, _LEAST_TOLERANCE)
+
+
+def _has_kernel(graph: Graph, name: str) -> bool:
+    return name in graph and graph[name].op not in PLUMBING
+
+
+def _requests(subject: Subject) -> list[list[bytes]]:
+    """The first is of median length, since the rows show its shapes."""
+    batch, records = subject.host.settings.timeline_batch, subject.records
+    requests = [records.batch(n * batch % len(records), batch) for n in range(_MOST_REQUESTS)]
+    typical = sorted(requests, key=lambda each: sum(map(len, each)))[len(requests) // 2]
+    requests.insert(0, requests.pop(requests.index(typical)))
+    return requests
+
+
+def _with_those_to_save(subject: Subject, graphs: Sequence[Graph]) -> list[list[str]]:
+    rows = hottest(graphs)
+    for name in subject.host.settings.save_op or ():
+        if not any(_has_kernel(graph, name) for graph in graphs):
+            known = ", ".join(row[0] for row in rows)
+            raise InputError(
+                f"{subject.host.configuration.place('save_op')}: {subject.family.name} runs no "
+                f"node `{name}`. Those that take longest are {known}."
+            )
+        rows += [] if any(name in row for row in rows) else [[name]]
+    return rows
+
+
+def _rotation(every: Sequence[Cuts], rows: Sequence[list[str]]) -> int:
+    most = float(_MOST_REQUESTS)
+    for each in every:
+        nodes = [each.graph[row[0]] for row in rows if row[0] in each.graph]
+        values = sum(
+            math.prod(shape)
+            for node in nodes
+            for source, shape in zip(node.inputs, node.input_shapes, strict=True)
+            if source in each.graph and not each.graph[source].is_constant
+        )
+        most = min(most, _ROTATION_US / each.request_us, _ROTATION_VALUES / max(values, 1))
+    return 1 << max(1, int(math.log2(max(most, 1))))
+
+
+def _peaks(every: Sequence[Cuts]) -> dict[str, dict[str, Peak]]:
+    """A roof is the machine's, so modes with the same CPUs and threads share the best of theirs."""
+
+    def place(mode: Mode) -> tuple[object, ...]:
+        threads = mode.environment.get("TF_NUM_INTRAOP_THREADS")
+        return threads, mode.session_config, mode.cpus, mode.memory_nodes, mode.container
+
+    tries = [(place(each.mode), each.worker.do("peaks")) for each in every]
+    found: dict[str, dict[str, Peak]] = {each.mode.label: {} for each in every}
+    for each in every:
+        for name in tries[0][1]:
+            best = max((own[name] for at, own in tries if at == place(each.mode)), key=max)
+            found[each.mode.label][name] = Peak(best=max(best), median=statistics.median(best))
+    return found
+
+
+def _profile(
+    subject: Subject, cuts: Cuts, rows: list[list[str]], requests: int, peaks: Mapping[str, Peak]
+) -> OpsProfiled:
+    total_us = sum(node.traced_us for node in cuts.graph.values())
+
+    def row_of(names: list[str]) -> NodeRow:
+        nodes, found = [cuts.graph[name] for name in names], cuts.found[names[0]]
+        sizes = [] if "remark" in found else [found["input_bytes"], found["output_bytes"]]
+        return NodeRow(
+            node=names[0],
+            nodes=names,
+            op=nodes[0].op,
+            input_shapes=nodes[0].input_shapes,
+            flops=work.flops(nodes[0]),
+            bytes=work.bytes_moved(nodes[0], *sizes) if sizes else None,
+            runs=sum(node.runs for node in nodes),
+            traced_us=(traced_us := sum(node.traced_us for node in nodes)),
+            share=traced_us / total_us,
+            remark=found.get("remark", ""),
+        )
+
+    own = sorted(map(row_of, rows), key=lambda row: -row.share)
+    # recqual's own parser is no part of the production graph.
+    is_ours = subject.family.is_declared and not subject.host.settings.saved_model
+    network = {k: v for k, v in cuts.graph.items() if not (is_ours and k.startswith("parser/"))}
+    fusions = fusion_candidates(network)[:_MOST_FUSIONS]
+    return OpsProfiled(
+        **subject.key(cuts.mode),
+        **peaks,
+        batch=subject.host.settings.timeline_batch,
+        requests=requests,
+        request_us=cuts.request_us,
+        traced_us=total_us,
+        rows=own,
+        fusions=[FusionCandidate(**asdict(each)) for each in fusions],
+        saved=dict(_save(subject, cuts, own)),
+    )
+
+
+def _save(subject: Subject, cuts: Cuts, rows: Sequence[NodeRow]) -> Iterator[tuple[str, str]]:
+    host = subject.host
+    for name, row in itertools.product(host.settings.save_op or (), rows):
+        if name not in row.nodes:
+            continue
+        made = cuts.folder / file_name(name)
+        inside, is_real = host.inside(cuts.mode.container, made), host.settings.save_real_data
+        if why := row.remark or cuts.worker.do("save", row.node, inside, is_real):
+            remedy = "" if row.remark or is_real else ". It may need --save-real-data"
+            raise InputError(f"{cuts.mode.label}: `{name}` cannot be saved: {why}{remedy}")
+        folder = subject.new_folder(cuts.mode.label, "saved", name)
+        shutil.copytree(made, folder, dirs_exist_ok=True)
+        yield name, host.evidence(folder)

@@ -1,0 +1,109 @@
+"""A window of its own under Linux perf: where a server's CPU time goes, in native functions."""
+
+import contextlib
+import shutil
+import signal
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from recqual.analysis import perf
+from recqual.core.config.modes import Mode
+from recqual.core.errors import Inconclusive, ProcessError
+from recqual.core.files import write_text
+from recqual.core.results.entries import Flame
+from recqual.hosts.process import Launch, Process
+from recqual.serving.load.clients import run_load
+from recqual.serving.load.measuring import loads_of, objection_to
+from recqual.serving.load.plan import Load
+from recqual.serving.load.window import fresh_servers
+from recqual.serving.subject import Subject
+
+_SAMPLE_NS = 1_003_000  # out of step with any timer
+_MOST_FUNCTIONS, _LEAST_FRAME = 300, 0.004
+_INSTALL = (
+    "--flame needs Linux perf on the PATH. Install `linux-perf` on Debian, "
+    "`linux-tools-$(uname -r)` on Ubuntu, or `perf` on openEuler and Red Hat"
+)
+_ALLOW = (
+    "Allow it with `sysctl kernel.perf_event_paranoid=1`, or run as the server's user with "
+    "CAP_PERFMON. In a container, add `--cap-add PERFMON`"
+)
+
+
+def flame_of(subject: Subject, mode: Mode, modes: Sequence[Mode]) -> Flame:
+    """All modes get the same requests at the same load."""
+    if not shutil.which("perf"):
+        raise Inconclusive(_INSTALL)
+
+    def run() -> None:
+        loads, _ = loads_of(subject, [each for each in modes if not objection_to(subject, each)])
+        subject.host.record(_window(subject, mode, loads[-1]))
+
+    subject.once("flame", mode, run)
+    return subject.recorded(Flame, mode)[0]
+
+
+def _window(subject: Subject, mode: Mode, qps: float) -> Flame:
+    settings = subject.host.settings
+    subject.say(mode, f"sampling its stacks for {settings.duration:g} s")
+    with fresh_servers(subject, mode, "flame") as fleet, contextlib.ExitStack() as sampling:
+        folder, servers = fleet.folder, fleet.servers
+        if settings.warmup:
+            warm_up = Load(qps, settings.warmup, 0, settings.timeout_ms, seed=1)
+            run_load(subject, servers, warm_up, folder / "warm-up")
+        processes = [each.process for each in servers if each.process]
+        pids = [p.pid for p in processes] + [d.pid for p in processes for d in p.descendants()]
+        watched, data = ["-p", ",".join(map(str, set(pids)))], folder / "perf.data"
+        events = ["-e", "cpu-clock", "-c", str(_SAMPLE_NS), "-g", "--no-buildid-cache"]
+        counters = ["-x,", "-e", ",".join(perf.COUNTERS)]
+        recorder = sampling.enter_context(
+            _perf(subject, folder, "record", *events, *watched, "-o", data)
+        )
+        counter = sampling.enter_context(_perf(subject, folder, "stat", *counters, *watched))
+        _await_sampling(recorder, data, settings.step_timeout)
+        load = Load(qps, settings.duration, 0, settings.timeout_ms)
+        result, _ = run_load(subject, servers, load, fleet.folder_of(load))
+        if result.causes:
+            causes = "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
+            raise ProcessError(f"requests failed while perf sampled:{causes}")
+        for each in recorder, counter:
+            each.popen.send_signal(signal.SIGINT)
+            each.wait(settings.step_timeout)
+        # While the servers live, since perf finds a container's libraries through them.
+        fields = ["-F", perf.SCRIPT_FIELDS, "--no-inline"]
+        with _perf(subject, folder, "script", "-i", data, *fields) as script:
+            script.wait(settings.step_timeout)
+            if not (stacks := perf.read_stacks(script.output())):
+                raise Inconclusive(str(script.failure("found no sample. Use a longer --duration")))
+    for large in data, script.launch.log:
+        large.unlink()
+    file, samples = folder / "stacks.folded", stacks.total()
+    write_text(file, "".join(f"{';'.join(stack)} {count}\n" for stack, count in stacks.items()))
+    return Flame(
+        **subject.key(mode),
+        target_qps=qps,
+        records=int(result.batch_size.sum()),
+        samples=samples,
+        sample_us=_SAMPLE_NS / 1000,
+        functions=dict(perf.own_samples(stacks).most_common(_MOST_FUNCTIONS)),
+        frames=list(perf.frames(stacks, _LEAST_FRAME * samples)),
+        stacks_file=subject.host.evidence(file),
+        counters=perf.read_counters(counter.output()),
+    )
+
+
+def _perf(subject: Subject, folder: Path, verb: str, *words: str | Path) -> Process:
+    # The locale could put a comma in a count, and debuginfod would ask a server for symbols.
+    env = {"LC_ALL": "C", "DEBUGINFOD_URLS": ""}
+    launch = Launch(f"perf {verb}", ["perf", verb, *words], folder / f"perf-{verb}.log", env)
+    return subject.host.launcher.start(launch)
+
+
+def _await_sampling(recorder: Process, data: Path, timeout_s: float) -> None:
+    """It writes the map of each process once its events are open."""
+    deadline = time.monotonic() + timeout_s
+    while not (data.is_file() and data.stat().st_size):
+        if recorder.has_ended(within_s=0.05) or time.monotonic() > deadline:
+            said = recorder.failure("could not sample the server", recorder.output())
+            raise Inconclusive(f"{said}\n{_ALLOW}")

@@ -1,0 +1,116 @@
+"""The step behind `-m ops`: cut, time in turns, and conclude each row's time, roof and ratio."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from recqual.analysis.statistics.intervals import mean_interval
+from recqual.core.config.modes import Mode
+from recqual.core.errors import InputError, ProcessError
+from recqual.core.results.compare import compare
+from recqual.core.results.entries import OpRatio, OpsCompared, OpsProfiled
+from recqual.serving.load.conclusions import baseline_of
+from recqual.serving.load.measuring import objection_to
+from recqual.serving.ops.cutting import Cuts, cut_all, unlike_work
+from recqual.serving.ops.workers import OpSets
+from recqual.serving.schedules.calls import Pair, Side
+from recqual.serving.subject import Subject
+
+
+def why_not_alone(subject: Subject, mode: Mode) -> str | None:
+    engine = subject.engine(mode)
+    if engine.worker_can_stand_in:
+        return None
+    if engine.name == "embedded":
+        return f"{mode.label} has server flags, which a node alone would run without"
+    return f"{mode.label}'s TensorFlow is inside its server. Name a `python` with the same build"
+
+
+def time_ops(subject: Subject, modes: Sequence[Mode]) -> None:
+    """One step for all the modes that are sound."""
+
+    def run() -> None:
+        usable = [m for m in modes if not (why_not_alone(subject, m) or objection_to(subject, m))]
+        subject.host.workspace.tmp.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory("", "ops-", subject.host.workspace.tmp) as scratch:
+            Path(scratch).chmod(0o755)  # a container's user may be another
+            try:
+                _time(subject, modes, cut_all(subject, usable, Path(scratch)))
+            except InputError as error:  # each mode's check would meet it again
+                subject.end("ops", None, error)
+                raise
+
+    subject.once("ops", None, run)
+
+
+def _time(subject: Subject, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> None:
+    profiles = {label: subject.recorded(OpsProfiled, c.mode)[0] for label, c in cuts.items()}
+    pairs: list[Pair] = []
+    unlike: dict[str, dict[str, OpRatio | None]] = {}  # by mode, of the nodes that both sides have
+    for mode in (each for each in modes if each.label in cuts and cuts[each.label].names):
+        baseline = baseline_of(mode, modes) or modes[0]
+        before, after = (
+            cuts[baseline.label if baseline.label in unlike else mode.label],
+            cuts[mode.label],
+        )
+        try:
+            shared = (name for name in after.names if name in before.names)
+            unlike[mode.label] = {
+                name: unlike_work(subject, before, after, name) for name in shared
+            }
+        except ProcessError as error:
+            subject.end("ops", mode, error)
+        else:
+            pairs.append((Side(before.mode), Side(mode)))
+    folders = {label: each.folder for label, each in cuts.items()}
+    sets = OpSets(subject, "ops", pairs, cuts=folders, profiles=profiles)
+    if pairs:
+        sets.run()
+    for pair in pairs:
+        if faulty := sets.fault(pair):
+            subject.end("ops", pair[1].mode, ProcessError(faulty.remark))
+            continue
+        subject.host.record(_with_times(profiles[pair[1].label], sets.times_us(pair[1].mode)))
+        if pair[0] != pair[1]:
+            subject.host.record(_compared(sets, pair, unlike[pair[1].label]))
+
+
+def _with_times(profile: OpsProfiled, repeats: Mapping[int, Mapping[str, float]]) -> OpsProfiled:
+    profile = profile.model_copy(deep=True)
+    rows = [row for row in profile.rows if not row.remark]
+    for row in rows:
+        found = mean_interval([times[row.node] for times in repeats.values()])
+        row.time_us, row.low_us, row.high_us = found.value, found.low, found.high
+        if row.flops is not None and row.bytes and row.time_us:
+            least_s = row.flops / profile.flops_per_s.best, row.bytes / profile.bytes_per_s.best
+            row.roof_us = 1e6 * max(least_s)
+            row.saving = row.share * max(0, 1 - row.roof_us / row.time_us)
+    profile.repeats = len(repeats)
+    profile.together_us = mean_interval(
+        [sum(row.runs * times[row.node] for row in rows) for times in repeats.values()]
+    )
+    return profile
+
+
+def _compared(sets: OpSets, pair: Pair, unlike: Mapping[str, OpRatio | None]) -> OpsCompared:
+    subject, settings, progress = sets.subject, sets.subject.host.settings, sets.progress(pair)
+    old, new = (sets.times_us(side.mode) for side in pair)
+
+    def ratio_of(name: str, op: str) -> OpRatio:
+        values: list[dict[Hashable, float]] = [
+            {repeat: times[name] for repeat, times in side.items()} for side in (old, new)
+        ]
+        among = list(unlike.values()).count(None)
+        found = compare(values[0], values[1], settings.margin, True, not settings.repeat, among)
+        ends = {"low": found.interval.low, "high": found.interval.high}
+        return OpRatio(node=name, op=op, ratio=found.interval.value, verdict=found.verdict, **ends)
+
+    rows = [row for row in sets.profiles[pair[1].label].rows if row.node in unlike]
+    return OpsCompared(
+        **subject.key(pair[1].mode),
+        **progress.how,
+        baseline=pair[0].mode.name,
+        baseline_threads=pair[0].mode.threads,
+        rows=[unlike[row.node] or ratio_of(row.node, row.op) for row in rows],
+        repeats=len(old.keys() & new.keys()),
+    )

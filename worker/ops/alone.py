@@ -1,0 +1,179 @@
+"""A node in a graph of its own: timed, saved, or used to find the machine's peaks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import statistics
+import time
+from pathlib import Path
+from typing import Any, Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.framework.node_def_pb2 import NodeDef
+
+from recqual.worker.loading import set_up
+from recqual.worker.ops.cutting import Cut, Input
+from recqual.worker.ops.values import Array, StandIns, plain
+
+v1 = tf.compat.v1
+_CALL_US, _MOST_COPIES = 1000, 32  # a call runs so many copies that its own cost is small
+_STREAM_FLOATS = 64 << 20  # far more than a cache holds
+_PEAK_TRIES = 7
+
+
+class Bench:
+    """Each call runs copies of the node one after the other, each on another request's inputs."""
+
+    def __init__(self, cut: Cut) -> None:
+        wanted = min(_MOST_COPIES, _CALL_US / max(cut.run_us, 1))
+        self._copies = 2 ** math.ceil(math.log2(max(wanted, 1)))
+        self._session = _session()
+        self._held: dict[int, Any] = {}
+        self._feeds: dict[Any, Array] = {}
+        self._fills: list[Any] = []
+        with self._session.graph.as_default():
+            requests = itertools.cycle(
+                [self._hold(value, cut.holders.get(n)) for n, value in enumerate(inputs)]
+                for inputs in cut.requests
+            )
+            count = max(1, len(cut.requests) // self._copies)
+            groups = [list(itertools.islice(requests, self._copies)) for _ in range(count)]
+            chains = [_chain(group, lambda inputs: _node(cut.node, inputs)) for group in groups]
+            empty = _chain(groups[0], _nothing)
+        self._session.run(self._fills, self._feeds)
+        self._outputs = [chains[0][0].outputs[slot] for slot in cut.outputs]
+        self._calls = [self._session.make_callable(chain[-1]) for chain in chains]
+        self._empty_call = self._session.make_callable(empty[-1])
+        self._spent_s: list[list[float]] = [[] for _ in chains]
+        self._empty_s: list[float] = []
+
+    def outputs(self) -> list[Array]:
+        """For the first request."""
+        return [np.asarray(each) for each in self._session.run(self._outputs)]
+
+    def warm_up(self) -> None:
+        for call in (*self._calls, self._empty_call):
+            call()
+
+    def run(self, count: int) -> None:
+        for _ in range(count):
+            turn = len(self._empty_s) % len(self._calls)
+            self._spent_s[turn].append(_seconds(self._calls[turn]))
+            self._empty_s.append(_seconds(self._empty_call))
+
+    def time_us(self) -> float:
+        """Of one run, less the cost of calling TensorFlow. Each request counts the same."""
+        call_s = statistics.mean(statistics.median(each) for each in self._spent_s if each)
+        return float(1e6 * (call_s - statistics.median(self._empty_s)) / self._copies)
+
+    def _hold(self, value: Input, holder: Any) -> Any:
+        """In a variable, which no constant folding can see through."""
+        if id(value) not in self._held:
+            fed = [v1.placeholder(_dtype(each)) for each in value]
+            self._feeds.update(zip(fed, value))
+            self._held[id(value)], fill = _filled(holder, fed)
+            self._fills.append(fill)
+        return self._held[id(value)]
+
+
+def peaks() -> dict[str, list[float]]:
+    """Each try's FLOPs a second in a large product, and bytes a second in a sum in place."""
+    for side in (1024, 2048, 4096, 8192):
+        product_s = _tries("MatMul", np.random.rand(side, side).astype(np.float32))
+        if min(product_s) > 0.01:  # on many cores a small one cannot fill them all
+            break
+    stream_s = _tries("AssignAdd", np.ones(_STREAM_FLOATS, np.float32))
+    return {
+        "flops_per_s": [2 * side**3 / each for each in product_s],
+        "bytes_per_s": [3 * 4 * _STREAM_FLOATS / each for each in stream_s],
+    }
+
+
+def _tries(op: str, operand: Array) -> list[float]:
+    with _session() as session, session.graph.as_default():
+        fed = v1.placeholder(tf.float32)
+        held, fills = zip(*(_filled(None, [fed]) for _ in range(2)))
+        session.run(list(fills), {fed: operand})
+        floats = {"T": v1.AttrValue(type=tf.float32.as_datatype_enum)}
+        call = session.make_callable(_node(NodeDef(op=op, attr=floats), held))
+        return [_seconds(call) for _ in range(1 + _PEAK_TRIES)][1:]
+
+
+def save(cut: Cut, folder: Path, stand_ins: StandIns | None) -> None:
+    """A SavedModel of the node, with arrays for each name in its signature."""
+    feeds, given, fed = {}, {}, {}
+    with _session() as session, session.graph.as_default():
+        inputs, fills = [], []
+        for number, value in enumerate(cut.requests[0]):
+            is_fixed = all(each[number] is value for each in cut.requests)
+            names = [f"input_{number}{part}" for part in ("", "_values")[: len(value)]]
+            for name, array in zip(names, value):
+                given[name] = stand_ins.of(array, is_fixed) if stand_ins else array
+                fed[name] = v1.placeholder(_dtype(array), [None] * array.ndim, name)
+                feeds[fed[name]] = given[name]
+            held = fed[names[0]]
+            if number in cut.holders:
+                held, fill = _filled(cut.holders[number], [fed[name] for name in names])
+                fills.append(fill)
+            inputs.append(held)
+        with tf.control_dependencies(fills):
+            node = _node(cut.node, inputs)
+        outputs = {f"output_{slot}": node.outputs[slot] for slot in cut.outputs}
+        results = session.run(outputs, feeds)
+        v1.saved_model.simple_save(session, str(folder), fed, outputs)
+    for name, arrays in ("inputs", given), ("outputs", results):
+        np.savez(str(folder / name), **{k: plain(np.asarray(v)) for k, v in arrays.items()})
+
+
+def _session() -> Any:
+    """With the mode's threads, and no rewrite: the node has had them, and one could remove it."""
+    config = set_up() or v1.ConfigProto()
+    config.ClearField("graph_options")
+    config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return v1.Session(graph=tf.Graph(), config=config)
+
+
+def _node(node: Any, inputs: Sequence[Any], **more: Any) -> Any:
+    attrs = {**node.attr, "_XlaCompile": v1.AttrValue(b=False), **more}
+    graph = v1.get_default_graph()
+    # Left to itself, this would take a variable's reference for a type of its own.
+    types = [each.dtype.base_dtype for each in inputs] if node.op != "AssignAdd" else None
+    return graph.create_op(node.op, list(inputs), None, types, "node", attrs)
+
+
+def _nothing(inputs: Sequence[Any]) -> Any:
+    with tf.control_dependencies(inputs):
+        return tf.no_op()
+
+
+def _chain(group: Sequence[Sequence[Any]], make: Callable[[Sequence[Any]], Any]) -> list[Any]:
+    chain: list[Any] = []
+    for inputs in group:
+        with tf.control_dependencies(chain[-1:]):
+            chain.append(make(inputs))
+    return chain
+
+
+def _filled(holder: Any, fed: Sequence[Any]) -> tuple[Any, Any]:
+    """What the node reads, and the op that fills it."""
+    if holder is None:
+        held = tf.raw_ops.VariableV2(shape=None, dtype=fed[0].dtype)
+        return held, tf.raw_ops.Assign(ref=held, value=fed[0], validate_shape=False).op
+    own = v1.AttrValue(s=fed[0].op.name.encode())
+    held = _node(holder, [], shared_name=own).outputs[0]
+    if holder.op == "VarHandleOp":
+        return held, tf.raw_ops.AssignVariableOp(resource=held, value=fed[0])
+    return held, tf.raw_ops.LookupTableImportV2(table_handle=held, keys=fed[0], values=fed[1])
+
+
+def _dtype(array: Array) -> Any:
+    return tf.string if array.dtype.kind in "OS" else tf.as_dtype(array.dtype)
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
