@@ -7,7 +7,7 @@ from recqual.core.errors import Inconclusive
 from recqual.core.results.entries import OpsProfiled
 from recqual.qualification.measurable import failing_for, judges, require_measurable
 from recqual.serving.ops.flame import flame_of
-from recqual.serving.ops.timing import time_ops, why_not_alone
+from recqual.serving.ops.timing import time_ops, why_not_alone, why_too_little
 from recqual.serving.subject import Subject
 
 
@@ -23,12 +23,8 @@ def test_the_longest_nodes_are_timed_alone(
     time_ops(subject, served_modes)
     with failing_for(mode):
         subject.has_ended("ops", mode)
-    untimed = [row for row in subject.recorded(OpsProfiled, mode)[0].rows if row.remark]
-    if (share := sum(row.share for row in untimed)) > 0.5:
-        raise Inconclusive(
-            f"{share:.0%} of {mode.label}'s time is in nodes that cannot run alone, such as "
-            f"{untimed[0].node}: {untimed[0].remark}. Use -m timeline or --flame"
-        )
+    if why := why_too_little(subject.recorded(OpsProfiled, mode)[0]):
+        raise Inconclusive(why)
 
 
 @pytest.mark.flame

@@ -15,7 +15,6 @@ _METHOD = (
     "perf sampled each server in one window of its own. A ± is the 95% error of sampling alone: it "
     "leaves out the machine's drift, so this shows where time goes, and is no measure of speed."
 )
-# A window's speed is uncertain by more than its samples say.
 _LEAST_CHANGE = 1.25
 
 
@@ -72,7 +71,11 @@ def _changes(first: Flame, flame: Flame) -> dict[str, _Cost]:
     for name in first.functions | flame.functions:
         old, new = _Cost.of(first, name), _Cost.of(flame, name)
         change = _Cost(new.us - old.us, math.hypot(old.error_us, new.error_us))
-        is_large = max(old.us, new.us) > _LEAST_CHANGE * min(old.us, new.us)
+        # The machine's drift moves all functions alike, so it must also move against the rest.
+        own = [each.functions.get(name, 0) for each in (first, flame)]
+        odds = own[0] * (flame.samples - own[1]), own[1] * (first.samples - own[0])
+        pairs = (old.us, new.us), odds
+        is_large = any(all(pair[n] > _LEAST_CHANGE * pair[1 - n] for pair in pairs) for n in (0, 1))
         if is_large and abs(change.us) > 2 * change.error_us:  # it is one of hundreds
             found[name] = change
     return dict(sorted(found.items(), key=lambda each: -abs(each[1].us)))

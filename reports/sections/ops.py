@@ -111,8 +111,8 @@ def _ratios(
             span or "none",
             doc.badge(wording.verdict(each.verdict)),
         ]
-        rows.append(doc.Row([name, *(figures if each.ratio else ["", "", ""])]))
-        rows += doc.remarks(each.reason and doc.quiet(f"No ratio: {each.reason}"))
+        none = doc.across(doc.quiet(f"no ratio: {each.reason}"))
+        rows.append(doc.Row([name, *(figures if each.ratio else [none])]))
     count = sum(bool(each.ratio) for each in pair.rows)
     together = f" All {count} intervals hold together, 95 times in 100." * (count > 1)
     how = f": {wording.effort(pair)}.{together * any(each.high for each in pair.rows)}"

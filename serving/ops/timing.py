@@ -26,6 +26,16 @@ def why_not_alone(subject: Subject, mode: Mode) -> str | None:
     return f"{mode.label}'s TensorFlow is inside its server. Name a `python` with the same build"
 
 
+def why_too_little(profile: OpsProfiled) -> str | None:
+    untimed = [row for row in profile.rows if row.remark]
+    if (share := sum(row.share for row in untimed)) <= 0.5:
+        return None
+    return (
+        f"{share:.0%} of {profile.label}'s time is in nodes that cannot run alone, such as "
+        f"{untimed[0].node}: {untimed[0].remark}. Use -m timeline or --flame"
+    )
+
+
 def time_ops(subject: Subject, modes: Sequence[Mode]) -> None:
     """One step for all the modes that are sound."""
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from support.needs import need
 from recqual.core.results.entries import Flame
 from recqual.reports.renderers import html
 from recqual.reports.sections import flames
+from recqual.serving.ops.timing import why_too_little
 
 QUICK = ["--qps=5", "--duration=1", "--warmup=0", "--traces=3", "--timeout-ms=20000", "--budget=6"]
 
@@ -94,12 +96,13 @@ def test_an_unknown_node_is_answered_with_the_known_ones(workspace):
     assert "runs no node `x`. Those that take longest are network/" in run.output
 
 
-@pytest.mark.slow
-def test_xla_clusters_are_named_and_not_timed(workspace):
-    run = workspace.pytest("-m", "ops", "--mode=xla", "--batch=40", "--repeat=1", *QUICK)
-    clusters = [row for row in run.report["ops"] if row["op"] == "_XlaRun"]
-    assert clusters, run.output
-    assert all("compiled cluster" in row["remark"] and not row["time_us"] for row in clusters)
+def test_a_run_that_could_time_little_is_inconclusive():
+    def rows(share):
+        cluster = SimpleNamespace(node="cluster_0", share=share, remark="it is a compiled cluster")
+        return SimpleNamespace(label="xla", rows=[cluster, SimpleNamespace(share=0.3, remark="")])
+
+    assert why_too_little(rows(0.4)) is None
+    assert "60% of xla's time is in nodes that cannot run alone" in why_too_little(rows(0.6))
 
 
 def test_the_page_says_which_functions_changed_and_what_was_counted():
@@ -121,6 +124,7 @@ def test_the_page_says_which_functions_changed_and_what_was_counted():
     assert {name: cost.us for name, cost in flames._changes(before, after).items()} == {
         "<script>": -15000
     }
+    assert not flames._changes(before, flame("slow hour", {"same": 1500, "<script>": 3000}))
     page = html.render([flames._tables(before, after, 5), flames._graph(before, after)])
     assert ("1.50 instructions per cycle" in page, "<script>" in page) == (True, False)
     assert "no counters" in html.render(flames._tables(before, before, 5))
