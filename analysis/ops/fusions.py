@@ -130,7 +130,7 @@ class _Walk:
         is_read = _is(node, rf"{_GATHER}|SparseSegment\w+") and len(node.input_shapes[0]) > 1
         table = self._graph.get(node.inputs[0]) if is_read else None
         found = {node.name: node} if table and table.is_constant else {}
-        passed = f"{_AROUND_A_LOOK_UP}|{_RESHAPE}|Cast|NotEqual"
+        passed = f"{_AROUND_A_LOOK_UP}|{_RESHAPE}|Cast|NotEqual|StridedSlice"
         # Each way on its own, or two tables that share their ids would be one site.
         for neighbours in self._sources, self._past_reshapes:
             pending = list(found.values())[:1]

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from recqual.core.results.entries import Flame, OpsProfiled
 from recqual.reports import units
 from recqual.reports.charts import axes
-from recqual.reports.charts.plot import Plot, Series
+from recqual.reports.charts.plot import Place, Plot, Series
 
 _ROW_PX = 15
 
@@ -30,6 +30,7 @@ def roofline(profiles: Sequence[OpsProfiled], numbers: Mapping[str, int]) -> Plo
     heights = [at[1] for at in every] + [h for top, slope in roofs for h in (top, slope * left)]
     caption = "The line is the roof. Numbers are the table's rows. Above it, a node works in cache."
     plot = Plot("roofline", "Roofline", x, axes.logarithmic("GFLOP/s", heights), caption)
+    labels: dict[Place, set[int]] = {}
     for number, (each, (top, slope)) in enumerate(zip(profiles, roofs, strict=True)):
         plot.legend.append(series := Series(each.label, number))
         if (top, slope) not in roofs[:number]:
@@ -37,8 +38,19 @@ def roofline(profiles: Sequence[OpsProfiled], numbers: Mapping[str, int]) -> Plo
             plot.line(line, [(left, slope * left), (top / slope, top), (right, top)], "line median")
         for node, at in places[number].items():
             plot.marker(series, at, f"{node} in {each.label}: {units.figure(at[1])} GFLOP/s")
-            plot.label(at, str(numbers[node]))
+            near = (other for other in labels if _are_near(plot, at, other))
+            labels.setdefault(next(near, at), set()).add(numbers[node])
+    for at, rows in labels.items():
+        plot.label(at, ", ".join(map(str, sorted(rows))))
     return plot
+
+
+def _are_near(plot: Plot, one: Place, other: Place) -> bool:
+    """So that their labels would overlap."""
+    across, up = (
+        abs(axis.place(one[n]) - axis.place(other[n])) for n, axis in enumerate((plot.x, plot.y))
+    )
+    return across < 3 and up < 4
 
 
 def flame_graph(flame: Flame, grown: Mapping[str, bool]) -> Markup:

@@ -59,7 +59,9 @@ def _tables(first: Flame, flame: Flame, most: int) -> doc.Blocks:
     )
     yield doc.Text(_counters(flame))
     if flame is not first:
-        changes = [[name, str(change)] for name, change in _changes(first, flame).items()]
+        changes = [
+            [name, f"{'+' * (by.us > 0)}{by}"] for name, by in _changes(first, flame).items()
+        ]
         headers = [f"Changed against {first.label}", *doc.numbers("µs a record")]
         none = doc.Text(f"No function's time clearly differs from {first.label}'s.")
         yield doc.Table(changes[:most], "figures ops", headers) if changes else none
