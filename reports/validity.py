@@ -77,6 +77,7 @@ _DOUBTS = {
     "brpc_client": "Stability not judged, since brpc_client prints too little",
     "p99": "Too few requests to bound p99",
     "calls": "Too few calls to bound p99 (--profile-repeats 500)",
+    "sum": "Times alone are far from those in the model, so the ranking is unsure",
     "repeats": "Too few repeats for an interval (--repeat 3)",
 }
 
@@ -150,6 +151,7 @@ def _of_ops(record: Record) -> Iterator[tuple[str, set[str]]]:
         checked = [e for e in record.all(ModeChecked) if names.of(e) == names.of(each)]
         flaws = {
             "not measured": not each.repeats,
+            "sum": not 2 / 3 < (each.alone_over_traced or 1) < 3 / 2,
             "repeats": 0 < each.repeats < LEAST_REPEATS,
             "outputs not checked": any(e.scores != "match" for e in checked),
         }

@@ -139,7 +139,7 @@ class _Walk:
                     if each.name not in found and _is(each, passed):
                         found[each.name] = each
                         pending.append(each)
-        return [each for each in found.values() if _is(each, _AROUND_A_LOOK_UP)]
+        return [each for each in found.values() if not _is(each, _RESHAPE)]
 
     def chain(self, node: Node) -> list[Node]:
         """Back from its last node, through nodes that nothing else reads."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-_MOST_SHARE, _MOST_ROWS = 0.95, 10  # of each mode
+_MOST_SHARE, _MOST_ROWS = 0.95, 16  # of each mode
 # They hold or route tensors, and have no kernel to improve.
 PLUMBING = {
     *("Const", "VariableV2", "Variable", "VarHandleOp", "ReadVariableOp", "HashTableV2"),

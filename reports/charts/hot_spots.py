@@ -28,7 +28,10 @@ def roofline(profiles: Sequence[OpsProfiled], numbers: Mapping[str, int]) -> Plo
     x = axes.logarithmic("FLOPs a byte", [at[0] for at in every] + [a / b for a, b in roofs])
     left, right = min(x.ticks), max(x.ticks)
     heights = [at[1] for at in every] + [h for top, slope in roofs for h in (top, slope * left)]
-    caption = "The line is the roof. Numbers are the table's rows. Above it, a node works in cache."
+    caption = (
+        "Numbers are the tables' rows, and the line is the roof. A node above it works in cache, "
+        "or a peak was measured on a busy machine."
+    )
     plot = Plot("roofline", "Roofline", x, axes.logarithmic("GFLOP/s", heights), caption)
     labels: dict[Place, set[int]] = {}
     for number, (each, (top, slope)) in enumerate(zip(profiles, roofs, strict=True)):

@@ -1,6 +1,6 @@
 """What to optimise next: nodes timed alone, their roofs, and what could be fused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import FusionCandidate, NodeRow, OpsCompared, OpsProfiled
@@ -11,7 +11,7 @@ from recqual.reports.charts.hot_spots import roofline
 from recqual.reports.reproduce import Reproduce
 
 _TITLE = "What to optimise next"
-_IN_BRIEF = 5
+_IN_BRIEF, _LONGEST_NAME = 5, 70
 _METHOD = (
     "Each row is a node, timed alone on the inputs of real requests. Its share is of all nodes' "
     "time in a trace. Its roof is the time that its FLOPs and bytes take at the machine's peaks, "
@@ -35,7 +35,7 @@ def section(record: Record) -> doc.Section | None:
         content = _page(profiles, pairs, numbers, Reproduce(record.started))
         page.append(doc.panel(name, doc.quiet(about), content, not brief))
         brief.append([doc.Text([doc.strong(_TITLE), f" in {name}, at {about}"])])
-        brief.append(_brief(profiles, pairs, numbers))
+        brief.append(_brief(profiles, pairs))
     return doc.Section("ops", _TITLE, page, brief, link="Ops") if brief else None
 
 
@@ -45,7 +45,8 @@ def _page(
     numbers: _Numbers,
     again: Reproduce,
 ) -> doc.Blocks:
-    yield [_ratios(pair, profiles, numbers, None) for pair in pairs]
+    for pair in pairs:
+        yield _ratios(pair, profiles, lambda row: f"{numbers[row.node]} {_name(row, True)}")
     for each in profiles:
         yield doc.Heading(f"{each.label}, by what each row could gain")
         rows: list[doc.Row] = []
@@ -72,39 +73,36 @@ def _page(
         )
 
 
-def _brief(
-    profiles: Sequence[OpsProfiled], pairs: Sequence[OpsCompared], numbers: _Numbers
-) -> doc.Blocks:
+def _brief(profiles: Sequence[OpsProfiled], pairs: Sequence[OpsCompared]) -> doc.Blocks:
     for each in profiles:
+        # A long row is shown even if it has no roof.
+        shown = list({row.node: row for row in (*_ranked(each)[:3], *each.rows)})[:_IN_BRIEF]
         rows = [
-            [
-                f"{numbers[row.node]} {_name(row, True)}",
-                _within(row),
-                *_against_roof(row),
-            ]
-            for row in _ranked(each)[:_IN_BRIEF]
+            [_short(row), _within(row), *_against_roof(row)]
+            for row in _ranked(each)
+            if row.node in shown
         ]
         headers = ["Node", *doc.numbers("µs a run", "Share", "÷ roof", "Gain")]
-        yield doc.Text(f"In {each.label}:"), doc.Table(rows, "figures", headers)
-        yield doc.note(_adding_up(each))
-        yield [
-            doc.Text(f"To fuse: {fusion.pattern}, {_sites(fusion)}: {_share(each, fusion)}.")
-            for fusion in each.fusions[:2]
-        ]
-        yield [
-            doc.Text(f"Saved {node} in the run's {folder}") for node, folder in each.saved.items()
-        ]
-    yield [_ratios(pair, profiles, numbers, _IN_BRIEF) for pair in pairs]
+        yield doc.Text(f"In {each.label}, {len(rows)} of {units.counted(len(each.rows), 'row')}:")
+        yield doc.Table(rows, "figures", headers), doc.note(_adding_up(each))
+        for fusion in each.fusions[:2]:
+            share = units.percent(fusion.traced_us, each.traced_us)
+            yield doc.Text(f"To fuse, now {share} of the time: {fusion.pattern}, {_sites(fusion)}.")
+        yield [doc.Text(f"Saved in the run's folder: {folder}") for folder in each.saved.values()]
+    yield [_ratios(pair, profiles, _short, _IN_BRIEF) for pair in pairs]
 
 
 def _ratios(
-    pair: OpsCompared, profiles: Sequence[OpsProfiled], numbers: _Numbers, most: int | None
+    pair: OpsCompared,
+    profiles: Sequence[OpsProfiled],
+    named: Callable[[NodeRow], str],
+    most: int | None = None,
 ) -> doc.Blocks:
     baseline = points.label(pair.baseline, pair.baseline_threads)
     own = {row.node: row for each in profiles if each.label == pair.label for row in each.rows}
     rows: list[doc.Row] = []
-    for each in sorted(pair.rows, key=lambda row: numbers[row.node])[:most]:
-        name = f"{numbers[each.node]} {_name(own[each.node], True)}"
+    for each in pair.rows[:most]:
+        name = named(own[each.node])
         span = each.high and f"{units.figure(each.low)} to {units.figure(each.high)}"
         figures = [
             units.figure(each.ratio),
@@ -133,10 +131,19 @@ def _name(row: NodeRow, with_op: bool = False) -> str:
     return f"{row.node}{op}{others}" + f", {row.runs:.3g} runs" * (row.runs != len(row.nodes))
 
 
+def _short(row: NodeRow) -> str:
+    """Keras's names would fill two lines."""
+    name = _name(row, True)
+    return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+
+
 def _within(row: NodeRow) -> str:
-    """The farther end of its interval."""
-    reach = f" ±{row.high_us / row.time_us - 1:.0%}" if row.time_us and row.high_us else ""
-    return units.figure(row.time_us) + reach
+    """With the farther end of its interval, or with both if it is wide."""
+    if not (row.time_us and row.high_us):
+        return units.figure(row.time_us)
+    if (reach := row.high_us / row.time_us - 1) < 0.5:
+        return f"{units.figure(row.time_us)} ±{reach:.0%}"
+    return f"{units.figure(row.low_us)} to {units.figure(row.high_us)}"
 
 
 def _against_roof(row: NodeRow) -> list[str]:
@@ -147,14 +154,15 @@ def _against_roof(row: NodeRow) -> list[str]:
 
 def _adding_up(profile: OpsProfiled) -> str:
     timed, alone = [row for row in profile.rows if row.time_us], profile.together_us
-    if not alone.value:
-        return "No node was timed."
-    traced_us, span = sum(row.traced_us for row in timed), wording.span(alone)
+    if not profile.alone_over_traced:
+        is_unfinished = any(not row.remark for row in profile.rows)
+        return "The timing did not finish." if is_unfinished else "No node can be timed alone."
+    span = f" ({wording.span(alone)})" * bool(alone.high)
     return (
-        f"Alone, {units.counted(len(timed), 'row')} add up to {units.ms(alone.value)} ms"
-        f"{f' ({span})' * bool(alone.high)}: {alone.value / traced_us:.2f} times their traced "
-        f"time, which is {units.percent(traced_us, profile.traced_us)} of all nodes'. A whole "
-        f"request takes {units.ms(profile.request_us)} ms, as nodes may run side by side."
+        f"The timed rows are {units.percent(sum(row.share for row in timed), 1)} of the traced "
+        f"time. Alone they add up to {units.ms(alone.value)} ms{span}, or "
+        f"{profile.alone_over_traced:.2f} times what they took in the trace. Nodes may run side "
+        f"by side: a whole request takes {units.ms(profile.request_us)} ms."
     )
 
 
@@ -177,13 +185,10 @@ def _fusions(profile: OpsProfiled) -> doc.Content:
         for each in profile.fusions
     ]
     headers = ["Could be one kernel", "First node", *doc.numbers("Traced ms", "Share")]
-    return doc.Table(rows, "ops", headers) if rows else doc.Text("Nothing was found to fuse.")
+    overlap = doc.note("A node can be in several. Each figure is all their time, not a saving.")
+    return [doc.Table(rows, "ops", headers), overlap] if rows else doc.Text("Nothing to fuse.")
 
 
 def _sites(fusion: FusionCandidate) -> str:
     ops = " + ".join(f"{count} {op}" if count > 1 else op for op, count in fusion.ops.items())
     return f"{ops} at {units.counted(len(fusion.sites), 'site')}"
-
-
-def _share(profile: OpsProfiled, fusion: FusionCandidate) -> str:
-    return f"{units.percent(fusion.traced_us, profile.traced_us)} of traced time"

@@ -26,6 +26,7 @@ from recqual.worker.ops.values import agree
 # Requests whose inputs rotate. Slow or large ones are fewer, but always a power of two.
 _MOST_REQUESTS, _ROTATION_US, _ROTATION_VALUES = 32, 2e6, 1 << 27
 _MOST_FUSIONS = 10
+_PARSER = ("parser/", "network/feed/")  # the second makes a twin's inputs
 _LEAST_TOLERANCE = 1e-4  # threads may add up in another order, and a sum is no score
 
 
@@ -189,7 +190,7 @@ def _profile(
     own = sorted(map(row_of, rows), key=lambda row: -row.share)
     # recqual's own parser is no part of the production graph.
     is_ours = subject.family.is_declared and not subject.host.settings.saved_model
-    network = {k: v for k, v in cuts.graph.items() if not (is_ours and k.startswith("parser/"))}
+    network = {k: v for k, v in cuts.graph.items() if not (is_ours and k.startswith(_PARSER))}
     fusions = fusion_candidates(network)[:_MOST_FUSIONS]
     return OpsProfiled(
         **subject.key(cuts.mode),

@@ -94,7 +94,9 @@ def _with_times(profile: OpsProfiled, repeats: Mapping[int, Mapping[str, float]]
         if row.flops is not None and row.bytes and row.time_us:
             least_s = row.flops / profile.flops_per_s.best, row.bytes / profile.bytes_per_s.best
             row.roof_us = 1e6 * max(least_s)
-            row.saving = row.share * max(0, 1 - row.roof_us / row.time_us)
+            # What it takes only inside the model, such as waiting, no kernel could win back.
+            own_us = min(row.traced_us, row.runs * row.time_us)
+            row.saving = own_us / profile.traced_us * max(0, 1 - row.roof_us / row.time_us)
     profile.repeats = len(repeats)
     profile.together_us = mean_interval(
         [sum(row.runs * times[row.node] for row in rows) for times in repeats.values()]

@@ -6,13 +6,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support import records
 from support.modes import modes, own_wd_dcn
 from support.needs import need
 
-from recqual.core.results.entries import Flame
+from recqual.core.results.entries import Flame, NodeRow, OpsProfiled, Peak
+from recqual.core.results.record import Record
 from recqual.reports.renderers import html
 from recqual.reports.sections import flames
-from recqual.serving.ops.timing import why_too_little
+from recqual.reports.validity import validity
+from recqual.serving.ops.timing import _with_times, why_too_little
 
 QUICK = ["--qps=5", "--duration=1", "--warmup=0", "--traces=3", "--timeout-ms=20000", "--budget=6"]
 
@@ -87,6 +90,8 @@ def test_what_cannot_be_done_says_why_and_is_not_green(binary):
 def test_saving_a_node_needs_its_marker(workspace):
     run = workspace.pytest("-m", "contract", "--save-op=x")
     assert (run.exit_code, "Select -m ops" in run.output) == (4, True)
+    run = workspace.pytest("-m", "ops", "--save-real-data")
+    assert (run.exit_code, "name the nodes to save" in run.output) == (4, True)
 
 
 @pytest.mark.slow
@@ -94,6 +99,26 @@ def test_an_unknown_node_is_answered_with_the_known_ones(workspace):
     run = workspace.pytest("-m", "ops", "--save-op=x", *QUICK)
     assert run.exit_code == 1
     assert "runs no node `x`. Those that take longest are network/" in run.output
+
+
+def test_only_a_kernels_own_time_can_be_gained_and_a_poor_sum_is_doubted(tmp_path):
+    def row(node, traced_us):
+        work = {"op": "MatMul", "input_shapes": [], "flops": 10**5, "bytes": 10, "runs": 2}
+        return NodeRow(node=node, nodes=[node], traced_us=traced_us, share=traced_us / 1000, **work)
+
+    peak = Peak(best=1e10, median=1e10)
+    cut = OpsProfiled(
+        **records.served("wd_dcn", "baseline"),
+        **{"batch": 1, "requests": 2, "request_us": 1, "traced_us": 1000, "fusions": []},
+        **{"flops_per_s": peak, "bytes_per_s": peak, "rows": [row("a", 200), row("waits", 800)]},
+    )
+    timed = _with_times(cut, {n: {"a": 100, "waits": 20} for n in (1, 2, 3)})
+    assert [r.saving for r in timed.rows] == pytest.approx([0.18, 0.02])
+    found = validity(Record(tmp_path, [records.started(), timed]))
+    assert (found.state, "the ranking is unsure" in found.details[0]) == (
+        "valid, with doubts",
+        True,
+    )
 
 
 def test_a_run_that_could_time_little_is_inconclusive():

@@ -54,6 +54,12 @@ class OpsProfiled(Served):
     together_us: Interval = Interval()  # all timed rows' runs, alone
     saved: dict[str, str] = {}  # a folder by node
 
+    @property
+    def alone_over_traced(self) -> float | None:
+        """How well the timed rows add up."""
+        traced_us = sum(row.traced_us for row in self.rows if row.time_us)
+        return self.together_us.value and self.together_us.value / traced_us
+
 
 class OpRatio(Data):
     node: str
