@@ -1,5 +1,6 @@
 """The step behind `-m ops`: cut, time in turns, and conclude each row's time, roof and ratio."""
 
+import statistics
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -88,14 +89,19 @@ def _time(subject: Subject, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> 
 def _with_times(profile: OpsProfiled, repeats: Mapping[int, Mapping[str, float]]) -> OpsProfiled:
     profile = profile.model_copy(deep=True)
     rows = [row for row in profile.rows if not row.remark]
-    for row in rows:
-        found = mean_interval([times[row.node] for times in repeats.values()])
+    alone = [mean_interval([times[row.node] for times in repeats.values()]) for row in rows]
+    alone_us = [row.runs * (found.value or 0) for row, found in zip(rows, alone, strict=True)]
+    # The machine may have been slower during the trace, which all rows then show alike.
+    drift = max(
+        1, statistics.median(r.traced_us / us for r, us in zip(rows, alone_us, strict=True))
+    )
+    for row, found, all_runs_us in zip(rows, alone, alone_us, strict=True):
         row.time_us, row.low_us, row.high_us = found.value, found.low, found.high
         if row.flops is not None and row.bytes and row.time_us:
             least_s = row.flops / profile.flops_per_s.best, row.bytes / profile.bytes_per_s.best
             row.roof_us = 1e6 * max(least_s)
             # What it takes only inside the model, such as waiting, no kernel could win back.
-            own_us = min(row.traced_us, row.runs * row.time_us)
+            own_us = min(row.traced_us, drift * all_runs_us)
             row.saving = own_us / profile.traced_us * max(0, 1 - row.roof_us / row.time_us)
     profile.repeats = len(repeats)
     profile.together_us = mean_interval(

@@ -110,10 +110,14 @@ def test_only_a_kernels_own_time_can_be_gained_and_a_poor_sum_is_doubted(tmp_pat
     cut = OpsProfiled(
         **records.served("wd_dcn", "baseline"),
         **{"batch": 1, "requests": 2, "request_us": 1, "traced_us": 1000, "fusions": []},
-        **{"flops_per_s": peak, "bytes_per_s": peak, "rows": [row("a", 200), row("waits", 800)]},
+        **{
+            "flops_per_s": peak,
+            "bytes_per_s": peak,
+            "rows": [row("a", 200), row("b", 100), row("waits", 700)],
+        },
     )
-    timed = _with_times(cut, {n: {"a": 100, "waits": 20} for n in (1, 2, 3)})
-    assert [r.saving for r in timed.rows] == pytest.approx([0.18, 0.02])
+    timed = _with_times(cut, {n: {"a": 50, "b": 25, "waits": 20} for n in (1, 2, 3)})
+    assert [r.saving for r in timed.rows] == pytest.approx([0.16, 0.06, 0.04])
     found = validity(Record(tmp_path, [records.started(), timed]))
     assert (found.state, "the ranking is unsure" in found.details[0]) == (
         "valid, with doubts",
