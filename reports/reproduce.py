@@ -13,7 +13,7 @@ from recqual.reports.points import Result
 # They concern the run as a whole, and would stop a part of it or write over it.
 _OF_THE_RUN = (
     *("run_dir", "resume", "plan", "prepare_only"),
-    *("baseline_run", "allow_unlike", "gate", "flame"),
+    *("baseline_run", "allow_unlike", "gate", "flame", "save_real_data"),
 )
 
 

@@ -62,7 +62,8 @@ def cut_all(subject: Subject, modes: Sequence[Mode], scratch: Path) -> dict[str,
         for number, mode in enumerate(modes):
             subject.say(mode, "cutting out the nodes that take longest")
             (folder := scratch / str(number)).mkdir()
-            folder.chmod(0o777)  # a container's user may be another
+            if mode.container:  # whose user may be another
+                folder.chmod(0o777)
             (folder / "records").write_bytes(records)
             model, logs = mode.saved_model or subject.saved_model(), (mode.label, "ops", "cut")
             worker = OpsWorker(subject, mode, subject.new_folder(*logs), "cut", model, folder)

@@ -42,8 +42,8 @@ def time_ops(subject: Subject, modes: Sequence[Mode]) -> None:
 
     def run() -> None:
         usable = [m for m in modes if not (why_not_alone(subject, m) or objection_to(subject, m))]
-        subject.host.workspace.tmp.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory("", "ops-", subject.host.workspace.tmp) as scratch:
+        (tmp := subject.host.workspace.tmp).mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory("", "ops-", tmp, ignore_cleanup_errors=True) as scratch:
             Path(scratch).chmod(0o755)  # a container's user may be another
             try:
                 _time(subject, modes, cut_all(subject, usable, Path(scratch)))
