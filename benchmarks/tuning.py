@@ -1,7 +1,7 @@
 """`python -m benchmarks.tuning`: `-m tune` against trying every setting, on wd_dcn.
 
 Both use the same servers, load and turns. Their winners then meet in a fresh comparison. It takes
-about half an hour, and exits 1 if a goal is missed.
+35 minutes, and exits 1 if a goal is missed.
 """
 
 import itertools
@@ -25,7 +25,7 @@ VARY = {
 }
 _LOAD = ["--qps=12", "--timeout-ms=20000"]
 _TIMES, _WINDOW_S = 3, 2  # of the exhaustive search: the fewest that give each setting an interval
-_BUDGET_S, _MOST_LOSS, _MOST_TIME = 150, 1.02, 0.25
+_BUDGET_S, _MOST_LOSS, _MOST_TIME = 300, 1.02, 0.25
 
 
 class Exhaustive(tuning_search.Race):
