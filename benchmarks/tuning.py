@@ -23,7 +23,7 @@ VARY = {
     "MALLOC_ARENA_MAX": [16, 1],
     "MALLOC_MMAP_THRESHOLD_": [131072, 67108864],
 }
-_LOAD = ["--qps=12", "--timeout-ms=20000"]
+_PATIENT = "--timeout-ms=20000"
 _TIMES, _WINDOW_S = 3, 2  # of the exhaustive search: the fewest that give each setting an interval
 _BUDGET_S, _MOST_LOSS, _MOST_TIME = 300, 1.02, 0.25
 
@@ -57,7 +57,7 @@ def pytest_sessionstart():
 def qualified(bench: Bench, name: str, *options: str) -> dict:
     folder = bench.folder / "runs" / f"{time.strftime('%H%M%S')}-{name}"
     path = f"-opythonpath={REPOSITORY}"
-    run(installed("pytest", *_LOAD, path, f"--run-dir={folder}", *options), bench.folder, None)
+    run(installed("pytest", _PATIENT, path, f"--run-dir={folder}", *options), bench.folder, None)
     return json.loads((folder / "report.json").read_text())
 
 
@@ -67,7 +67,7 @@ def main() -> int:
     file = bench.folder / "recqual.toml"
     settings, modes = file.read_text(), {"m": {"env": {"TF_ENABLE_ONEDNN_OPTS": "0"}, "vary": VARY}}
     file.write_text(settings + tomli_w.dumps({"modes": modes}))
-    tune = ["-m", "tune", "--mode=m"]
+    tune = ["-m", "tune", "--mode=m", "--qps=12"]
     # Its own confirmation is cut short, and not counted.
     every = ["-p", "benchmarks.tuning", "--budget=1e6", f"--duration={_WINDOW_S}", "--warmup=0.5"]
     (ours,) = qualified(bench, "tuned", *tune, f"--budget={_BUDGET_S}")["tunings"]
@@ -77,6 +77,7 @@ def main() -> int:
         print(f"{name}: {len(found['candidates'])} settings in {seconds:.0f} s: {found['winner']}")
         modes[name] = found["table"]
     file.write_text(settings + tomli_w.dumps({"modes": modes}))
+    # At a calibrated load: a winner with one thread may be too near saturation for short turns.
     report = qualified(bench, "winners", "-m", "serving", "--mode=exhaustive,tuned")
     found = next(each for each in report["comparisons"] if each["headline"])
     share = ours_s / theirs["seconds"]
