@@ -186,6 +186,7 @@ def test_waits(recqual_host):
     [(signal.SIGINT, []), (signal.SIGKILL, []), (signal.SIGKILL, ["-n1"])],
     ids=["Ctrl-C", "SIGKILL", "SIGKILL under xdist"],
 )
+@pytest.mark.slow
 def test_nothing_of_ours_outlives_pytest(engine, image, root, number, more):
     workspace, temporary, reused = Workspace(root), engine.name("ours"), engine.name("theirs")
     running = engine.run(reused, image, [f"{root}:/workspace"])

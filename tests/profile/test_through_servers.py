@@ -53,6 +53,7 @@ def test_each_endpoint_has_its_own_result(workspace, labelled):
     assert f"#1 is {urls[0]}" in run.output
 
 
+@pytest.mark.slow
 def test_responses_to_files_without_labels_are_shown_within_the_hooks(tmp_path):
     workspace = Workspace(tmp_path, small=False)
     own = """

@@ -92,6 +92,7 @@ def root(tmp_path_factory):
     return tmp_path_factory.mktemp("work")
 
 
+@pytest.mark.slow
 def test_models_and_variants_compute_what_the_released_ones_did(root):
     jobs = {}
     for name in ("bst_mmoe", "deepfm", "din_mmoe", "dlrm", "dssm", "wide_and_deep"):

@@ -57,6 +57,7 @@ def test_a_failure_is_a_remark_with_a_command_that_reproduces_it(workspace, expo
     assert reasons(again, "failed") == reasons(run, "failed")
 
 
+@pytest.mark.slow
 def test_a_truncated_export_fails_without_a_traceback(workspace, exports):
     export = export_with("truncated", exports)
     run = workspace.pytest(*CONTRACT, "--saved-model", export, "-k", "storage or loads or batch_eq")

@@ -80,6 +80,7 @@ def test_the_budget_ends_a_comparison_and_the_control_shows_the_noise(workspace)
     assert "a and a-control" not in run.notes
 
 
+@pytest.mark.slow
 def test_a_server_that_dies_in_its_turn_fails_alone(workspace):
     selected = costing(workspace, a={"delay_ms": 20}, b={"delay_ms": 20, "crash_in_window": 9})
     run = workspace.pytest(*selected, "--qps=20", "--batch=2", "--duration=1")

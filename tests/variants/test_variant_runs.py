@@ -173,6 +173,7 @@ def test_no_worker_stays_paused_after_a_signal(exports, tmp_path, number):
     wait_until(lambda: not any(map(is_alive, children)), 20)
 
 
+@pytest.mark.slow
 def test_a_mode_that_breaks_in_its_turns_fails_alone(exports, tmp_path):
     workspace, options = in_turns(tmp_path, exports, "*/comparison/*) exit 7;;")
     run = workspace.pytest(

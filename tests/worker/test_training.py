@@ -127,6 +127,7 @@ def test_diverged_training_exports_nothing(tmp_path):
     assert contents(tmp_path / "out") == {}
 
 
+@pytest.mark.slow
 def test_two_processes_build_the_same_bytes_and_leave_no_checkpoint(tmp_path):
     family = load_family(WD_DCN.folder, [*SMALL, "steps=5"])
     code = "import json, sys, recqual.worker.model.build as b; b.run(json.loads(sys.argv[1]))"
