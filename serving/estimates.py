@@ -22,10 +22,8 @@ _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
 _RECORD_S, _HELD_OUT_S = 0.0004, 2.0
 _SPEED_RANGE = (0.25, 2.5)  # how far other models are from that
 VARIANT_BUILD_S = 10.0
-OP_REPEATS, _OP_CALLS_S = (
-    5,
-    1.5,
-)  # the fewest that settle a comparison of nodes, and each one's length
+OP_REPEATS = 5  # the fewest that settle a comparison of nodes
+_OP_CALLS_S = 1.5  # of each mode, in each of them
 
 Seconds = tuple[float, float]  # if all goes smoothly; with every retry and probe
 

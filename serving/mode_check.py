@@ -171,9 +171,13 @@ def _saturate(
         subject, servers, Load(0, duration_s, duration_s / 4, timeout_ms), folder
     )
     if result.causes:
-        causes = "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
-        raise ProcessError(f"requests failed in a closed loop:{causes}{diagnosis(servers)}")
+        said = listed_causes(result) + diagnosis(servers)
+        raise ProcessError(f"requests failed in a closed loop:{said}")
     return result, usage
+
+
+def listed_causes(result: LoadResult) -> str:
+    return "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
 
 
 def _saturation(subject: Subject, result: LoadResult, usage: TotalUsage | None) -> dict[str, Any]:

@@ -6,21 +6,26 @@ import json
 import os
 import sys
 import traceback
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
+
+
+def answering() -> Callable[..., None]:
+    """From now on, whatever a library prints goes to the log and not into an answer."""
+    out = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return lambda **values: print(json.dumps(values), file=out, flush=True)
 
 
 def give(answers: Iterator[dict[str, Any]]) -> int:
     """The exit code."""
-    # Whatever a library prints must go to the log, not into an answer.
-    out = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
+    answer = answering()
     try:
-        for answer in answers:
-            print(json.dumps(answer), file=out, flush=True)
+        for each in answers:
+            answer(**each)
     except Exception as error:
         traceback.print_exc()
         reason = f"{type(error).__name__}: {getattr(error, 'message', error)}"
-        print(json.dumps({"error": reason}), file=out, flush=True)
+        answer(error=reason)
         return 1
     return 0
 

@@ -3,35 +3,26 @@
 from __future__ import annotations
 
 import base64
-import json
-import os
-import sys
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from recqual.worker.answers import answering, questions
 from recqual.worker.brpc.scores import pack_outputs
 from recqual.worker.loading import LoadedModel, ModelError, error_text
 from recqual.worker.runtime import describe_runtime
 
 
 def main(argv: list[str]) -> int:
-    # Whatever a library prints must go to the log, not into an answer.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-
-    def answer(**values: Any) -> None:
-        print(json.dumps(values), file=answers, flush=True)
-
+    answer = answering()
     try:
         model = LoadedModel(argv[0])
     except ModelError as error:
         answer(error=str(error))
         return 1
     answer(runtime=describe_runtime())
-    for line in sys.stdin:
-        question = json.loads(line)
+    for question in questions():
         records = [base64.b64decode(record) for record in question["records"]]
         try:
             values = _fetch(model, records, question["tensors"])

@@ -17,6 +17,7 @@ from recqual.serving.load.clients import run_load
 from recqual.serving.load.measuring import loads_of, objection_to
 from recqual.serving.load.plan import Load
 from recqual.serving.load.window import fresh_servers
+from recqual.serving.mode_check import listed_causes
 from recqual.serving.subject import Subject
 
 _SAMPLE_NS = 1_003_000  # out of step with any timer
@@ -65,8 +66,7 @@ def _window(subject: Subject, mode: Mode, qps: float) -> Flame:
         load = Load(qps, settings.duration, 0, settings.timeout_ms)
         result, _ = run_load(subject, servers, load, fleet.folder_of(load))
         if result.causes:
-            causes = "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
-            raise ProcessError(f"requests failed while perf sampled:{causes}")
+            raise ProcessError(f"requests failed while perf sampled:{listed_causes(result)}")
         for each in recorder, counter:
             each.popen.send_signal(signal.SIGINT)
             each.wait(settings.step_timeout)

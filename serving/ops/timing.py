@@ -60,12 +60,10 @@ def _time(subject: Subject, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> 
     unlike: dict[str, dict[str, OpRatio | None]] = {}  # by mode, of the nodes that both sides have
     for mode in (each for each in modes if each.label in cuts and cuts[each.label].names):
         baseline = baseline_of(mode, modes) or modes[0]
-        before, after = (
-            cuts[baseline.label if baseline.label in unlike else mode.label],
-            cuts[mode.label],
-        )
+        after = cuts[mode.label]
+        before = cuts[baseline.label] if baseline.label in unlike else after
         try:
-            shared = (name for name in after.names if name in before.names)
+            shared = (name for name in after.names if before is not after and name in before.names)
             unlike[mode.label] = {
                 name: unlike_work(subject, before, after, name) for name in shared
             }
