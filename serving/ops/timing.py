@@ -30,7 +30,8 @@ def why_not_alone(subject: Subject, mode: Mode) -> str | None:
 def why_too_little(profile: OpsProfiled) -> str | None:
     untimed = [row for row in profile.rows if row.remark]
     if (share := sum(row.share for row in untimed)) <= 0.5:
-        return None
+        is_any_timed = len(untimed) < len(profile.rows)
+        return None if is_any_timed else f"no row of {profile.label} can run alone. Use --flame"
     return (
         f"{share:.0%} of {profile.label}'s time is in nodes that cannot run alone, such as "
         f"{untimed[0].node}: {untimed[0].remark}. Use -m timeline or --flame"

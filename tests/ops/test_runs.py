@@ -131,6 +131,8 @@ def test_a_run_that_could_time_little_is_inconclusive():
         return SimpleNamespace(label="xla", rows=[cluster, SimpleNamespace(share=0.3, remark="")])
 
     assert why_too_little(rows(0.4)) is None
+    none_timed = SimpleNamespace(label="xla", rows=rows(0.4).rows[:1])
+    assert "no row of xla can run alone" in why_too_little(none_timed)
     assert "60% of xla's time is in nodes that cannot run alone" in why_too_little(rows(0.6))
 
 
