@@ -20,6 +20,7 @@ Setting = tuple[int, ...]  # for each switch, the place of its value
 FIELD = 10  # settings in one round, whose servers are alive together
 _FEW = 16
 _MOST_CONSIDERED, _DRAWN = 2048, 32
+_WINDOW_IN_STARTS = 1.5
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,8 @@ class Race:
 
     def next_field(self) -> list[Setting]:
         """Empty once the leader has no rival."""
-        leader = self.ranking[
-            :1
-        ]  # in every round, so that all rounds can be set against each other
+        # It is in every round, so that all rounds can be set against each other.
+        leader = self.ranking[:1]
         if untried := [each for each in self.first_tries if each not in self._trials]:
             return [*leader, *untried][:FIELD]
         draw = random.Random(sum(len(trial.costs) + 1 for trial in self._trials.values()))
@@ -132,6 +132,17 @@ class Race:
             for value in enumerate(other)
             if value not in innocent
         }
+
+
+def next_window_s(least_s: float, start_s: float, left_s: float) -> float:
+    """How long a setting is loaded in the next round, if it has `left_s` of the budget.
+
+    A round that is mostly starts tells little, and one that does not fit tells nothing. So the
+    rest of the budget is cut into equal rounds, in which the load outlasts the start. The result is
+    below `least_s` if no round fits.
+    """
+    rounds = round(left_s / (start_s + max(least_s, _WINDOW_IN_STARTS * start_s)))
+    return left_s / max(1, min(rounds, left_s // (start_s + least_s))) - start_s
 
 
 def _with(setting: Setting, switch: int, value: int) -> Setting:

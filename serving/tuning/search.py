@@ -1,9 +1,10 @@
 """Measuring the settings that the race asks for, round after round. Progress is in the record."""
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
-from recqual.analysis.tuning_search import Race, Setting, Trial
+from recqual.analysis.tuning_search import Race, Setting, Trial, next_window_s
 from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
 from recqual.core.results.entries import Measurement, StepEnded, Value
@@ -22,6 +23,7 @@ PURPOSE = "tuning"
 _WINDOWS_A_BUDGET = 100
 _LEAST_REQUESTS = 10
 _FAILED_START_S = 2.0  # which leaves no window to say how long it took
+_WITH_WARM_UP = 1.25
 _LEAST_ROUNDS = 2  # one gives no interval
 
 
@@ -40,8 +42,8 @@ class Search:
         while field := (race := self.race()).next_field():
             done = max((window.repeat for window in self._windows()), default=0)
             spent_s = self.spent_s()
-            is_spent = spent_s * (done + 1) / max(1, done) > budget
-            if is_spent and (done >= _LEAST_ROUNDS or spent_s > budget):
+            seconds = self._window_s((budget - spent_s) / len(field))
+            if seconds is None and (done >= _LEAST_ROUNDS or spent_s > budget):
                 return
             title = f"round {done + 1}"
             self.subject.say(
@@ -49,7 +51,7 @@ class Search:
                 f"tuning, {title}: {len(field)} settings, {spent_s:.0f} of {budget:.0f} s",
             )
             fields = {"purpose": PURPOSE, "load_source": "the tuning's load"}
-            point = list(map(self._offer, field))
+            point = [self._offer(setting, seconds or self._least_s) for setting in field]
             block = Block(self.subject, reference, [point], done + 1, 1, title, fields, PURPOSE)
             for setting in set(field) & set(race.first_tries):
                 with block.guarding(mode := self.as_mode(setting)):
@@ -107,10 +109,25 @@ class Search:
         if active is False:
             raise ProcessError(f"it was not active: {evidence}")
 
-    def _offer(self, setting: Setting) -> Offer:
+    @property
+    def _least_s(self) -> float:
         settings = self.subject.host.settings
         seconds = max(settings.budget / _WINDOWS_A_BUDGET, _LEAST_REQUESTS / (self.qps or 20))
-        seconds = settings.duration if settings.is_given("duration") else seconds
+        return settings.duration if settings.is_given("duration") else seconds
+
+    def _window_s(self, left_s: float) -> float | None:
+        """None if no more round fits the share of the budget that is left to each setting."""
+        if not (windows := self._windows()):
+            return self._least_s
+        start_s = statistics.median(
+            max(0.0, each.spent_s - _WITH_WARM_UP * each.duration_s) for each in windows
+        )
+        seconds = next_window_s(_WITH_WARM_UP * self._least_s, start_s, left_s) / _WITH_WARM_UP
+        if seconds < self._least_s:
+            return None
+        return self._least_s if self.subject.host.settings.is_given("duration") else seconds
+
+    def _offer(self, setting: Setting, seconds: float = 0.0) -> Offer:
         return Offer(self.as_mode(setting), self.qps, seconds, sized_by=self.mode)
 
     def _windows(self) -> list[Measurement]:

@@ -9,7 +9,7 @@ import pytest
 
 from recqual.analysis.statistics.effects import Effects
 from recqual.analysis.statistics.intervals import UNKNOWN
-from recqual.analysis.tuning_search import Race, Trial
+from recqual.analysis.tuning_search import Race, Trial, next_window_s
 
 NINE = [2] * 9
 
@@ -100,3 +100,12 @@ def test_settings_that_never_met_have_no_ratio():
     assert effects.ratio("b", "a").value == pytest.approx(2)
     assert effects.ratio("b", "a").low is None
     assert effects.ratio("c", "a") == effects.ratio("d", "a") == UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("start_s", "left_s", "window_s"),
+    [(0.5, 10, 2), (0.5, 9, 2.5), (3, 16, 5), (3, 6, 3), (3, 4, 1)],
+    ids=["quick starts", "no budget is left over", "slow starts", "the last round", "none fits"],
+)
+def test_rounds_fill_the_budget_and_outlast_their_starts(start_s, left_s, window_s):
+    assert next_window_s(2, start_s, left_s) == pytest.approx(window_s)
