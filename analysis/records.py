@@ -52,7 +52,17 @@ def parse_record(record: bytes | str, features: Sequence[Feature]) -> dict[str, 
     if b"\n" in record:
         raise RecordError("the record holds a line break, which separates records")
     texts = _fields(record, {feature.key.encode() for feature in features})
-    return {f.key: _values(texts.get(f.key.encode(), b""), f) for f in features}
+    values = {f.key: _values(texts.get(f.key.encode(), b""), f) for f in features}
+    _check_counts({key: [len(each)] for key, each in values.items()}, features)
+    return values
+
+
+def texts_by_key(batch: list[bytes], features: Sequence[Feature]) -> dict[str, list[bytes]]:
+    """What follows each feature's `=`, in each record."""
+    keys = {feature.key: feature.key.encode() for feature in features}
+    known = set(keys.values())
+    rows = [_fields(record, known) for record in batch]
+    return {key: [row.get(written, b"") for row in rows] for key, written in keys.items()}
 
 
 def count_values(record: bytes) -> dict[str, int]:
@@ -90,19 +100,28 @@ def _check_rows(records: Records, features: Sequence[Feature]) -> DataSummary:
     return DataSummary(len(records), ranges, problems, bad_rows)
 
 
-def _check_batch(batch: list[bytes], features: Sequence[Feature]) -> dict[str, set[int]]:
-    keys = {feature.key.encode() for feature in features}
-    rows = [_fields(record, keys) for record in batch]
+def _check_batch(batch: list[bytes], features: Sequence[Feature]) -> dict[str, list[int]]:
     counts = {}
-    for feature in features:
-        key = feature.key.encode()
-        texts = [row.get(key, b"") for row in rows]
-        counts[feature.key] = {_count(text) for text in texts}
+    for feature, texts in zip(features, texts_by_key(batch, features).values(), strict=True):
+        counts[feature.key] = list(map(_count, texts))
         _check_slots(max(counts[feature.key]), b"", feature)
         joined = b",".join(filter(None, texts))
         if joined and not _surely_ids(joined, feature):
             _convert(joined, feature)
+    _check_counts(counts, features)
     return counts
+
+
+def _check_counts(counts: dict[str, list[int]], features: Sequence[Feature]) -> None:
+    for each in features:
+        own = counts[each.key]
+        if each.least and min(own) < each.least:
+            raise RecordError(f"{each.key} has {min(own)} values, but the model needs {each.least}")
+        if each.length_of and own != (other := counts[each.length_of]):
+            raise RecordError(
+                f"{each.key} has {own[0]} values and {each.length_of} has {other[0]}, "
+                "but the model needs as many of each"
+            )
 
 
 def _count(text: bytes) -> int:

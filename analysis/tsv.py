@@ -28,11 +28,33 @@ class Records:
     """
 
     def __init__(self, path: str | os.PathLike[str], has_header: bool | None = None) -> None:
-        self.path = Path(path)
+        for _ in self._indexing(path, has_header):
+            pass
+        self._check_rows(len(self))
+
+    @classmethod
+    def in_parts(cls, path: Path) -> Iterator["Records"]:
+        """One stretch of the file after another, in memory that does not grow with it."""
+        whole, rows = cls.__new__(cls), 0
+        for _ in whole._indexing(path, None):
+            part = copy.copy(whole)
+            part._original, rows = whole, rows + len(part)
+            whole._forget_rows()
+            if part:
+                part._check_rows(rows)
+                yield part
+        whole._check_rows(rows)
+
+    def _forget_rows(self) -> None:
         self._starts, self._lengths = array("q"), array("I")
         # The rows at which line numbers jump, and by how much lines are then ahead of rows.
         self._jump_rows, self._jump_leads = array("q"), array("q")
         self._escaped = bytearray()  # 1 for a row whose doubled quotes stand for one
+
+    def _indexing(self, path: str | os.PathLike[str], has_header: bool | None) -> Iterator[None]:
+        """It pauses after each chunk."""
+        self.path = Path(path)
+        self._forget_rows()
         self._original: Records | None = None
         try:
             self._file, copied = tsv_text.open_as_utf8(self.path)
@@ -42,10 +64,12 @@ class Records:
             self._named_columns = max(layout.named_columns, layout.column + 1)
             self.is_canonical = not copied and layout.line == (1 if has_header is False else 2)
             self._file.seek(layout.offset)
-            self._index(layout.offset, layout.line)
+            yield from self._index(layout.offset, layout.line)
         except OSError as error:
             raise InputError(f"{self.path} cannot be read: {error.strerror}") from None
-        if not self._starts:
+
+    def _check_rows(self, count: int) -> None:
+        if not count:
             raise InputError(f"{self.path} has a header but no records: add one a line")
         if not np.frombuffer(self._lengths, np.uint32).all():
             raise InputError(
@@ -127,7 +151,7 @@ class Records:
             raise InputError(f"{self.path} became shorter while it was in use: run again")
         return data
 
-    def _index(self, offset: int, line: int) -> None:
+    def _index(self, offset: int, line: int) -> Iterator[None]:
         # Once it has freed a larger block, glibc reuses each chunk's memory. Until then it gives
         # the pages back and faults them in again, which takes longer than the indexing.
         bytes(8 * _CHUNK_BYTES)
@@ -136,6 +160,7 @@ class Records:
                 chunk += self._file.readline(tsv_text.MAX_LINE_BYTES + 1)
             line += self._index_plain(chunk, offset, line) or self._index_any(chunk, offset, line)
             offset += len(chunk)
+            yield
 
     def _index_plain(self, chunk: bytes, offset: int, line: int) -> int:
         """How many lines were indexed: all or none."""

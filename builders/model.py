@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recqual.builders.cache import Receipt, intact_receipt, made_once, version_of
+from recqual.builders.tsv import draw_records
 from recqual.builders.work import code_digest, model_work
 from recqual.core.config.declaration import Declaration
 from recqual.core.config.family import Family
@@ -15,7 +16,9 @@ from recqual.core.errors import InputError
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.hosts.machine import describe_interpreter
+from recqual.worker.features import Feature
 
+_TIMED_BATCHES = 8
 _BUILDING_SOURCES = ("features.py", "data/", "model/")
 
 
@@ -40,7 +43,7 @@ def build_model(
         )
         answer = host.run_job(
             "build",
-            recipe["settings"] | {"family": staged, "out": out},
+            recipe["settings"] | {"family": staged, "out": out, **_parser_timing(family)},
             purpose=f"the build of {family.name}",
             folder=host.new_folder(family.name, "build"),
             python=python,
@@ -55,6 +58,15 @@ def build_model(
     version = version_of([recipe, interpreter.tensorflow_build, *image])
     folder = host.workspace.results(family.name) / version
     return Build(folder / "saved_model" / "1", made_once(folder, make))
+
+
+def _parser_timing(family: Family) -> dict[str, Any]:
+    """Every report of a twin gives its parser's share, so its build times that."""
+    if not family.is_twin:
+        return {}
+    batch = family.declaration.contract.batch
+    records = draw_records(family, family.cases[0], _TIMED_BATCHES * batch)
+    return {"timed_records": [each.decode() for each in records], "timed_batch": batch}
 
 
 def work_of(family: Family, draws: str | None = None) -> str:
@@ -88,12 +100,19 @@ def _recipe(family: Family) -> dict[str, Any]:
     }
 
 
+def _to_build(feature: Feature) -> dict[str, Any]:
+    """Keys that release 0.1.0 lacked count only if they are set, so its work stays alike."""
+    later = ("least", "length_of", "characters")
+    values = asdict(feature) | {"role": "", "branch": ""}
+    return {key: value for key, value in values.items() if value or key not in later}
+
+
 def build_job(declared: Declaration) -> dict[str, Any]:
     """All that a build depends on. Cases, the contract and descriptions are not among it."""
     training, features = declared.training, declared.feature_list()
     custom = {"custom_ops": declared.custom_ops} if declared.custom_ops else {}
     return {
-        "features": [asdict(feature) | {"role": "", "branch": ""} for feature in features],
+        "features": list(map(_to_build, features)),
         "network": declared.network | custom,
         "seed": declared.seed,
         "training": training and training.model_dump() | {"fill": declared.fill(training.fill)},

@@ -54,16 +54,25 @@ def _fields(values: Values) -> list[bytes]:
 
 
 def _all_values(features: Sequence[Feature]) -> st.SearchStrategy[Values]:
-    keys = [feature.key for feature in features]
-    lists = st.tuples(*(_values(feature, _counts(feature)) for feature in features))
-    return lists.map(lambda drawn: dict(zip(keys, drawn, strict=True)))
+    def as_declared(drawn: tuple[list[bytes], ...]) -> Values:
+        values = {feature.key: own for feature, own in zip(features, drawn, strict=True)}
+        for feature in features:
+            own = values[feature.key][: len(values[feature.length_of or feature.key])]
+            padding, *others = feature.vocabulary[:2] or ["0", "1"][: feature.buckets]
+            if feature.least and feature.type == "id" and others and own[0] == padding.encode():
+                own[0] = others[0].encode()
+            values[feature.key] = own
+        return values
+
+    return st.tuples(*(_values(feature, _counts(feature)) for feature in features)).map(as_declared)
 
 
 def _counts(feature: Feature) -> st.SearchStrategy[int]:
     if not feature.is_list:
         return st.just(1)
     most = feature.slots or _LONGEST_POOL
-    return st.one_of(st.just(0), st.just(most), st.integers(0, most))
+    least = most if feature.length_of else feature.least  # which is cut to that length
+    return st.one_of(st.just(least), st.just(most), st.integers(least, most))
 
 
 def _values(feature: Feature, counts: st.SearchStrategy[int]) -> st.SearchStrategy[list[bytes]]:
@@ -158,6 +167,8 @@ def refusals(features: Sequence[Feature]) -> dict[str, bytes]:
     # With fewer than three slots, `1,,2` would have a second fault.
     if roomy := next((each for each in features if (each.slots or 3) >= 3), None):
         found["empty_value"] = record(roomy, _valid(roomy), "", _valid(roomy))
+    if follower := next((each for each in features if each.length_of), None):
+        found["unequal_lengths"] = record(follower)
     by_type = {each.type: each for each in reversed(features)}
     if "float" in by_type:
         found["not_finite"] = record(by_type["float"], "nan")

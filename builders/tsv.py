@@ -7,11 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from recqual.builders.entries import sound_features
+from recqual.builders.traffic.replay import Replay, as_in_traffic
 from recqual.core.config.family import Family
 from recqual.core.files import replacing
 from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator
 from recqual.worker.data.formatting import format_records, format_rows
-from recqual.worker.features import Fill
+from recqual.worker.features import Feature, Fill
 
 _HEADER = b"id\tmodel_input\n"
 # Enough to hide Python's overhead, and few enough to stay in the cache.
@@ -40,13 +41,18 @@ def draw_records(
 ) -> list[bytes]:
     """Records of `case`. Stream 0 is the TSV's; `fill` replaces the counts of the keys it names."""
     chunks = _chunks(family, case, family.fill(case) | (fill or {}), count, stream)
-    features = sound_features(family)
+    features = _features(family, case)
     return [record for _, columns in chunks for record in format_records(features, columns)]
+
+
+def _features(family: Family, case: str) -> list[Feature]:
+    traffic = family.declaration.cases[case].traffic
+    return [as_in_traffic(each, traffic.get(each.key)) for each in sound_features(family)]
 
 
 def _lines(family: Family, case: str, fill: Fill, rows: int) -> Iterator[bytes]:
     """A second thread formats each chunk, while this one draws the next and writes the last."""
-    features = sound_features(family)
+    features = _features(family, case)
     ahead: deque[Future[bytes]] = deque()
     with ThreadPoolExecutor(1) as formatter:
         for first, columns in _chunks(family, case, fill, rows, stream=0):
@@ -64,7 +70,11 @@ def _chunks(
     exponent = declared.zipf_exponent if declared.ids == "zipf" else None
     rng = generator(family.declaration.seed, Purpose.TSV, stream)
     size = 1 + _VALUES_AT_ONCE // sum(most + 1 for _, most in fill.values())
+    features = _features(family, case)
+    replay = Replay(features, declared.traffic, rng) if declared.traffic else None
     for first in range(0, count, size):
-        columns = draw_columns(sound_features(family), fill, size, rng, exponent)
+        columns = (
+            replay.draw(fill, size) if replay else draw_columns(features, fill, size, rng, exponent)
+        )
         kept = slice(count - first)
         yield first, {key: Column(c.codes[kept], c.counts[kept]) for key, c in columns.items()}

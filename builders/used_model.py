@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from recqual.analysis.graph import Graph, find_saved_model, read_graph
+from recqual.analysis.statistics.intervals import mean_interval
 from recqual.analysis.storage import storage
 from recqual.builders.cache import version_of
 from recqual.builders.environment import Interpreters
@@ -42,6 +43,7 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
         path, work = build.saved_model, work_of(family, build.receipt.get("draws"))
         former = work_by_text(build)
     graph, label = read_graph(path), read_label(path)
+    shares = build and build.receipt.get("parser_shares")
     entry = ModelUsed(
         origin="built" if build else "fetched" if fetched else "supplied",
         source=fetched.source if fetched else None,
@@ -50,6 +52,7 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
         build_command=family.command("build") if build else None,
         training=build.receipt["training"] if build else None,
         deviations=family.declaration.all_deviations() if build else [],
+        parser_share=mean_interval(shares) if shares else None,
         variant=label and label.name,
         variant_description=label and describe_variant(label.name, label.prune_pct),
         **_facts(host, graph, family, is_variant=label is not None),
@@ -105,6 +108,7 @@ def in_place_of_original(
         work_by_text=variant_work(original.work_by_text, recipe) if original else None,
         build_command=variant.build_command,
         deviations=original.deviations if original else [],
+        parser_share=original.parser_share if original else None,
         variant=variant.name,
         variant_description=variant.description,
         **_facts(host, graph, family, is_variant=True),

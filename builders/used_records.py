@@ -12,6 +12,7 @@ from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
 from recqual.builders.entries import build_entries, prepare_entries
 from recqual.builders.run_inputs import record_supplied
 from recqual.builders.store.fetching import fetch
+from recqual.builders.traffic import replay
 from recqual.builders.work import tsv_work
 from recqual.core.config.benchmark_file import defines
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
@@ -101,9 +102,12 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
         return build_entries(workspace, family, "benchmark", files, declared.rows).tsv
     recipe = {
         "features": [
-            [f.key, f.type, f.layout, f.slots, f.buckets, *f.vocabulary] for f in family.features
+            [f.key, f.type, f.layout, f.slots, f.buckets, *f.vocabulary]
+            + [[f.least, f.length_of]] * bool(f.least or f.length_of)
+            for f in family.features
         ],
-        "case": declared.model_dump() | {"name": case, "fill": family.fill(case)},
+        "case": declared.model_dump(exclude=set() if declared.traffic else {"traffic"})
+        | {"name": case, "fill": family.fill(case)},
         "seed": family.declaration.seed,
         "generator": _generator_digest(),
     }
@@ -126,7 +130,9 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
 
 def _generator_digest() -> str:
     sources = {k: v for k, v in staging.worker_sources().items() if k.startswith("data/")}
-    return staging.digest(sources | {"tsv.py": Path(tsv.__file__).read_bytes()})
+    return staging.digest(
+        sources | {m.__name__: Path(str(m.__file__)).read_bytes() for m in (tsv, replay)}
+    )
 
 
 def work_of(built_tsv: Path) -> str:

@@ -17,6 +17,10 @@ def first_difference(found: Outputs, wanted: Outputs) -> tuple[int, str] | None:
         if key not in found or found[key].shape != expected.shape:
             actual = shape(found[key].shape) if key in found else "missing"
             return 0, f"`{key}` is {actual}, not {shape(expected.shape)}"
+        if expected.dtype == object:
+            if (rows := np.argwhere(found[key] != expected)).size:
+                return int(rows[0][0]), f"`{key}` has other strings"
+            continue
         actual_values = found[key].astype(np.float64)
         excess = np.abs(actual_values - expected) / np.maximum(1, np.abs(expected))
         excess = np.nan_to_num(excess, nan=np.inf)

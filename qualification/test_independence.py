@@ -24,7 +24,7 @@ from recqual.serving.engines.worker import Predictor, Refused
 pytestmark = pytest.mark.contract
 
 _UNSTEADY = "the same records do not always score the same"
-_MIXED = "the graph normalises over the batch, so records change each other's scores"
+_MIXED = "the graph computes over the batch, so records change each other's scores"
 
 # The same examples every time: a verdict must not depend on luck or on an earlier run.
 _SETTINGS = settings(
@@ -150,8 +150,8 @@ def _check_order_is_free(predict: Predictor, family: Family, batch: list[bytes])
     if difference := first_difference(backwards, together):
         _check_steady(predict, batch, together)
         raise AssertionError(f"with the batch reversed, {difference[1]} as before")
-    alone = scores_of_valid(predict, batch[:1])
-    assert first_difference({key: each[:1] for key, each in together.items()}, alone), (
+    rows = (({k: v[n : n + 1] for k, v in together.items()}, [batch[n]]) for n in range(len(batch)))
+    assert any(first_difference(row, scores_of_valid(predict, alone)) for row, alone in rows), (
         "a record scores the same alone and in a batch, so the graph has no batch statistics\n"
         f"  Remove {family.place('contract.batch_statistics')}"
     )

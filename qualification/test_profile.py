@@ -2,12 +2,15 @@
 
 import pytest
 
+from recqual.analysis.graph import Graph, read_graph
+from recqual.builders.twin.original import feeding_plan
 from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.results.entries import Profiled
 from recqual.qualification.held_out import held_out_of
 from recqual.qualification.measurable import judges
 from recqual.serving.profile.checking import VACUOUS
+from recqual.serving.profile.fidelity import measure_fidelity
 from recqual.serving.profile.modes import compare_modes
 from recqual.serving.profile.profile import profile, validate
 from recqual.serving.subject import Subject
@@ -30,6 +33,16 @@ def test_the_profile_counts(subject: Subject, mode: Mode) -> None:
 def test_the_mode_is_compared(subject: Subject, candidate: Mode, served_modes: list[Mode]) -> None:
     """It takes turns with the first mode, and both stay sound. No speed is demanded."""
     assert compare_modes(subject, served_modes, candidate).ratio
+
+
+@pytest.mark.declared
+@pytest.mark.needs("reference")
+def test_the_twin_is_timed_against_its_original(subject: Subject, mode: Mode, graph: Graph) -> None:
+    """Both run on the same records, taking turns. No cost is demanded."""
+    settings = subject.host.settings
+    reference = read_graph(str(settings.reference), settings.reference_outputs)
+    plan = feeding_plan(subject.family, graph, reference)
+    assert measure_fidelity(subject, mode, reference.path, plan).ratio
 
 
 @judges("accuracy")

@@ -5,12 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from recqual.analysis.graph import Graph
 from recqual.analysis.tsv import Records
+from recqual.analysis.wording import some
 from recqual.builders.tsv import draw_records
 from recqual.core.config.family import Family
 from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
-from recqual.core.results.entries import ModelUsed
+from recqual.core.results.entries import ModelUsed, Reach
+from recqual.hosts.host import Host
+from recqual.qualification import reach
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
 from recqual.serving.engines.worker import Predictor, Refused
@@ -76,6 +80,35 @@ def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
             f"`{key}` is within {_SATURATED:g} of 0 or 1 for {share:.0%} of {len(sample)} records; "
             "at most 10% may be. Scale the weights down, or train for less long"
         )
+
+
+@pytest.mark.declared
+def test_generated_records_reach_the_graph(
+    recqual_host: Host, predict: Predictor, family: Family, graph: Graph
+) -> None:
+    """Each feature moves an output, each vocabulary is hit, and each table is reached widely."""
+    _usable_scores(predict, draw_records(family, family.cases[0], _batch(family)))
+    try:
+        rows = [
+            *reach.moved_outputs(predict, family),
+            *reach.lookups_reached(predict, family, graph),
+        ]
+    except Refused as refusal:
+        if family.declaration.contract.reach:
+            raise AssertionError(str(refusal)) from None
+        pytest.skip("the model refuses generated records")
+    unseen = reach.unseen(graph, rows)
+    recqual_host.record(Reach(host=recqual_host.name, model=family.name, rows=rows, unseen=unseen))
+    faults = [reach.shortfall(row) for row in rows if row.is_short]
+    if faults and not family.declaration.contract.reach:
+        remark = (
+            "Generated records reach only part of the graph, which may cost less than it should"
+        )
+        recqual_host.note(f"{remark}: {some(faults, 3)}.", family.name)
+        pytest.skip("the family's contract does not ask for `reach`, and falls short of it")
+    assert not faults, "\n".join(
+        [*faults[:8], f"Check `vocabulary` and `buckets` ({family.place('features')})"]
+    )
 
 
 @pytest.mark.declared

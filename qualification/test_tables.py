@@ -57,5 +57,7 @@ def test_parameters_take_four_bytes(graph: Graph, model_used: ModelUsed) -> None
         return
     if model_used.variant:
         pytest.skip(f"the variant {model_used.variant} may store its tables in any type")
-    others = [f"{table.name} ({table.dtype})" for table in graph.tables if table.dtype != "float32"]
+    others = [
+        f"{t.name} ({t.dtype})" for t in graph.tables if t.holds_weights and t.dtype != "float32"
+    ]
     assert not others, f"not stored in float32: {some(others)}"

@@ -37,6 +37,8 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "modes": entries.ModeUsed,
     "models": entries.ModelUsed,
     "references": entries.ReferenceCompared,
+    "reach": entries.Reach,
+    "fidelity": entries.Fidelity,
     "data": entries.DataUsed,
     "timelines": entries.TimelineTaken,
     "timeline_comparisons": entries.TimelinesCompared,

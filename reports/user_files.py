@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from recqual.analysis.batches import Batches
 from recqual.core.results.entries import ModeUsed, Point
 from recqual.core.results.entries.run import HOSTS_FOLDER
 from recqual.core.results.record import Record
@@ -118,7 +119,7 @@ def _metadata(record: Record, measured: list[Point]) -> str:
     if mode and first.client == "brpc_client":
         client_threads = _flag(mode.client or [], "thread_num") or "1"
     inflight = max(point.max_inflight or 0 for point in measured) or None
-    least, _, most = first.batch.partition("-")
+    batches = Batches.read(first.batch)
     values = {
         "model_name": one_line(first.model),
         "warmup_s": _whole(settings.get("warmup")),
@@ -126,7 +127,7 @@ def _metadata(record: Record, measured: list[Point]) -> str:
         "thread_num": threads if threads.isdecimal() else _whole(quota),
         "client_thread_num": client_threads,
         "max_inflight": _whole(inflight),
-        "request_batch_size": f"{least}-{most or least}",
+        "request_batch_size": f"{batches.least}-{batches.most}",
         "cpu_quota_cores": _number(quota),
     }
     return "".join(f"{key}={value}\n" for key, value in values.items())

@@ -10,7 +10,6 @@ import numpy as np
 
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
-from recqual.core.config.values import batch_range
 from recqual.core.errors import Inconclusive, ProcessError, Unavailable
 from recqual.core.files import replacing
 from recqual.core.results.entries import ModeChecked
@@ -139,7 +138,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
 
 def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
     """The frozen records alone and in batches. Empty if the server returns no scores."""
-    sizes = {subject.family.declaration.contract.batch, batch_range(subject.host.settings.batch)[1]}
+    sizes = {subject.family.declaration.contract.batch, subject.host.settings.batches.most}
     requests = [[record] for record in frozen[:_SINGLE_REQUESTS]]
     for size in sorted(sizes - {1}):
         starts = range(0, len(frozen), size)[:4]
@@ -185,9 +184,7 @@ def _saturation(subject: Subject, result: LoadResult, usage: TotalUsage | None) 
     and end with the server half idle. So it counts the records that were served within them."""
     share = np.clip((result.duration_s - result.due_s) / (result.latency_us / 1e6), 0, 1)
     records_per_s = float(share @ result.batch_size) / result.duration_s
-    found: dict[str, Any] = {
-        "saturation_qps": 2 * records_per_s / sum(batch_range(subject.host.settings.batch))
-    }
+    found: dict[str, Any] = {"saturation_qps": records_per_s / subject.host.settings.batches.mean}
     if usage:
         start, end = result.started_at, result.started_at + result.duration_s
         cores = float(usage.cpu_s([start, end])[0]) / result.duration_s
@@ -204,17 +201,17 @@ def prime(subject: Subject, servers: Sequence[Server]) -> None:
 
 def _prime(subject: Subject, server: Server) -> None:
     settings = subject.host.settings
-    least, most = batch_range(settings.batch)
+    most = settings.batches.most
     # From the far end of the TSV, so as not to cache the rows that are measured first.
     row = max(0, len(subject.records) - most)
     server.predict(subject.records.batch(row, most))
     if server.mode.compile_log is None:
         return
-    started = time.monotonic()
-    for done, size in enumerate(range(least, most), 1):
+    started, others = time.monotonic(), settings.batches.sizes[:-1]
+    for done, size in enumerate(others, 1):
         server.predict(subject.records.batch(row, size))
-        needed_s = (time.monotonic() - started) / done * (most - least)
-        if done >= min(3, most - least) and needed_s > settings.compile_time:
+        needed_s = (time.monotonic() - started) / done * len(others)
+        if done >= min(3, len(others)) and needed_s > settings.compile_time:
             raise Inconclusive(
                 f"it compiles for each batch size, which for {settings.batch} takes about "
                 f"{needed_s:.0f} s in every process. Measure one size, such as --batch 40, or "

@@ -11,7 +11,6 @@ from recqual.analysis.tsv import Records
 from recqual.core.config.benchmark import DataEntry
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
 from recqual.core.config.modes import Mode
-from recqual.core.config.values import batch_range
 from recqual.core.errors import ProcessError
 from recqual.core.files import replacing
 from recqual.core.results.entries import Shown
@@ -32,7 +31,7 @@ def keep_responses(
     if subject.validation:
         records = Records(subject.validation)
         entries, count = map(entry_reader(records), range(len(records))), len(records)
-    size = batch_range(subject.host.settings.batch)[1]
+    size = subject.host.settings.batches.most
     names: list[str] = []
     replies: list[Outputs] = []
     exhibits = []

@@ -24,7 +24,7 @@ def selected(
 ) -> tuple[Configuration, Family]:
     configuration = configure(Path.cwd(), {"set": overrides or None, **options}, config)
     folder = find_family(configuration.workspace, model)
-    return configuration, load_family(folder, configuration.settings.set)
+    return configuration, load_family(folder, configuration.settings.set, configuration.workspace)
 
 
 def check_family_name(name: str) -> None:

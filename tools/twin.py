@@ -53,7 +53,7 @@ def twin(
     lines = [f"wrote  {shown(folder / file)}" for file in made.files]
     lines += [
         f"Kept {made.live_nodes:,} of {made.reference_nodes:,} nodes. Features: "
-        f"{len(declared.features)}; tables: {len(declared.table_shapes())}; "
+        f"{len(declared.features)}; embedding tables: {len(declared.table_shapes())}; "
         f"outputs: {some(declared.contract.outputs)}.",
         f"Contract: {', '.join(f'{op} {count}' for op, count in declared.contract.ops.items())}.",
         "Deviations from the reference:",

@@ -29,6 +29,12 @@ class Feature:
     branch: str = ""
     # If there are any, generated records take their values from these, as they are written.
     vocabulary: Sequence[str] = ()
+    # The fewest values that a record may hold. With any, a list's first id is not 0, which pads.
+    least: int = 0
+    # The feature that has as many values in every record, as weights have ids.
+    length_of: str | None = None
+    # Generated strings are filled up to this length.
+    characters: int = 0
 
     @property
     def is_list(self) -> bool:

@@ -26,10 +26,9 @@ class LoadedModel:
     """The `serving_default` signature of a SavedModel, ready to run from any thread."""
 
     def __init__(self, path: str, session_config: str = "") -> None:
-        _require_saved_model(path)
-        self.session = tf.compat.v1.Session(graph=tf.Graph(), config=set_up(session_config))
+        self.session, meta_graph = load_session(path, session_config)
         try:
-            self.input_tensor, self.outputs = served_tensors(_load(self.session, path), path)
+            self.input_tensor, self.outputs = served_tensors(meta_graph, path)
         except ModelError:
             self.session.close()
             raise
@@ -104,6 +103,17 @@ class DirectModel(LoadedModel):
         except (KeyError, ValueError):  # `Session.run` will say so
             return False
         return bool(shape.ndims is None or shape.as_list() == [None])
+
+
+def load_session(path: str, session_config: str = "") -> tuple[Any, Any]:
+    """A Session that holds the SavedModel, and its MetaGraphDef."""
+    _require_saved_model(path)
+    session = tf.compat.v1.Session(graph=tf.Graph(), config=set_up(session_config))
+    try:
+        return session, _load(session, path)
+    except ModelError:
+        session.close()
+        raise
 
 
 def set_up(session_config: str = "") -> Any:

@@ -25,6 +25,7 @@ _PROGRAMS = {
     "server": "recqual.worker.server.main",
     "probe": "recqual.worker.probe",
     "profile": "recqual.worker.profiling.job",
+    "fidelity": "recqual.worker.profiling.fidelity",
     "ops": "recqual.worker.ops.job",
     "legacy": "recqual.worker.legacy",
 }

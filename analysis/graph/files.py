@@ -55,9 +55,19 @@ def _file_in(folder: Path) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
+def _graph_in(folder: Path) -> Path | None:
+    """Its SavedModel, or else its only graph, such as a checkpoint's."""
+    try:
+        return _file_in(find_saved_model(folder))
+    except InputError:
+        if len(metas := list(folder.glob("*.meta"))) != 1:
+            raise
+        return metas[0]
+
+
 def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
     """A SavedModel's folder and MetaGraphDefs, or any other graph's file and its one."""
-    file = _file_in(find_saved_model(path)) if path.is_dir() else path
+    file = _graph_in(path) if path.is_dir() else path
     if file is None or not file.is_file():
         raise InputError(f"{path} does not exist or is no file: give a SavedModel or a GraphDef")
     try:

@@ -13,6 +13,7 @@ from recqual.analysis.graph import signatures, sparse, state, training, weights
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.flow import Flow
 from recqual.analysis.graph.inlining import CALLS, FlatGraph
+from recqual.analysis.graph.lookup_tables import LookupTables
 from recqual.analysis.graph.nodes import (
     Node,
     heavy_kind,
@@ -50,7 +51,7 @@ class Graph:
         self.tensorflow_version: str | None = meta.meta_info_def.tensorflow_version or None
         self.signatures: dict[str, Signature] = signatures.read_signatures(meta)
         self.functions = {each.signature.name for each in meta.graph_def.library.function}
-        self._flat = FlatGraph(meta)
+        self._meta, self._flat = meta, FlatGraph(meta)
         self.nodes: dict[str, Node] = self._flat.nodes
 
         serving = signatures.serving_signature(self.signatures)
@@ -116,6 +117,11 @@ class Graph:
     def lookups(self) -> dict[Node, list[Table]]:
         """Each live node that looks rows up, with the tables that they come from."""
         return self._tables.lookups()
+
+    @cached_property
+    def lookup_tables(self) -> LookupTables:
+        """The vocabularies, which are no embedding tables."""
+        return LookupTables(self.flow, self._meta)
 
     @property
     def decoding(self) -> set[Node]:

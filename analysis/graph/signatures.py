@@ -16,6 +16,8 @@ class TensorInfo:
     shape: tuple[int, ...] | None
     # All the tensors of a sparse or ragged value, of which `tensor` is the first.
     components: tuple[str, ...] = ()
+    # Of a ragged value, whose other components are row splits, the outermost first.
+    splits_dtype: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,14 @@ def _infos(protos: Any) -> dict[str, TensorInfo]:
         sparse = proto.coo_sparse
         names = [sparse.values_tensor_name, sparse.indices_tensor_name]
         names.append(sparse.dense_shape_tensor_name)
-        parts = (*filter(None, names), *(part.name for part in proto.composite_tensor.components))
-        tensor = parts[0] if parts else proto.name
+        ragged = proto.composite_tensor.components
+        parts = (*filter(None, names), *(part.name for part in ragged))
         infos[key] = TensorInfo(
-            tensor, dtype_name(proto.dtype), shape_of(proto.tensor_shape), parts
+            parts[0] if parts else proto.name,
+            dtype_name(ragged[0].dtype if ragged else proto.dtype),
+            shape_of(proto.tensor_shape),
+            parts,
+            dtype_name(ragged[-1].dtype) if ragged else None,
         )
     return infos
 

@@ -38,6 +38,11 @@ class Table:
     def parts(self) -> int:
         return len(self.nodes)
 
+    @property
+    def holds_weights(self) -> bool:
+        """Not the identifiers of a retrieval index, or a map from one id to another."""
+        return self.dtype not in ("string", "bool", "int32", "int64", "uint32", "uint64")
+
 
 class Tables:
     """Finds the tables of a graph, and what reads them."""

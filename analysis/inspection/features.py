@@ -5,15 +5,8 @@ from dataclasses import dataclass, field
 
 from recqual.analysis.graph import Graph, Layer, Node, Table, TensorInfo
 from recqual.analysis.graph.nodes import SHAPE_QUERIES, is_stock
-from recqual.analysis.graph.state import identity
-from recqual.analysis.inspection.following import (
-    EXAMPLE_PARSERS,
-    MOST_STEPS_TO_POOLING,
-    PARSERS,
-    Follower,
-    as_text,
-    parsed_fields,
-)
+from recqual.analysis.inspection.fields import Field, parsed_fields
+from recqual.analysis.inspection.following import MOST_STEPS_TO_POOLING, PARSERS, Follower, as_text
 
 
 @dataclass(frozen=True)
@@ -34,10 +27,11 @@ class FoundFeature:
     vocabulary: list[str] | None = None
     consumers: list[str] = field(default_factory=list)
     # How a value becomes an id: hash, vocabulary, boundaries, modulo, identity or cross.
-    # For whole records: tf.Example, CSV, or `records` if ordinary string ops take them apart.
+    # For whole records: their format, or `records` if ordinary string ops take them apart.
     encoding: str | None = None
-    # What TensorFlow's parser takes out of a tf.Example or CSV input.
+    # What TensorFlow's own parser takes out of such an input, and its nodes.
     fields: list["FoundFeature"] = field(default_factory=list)
+    parsers: list[Node] = field(default_factory=list)
 
     @property
     def embedding_dim(self) -> int | None:
@@ -65,6 +59,7 @@ class _Finder:
         graph = self._graph
         known = name, info.tensor, info.dtype, info.shape
         parts = [part for part in info.components or [info.tensor] if graph.has(part)]
+        parts += [info.lengths] if isinstance(info, Field) and info.lengths else []
         if not any(graph.consumers(p) or graph.resolve(p) in graph.flow.outputs for p in parts):
             return FoundFeature(*known, live=False)
 
@@ -79,10 +74,15 @@ class _Finder:
         found += [table for each in fields for table in each.tables]
         tables = sorted(dict.fromkeys(found), key=lambda table: -table.dim)
         if parsers:
-            kind = "tf.Example" if parsers[0].op in EXAMPLE_PARSERS else "CSV"
-            consumers = [parsers[0].op]
+            first = parsers[0]
             return FoundFeature(
-                *known, True, tables=tables, consumers=consumers, encoding=kind, fields=fields
+                *known,
+                live=True,
+                tables=tables,
+                consumers=[first.op],
+                encoding=PARSERS[first.op],
+                fields=fields,
+                parsers=parsers,
             )
         coding = self._encodings.of(uses, tables)
         return FoundFeature(
@@ -126,7 +126,6 @@ class _Finder:
         return later.op if later and "Segment" in later.op else node.op
 
 
-_FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
 _REMAINDERS = ("FloorMod", "Mod", "TruncateMod")
 _SPLITS = ("StringSplit", "StringSplitV2")
 _TELLING = {"OneHot", "Bucketize", *_REMAINDERS, *_SPLITS}
@@ -145,14 +144,7 @@ class Encoding:
 class Encodings:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._flow = flow = graph.flow
-        # The keys of each lookup table, from its initialiser, which no output needs.
-        self._keys: dict[str, Node] = {}
-        for node in graph.nodes.values():
-            if node.op in _FILLERS and len(node.inputs) == 3:
-                table, keys, _ = flow.sources(node)
-                if keys.op == "Const":
-                    self._keys[identity(table)] = keys
+        self._flow = graph.flow
 
     def of(self, uses: list[Node], tables: list[Table]) -> Encoding:
         """`uses` are the nodes that take an input's values, and `tables` those it indexes."""
@@ -166,8 +158,7 @@ class Encodings:
 
         if finds := [node for node in uses if node.op.startswith("LookupTableFind")]:
             table = self._flow.source(finds[0], 0)
-            keys = self._keys.get(identity(table)) if table else None
-            words = list(map(as_text, keys.constant() or [])) if keys else []
+            words = list(map(as_text, self._graph.lookup_tables.keys(table))) if table else []
             size = next(iter(sizes), len(words) or None)
             return Encoding("vocabulary", size, separator, words or None)
 

@@ -1,18 +1,24 @@
-"""Following an input forwards: the fields parsed from it, where values go, and to which layers."""
+"""Following an input forwards: where its values go, and to which layers."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from recqual.analysis.errors import InputError
-from recqual.analysis.graph import Graph, Layer, Node, TensorInfo
+from recqual.analysis.graph import Graph, Layer, Node
 from recqual.analysis.graph.flow import reach
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import SHAPE_QUERIES, node_name
 
-EXAMPLE_PARSERS = frozenset({"ParseExample", "ParseExampleV2", "ParseSingleExample"})
-PARSERS = EXAMPLE_PARSERS | {"DecodeCSV"}
+# Each op that takes whole records apart, and their format.
+PARSERS = {
+    **dict.fromkeys(("ParseExample", "ParseExampleV2", "ParseSingleExample"), "tf.Example"),
+    **dict.fromkeys(
+        ("ParseSequenceExample", "ParseSequenceExampleV2", "ParseSingleSequenceExample"),
+        "tf.SequenceExample",
+    ),
+    "DecodeCSV": "CSV",
+}
 # Ops whose result tells where values are or how they compare, and no longer what they are.
 _ENDS = {
     *SHAPE_QUERIES,
@@ -74,7 +80,7 @@ class Follower:
                 self._count_step()
                 if node not in self._leading:
                     continue
-                if node in self._graph.lookups or self._carries(node, position):
+                if node in self._graph.lookups or self.carries(node, position):
                     found[node] = None
                     fresh = [each for each in self._results(node, position) if each not in seen]
                     seen.update(fresh)
@@ -101,12 +107,12 @@ class Follower:
 
     def _passed_on_by(self, node: Node) -> list[Node]:
         sources = (self._graph.nodes[node_name(tensor)] for tensor in node.inputs)
-        return [source for source in sources if not self._ends(source)]
+        return [source for source in sources if not self.ends(source)]
 
-    def _ends(self, node: Node) -> bool:
+    def ends(self, node: Node) -> bool:
         return node.op in _ENDS or node in self._graph.lookups or node in self._layers
 
-    def _carries(self, node: Node, position: int) -> bool:
+    def carries(self, node: Node, position: int) -> bool:
         if position and node.op in ("Gather", "GatherV2"):
             # Indexing a constant translates the values.
             return position == 1 and self._graph.flow.sources(node)[0].op == "Const"
@@ -115,8 +121,10 @@ class Follower:
         return position in _CARRYING.get(node.op, (position,))
 
     def _results(self, node: Node, position: int) -> Iterable[str]:
-        if self._ends(node):
-            return ()
+        return () if self.ends(node) else self.values_of(node, position)
+
+    def values_of(self, node: Node, position: int) -> Iterable[str]:
+        """The outputs that hold what came in at `position`."""
         number = position if node.op in _SAME_POSITION else _VALUES_AT.get(node.op)
         return self._read_outputs[node.name] if number is None else [f"{node.name}:{number}"]
 
@@ -142,45 +150,6 @@ class Follower:
                     ahead[node].append(target)
                     stack += before(node)
         return ahead
-
-
-def parsed_fields(graph: Graph, node: Node) -> dict[str, TensorInfo]:
-    """Each field by its key. A sparse field's tensor is its values, as in a signature."""
-
-    def listed(name: str, kind: Any = str) -> list[Any]:
-        values = node.attr(name)
-        return [v for v in values if isinstance(v, kind)] if isinstance(values, list) else []
-
-    def out(number: int) -> str:
-        return f"{node.name}:{number}"
-
-    if node.op == "DecodeCSV":
-        types = enumerate(listed("OUT_TYPE"))
-        return {f"column {i}": TensorInfo(out(i), dtype, (-1,)) for i, dtype in types}
-
-    sparse, dense = listed("sparse_types"), listed("Tdense")
-    ragged, n = listed("ragged_value_types"), len(sparse)
-    infos = [
-        TensorInfo(out(n + i), dtype, (-1, -1), (out(n + i), out(i), out(2 * n + i)))
-        for i, dtype in enumerate(sparse)
-    ]
-    shapes = listed("dense_shapes", tuple | None)
-    infos += [
-        TensorInfo(out(3 * n + i), dtype, None if shape is None else (-1, *shape))
-        for i, (dtype, shape) in enumerate(zip(dense, shapes, strict=False))
-    ]
-    for i, dtype in enumerate(ragged, 3 * n + len(dense)):
-        infos.append(TensorInfo(out(i), dtype, (-1, -1), (out(i), out(i + len(ragged)))))
-
-    if node.op == "ParseSingleExample":
-        keys = listed("sparse_keys", bytes) + listed("dense_keys", bytes)
-    else:
-        # Keys follow the records and their names: one input each, or in V2 one for each kind.
-        sources = graph.flow.sources(node)[2 : 5 if node.op == "ParseExampleV2" else 2 + len(infos)]
-        keys = [key for source in sources for key in source.constant() or []]
-    if len(keys) != len(infos):
-        keys = [f"field {i}" for i in range(len(infos))]
-    return dict(sorted(zip(map(as_text, keys), infos, strict=True), key=lambda pair: pair[0]))
 
 
 def as_text(value: object) -> str:

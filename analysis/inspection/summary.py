@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from recqual.analysis.graph import Graph, Layer, Node, TensorInfo
+from recqual.analysis.graph.lookup_tables import INIT_SIGNATURE
 from recqual.analysis.graph.nodes import heavy_kind, is_stock, node_name
 from recqual.analysis.inspection.features import FoundFeature, find_features
-from recqual.analysis.inspection.following import EXAMPLE_PARSERS, MOST_STEPS_TO_POOLING
+from recqual.analysis.inspection.following import MOST_STEPS_TO_POOLING, PARSERS
 from recqual.analysis.protos import dtype_bytes
 from recqual.analysis.storage import Storage, storage
 from recqual.analysis.wording import some
@@ -140,7 +141,9 @@ def _tensors(infos: dict[str, TensorInfo]) -> dict[str, Any]:
 
 
 def _feature(feature: FoundFeature) -> dict[str, Any]:
-    values = {name: value for name, value in vars(feature).items() if name != "fields"}
+    values = {
+        name: value for name, value in vars(feature).items() if name not in ("fields", "parsers")
+    }
     tables = [table.name for table in feature.tables]
     return values | {"tables": tables, "embedding_dim": feature.embedding_dim}
 
@@ -162,7 +165,8 @@ def boundaries(graph: Graph) -> list[Boundary]:
 
 def _direction(graph: Graph, node: Node) -> str | None:
     if node.op in ("StringSplit", "StringSplitV2") or (
-        node.op in EXAMPLE_PARSERS and node.attr("sparse_types")
+        node.op in PARSERS
+        and any(node.attr(a) for a in node.proto.attr if a.endswith("sparse_types"))
     ):
         return "text to sparse"
     if node.op == "Where" and any(r.op == "GatherNd" for r, _ in graph.flow.readers(node)):
@@ -189,7 +193,12 @@ def _width(graph: Graph, node: Node) -> int | None:
 
 
 _KEY = "model_input"
-_INIT_OP = "__saved_model_init_op"
+_AT_LOADING = {
+    "never filled": "The init op does not fill the lookup table {}, so every request fails. "
+    "Export it with main_op=tf.tables_initializer().",
+    "no asset": "A lookup table is filled from {}, which is not among the export's assets.",
+    "missing": "Its assets/ lacks {}, so it cannot be loaded.",
+}
 
 
 def obstacles(graph: Graph, features: list[FoundFeature], stored: Storage) -> list[str]:
@@ -211,14 +220,19 @@ def _in_the_export(graph: Graph, stored: Storage) -> Iterator[str]:
         yield f"No graph has just the tag `serve`: the tags are {graph.tags}."
     if graph.signature is None:
         yield "It has no signature, so the server has nothing to run."
-    if _INIT_OP in graph.signatures:
-        yield f"The server runs every signature, and `{_INIT_OP}` cannot be fetched."
-    if len(names := [key for key in graph.signatures if key != _INIT_OP]) > 1:
+    if INIT_SIGNATURE in graph.signatures:
+        yield f"The server runs every signature, and `{INIT_SIGNATURE}` cannot be fetched."
+    if len(names := [key for key in graph.signatures if key != INIT_SIGNATURE]) > 1:
         yield f"The server would run its {len(names)} signatures on every request: {some(names)}."
     if stored.problems and stored.file_bytes is None:
         yield "Its weights are missing: there is no variables/variables.data-* file."
     elif stored.problems:
         yield f"Its variable files do not fit the graph: {stored.problems[0]}."
+    files = {path.name for path in graph.path.glob("assets/*") if path.is_file()}
+    faults = dict(graph.lookup_tables.faults_at_loading(files))
+    for kind, sentence in _AT_LOADING.items():
+        if names := [name for name, fault in faults.items() if fault == kind]:
+            yield sentence.format(some(names))
 
 
 def _in_the_inputs(graph: Graph, features: list[FoundFeature]) -> Iterator[str]:
@@ -232,10 +246,10 @@ def _in_the_inputs(graph: Graph, features: list[FoundFeature]) -> Iterator[str]:
     if others:
         count = "1 input" if len(others) == 1 else f"{len(others)} inputs"
         yield f"{count} would silently get filler values at batch 1: {some(others)}."
-    if binary := [each.name for each in features if each.encoding == "tf.Example"]:
+    if binary := [each for each in features if str(each.encoding).endswith("Example")]:
         yield (
-            f"`{binary[0]}` takes binary tf.Example records, but the server splits a request "
-            "at every line feed."
+            f"`{binary[0].name}` takes binary {binary[0].encoding} records, but the server splits "
+            "a request at every line feed."
         )
     if graph.signature:
         fed = {node_name(t) for i in graph.inputs.values() for t in i.components or [i.tensor]}

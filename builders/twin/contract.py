@@ -18,7 +18,7 @@ def assign_tables(inputs: list[TwinInput], tables: list[Table]) -> list[Table]:
     own = [
         (each.declared, found)
         for each in inputs
-        if (found := [t for t in each.tables if t.rows == each.declared.get("buckets")])
+        if (found := [t for t in each.found.tables if t.rows == each.declared.get("buckets")])
     ]
     users = Counter(found[0] for _, found in own)
     left = [table for table in tables if table not in users]
@@ -46,7 +46,9 @@ def inherited_faults(graph: Graph) -> list[str]:
     """The general rules that the reference breaks, and so its twin too."""
     faults = {
         "reads all of {} on every request": graph.tables_read_whole(),
-        "does not store {} in float32": [t.name for t in graph.tables if t.dtype != "float32"],
+        "does not store {} in float32": [
+            t.name for t in graph.tables if t.holds_weights and t.dtype != "float32"
+        ],
     }
     return [
         f"The reference {fault.format(some(names))}. So does the twin: its contract will fail."

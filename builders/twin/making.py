@@ -1,6 +1,8 @@
 """From a reference graph to the files of its twin, which are tried out before they are written."""
 
+import contextlib
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,18 +13,22 @@ from recqual.analysis import protos
 from recqual.analysis.graph import Graph, TensorInfo, read_graph
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.nodes import is_stock
+from recqual.analysis.inspection.fields import Field
+from recqual.analysis.inspection.following import as_text
 from recqual.analysis.inspection.summary import custom_ops
 from recqual.builders.model import build_job
 from recqual.builders.twin import training_habits
 from recqual.builders.twin.contract import assign_tables, inherited_faults, op_clauses
-from recqual.builders.twin.family_files import GRAPH_FILE, NETWORK, model_toml
-from recqual.builders.twin.inputs import Inputs, read_inputs
+from recqual.builders.twin.family_files import NETWORK, model_toml
+from recqual.builders.twin.inputs import Inputs, TwinInput, read_inputs
 from recqual.builders.twin.pruning import pruned, set_shape
-from recqual.builders.twin.refusal import refusal, some
+from recqual.builders.twin.refusal import NoTwin, some
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
 from recqual.core.config.declaration import Declaration
+from recqual.core.config.family import GRAPH_FILE
 from recqual.core.config.modes import REPEATABLE
+from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, ProcessError, suggestion
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
@@ -70,18 +76,19 @@ class Draft:
         # Features, tables and weights show only once stock ops stand where they will.
         mapped = self._as_mapped(meta, list(graph.outputs)) if mapping else graph
 
-        self._vocabularies = find_vocabularies(mapped, meta)
+        self._vocabularies = find_vocabularies(mapped)
         self._inputs = read_inputs(mapped, self._vocabularies)
-        self._keys = _output_keys(graph.outputs)
+        self._keys = output_keys(graph.outputs)
         outputs = {key: graph.outputs[name] for key, name in self._keys.items()}
-        self._stored = pruned(graph, meta, self._inputs.live, outputs, self._vocabularies.values())
+        self._stored = pruned(graph, meta, self._inputs, outputs, self._vocabularies.values())
         self._bias_adds = (
             0 if keep_bias_add else training_habits.replace_bias_adds(self._stored.graph_def)
         )
         self._draws = training_habits.switch_dropout_off(self._stored.graph_def)
-        self._batch_norms = training_habits.batch_statistics(mapped)
+        norms = training_habits.batch_statistics(mapped)
+        self._mixes_records = f"normalises over the batch ({norms[0].name})" if norms else ""
         self._variables = mark_variables(mapped, self._stored.graph_def)
-        self._more_tables = assign_tables(self._inputs.live, mapped.tables)
+        self._more_tables = assign_tables(self._inputs.features, mapped.tables)
         self._clauses = op_clauses(self._as_mapped(self._stored, None))
         self._shapes = {key: info.shape for key, info in outputs.items()}
         self._unmapped = {op: nodes for op, nodes in custom.items() if op not in mapping}
@@ -89,33 +96,27 @@ class Draft:
         self._fill_lists = False
 
     def settle(self, trial: Trial) -> list[str]:
-        """Try the twin out if need be. Return the reference's outputs that are no scores."""
-        inputs = self._inputs.live
-        are_stated = all(map(_is_stated, self._shapes.values()))
-        is_open = not are_stated or any(each.is_guessed for each in inputs)
-        if not is_open and not (self._batch_norms and training_habits.may_branch(self._graph)):
-            return []
+        """Try the twin out. Return the reference's outputs that are no scores."""
         if self._unmapped or not all(map(is_stock, self._mapping.values())):
-            return self._untried("it has custom ops")
-        splits = any(each.separator is not None for each in inputs)
+            self._warnings.append(
+                "The twin could not be tried out, since it has custom ops. "
+                "Check `slots` and [contract] in model.toml."
+            )
+            return []
+        twin = self.twin()
         try:
-            twin = self.twin()
             answer = trial(twin.declaration, twin.files)
         except ProcessError as error:
-            sizes = {each.info.shape[0] for each in inputs if each.info.shape} - {-1}
-            if sizes:
-                raise refusal(
-                    self._graph,
-                    f"it runs only on batches of {some(map(str, sorted(sizes)))}. "
-                    "Export it with an open batch size",
-                ) from None
-            return self._untried(str(error))
-        self._fill_lists = splits and not answer["takes_short_lists"]
+            raise self._did_not_run(str(error)) from None
+        self._keep_lengths(answer["least"])
         if answer["is_independent"]:
-            self._batch_norms = []
-        elif not self._batch_norms:
+            self._mixes_records = ""
+        elif not self._mixes_records:
+            self._mixes_records = "computes over the batch"
+        if not answer["is_order_free"]:
             self._warnings.append(
-                "Records change each other's scores, as in the reference: the contract will fail."
+                "Scores depend on the order of a batch, or on chance, as in the reference: "
+                "the contract will fail."
             )
         found = answer["outputs"]
         self._shapes = {key: each["shape"] and tuple(each["shape"]) for key, each in found.items()}
@@ -143,43 +144,63 @@ class Draft:
         }
         sizes = len(self._graph.live()), len(self._graph.nodes)
         warnings = list(self._warnings)
-        if self._batch_norms:
+        if self._mixes_records:
             warnings.append(
-                f"The reference normalises over the batch ({self._batch_norms[0].name}), as in "
-                "training, so records change each other's scores. The twin keeps that, and its "
-                "contract says so in `batch_statistics`."
+                f"The reference {self._mixes_records}, so records change each other's scores. "
+                "The twin keeps that, and its contract says so in `batch_statistics`."
             )
         return Twin(files, Declaration(**values), *sizes, self._unmapped, warnings)
 
-    def _untried(self, reason: str) -> list[str]:
-        suspect = "buckets" if _OUT_OF_RANGE.search(reason) else "slots"
-        self._warnings.append(
-            f"The twin could not be tried out, so check `{suspect}` and [contract] "
-            f"in model.toml. The reason: {reason}"
-        )
-        return []
+    def _did_not_run(self, error: str) -> NoTwin:
+        shapes = (each.info.shape for each in self._inputs.features)
+        if sizes := sorted({shape[0] for shape in shapes if shape} - {-1}):
+            reason = f"it runs only on batches of {some(map(str, sizes))}"
+            return NoTwin(self._graph, reason, "Export it with an open batch size")
+        suspect = "`buckets`" if _OUT_OF_RANGE.search(error) else "`slots` and `vocabulary`"
+        return NoTwin(self._graph, f"it fails on generated records. Check {suspect}.\n{error}")
+
+    def _keep_lengths(self, least: Mapping[str, int]) -> None:
+        """A string that the graph splits is filled up if it must be full. Other lists say so."""
+        groups: dict[str, list[TwinInput]] = {}
+        for each in self._inputs.features:
+            groups.setdefault(each.declared.get("length_of", each.key), []).append(each)
+        for key, count in least.items():
+            is_filled = count > 1 and all(each.found.separator is not None for each in groups[key])
+            self._fill_lists |= is_filled
+            for each in groups[key]:
+                each.declared["least"] = 0 if is_filled else count
+                each.varies_in_length &= count < each.declared["slots"]
 
     def _declared(self, shapes: Mapping[str, tuple[int, ...] | None]) -> dict[str, Any]:
-        inputs = self._inputs.live
+        inputs, features = self._inputs.live, self._inputs.features
         network = {
             "fill_lists": self._fill_lists,
-            "separators": {i.key: i.separator for i in inputs if i.separator is not None},
-            "constants": {i.key: i.constant for i in inputs if not i.declared},
+            "separators": {
+                i.key: i.found.separator for i in features if i.found.separator is not None
+            },
+            "derived": {i.key: i.derived for i in inputs if i.derived},
+            "escaped": {i.key: i.declared["escaped"] for i in features if "escaped" in i.declared},
+            "constants": {i.key: i.constant for i in inputs if i.constant is not None},
         }
-        varying = [] if self._fill_lists else [i for i in inputs if i.varies_in_length]
-        fill = {each.key: [1, each.declared["slots"]] for each in varying}
+        fill = {
+            each.key: [max(1, each.declared.get("least", 0)), each.declared["slots"]]
+            for each in features
+            if each.varies_in_length and "length_of" not in each.declared
+        }
         case = {"fill": fill} if fill else {}
         return {
             "description": f"Twin of {_short_name(self._graph.path)}",
             "seed": 2026,
             "deviations": self._deviations(),
             "custom_ops": self._mapping,
-            "features": {each.key: each.declared for each in inputs if each.declared},
+            "features": {each.key: each.declared for each in features},
             "network": {key: value for key, value in network.items() if value},
             "cases": {"usual": {"ids": "uniform", **case}, "skewed": {"ids": "zipf", **case}},
             "contract": {
                 "batch": 40,
-                "batch_statistics": bool(self._batch_norms),
+                "batch_statistics": bool(self._mixes_records),
+                "reach": True,
+                "unused_features": [each.key for each in features if each.is_unused],
                 "outputs": {key: list(shape or (-1, 1)) for key, shape in shapes.items()},
                 "more_tables": [[table.rows, table.dim] for table in self._more_tables],
                 **self._clauses,
@@ -214,17 +235,25 @@ class Draft:
 
 def _input_deviations(inputs: Inputs, vocabularies: list[Vocabulary]) -> list[str]:
     said = ["A parser in front of the graph makes its inputs from `model_input`."]
-    said += [f"It replaces the {kind} parsing of {key}." for key, kind in inputs.unpacked.items()]
+    for key, found in inputs.unpacked.items():
+        said.append(f"It replaces the {found.encoding} parsing of {key}.")
+    if any(isinstance(each.info, Field) and each.info.is_from_loop for each in inputs.live):
+        said.append("The loop over records goes with it, and its results are the features.")
+    if described := [each.key for each in inputs.live if each.derived and not each.declared]:
+        said.append(f"Masks, lengths and splits are made of their lists: {some(described)}.")
     if inputs.dead:
         said.append(f"Inputs that reach no output are left out: {some(inputs.dead)}.")
-    if constants := [each.key for each in inputs.live if not each.declared]:
+    if constants := [each.key for each in inputs.live if each.constant is not None]:
         said.append(f"These inputs are constants: {some(constants)}.")
-    if lost := [each.lost_file for each in vocabularies if each.lost_file]:
-        said.append(f"Numbers stand in for the words of {some(lost)}, which the export lacks.")
+    if lost := [each.lost for each in vocabularies if each.lost]:
+        said.append(f"Numbers stand in for the words of {some(lost)}, which the graph lacks.")
+    words = (key for each in vocabularies for key in each.keys if isinstance(key, bytes))
+    if count := sum("\ufffd" in as_text(word) for word in words):
+        said.append(f"No record holds the {count:,} words of its vocabularies that are not UTF-8.")
     return said
 
 
-def _output_keys(outputs: Mapping[str, TensorInfo]) -> dict[str, str]:
+def output_keys(outputs: Mapping[str, TensorInfo]) -> dict[str, str]:
     """For each output, a key that can also name a node."""
     keys: dict[str, str] = {}
     for name in outputs:
@@ -248,21 +277,37 @@ def make_twin(
     mapping: Mapping[str, str] | None = None,
     keep_bias_add: bool = False,
 ) -> Twin:
-    """`trial` is called only if the graph leaves open a shape, a length or a branch."""
     graph, mapping = read_graph(path, outputs), dict(mapping or {})
     dropped = [] if outputs else [k for k, info in graph.outputs.items() if not _may_score(info)]
     while True:
         kept = [key for key in graph.outputs if key not in dropped]
         if not kept:
-            raise refusal(graph, f"no output is a float with a row a record. {_OUTPUTS_REMEDY}")
+            raise NoTwin(graph, "no output is a float with a row a record", _OUTPUTS_REMEDY)
         if len(kept) < len(graph.outputs):
             graph = read_graph(path, kept)
-        draft = Draft(graph, mapping, keep_bias_add, dropped)
+        try:
+            draft = Draft(graph, mapping, keep_bias_add, dropped)
+        except NoTwin as refusal:
+            raise _with_other_outputs(graph, refusal, mapping) from None
         if not (misfits := draft.settle(trial)):
             return draft.twin()
         if outputs:
-            raise refusal(graph, f"{some(misfits)} has no row for each record. {_OUTPUTS_REMEDY}")
+            raise NoTwin(graph, f"{some(misfits)} has no row for each record", _OUTPUTS_REMEDY)
         dropped += misfits
+
+
+def _with_other_outputs(graph: Graph, refusal: NoTwin, mapping: Mapping[str, str]) -> NoTwin:
+    """If only some outputs are at fault, leaving those out is the remedy."""
+    sound = []
+    for name in graph.outputs if len(graph.outputs) > 1 else ():
+        alone = read_graph(graph.path, [name])
+        with contextlib.suppress(NoTwin):
+            Draft(alone, {op: mapping[op] for op in mapping.keys() & custom_ops(alone)}, True, [])
+            sound.append(name)
+    if not (unsound := [name for name in graph.outputs if name not in sound]) or not sound:
+        return refusal
+    remedy = f"The other outputs have a twin: add --outputs {shlex.quote(','.join(sound))}"
+    return NoTwin(graph, f"for {some(unsound)}, {refusal.reason}", remedy)
 
 
 def _may_score(info: TensorInfo) -> bool:
@@ -270,14 +315,18 @@ def _may_score(info: TensorInfo) -> bool:
 
 
 def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) -> dict[str, Any]:
-    progress.info("Trying the twin out under TensorFlow, to learn what the graph leaves open")
+    progress.info("Trying the twin out on generated records")
     folder = staging.stage(host.workspace, "twin", files)
-    return host.run_job(
-        "trial",
-        build_job(declaration) | {"family": folder},
-        purpose="the trial of the twin",
-        folder=host.new_folder("twin"),
-        python=host.settings.build_python,
-        env=REPEATABLE,
-        container=host.settings.build_container,
-    )
+    try:
+        return host.run_job(
+            "trial",
+            build_job(declaration) | {"family": folder},
+            purpose="the trial of the twin",
+            folder=host.new_folder("twin"),
+            python=host.settings.build_python,
+            env=REPEATABLE,
+            container=host.settings.build_container,
+        )
+    except ProcessError as error:
+        mend = f"To mend it by hand, move {shown(folder)} into modelzoo/ and edit its model.toml"
+        raise ProcessError(f"{error}\n{mend}") from None

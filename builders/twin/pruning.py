@@ -1,5 +1,6 @@
 """The reference's live nodes as a graph of their own, with its function calls inlined."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,8 +9,8 @@ from recqual.analysis.graph import Graph, Node, TensorInfo
 from recqual.analysis.graph.flow import called_functions, reach
 from recqual.analysis.graph.nodes import is_stock, node_name, tensor_name
 from recqual.analysis.protos import DTYPES
-from recqual.builders.twin.inputs import TwinInput
-from recqual.builders.twin.refusal import refusal, some
+from recqual.builders.twin.inputs import Inputs
+from recqual.builders.twin.refusal import NoTwin, some
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.worker.model.stored import marks
 
@@ -23,7 +24,7 @@ _LISTS |= {"float32": "float_val", "float64": "double_val"}
 def pruned(
     graph: Graph,
     meta: Any,
-    inputs: list[TwinInput],
+    inputs: Inputs,
     outputs: Mapping[str, TensorInfo],
     vocabularies: Iterable[Vocabulary],
 ) -> Any:
@@ -31,8 +32,9 @@ def pruned(
     pruner = _Pruner(graph)
     stored = pruner.stored
     signature = stored.signature_def["serving_default"]
-    for each in inputs:
+    for each in inputs.live:
         pruner.add_input(each.info, signature.inputs[each.key])
+    pruner.leave_out_parsing(graph.inputs[name].tensor for name in inputs.unpacked)
     for key, info in outputs.items():
         signature.outputs[key].name = pruner.add_output(key, info)
         signature.outputs[key].dtype = DTYPES.get(info.dtype, 0)
@@ -78,6 +80,7 @@ class _Pruner:
         self._cut_nodes: dict[str, str] = {}
         self._made: set[str] = set()
         self._roots: list[str] = []
+        self._parsing: set[str] = set()
 
     def add_input(self, info: TensorInfo, declared: Any) -> None:
         declared.dtype = DTYPES[info.dtype]
@@ -86,9 +89,18 @@ class _Pruner:
             declared.name = self._cut(info.tensor, info.dtype, info.shape)
             return
         values, indices, shape = info.components
+        rank = len(info.shape or (-1, -1))
         declared.coo_sparse.values_tensor_name = self._cut(values, info.dtype, (-1,))
-        declared.coo_sparse.indices_tensor_name = self._cut(indices, "int64", (-1, 2))
-        declared.coo_sparse.dense_shape_tensor_name = self._cut(shape, "int64", (2,))
+        declared.coo_sparse.indices_tensor_name = self._cut(indices, "int64", (-1, rank))
+        declared.coo_sparse.dense_shape_tensor_name = self._cut(shape, "int64", (rank,))
+
+    def leave_out_parsing(self, records: Iterable[str]) -> None:
+        """Nothing may wait for what lies between whole records and the cuts, such as a loop."""
+        readers: dict[str, list[str]] = {}
+        for node in self._graph.live():
+            for tensor in set(node.inputs) - self._cuts.keys():
+                readers.setdefault(node_name(tensor), []).append(node.name)
+        self._parsing = reach(map(node_name, records), lambda name: readers.get(name, []))
 
     def add_output(self, key: str, info: TensorInfo) -> str:
         """The output waits for what its calls waited for, such as their Asserts."""
@@ -98,7 +110,7 @@ class _Pruner:
         if not calls and tensor.endswith(":0"):
             return self._cuts.get(tensor, tensor)
         if info.dtype not in DTYPES:
-            raise refusal(self._graph, f"the type of {key} is not stated. Name the node after it")
+            raise NoTwin(self._graph, f"the type of {key} is not stated", "Name the node after it")
         self._roots += calls
         node = self._add(f"outputs/{key}", "Identity", tensor, *(f"^{name}" for name in calls))
         node.attr["T"].type = DTYPES[info.dtype]
@@ -107,17 +119,18 @@ class _Pruner:
     def add_filler(self, vocabulary: Vocabulary) -> None:
         table, filler = vocabulary.table, vocabulary.filler
         types = table.attr("key_dtype"), table.attr("value_dtype")
-        if vocabulary.values is None:
+        if filler and vocabulary.values is None:
             contents = list(filler.inputs[1:])
             self._roots += contents
         else:
+            row = table.attr("value_shape") or ()
             contents = [
-                self._constant(f"{table.name}/{name}", items, dtype)
-                for name, items, dtype in zip(
-                    ("keys", "values"), (vocabulary.keys, vocabulary.values), types, strict=True
-                )
+                self._constant(f"{table.name}/keys", vocabulary.keys, types[0], ()),
+                self._constant(f"{table.name}/values", vocabulary.values or [], types[1], row),
             ]
-        op = "LookupTableImportV2" if table.op.endswith("V2") else "LookupTableImport"
+        # What a dense table imports is its own buckets.
+        op = "LookupTableInsert" if "Dense" in table.op and not filler else "LookupTableImport"
+        op += "V2" * table.op.endswith("V2")
         node = self._add(f"{table.name}/fill", op, table.name, *contents)
         node.attr["Tin"].type, node.attr["Tout"].type = (DTYPES[dtype] for dtype in types)
         self.stored.collection_def[marks.TABLE_INITIALIZERS].node_list.value.append(node.name)
@@ -133,9 +146,9 @@ class _Pruner:
         kept = reach((root for root in roots if root not in self._made), needs)
         live = [node for node in nodes.values() if node.name in kept]
         if unfed := [f"{node.name} ({node.op})" for node in live if node.op in _SOURCES]:
-            raise refusal(
+            raise NoTwin(
                 self._graph,
-                f"its outputs need {some(unfed)}, which no input of it feeds. "
+                f"its outputs need {some(unfed)}, which no input of it feeds",
                 "Export it with a placeholder in the signature for each",
             )
         custom = [node for node in live if not is_stock(node.op)]
@@ -153,6 +166,7 @@ class _Pruner:
     def _inputs(self, node: Node) -> list[str]:
         nodes = self._graph.nodes
         awaited = (name for name in node.control_inputs if self._graph.is_inlined(nodes[name]))
+        awaited = (name for name in awaited if name in self._cut_nodes or name not in self._parsing)
         controls = dict.fromkeys(f"^{self._cut_nodes.get(name, name)}" for name in awaited)
         return [*(self._cuts.get(tensor, tensor) for tensor in node.inputs), *controls]
 
@@ -169,11 +183,11 @@ class _Pruner:
             self._cuts[tensor], self._cut_nodes[source.name] = f"{node.name}:0", node.name
         return self._cuts[tensor]
 
-    def _constant(self, name: str, items: list[Any], dtype: str) -> str:
+    def _constant(self, name: str, items: list[Any], dtype: str, row: tuple[int, ...]) -> str:
         node = self._add(name, "Const")
         tensor = node.attr["value"].tensor
         node.attr["dtype"].type = tensor.dtype = DTYPES[dtype]
-        set_shape(tensor.tensor_shape, [len(items)])
+        set_shape(tensor.tensor_shape, [len(items) // math.prod(row), *row])
         getattr(tensor, _LISTS[dtype]).extend(items)
         return str(node.name)
 

@@ -7,8 +7,10 @@ from recqual.analysis.errors import InputError
 from recqual.analysis.graph import Graph
 
 
-def refusal(graph: Graph, reason: str) -> InputError:
-    return InputError(f"{graph.path} cannot be twinned: {reason}.")
+class NoTwin(InputError):
+    def __init__(self, graph: Graph, reason: str, remedy: str = "") -> None:
+        super().__init__(f"{graph.path} cannot be twinned: {reason}.{f' {remedy}.' * bool(remedy)}")
+        self.reason = reason
 
 
 def some(names: Iterable[str]) -> str:

@@ -7,17 +7,11 @@ from recqual.analysis.graph import Graph, Node
 # Above any dropout rate; and with any chance to keep added, its floor is 1.
 _KEEPS_ALL = 0.999
 _FLOAT = 1
-_BRANCHING = ("Switch", "If", "StatelessIf", "Case", "StatelessCase")
 
 
 def batch_statistics(graph: Graph) -> list[Node]:
     """The live nodes that take a variance over the batch."""
     return [node for node in graph.live() if _is_batch_variance(graph, node)]
-
-
-def may_branch(graph: Graph) -> bool:
-    """If so, a node can be live and yet never run."""
-    return bool(graph.live(*_BRANCHING))
 
 
 def _is_batch_variance(graph: Graph, node: Node) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from typing import Any
 
 from recqual.analysis.graph import Graph, Node, Variable
-from recqual.builders.twin.refusal import refusal
+from recqual.analysis.inspection.following import Follower
+from recqual.builders.twin.refusal import NoTwin
 from recqual.worker.model.stored import marks
 
 Use = tuple[Node, int]
@@ -30,7 +31,7 @@ def mark_variables(graph: Graph, graph_def: Any) -> int:
     for variable in variables:
         for node in (graph.nodes[name] for name in variable.nodes if name in stored):
             if node.declared_shape is None or -1 in node.declared_shape:
-                raise refusal(graph, f"the shape of the variable {node.name} is not stated")
+                raise NoTwin(graph, f"the shape of the variable {node.name} is not stated")
             attrs, uses = stored[node.name].attr, _uses(graph, node)
             products = [user for user, _ in uses if _PRODUCTS.fullmatch(user.op)]
             if node.name in dims:
@@ -41,8 +42,17 @@ def mark_variables(graph: Graph, graph_def: Any) -> int:
                 attrs[marks.MEAN].f, attrs[marks.STDDEV].f = mean, stddev
                 if products and products[0].name in stored:
                     attrs[marks.PRODUCT].s = products[0].name.encode()
+            elif node.name in dims and (limit := _rows_indexed(graph, uses)):
+                attrs[marks.LIMIT].i = limit
         _mark_partitions(graph, variable, stored)
     return len(variables)
+
+
+def _rows_indexed(graph: Graph, lookups: list[Use]) -> int:
+    """For a table of ids, such as each item's category: the rows of the table that they index."""
+    follower = Follower(graph)
+    uses = (use for node, _ in lookups for use in follower.uses(f"{node.name}:0"))
+    return min((table.rows for use in uses for table in graph.lookups.get(use, ())), default=0)
 
 
 def _uses(graph: Graph, variable: Node) -> list[Use]:

@@ -71,6 +71,8 @@ class FeatureDeclaration(Strict):
     branch: str = ""
     # If there are any, generated records take their values from these.
     vocabulary: tuple[str, ...] = ()
+    least: NonNegativeInt = 0
+    length_of: str | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -84,11 +86,27 @@ class FeatureDeclaration(Strict):
             raise ValueError(f'layout "{self.layout}" needs `slots`. Add it.')
         if self.layout == "single" and self.slots not in (None, 1):
             raise ValueError('several slots need a `layout`: "slots", "pooled" or "sequence".')
+        if self.least > (1 if self.layout == "single" else self.slots or self.least):
+            raise ValueError("`least` is more than its `slots`. Lower it.")
         for word in self.vocabulary:
             too_high = self.type == "id" and word.isdecimal() and int(word) >= (self.buckets or 0)
             if not fits_a_record(word, self.type) or too_high:
                 raise ValueError(f"no record can hold {word!r} here. Remove it from `vocabulary`.")
         return self
+
+
+class Traffic(Strict):
+    """One feature of a sample of real records, as `recqual fit` describes it."""
+
+    # Each count of values, and the records that have it. Each count of occurrences, and the ids.
+    lengths: list[tuple[NonNegativeInt, PositiveInt]] = Field(min_length=1)
+    reuse: list[tuple[PositiveInt, PositiveInt]] = []
+    characters: Annotated[int, Field(ge=0, le=4096)] = 0  # of a string, on average
+    quantiles: list[float] = []  # of floats, from the least to the greatest
+
+    @property
+    def empty_share(self) -> float:
+        return dict(self.lengths).get(0, 0) / sum(records for _, records in self.lengths)
 
 
 class Case(Strict):
@@ -98,6 +116,7 @@ class Case(Strict):
     ids: Literal["uniform", "zipf"] = "uniform"
     zipf_exponent: PositiveFloat = 1.1
     rows: PositiveInt = 50_000
+    traffic: dict[str, Traffic] = {}
 
 
 class Training(Strict):
@@ -113,6 +132,9 @@ class Contract(Strict):
     outputs: dict[str, list[Size]] = {"score": [-1, 1]}
     # The graph normalises over the batch, so a record's score depends on the others in it.
     batch_statistics: bool = False
+    # Generated records must reach the graph. Without this, a shortfall gets only a note.
+    reach: bool = False
+    unused_features: list[str] = []  # whose values need not move an output
     ops: dict[str, NonNegativeInt] = {}
     weights: dict[str, list[list[Size]]] = {}
     # Tables that belong to no one feature, as [rows, dimension].
@@ -185,7 +207,7 @@ class Declaration(Strict):
         """The least and most values of every feature."""
         fill = {}
         for feature in self.feature_list():
-            count = counts.get(feature.key, feature.slots or 0)
+            count = counts.get(feature.length_of or feature.key, feature.slots or 0)
             fill[feature.key] = (count, count) if isinstance(count, int) else (count[0], count[1])
         return fill
 
@@ -211,6 +233,28 @@ class Declaration(Strict):
         return expanded
 
     @model_validator(mode="after")
+    def _named_features_exist(self) -> Self:
+        for key, feature in self.features.items():
+            other = self.features.get(feature.length_of or key)
+            if (
+                not other
+                or other.length_of
+                or (other.slots, other.least) != (feature.slots, feature.least)
+            ):
+                raise ValueError(
+                    f"features.{key}.length_of: name a feature with the same `slots` and `least`, "
+                    "which has no `length_of` itself."
+                )
+        named = {f"cases.{name}.traffic": case.traffic for name, case in self.cases.items()}
+        for place, keys in (
+            *named.items(),
+            ("contract.unused_features", self.contract.unused_features),
+        ):
+            for key in set(keys) - self.features.keys():
+                raise ValueError(f"{place}: no feature `{key}`. Declare it, or remove it here.")
+        return self
+
+    @model_validator(mode="after")
     def _fills_fit(self) -> Self:
         fills = {f"cases.{name}.fill": case.fill for name, case in self.cases.items()}
         if self.training:
@@ -221,7 +265,11 @@ class Declaration(Strict):
             fill = self.fill(counts)
             for feature in self.feature_list():
                 key, most = feature.key, fill[feature.key][1]
-                if feature.slots is None and key not in counts:
+                if feature.length_of and key in counts:
+                    raise ValueError(f"{place}.{key}: it follows `{feature.length_of}`. Remove it.")
+                if fill[key][0] < feature.least and key in counts:
+                    raise ValueError(f"{place}.{key}: it needs at least {feature.least}. Raise it.")
+                if feature.slots is None and (feature.length_of or key) not in counts:
                     raise ValueError(f"{place}.{key}: `{key}` has no slots, so give its count.")
                 if feature.slots is not None and most > feature.slots:
                     raise ValueError(

@@ -24,6 +24,8 @@ from recqual.worker.features import Feature, Fill
 
 PACKAGED_ZOO = (Path(recqual.__file__).parent / "modelzoo").resolve()
 DEFAULT_MODEL = "wd_dcn"
+GRAPH_FILE = "graph.pb"  # of a twin
+CASE_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,10 @@ class Family:
         if self.home is None:
             raise InputError(f"{self.name} has no family. Name one with --model.")
         return self.home
+
+    @property
+    def is_twin(self) -> bool:
+        return self.home is not None and (self.home / GRAPH_FILE).is_file()
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -106,8 +112,12 @@ def find_family(workspace: Workspace, name: str) -> Path:
     return folders[name]
 
 
-def load_family(folder: Path, overrides: Sequence[str] = ()) -> Family:
+def load_family(
+    folder: Path, overrides: Sequence[str] = (), workspace: Workspace | None = None
+) -> Family:
+    """With a workspace, it also has the cases that were fitted there."""
     path = folder / "model.toml"
+    fitted = workspace.fitted_cases(folder.name) if workspace else {}
     set_by: dict[str, str] = {}
 
     def place(key: str) -> str:
@@ -118,16 +128,30 @@ def load_family(folder: Path, overrides: Sequence[str] = ()) -> Family:
         return f"{where}: {key}" if key else where
 
     declaration = validate(Declaration, read_toml(path, FORMAT), place)
-    if overrides:
+    if overrides or fitted:
         values = declaration.model_dump()
         for assignment in overrides:
             changed = apply_override(values, assignment, folder.name)
             set_by.update(dict.fromkeys(changed, assignment))
         _check_network_types(declaration.network, values["network"], set_by)
         declaration = validate(Declaration, values, place)
+        for name, file in fitted.items():
+            declaration = _with_case(declaration, name, file)
     family = Family(folder.name, folder, declaration, tuple(overrides))
     _ = family.benchmark  # a broken one is refused before anything is built
     return family
+
+
+def _with_case(declaration: Declaration, name: str, file: Path) -> Declaration:
+    if name in declaration.cases:
+        raise InputError(f"{shown(file)}: model.toml has a case `{name}` too. Rename this file.")
+    values = declaration.model_dump()
+    values["cases"][name] = read_toml(file, CASE_FORMAT)
+
+    def place(key: str) -> str:
+        return ": ".join(filter(None, [shown(file), key.removeprefix(f"cases.{name}.")]))
+
+    return validate(Declaration, values, place)
 
 
 def _check_network_types(declared: Mapping[str, Any], now: Any, set_by: Mapping[str, str]) -> None:

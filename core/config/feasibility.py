@@ -91,6 +91,11 @@ def _check_for_brpc_client(configuration: Configuration, instances: int) -> None
             raise InputError(
                 f"{place(name)} works with recqual's client alone. Drop it, or {place('client')}."
             )
+    if settings.batches.weights:
+        raise InputError(
+            f"{place('batch')}: brpc_client draws sizes evenly from a range. "
+            f"Give a range such as 1-100, or drop {place('client')}."
+        )
     numbers = [("duration", settings.duration), ("warmup", settings.warmup)]
     for name, value in [*numbers, *(("qps", qps) for qps in settings.qps or [])]:
         if value % 1:

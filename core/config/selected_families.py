@@ -16,7 +16,7 @@ from recqual.core.config.family import (
     load_family,
 )
 from recqual.core.config.settings import OPTIONS
-from recqual.core.config.values import batch_range
+from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
 
 
@@ -44,12 +44,12 @@ def _choose(
         raise InputError(f"{place} is for one model. Name one in --model.")
     folders = [find_family(workspace, name) for name in names]
     if len(folders) == 1:
-        return [load_family(folders[0], settings.set)], {}
+        return [load_family(folders[0], settings.set, workspace)], {}
 
     families, broken = [], {}
     for folder in folders:
         try:
-            families.append(_with_what_applies(folder, settings.set))
+            families.append(_with_what_applies(folder, settings.set, workspace))
         except InputError as error:
             broken[folder.name] = str(error)
     for assignment in settings.set:
@@ -58,12 +58,13 @@ def _choose(
     return families, broken
 
 
-def _with_what_applies(folder: Path, overrides: list[str]) -> Family:
+def _with_what_applies(folder: Path, overrides: list[str], workspace: Workspace) -> Family:
     """Among several families, a `--set` changes those that have its key."""
     try:
-        return load_family(folder, overrides)
+        return load_family(folder, overrides, workspace)
     except UnknownKey as error:
-        return _with_what_applies(folder, [each for each in overrides if each != error.assignment])
+        others = [each for each in overrides if each != error.assignment]
+        return _with_what_applies(folder, others, workspace)
 
 
 def _undeclared(configuration: Configuration, contract_alone: bool) -> Family:
@@ -115,9 +116,8 @@ def capped_batches(configuration: Configuration, family: Family) -> dict[str, An
     if largest is None:
         return {}
     settings = configuration.settings
-    least, most = (min(size, largest) for size in batch_range(settings.batch))
     capped = {
-        "batch": f"{least}-{most}" if least < most else str(most),
+        "batch": str(settings.batches.up_to(largest)),
         "timeline_batch": min(settings.timeline_batch, largest),
         "profile_batches": sorted({min(size, largest) for size in settings.profile_batches}),
     }

@@ -12,6 +12,7 @@ from pydantic import (
     PositiveInt,
 )
 
+from recqual.analysis.batches import Batches
 from recqual.core.config.declaration import Name
 from recqual.core.config.modes import BASELINE, ModeDeclaration
 from recqual.core.config.tables import (
@@ -119,7 +120,7 @@ class Settings(Strict):
     qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
         None, "A,B", "requests a second; 0 is a closed loop (default: shares of saturation)"
     )
-    batch: Batch = option("1-100", "N|MIN-MAX", "records in a request")
+    batch: Batch = option("1-100", "SIZES", "records in a request: N, MIN-MAX, or SIZE:WEIGHT,...")
     duration: PositiveFloat = option(
         10.0, "S", "seconds of measured load for each mode and repeat (default: about 10)"
     )
@@ -232,6 +233,10 @@ class Settings(Strict):
 
     def is_given(self, name: str) -> bool:
         return name in self.model_fields_set
+
+    @property
+    def batches(self) -> Batches:
+        return Batches.read(self.batch)
 
     @property
     def has_candidates(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from recqual.analysis.batches import Batches
 from recqual.worker.brpc.address import split_address
 
 
@@ -27,17 +28,10 @@ Distinct = AfterValidator(_distinct)
 Names = Annotated[list[str], CommaList, Distinct]
 
 
-def batch_range(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d+)(?:-(\d+))?", text.replace(" ", ""))
-    low, high = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-    if not 1 <= low <= high:
-        raise ValueError(f"must be a size such as 40 or a range such as 1-100, not {text!r}.")
-    return low, high
-
-
 def _batch(value: Any) -> str:
-    low, high = batch_range(str(value))
-    return f"{low}-{high}" if low < high else str(low)
+    if isinstance(value, dict):
+        value = [f"{size}:{weight}" for size, weight in value.items()]
+    return str(Batches.read(",".join(map(str, value)) if isinstance(value, list) else str(value)))
 
 
 def _threads(value: Any) -> str:

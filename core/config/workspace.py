@@ -36,6 +36,12 @@ class Workspace:
     def results(self, model: str) -> Path:
         return self.modelzoo / model / "result"
 
+    def cases(self, model: str) -> Path:
+        return self.modelzoo / model / "cases"
+
+    def fitted_cases(self, model: str) -> dict[str, Path]:
+        return {path.stem: path for path in sorted(self.cases(model).glob("[!.]*.toml"))}
+
 
 def shown(path: Path) -> str:
     """A path for a message: relative if it lies below the working folder."""

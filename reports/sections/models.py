@@ -3,12 +3,23 @@
 from itertools import groupby
 from typing import Any
 
-from recqual.core.results.entries import DataUsed, InventoryRow, ModelUsed, OpRow
+from recqual.analysis.statistics.intervals import UNKNOWN
+from recqual.analysis.wording import some
+from recqual.core.results.entries import DataUsed, InventoryRow, ModelUsed, OpRow, Reach
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import units, wording
+from recqual.reports import profiles, units, wording
 
 _SHORTEST_FOLD = 3
+_PARSER = (
+    "It takes {} of a call, on one thread where the twin was built. The original does not run it, "
+    "so a gain in the rest shows that much smaller here."
+)
+_REACH = {
+    "feature": ("Features", ("Changed records whose outputs moved", "Rate", "95% interval")),
+    "vocabulary": ("Vocabularies", ("Values found", "Rate", "95% interval")),
+    "table": ("Tables", ("Rows reached, of those that 1,000 even draws reach", "Rate")),
+}
 
 
 def section(record: Record) -> doc.Section | None:
@@ -56,11 +67,44 @@ def _model(record: Record, model: ModelUsed) -> doc.Blocks:
             about = [size, data_origin(data), first]
             facts[f"Data, {data.case}"] = [doc.code(data.path), doc.BREAK, *about]
     facts["Deviations from the reference"] = doc.joined(doc.BREAK, model.deviations)
+    facts["Parser"] = _PARSER.format(_parser_share(model)) if model.parser_share else None
     facts["Training"] = list(_training(model.training or {}))
     yield doc.Facts(facts.items())
     yield model.inventory and [doc.Heading("Feature inventory"), inventory(model.inventory)]
     sides = [model.ops and doc.Box(_ops(model.ops)), model.storage and doc.Box(_storage(model))]
     yield doc.Box(sides, "pair")
+    for each in record.all(Reach):
+        if (each.host, each.model) == (model.host, model.model):
+            yield from _reach(each)
+
+
+def _parser_share(model: ModelUsed) -> str:
+    share = model.parser_share or UNKNOWN
+    return f"{_percent(share.value)} ({profiles.span(share, _percent)})"
+
+
+def _percent(share: float | None) -> str:
+    return units.MISSING if share is None else f"{share:.0%}"
+
+
+def _reach(reach: Reach) -> doc.Blocks:
+    yield doc.Heading("How far generated records reach")
+    for what, (noun, headers) in _REACH.items():
+        if own := sorted(
+            (r for r in reach.rows if r.what == what), key=lambda r: r.rate.value or 0
+        ):
+            rows = [
+                doc.Row(
+                    [row.name, f"{row.count:,} of {row.of:,}", _percent(row.rate.value)]
+                    + [profiles.span(row.rate, _percent)] * (what != "table"),
+                    "mismatch" * row.is_short,
+                )
+                for row in own
+            ]
+            summary = f"{noun}: {len(own):,}, and the lowest rate is {_percent(own[0].rate.value)}"
+            table = doc.Table(rows, headers=[what.capitalize(), *doc.numbers(*headers)])
+            yield doc.Fold(table, summary=summary, is_open=any(row.is_short for row in own))
+    yield reach.unseen and doc.note(f"Not watched: {some(reach.unseen, 8)}.")
 
 
 def _training(found: dict[str, Any]) -> doc.Blocks:
@@ -183,4 +227,6 @@ def _facts(model: ModelUsed) -> str:
         facts.append(f"{units.size(sum(row.bytes for row in model.storage))} of weights")
     if model.deviations:
         facts.append(f"{units.counted(len(model.deviations), 'deviation')} from its reference")
+    if model.parser_share:
+        facts.append(f"its parser takes {_parser_share(model)} of a call")
     return ", ".join(facts)

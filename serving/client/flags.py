@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from recqual.analysis.batches import Batches
 from recqual.serving.client.schedule import Plan
 from recqual.serving.client.target import Target, target_of
 from recqual.worker.brpc.address import LOOPBACK
@@ -33,6 +34,7 @@ class ClientFlags:
     thread_num: int = flag(1, "requests in flight in a closed loop", 1)
     request_min_batch_size: int = flag(1, "fewest records in a request", 1, 65_536)
     request_max_batch_size: int = flag(1, "most records in a request", 1, 65_536)
+    request_batch_sizes: str = flag("", "in place of those two: SIZE:WEIGHT,SIZE:WEIGHT")
     timeout_ms: float = flag(1000.0, "how long a reply may take, retries included", 1, 10**9)
     max_retry: int = flag(3, "retries after error 2004", 0)
     protocol: str = flag("baidu_std", "only baidu_std; a URL in --server names another")
@@ -63,6 +65,7 @@ class ClientFlags:
             raise FlagError("--input_data_path is required: give a TSV of records")
         if self.request_min_batch_size > self.request_max_batch_size:
             raise FlagError("--request_min_batch_size is above --request_max_batch_size")
+        self._batches()
         if self.share_index >= self.share_count:
             raise FlagError("--share_index counts from 0, and must be below --share_count")
         longest_s = max(self.test_duration_s, self.warmup_duration_s)
@@ -81,7 +84,7 @@ class ClientFlags:
             qps=self.max_qps,
             max_inflight=self._inflight(self.max_qps),
             timeout_s=self.timeout_ms / 1000,
-            batch_range=(self.request_min_batch_size, self.request_max_batch_size),
+            batch_sizes=self._batches(),
             seed=(self.seed, 0),
             poisson=self.arrivals == "poisson",
             sample_scores=self.sample_scores,
@@ -103,6 +106,13 @@ class ClientFlags:
             "Warmup": replace(base, duration_s=self.warmup_duration_s, seed=(self.seed, 2)),
         }
         return {name: plan for name, plan in plans.items() if plan.duration_s}
+
+    def _batches(self) -> Batches:
+        both = f"{self.request_min_batch_size}-{self.request_max_batch_size}"
+        try:
+            return Batches.read(self.request_batch_sizes or both)
+        except ValueError as error:
+            raise FlagError(f"--request_batch_sizes {error}") from None
 
     def _inflight(self, qps: float) -> int:
         return self.max_inflight or math.ceil(qps * self.timeout_ms / 1000) or self.thread_num

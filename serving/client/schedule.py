@@ -7,6 +7,8 @@ from itertools import islice
 
 import numpy as np
 
+from recqual.analysis.batches import Batches
+
 _ROWS_APART = 10_007
 _CHUNK = 256  # small, because drawing a chunk delays the next request
 
@@ -19,7 +21,7 @@ class Plan:
     qps: float  # 0 is a closed loop
     max_inflight: int
     timeout_s: float
-    batch_range: tuple[int, int]
+    batch_sizes: Batches
     seed: tuple[int, ...]  # the user's, and the phase's
     poisson: bool = False
     first_row: int = 0
@@ -60,6 +62,10 @@ class Plan:
     def _all_batches(self, rows: int) -> Iterator[tuple[int, int]]:
         generator, row = np.random.default_rng([*self.seed, 1]), self.first_row
         while True:
-            for size in generator.integers(*self.batch_range, _CHUNK, endpoint=True).tolist():
+            if (wanted := self.batch_sizes).weights:
+                sizes = generator.choice(wanted.sizes, _CHUNK, p=wanted.chances)
+            else:
+                sizes = generator.integers(wanted.least, wanted.most, _CHUNK, endpoint=True)
+            for size in sizes.tolist():
                 yield row % rows, size
                 row += size

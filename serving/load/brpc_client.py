@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from recqual.analysis.client_log import ClientLog, read_client_log
-from recqual.core.config.values import batch_range
 from recqual.core.errors import InputError
 from recqual.core.files import replacing
 from recqual.hosts.process import Process
@@ -35,14 +34,13 @@ def in_whole_numbers(load: Load, clients: int) -> Load:
 
 def command(subject: Subject, share: Share) -> list[str]:
     host, load, mode = subject.host, share.load, share.server.mode
-    least, most = batch_range(host.settings.batch)
     flags = {
         "server": share.server.address,
         "input_data_path": host.inside(mode.container, _exact_tsv(subject)),
         "input_has_header": "true",
         "max_qps": round(load.qps / share.count),
-        "request_min_batch_size": least,
-        "request_max_batch_size": most,
+        "request_min_batch_size": host.settings.batches.least,
+        "request_max_batch_size": host.settings.batches.most,
         "warmup_duration_s": round(load.warmup_s),
         "test_duration_s": round(load.duration_s),
         "timeout_ms": load.timeout_ms,
@@ -82,14 +80,14 @@ def result(subject: Subject, share: Share, client: Process) -> LoadResult:
         raise client.failure("sent no request")
     due_s, latency_us, outcome, causes = _requests(log, load)
     since_start_s = _exit_s(log, ended_epoch) + log.duration_s
-    least, most = batch_range(subject.host.settings.batch)
+    sizes = subject.host.settings.batches.sizes
     printed = {"mean": log.avg_latency_us, "p99": log.p99_latency_us}
     return LoadResult(
         due_s=due_s,
         lateness_us=np.full(log.total, np.nan),
         latency_us=latency_us,
         outcome=outcome,
-        batch_size=np.full(log.total, least if least == most else 0),
+        batch_size=np.full(log.total, 0 if sizes[1:] else sizes[0]),
         first_row=np.zeros(log.total, np.int64),
         started_at=ended_at - since_start_s,
         started_epoch=ended_epoch - since_start_s,

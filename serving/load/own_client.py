@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Sequence
 
-from recqual.core.config.values import batch_range
 from recqual.core.errors import ProcessError
 from recqual.hosts.process import Process
 from recqual.serving.client.result import LoadResult
@@ -19,15 +18,14 @@ _NOTICE_S = 0.004  # for each process to wake before the start
 
 def command(subject: Subject, share: Share) -> list[str]:
     settings, load = subject.host.settings, share.load
-    least, most = batch_range(settings.batch)
     flags = {
         "server": share.server.mode.url or share.server.address,
         "input_data_path": subject.records.path,
         "max_qps": f"{load.qps:.10g}",
         "arrivals": settings.arrivals,
         "seed": settings.load_seed + load.seed,
-        "request_min_batch_size": least,
-        "request_max_batch_size": most,
+        "request_min_batch_size": settings.batches.least,
+        "request_max_batch_size": settings.batches.most,
         "prewarm_duration_s": f"{load.prewarm_s:g}",
         "prewarm_qps": f"{load.qps / 10:g}",
         "warmup_duration_s": f"{load.warmup_s:g}",
@@ -39,6 +37,8 @@ def command(subject: Subject, share: Share) -> list[str]:
         "sample_scores": max(2, _SAMPLED_REPLIES // share.count),
         "result_path": share.folder / REQUESTS_FILE,
     }
+    if settings.batches.weights:
+        flags["request_batch_sizes"] = settings.batch
     if (target := share.server.target).scheme != "brpc":
         flags["model_name"] = target.name
         flags["model_version"] = -1 if target.version is None else target.version

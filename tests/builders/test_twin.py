@@ -9,13 +9,15 @@ import sys
 import numpy as np
 import pytest
 from filelock import FileLock
+from support.trials import passed_trial
 from support.workspace import REPOSITORY, Workspace
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
 from recqual.analysis.graph.nodes import heavy_kind
-from recqual.analysis.records import parse_record
+from recqual.analysis.inspection.summary import summarise
+from recqual.analysis.records import RecordError, parse_record
 from recqual.analysis.storage import storage
 from recqual.analysis.variables import read_index, read_weights
 from recqual.builders.model import build_job
@@ -25,6 +27,7 @@ from recqual.core.config.family import load_family
 
 REAL = REPOSITORY.parent / "shared/data/graphs"
 NAMES = ["columns", "histories", "examples", "frozen", "tf2", "training_mode", "custom"]
+NAMES += ["weighted", "masked", "sequences", "looped", "retrieval", "ragged"]
 NAMES += ["deepfm", "dlrm", "dssm"]
 
 
@@ -70,10 +73,6 @@ def empty(tmp_path):
     return Workspace(tmp_path / "work space", small=False)
 
 
-def no_trial(*_):
-    raise AssertionError("this graph states all that a twin needs")
-
-
 @pytest.mark.parametrize("name", NAMES)
 def test_scores_equal_the_references_and_are_worth_comparing(twins, name):
     twins.reference(name)
@@ -86,8 +85,9 @@ def test_scores_equal_the_references_and_are_worth_comparing(twins, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_export_has_the_references_heavy_ops_and_tables(twins, name):
-    reference = read_graph(twins.reference("stock" if name == "custom" else name))
+    path = twins.reference("stock" if name == "custom" else name)
     export, declared = read_graph(twins.export(name)), twins.family(name).declaration
+    reference = read_graph(path, ["score"] * (name == "masked"))
 
     def facts(graph):
         heavy = {op: count for op, count in graph.op_counts.items() if heavy_kind(op)}
@@ -106,7 +106,7 @@ def test_the_export_has_the_references_heavy_ops_and_tables(twins, name):
     assert not export.dead("MatMul", "BiasAdd")
     assert not export.dead("DisableCopyOnRead"), "TensorFlow 1.15 could not load it"
     assert not storage(export).problems
-    normalises = name in ("training_mode", "deepfm", "dlrm", "dssm")
+    normalises = name in ("training_mode", "retrieval", "deepfm", "dlrm", "dssm")
     assert declared.contract.batch_statistics == normalises
 
 
@@ -159,8 +159,99 @@ def test_what_cannot_be_built_says_why(twins, fault, message):
     assert message in twins.found["failures"][fault]
 
 
+def test_lists_that_belong_together_are_declared_so(twins):
+    def ties(name):
+        return {f.key: f.length_of for f in twins.family(name).features if f.length_of}
+
+    def derived(name):
+        return twins.family(name).declaration.network["derived"]
+
+    assert ties("weighted") == {"tag_w": "tag"}
+    assert ties("masked") == {"kinds": "items"}
+    assert derived("masked") == {
+        "valid": {"mask": "items"},
+        "length": {"length": "items"},
+        "n": {"length": "bought"},
+    }
+    assert derived("looped") == {"price_mask": {"mask": "price"}}
+    assert derived("ragged") == {"seen": {"values": "seen"}, "seen_1": {"row_splits": "seen"}}
+    with pytest.raises(RecordError, match="tag_w has 1 values and tag has 2"):
+        parse_record("tag=1,2;tag_w=0.5", twins.family("weighted").features)
+
+
+def test_a_list_whose_mean_is_taken_may_not_be_empty(twins):
+    features = [*twins.family("masked").features, *twins.family("ragged").features]
+    assert {each.key: each.least for each in features if each.least} == {"bought": 1, "seen": 1}
+    with pytest.raises(RecordError, match="seen has 0 values, but the model needs 1"):
+        parse_record("tags_1=3", twins.family("ragged").features)
+
+
+def test_generated_records_reach_every_twin(twins):
+    found = dict(twins.found["reach"])
+    short = {(row["what"], row["name"]) for row in found.pop("spoilt") if row["is_short"]}
+    assert {("feature", "city"), ("table", "cities"), ("table", "seen")} < short
+    assert sorted(what for what, _ in short) == ["feature", "table", "table", "vocabulary"]
+    assert not [(name, row) for name, rows in found.items() for row in rows if row["is_short"]]
+    for name in "weighted", "mutable":
+        rates = [row["rate"]["value"] for row in found[name] if row["what"] == "vocabulary"]
+        assert len(rates) == 2
+        assert min(rates) > 0.97
+    assert "groups" in [row["name"] for row in found["retrieval"] if row["what"] == "table"]
+
+
+def test_an_output_without_a_twin_is_named_with_the_others(twins):
+    with pytest.raises(InputError, match=r"for auxiliary, negatives has .* add --outputs score\.$"):
+        make_twin(twins.reference("masked"), passed_trial)
+
+
+def test_identifiers_need_not_be_float32(twins):
+    tables = read_graph(twins.export("retrieval")).tables
+    assert {t.name: t.holds_weights for t in tables} == {
+        "group_of": False,
+        "groups": True,
+        "names": False,
+    }
+
+
+def test_a_twin_is_timed_against_its_original_and_keeps_its_contract(twins, empty):
+    shutil.copytree(twins.folder / "weighted", empty.root / "modelzoo/mine")
+    options = ["--model=mine", "--set=*.rows=200", f"--reference={twins.reference('weighted')}"]
+    timing = ["--repeat=1", "--profile-duration=0.5", "-k", "not profile_counts and not accuracy"]
+    run = empty.pytest("-m", "contract or profile", *options, *timing)
+    assert run.exit_code == 0, run.output
+    (found,), (model,) = run.report["fidelity"], run.report["models"]
+    assert 0 < found["parser_share"] < 1
+    assert 0 < model["parser_share"]["low"] < model["parser_share"]["value"] < 1
+    counts = {row["op"]: (row["original_count"], row["twin_count"]) for row in found["ops"]}
+    assert (counts["ParseExampleV2"], counts["LookupTableFindV2"]) == ((1, 0), (2, 2))
+    assert "its parser takes" in run.output
+    assert "How far generated records reach" in (run.folder / "report.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("reach", "exit_code"), [("true", 1), ("false", 0)])
+def test_records_that_miss_fail_a_new_family_and_get_an_old_one_a_note(
+    twins, empty, reach, exit_code
+):
+    shutil.copytree(twins.folder / "weighted", empty.root / "modelzoo/mine")
+    changes = ['--set=city.vocabulary=["Oslo", "Rome"]', f"--set=reach={reach}"]
+    run = empty.pytest("-m", "contract", "-k", "reach", "--model=mine", *changes)
+    assert run.exit_code == exit_code, run.output
+    assert "the feature city moves no output" in (run.output if exit_code else run.notes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["weighted_columns", "dien", "ml4ir", "sparrow_mlp"])
+def test_a_real_graph_gets_a_twin_that_qualifies(twins, empty, name):
+    outputs = ["--outputs", "add_9"] * (name == "dien")
+    made = empty.recqual("twin", twins.reference(name), "--name", "mine", *outputs)
+    assert made.exit_code == 0, made.output
+    run = empty.pytest("-m", "contract or parity", "--model=mine", "--set=*.rows=2000")
+    assert run.exit_code == 0, run.output
+
+
 def test_bias_add_can_be_kept(twins):
-    twin = make_twin(twins.reference("stock"), no_trial, keep_bias_add=True)
+    twin = make_twin(twins.reference("stock"), passed_trial, keep_bias_add=True)
     assert twin.declaration.contract.ops["BiasAdd"] == 2
     assert not any("BiasAdd" in each for each in twin.declaration.deviations)
 
@@ -183,7 +274,7 @@ def test_a_graph_that_records_cannot_feed_is_refused(tmp_path, op, message):
     graph.node.add(name="y", op=op, input=["x"])
     (tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
     with pytest.raises(InputError, match=message):
-        make_twin(tmp_path / "graph.pb", no_trial)
+        make_twin(tmp_path / "graph.pb", passed_trial)
 
 
 def test_a_vocabulary_that_no_record_can_hold_is_refused(twins, tmp_path):
@@ -216,3 +307,26 @@ def test_a_new_twin_qualifies_and_its_report_lists_the_deviations(twins, empty):
     assert "test_scores_match_the_reference[mine-usual-baseline]" in run.checks("passed")
     assert "records change each other's scores" in " ".join(run.output.split())
     assert "AddV2 stands in for 2 BiasAdd." in (run.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("init op", "does not fill the lookup table"),
+        ("asset", "assets/ lacks columns.txt"),
+        (None, ""),
+    ],
+)
+def test_inspect_sees_what_stops_a_table_from_being_filled(twins, tmp_path, fault, message):
+    export = shutil.copytree(twins.reference("columns"), tmp_path / "export")
+    if fault == "asset":
+        (export / "assets/columns.txt").unlink()
+    elif fault:
+        saved = protos.SavedModel.FromString((export / "saved_model.pb").read_bytes())
+        (init,) = (n for n in saved.meta_graphs[0].graph_def.node if n.name == "init_all_tables")
+        del init.input[0]
+        (export / "saved_model.pb").write_bytes(saved.SerializeToString())
+    for path, wanted in (export, [message] * bool(fault)), (twins.reference("tf2"), []):
+        said = [e for e in summarise(read_graph(path)).cannot_serve if "table" in e or "asset" in e]
+        assert [message for each in said if message in each] == wanted
+        assert len(said) == len(wanted)

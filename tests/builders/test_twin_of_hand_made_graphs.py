@@ -1,4 +1,5 @@
 import pytest
+from support.trials import passed_trial
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
@@ -54,7 +55,7 @@ def failing(message):
 
 
 def test_offsets_and_quotients_set_the_ids_and_each_table_is_declared_once(path):
-    declaration = make_twin(path, failing("no TensorFlow"), ["score"]).declaration
+    declaration = make_twin(path, passed_trial, ["score"]).declaration
     buckets = {key: each.buckets for key, each in declaration.features.items()}
     assert buckets == {"item": 500_000, "shop": 100, "city": 200}
     assert sorted(declaration.table_shapes()) == [(300, 8), (500, 8), (1000, 8)]
@@ -65,8 +66,8 @@ def test_offsets_and_quotients_set_the_ids_and_each_table_is_declared_once(path)
     [("indices[3] = 412 is not in [0, 300)", "buckets"), ("Incompatible shapes", "slots")],
 )
 def test_a_failed_trial_names_the_likely_key(path, error, key):
-    [warning] = make_twin(path, failing(error), ["score"]).warnings
-    assert f"check `{key}`" in warning
+    with pytest.raises(InputError, match=f"fails on generated records. Check `{key}`"):
+        make_twin(path, failing(error), ["score"])
 
 
 @pytest.mark.parametrize(("name", "last"), [("score:7", "score:0"), ("unique:2", "unique:1")])
@@ -79,6 +80,6 @@ def test_an_output_that_the_op_lacks_is_refused(path, name, last):
 def test_a_meta_graph_is_read(path):
     graph = protos.GraphDef.FromString(path.read_bytes())
     meta = protos.MetaGraphDef(graph_def=graph, meta_info_def={"tensorflow_version": "1.15.5"})
-    path.write_bytes(meta.SerializeToString())
-    found = read_graph(path, ["score"])
+    path.with_name("model.ckpt.meta").write_bytes(meta.SerializeToString())
+    found = read_graph(path.parent, ["score"])
     assert (found.tensorflow_version, len(found.tables)) == ("1.15.5", 3)

@@ -7,6 +7,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -18,12 +19,17 @@ from recqual.analysis.records import parse_record
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
 from recqual.builders.twin.making import make_twin
+from recqual.builders.twin.original import feeding_plan
 from recqual.core.config.family import load_family
 from recqual.core.errors import ProcessError
 from recqual.core.files import write_new_files
+from recqual.qualification import reach
+from recqual.worker.loading import LoadedModel
 from recqual.worker.model import build
 from recqual.worker.model.stored import trial
-from support import twin_references
+from recqual.worker.probe import _fetch
+from recqual.worker.profiling import fidelity
+from support import twin_companions, twin_references
 
 MAPPING = {"FastMatMul": "MatMul", "FastLeakyRelu": "leaky"}
 FUNCTION = (
@@ -31,6 +37,8 @@ FUNCTION = (
 )
 RECORDS = 64
 SMALL = ("columns", "histories", "examples", "frozen", "tf2", "training_mode")
+SMALL += ("weighted", "masked", "sequences", "looped", "retrieval", "ragged", "mutable")
+OUTPUTS = {"masked": ["score"], "retrieval": ["score", "names"]}
 
 
 def try_out(declaration, files):
@@ -38,12 +46,12 @@ def try_out(declaration, files):
         write_new_files(Path(folder), files)
         try:
             return trial.run(build_job(declaration) | {"family": folder})
-        except tf.errors.OpError as error:
-            raise ProcessError(error.message) from None
+        except (tf.errors.OpError, ValueError) as error:
+            raise ProcessError(str(error)) from None
 
 
 def built(reference, folder, mapping=None, function=""):
-    files = make_twin(reference, try_out, mapping=mapping).files
+    files = make_twin(reference, try_out, OUTPUTS.get(folder.name, ()), mapping).files
     write_new_files(folder, files | {"network.py": files["network.py"] + function.encode()})
     family = load_family(folder)
     build.run(build_job(family.declaration) | {"family": str(folder), "out": str(folder)})
@@ -63,9 +71,14 @@ def loaded(path):
 def own_inputs(graph, family, records):
     """The records as the reference takes them, made without the twin's parser."""
     rows = [parse_record(record, family.features) for record in records]
+    if family.name in ("masked", "ragged"):
+        values = (padded if family.name == "masked" else flattened)(rows)
+        return {graph.inputs[key].tensor: each for key, each in values.items()}
     feed = {}
     for key, info in graph.inputs.items():
-        if key == "keep":
+        if key == "sequences":
+            feed[info.tensor] = list(map(sequence_example, rows))
+        elif key == "keep":
             feed[info.tensor] = 1.0
         elif key == "examples":
             feed[info.tensor] = list(map(example, rows))
@@ -78,11 +91,73 @@ def own_inputs(graph, family, records):
     return feed
 
 
+def padded(rows):
+    def filled(lists, width):
+        return [each + [0] * (width - len(each)) for each in lists]
+
+    found = {key: filled([row[key] for row in rows], 50) for key in ("items", "kinds")}
+    return found | {
+        "bought": filled([row["bought"] for row in rows], 6),
+        "length": [len(row["items"]) for row in rows],
+        "valid": filled([[1] * len(row["items"]) for row in rows], 50),
+        "n": [[len(row["bought"])] for row in rows],
+    }
+
+
+def flattened(rows):
+    return {
+        "seen": [each for row in rows for each in row["seen"]],
+        "seen_1": np.cumsum([0, *(len(row["seen"]) for row in rows)]),
+        "tags": [[n, at] for n, row in enumerate(rows) for at in range(len(row["tags_1"]))],
+        "tags_1": [each for row in rows for each in row["tags_1"]],
+        "tags_2": [len(rows), 8],
+    }
+
+
+def put(feature, values):
+    kind = {bytes: "bytes_list", int: "int64_list", float: "float_list"}[type(values[0])]
+    getattr(feature, kind).value.extend(values)
+
+
 def example(row):
     made = tf.train.Example()
-    made.features.feature["tags"].bytes_list.value.extend(row["tags"])
-    made.features.feature["x"].float_list.value.extend(row["x"])
+    if "city" in row:
+        row |= {
+            "city": [unquote_to_bytes(row["city"][0])],
+            "shop": [int(row["shop"][0])],
+            "label": [0.0],
+        }
+    for key, values in row.items():
+        put(made.features.feature[key], values)
     return made.SerializeToString()
+
+
+def sequence_example(row):
+    made = tf.train.SequenceExample()
+    for key, values in row.items():
+        for value in values:
+            lists = made.feature_lists.feature_list
+            put(made.context.feature[key] if key == "age" else lists[key].feature.add(), [value])
+    return made.SerializeToString()
+
+
+def reached(family):
+    model = LoadedModel(str(family.folder / "saved_model/1"))
+
+    def predict(records):
+        return model.predict(records)
+
+    predict.fetch = lambda tensors, records: _fetch(model, records, tensors)
+    graph = read_graph(family.folder / "saved_model/1")
+    rows = [*reach.moved_outputs(predict, family), *reach.lookups_reached(predict, family, graph)]
+    return [row.model_dump() for row in rows]
+
+
+def fed_alike(family, reference):
+    """The records as a run with --reference gives them to the original."""
+    twin = LoadedModel(str(family.folder / "saved_model/1"))
+    plan = feeding_plan(family, read_graph(family.folder / "saved_model/1"), read_graph(reference))
+    return fidelity._feed(twin, plan["inputs"], draw_records(family, "usual", RECORDS))
 
 
 def compared(family, reference):
@@ -90,7 +165,7 @@ def compared(family, reference):
     twin, original = read_graph(export), read_graph(reference)
     records = draw_records(family, "usual", RECORDS)
     with tf.Graph().as_default(), loaded(export) as session:
-        outputs = {key: info.tensor for key, info in twin.outputs.items()}
+        outputs = {key: info.tensor for key, info in twin.outputs.items() if key != "names"}
         scores = session.run(outputs, {"model_input:0": records})
         values = session.run({variable.op.name: variable for variable in tf.global_variables()})
     with tf.Graph().as_default() as graph, loaded(reference) as session:
@@ -104,6 +179,9 @@ def compared(family, reference):
         session.run(assigned)
         outputs = {key: original.outputs[key].tensor for key in scores}
         wanted = session.run(outputs, own_inputs(original, family, records))
+        if family.name in ("weighted", "masked", "sequences", "ragged", "tf2"):
+            fed = session.run(outputs, fed_alike(family, reference))
+            scores["as for fidelity"], wanted["as for fidelity"] = fed["score"], wanted["score"]
     return {key: [scores[key].tolist(), np.asarray(wanted[key]).tolist()] for key in scores}
 
 
@@ -119,8 +197,14 @@ def main(out, *real):
     references = out / "references"
     references.mkdir(parents=True)
     twin_references.write_all(references)
+    twin_companions.write_all(references)
     small = [references / name for name in SMALL]
-    scores = {path.name: compared(built(path, out / path.name), path) for path in (*small, *real)}
+    families = {path: built(path, out / path.name) for path in (*small, *real)}
+    # The words of `mutable` are made up, so its reference knows none of them.
+    scores = {p.name: compared(f, p) for p, f in families.items() if p.name != "mutable"}
+    reaches = {path.name: reached(families[path]) for path in small}
+    spoilt = ['city.vocabulary=["Oslo", "Rome"]', "seen.buckets=3"]
+    reaches["spoilt"] = reached(load_family(out / "weighted", spoilt))
     custom = references / "custom"
     mapped = built(custom, out / "custom", MAPPING, FUNCTION)
     scores["custom"] = compared(mapped, references / "stock")
@@ -130,7 +214,8 @@ def main(out, *real):
         "wrong op": failure(custom, out / "wrong op", MAPPING | {"FastLeakyRelu": "Mul"}),
         "fixed batch": failure(references / "fixed_batch", out / "fixed"),
     }
-    (out / "found.json").write_text(json.dumps({"scores": scores, "failures": failures}))
+    found = {"scores": scores, "failures": failures, "reach": reaches}
+    (out / "found.json").write_text(json.dumps(found))
 
 
 if __name__ == "__main__":

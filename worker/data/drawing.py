@@ -73,6 +73,17 @@ def draw_columns(
             codes = rng.integers(size, size=count * most)
         counts = rng.integers(least, most + 1, count)
         columns[feature.key] = Column(codes.reshape(count, most), counts)
+    return as_declared(features, fill, columns)
+
+
+def as_declared(features: Sequence[Feature], fill: Fill, columns: Columns) -> Columns:
+    """Columns that were each drawn alone, made to keep `length_of` and `least`."""
+    for feature in features:
+        codes = columns[feature.key].codes
+        if feature.length_of and fill[feature.key] == fill[feature.length_of]:
+            columns[feature.key] = Column(codes, columns[feature.length_of].counts)
+        if feature.least and feature.type == "id" and vocabulary(feature) > 1:
+            codes[:, :1] = np.maximum(codes[:, :1], 1)
     return columns
 
 

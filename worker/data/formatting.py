@@ -70,6 +70,11 @@ def _cells(feature: Feature, codes: np.ndarray) -> np.ndarray:
         cells[:, :, 0] = ord(",")
         return cells
     digits = len(str(vocabulary(feature) - 1))
+    if feature.characters:
+        cells = _decimal_cells(codes, digits, 1 + max(digits, feature.characters))
+        text = cells[..., -feature.characters :]
+        text[text == 0] = ord("x")
+        return cells
     if digits > _TABLE_DIGITS:
         return _decimal_cells(codes, digits)
     return _decimal_table(digits).take(codes, axis=0)

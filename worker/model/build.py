@@ -12,6 +12,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from recqual.worker.model.graph import INPUT, Blueprint, Model, blueprint_of, make_model
 from recqual.worker.model.stored.calibration import calibrate
 from recqual.worker.model.training import train
+from recqual.worker.profiling.parts import parser_shares
 
 
 def run(job: Mapping[str, Any]) -> dict[str, Any]:
@@ -24,7 +25,13 @@ def run(job: Mapping[str, Any]) -> dict[str, Any]:
         result = _make_checkpoint(blueprint, job["training"], checkpoint)
         _progress("exporting")
         export(make_model(blueprint, training=False), checkpoint, out / "saved_model" / "1")
-    return {"training": result}
+    if "timed_records" not in job:
+        return {"training": result}
+    timed = str(out / "saved_model" / "1"), job["timed_records"], job["timed_batch"]
+    try:
+        return {"training": result, "parser_shares": parser_shares(*timed)}
+    except tf.errors.OpError:  # the contract says why
+        return {"training": result}
 
 
 def _make_checkpoint(

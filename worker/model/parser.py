@@ -6,7 +6,7 @@ type together: more features add no ops. One bad record refuses its whole batch.
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import List, NamedTuple, Sequence, Tuple
 
 import tensorflow.compat.v1 as tf
 
@@ -63,6 +63,10 @@ class _Fields(NamedTuple):
     owners: tf.Tensor
 
 
+# For features of one type: each value's owner; values, rows and positions; the checks.
+_Values = Tuple[tf.Tensor, List[tf.Tensor], List[tf.Operation]]
+
+
 def parse(records: tf.Tensor, features: Sequence[Feature]) -> dict[str, Input]:
     """Each feature of a batch of records. No value comes out until every check has passed."""
     types = sorted({feature.type for feature in features})
@@ -71,8 +75,11 @@ def parse(records: tf.Tensor, features: Sequence[Feature]) -> dict[str, Input]:
         batch_size = tf.size(records)
         fields = _split_fields(records, [each for group in groups for each in group], batch_size)
         parts = [_split_values(*each) for each in zip(_by_group(fields, groups), groups)]
+        checks = [check for _, _, own in parts for check in own]
+        if any(feature.length_of for feature in features):
+            checks.append(_refuse_unequal_lengths(records, groups, parts))
         inputs = {}
-        with tf.control_dependencies([check for _, _, checks in parts for check in checks]):
+        with tf.control_dependencies(checks):
             for group, (owners, columns, _) in zip(groups, parts):
                 split = [tf.dynamic_partition(column, owners, len(group)) for column in columns]
                 whole = Group(group, tf.identity(owners), *columns)
@@ -111,10 +118,7 @@ def _by_group(fields: _Fields, groups: list[list[Feature]]) -> list[_Fields]:
     return [_Fields(*each) for each in zip(*split)]
 
 
-def _split_values(
-    fields: _Fields, features: Sequence[Feature]
-) -> tuple[tf.Tensor, list[tf.Tensor], list[tf.Operation]]:
-    """For features of one type: each value's owner; values, rows and positions; the checks."""
+def _split_values(fields: _Fields, features: Sequence[Feature]) -> _Values:
     kind = features[0].type
     places, tokens, _ = tf.raw_ops.StringSplit(input=fields.texts, delimiter=",", skip_empty=False)
     field_of, positions = _coordinates(places)
@@ -145,6 +149,31 @@ def _split_values(
     if kind == "float":
         checks.append(refuse(tf.logical_not(tf.is_finite(values)), "a float is not finite"))
     return owners, [values, tf.gather(fields.rows, field_of), positions], checks
+
+
+def _refuse_unequal_lengths(
+    records: tf.Tensor, groups: list[list[Feature]], parts: list[_Values]
+) -> tf.Operation:
+    """A graph pairs ids and weights by their place in the batch, and so would mix up records."""
+    features = [feature for group in groups for feature in group]
+    keys, size = [feature.key for feature in features], tf.size(records)
+    cells = [
+        (owners + keys.index(group[0].key)) * size + rows
+        for group, (owners, (_, rows, _), _) in zip(groups, parts)
+        if any(each.length_of or each.key in {f.length_of for f in features} for each in group)
+    ]
+    counts = tf.reshape(count(tf.concat(cells, 0), len(keys) * size), [len(keys), -1])
+    wanted = tf.gather(counts, [keys.index(each.length_of or each.key) for each in features])
+    pairs = ", ".join(f"{each.key} as {each.length_of}" for each in features if each.length_of)
+    unequal = tf.reduce_any(tf.not_equal(counts, wanted), 0)
+    return _refuse(unequal, f"lists must be equally long ({pairs})", records)
+
+
+def count(numbers: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """How often each number below `size` occurs. No contract counts this op."""
+    counts = tf.raw_ops.Bincount(arr=numbers, size=size, weights=tf.zeros([0], tf.int32))
+    counts.set_shape([None])
+    return counts
 
 
 def _convert(tokens: tf.Tensor, kind: str) -> tf.Tensor:

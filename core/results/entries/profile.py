@@ -135,3 +135,39 @@ class SideTimed(Unserved):
     schedule: ScheduleName = "windows"
     spent_s: float = 0.0  # each comparison's share of the repeat's time
     calls: TimedCalls | None = None
+
+
+class OpMixRow(Data):
+    """In one traced request, on average."""
+
+    op: str
+    original_count: int = 0
+    original_us: float = 0.0
+    twin_count: int = 0
+    twin_us: float = 0.0
+
+
+class Fidelity(Entry):
+    """A twin's call time over its original's."""
+
+    identity = ("host", "model", "case", "mode", "threads")
+    kind: Literal["fidelity"] = "fidelity"
+    host: str
+    model: str
+    case: str
+    mode: str
+    threads: str | None = None
+    reference: str
+    batch: int
+    ratio: float | None
+    low: float | None
+    high: float | None
+    parser_share: float | None  # of the twin's call
+    parser_share_interval: Interval
+    # With the twin's parser, and the original's way of taking its input in, left out of both.
+    without_parser: Interval
+    has_own_parser_left_in: bool = False  # the original's, which is part of a function
+    repeats: int
+    seconds: float
+    stopped: Stopped
+    ops: list[OpMixRow]

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.base import Data, Entry
 
 
@@ -131,6 +132,7 @@ class ModelUsed(Entry):
     # Of a trained build, on synthetic labels: auc, auc_standard_error, held_out_records and more.
     training: dict[str, Any] | None = None
     deviations: list[str] = []  # of a twin, from its reference
+    parser_share: Interval | None = None  # of a twin's call, as its build timed it on one thread
     inventory: list[InventoryRow] = []
     ops: list[OpRow] = []
     storage: list[StorageRow] = []
@@ -211,6 +213,28 @@ class ReferenceCompared(Entry):
     outputs: list[str]  # those that decided what is live in the reference
     outputs_proposed: bool = False
     rows: list[ReferenceRow]
+
+
+class ReachRow(Data):
+    what: Literal["feature", "vocabulary", "table"]
+    name: str
+    # Records whose outputs moved, of those in which the feature changed. Values that were found,
+    # of those looked up. Rows that were looked up, of those that even draws would reach.
+    count: int
+    of: int
+    rate: Interval
+    is_short: bool
+
+
+class Reach(Entry):
+    """How far generated records get into the graph."""
+
+    identity = ("host", "model")
+    kind: Literal["reach"] = "reach"
+    host: str
+    model: str
+    rows: list[ReachRow]
+    unseen: list[str] = []  # tables and vocabularies whose lookups cannot be watched
 
 
 class Piece(Data):

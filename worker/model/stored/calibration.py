@@ -37,6 +37,11 @@ def _variable(op: tf.Operation) -> tf.Variable:
     if dtype.is_floating:
         mean, stddev = mark(op, marks.MEAN, 0.0), mark(op, marks.STDDEV, _STDDEV)
         first = tf.truncated_normal(shape, mean, stddev, dtype, zlib.crc32(op.name.encode()))
+    elif dtype == tf.string:  # such as the identifiers of a retrieval index
+        first = tf.reshape(tf.as_string(tf.range(int(np.prod(shape)))), shape)
+    elif mark(op, marks.LIMIT):
+        seed = zlib.crc32(op.name.encode())
+        first = tf.cast(tf.random_uniform(shape, 0, mark(op, marks.LIMIT), tf.int64, seed), dtype)
     else:
         first = tf.zeros(shape, dtype)
     (handle,) = op.outputs
@@ -130,7 +135,7 @@ def _scale(session: tf.Session, variables: Sequence[tf.Variable], factor: float)
 
 
 def _is_saturated(scores: Any) -> bool:
-    if scores.dtype.kind != "f":
+    if np.asarray(scores).dtype.kind != "f":
         return False
     scores = scores.reshape((*scores.shape[:1], -1))
     if not np.isfinite(scores).all():

@@ -1,5 +1,9 @@
 """What `recqual twin` notes in a stored graph, for the build to read. It needs no TensorFlow."""
 
+import functools
+import operator
+from typing import Sequence
+
 # The collection of the nodes that fill vocabulary tables.
 TABLE_INITIALIZERS = "table_initializer"
 
@@ -8,6 +12,8 @@ MEAN = "_twin_mean"
 STDDEV = "_twin_stddev"
 # Of a layer's weights: the node that multiplies by them.
 PRODUCT = "_twin_product"
+# Of a table of integers that index another: the rows of that one.
+LIMIT = "_twin_limit"
 # Of a partition: the name and the shape of the whole, and where in it this part begins.
 WHOLE_NAME = "_twin_whole_name"
 WHOLE_SHAPE = "_twin_whole_shape"
@@ -17,3 +23,21 @@ OFFSET = "_twin_offset"
 BATCH_SIZE = "batch size"
 # What a short list is filled up with under `network.fill_lists`.
 FILLER = "0"
+# The kinds of input in [network.derived].
+DERIVED = ("mask", "length", "values", "row_splits", "value_splits")
+
+# Of the nodes that turn parsed features into the stored graph's inputs.
+FEED_SCOPE = "feed"
+# The names of those nodes and the parser's, also once Grappler has rewritten them.
+PARSER_NODES = r"(\w+(Optimizer|Folding)/)?(parser|network/feed)/"
+
+
+def escape(character: str) -> str:
+    """How a record writes a character of [network.escaped]."""
+    return f"%{ord(character):02X}"
+
+
+def step_size(shape: Sequence[int]) -> int:
+    """The values in each step of a dense list: 4 for [-1, 50, 4], and 1 for [-1, 1, 50]."""
+    sizes = [size for size in shape[1:] if size != 1]
+    return functools.reduce(operator.mul, (size for size in sizes[1:] if size > 0), 1)

@@ -1,0 +1,1 @@
+"""Real traffic without real data: a sample's statistics, and records that have them."""
