@@ -172,6 +172,8 @@ class FlatGraph:
         for arg in op_def.output_arg if op_def else ():
             if arg.name == output:
                 return first
-            count = proto.attr.get(arg.number_attr or arg.type_list_attr)
-            first += 1 if count is None else count.i + len(count.list.type)
+            if not (name := arg.number_attr or arg.type_list_attr):
+                first += 1
+            elif count := proto.attr.get(name):  # an export omits it where the list is empty
+                first += count.i + len(count.list.type)
         return 0

@@ -44,6 +44,7 @@ def build(inputs, settings, training):
 '''
 
 _NETWORK_NOTES = {
+    "lean_parser": "The parser's cheaper ops. Runs with and without them do not compare.",
     "fill_lists": "The graph needs lists of one length, so shorter ones are filled up.",
     "separators": "The graph splits these strings itself. A record lists their values with commas.",
     "derived": "Inputs that describe a list, and are made of it.",
@@ -80,10 +81,11 @@ def _lines(declared: Mapping[str, Any], unmapped: Mapping[str, str]) -> Iterator
         yield from toml_pairs({k: feature[k] for k in _FEATURE_KEYS if feature.get(k)})
         yield ""
 
+    yield "[network]"
     for key, value in declared["network"].items():
         yield f"# {_NETWORK_NOTES[key]}"
         is_table = isinstance(value, dict)
-        yield f"[network.{key}]" if is_table else "[network]"
+        yield from [f"[network.{key}]"] * is_table
         yield from toml_pairs(value if is_table else {key: value})
         yield ""
 

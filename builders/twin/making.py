@@ -174,6 +174,7 @@ class Draft:
     def _declared(self, shapes: Mapping[str, tuple[int, ...] | None]) -> dict[str, Any]:
         inputs, features = self._inputs.live, self._inputs.features
         network = {
+            "lean_parser": True,
             "fill_lists": self._fill_lists,
             "separators": {
                 i.key: i.found.separator for i in features if i.found.separator is not None

@@ -199,6 +199,13 @@ def test_generated_records_reach_every_twin(twins):
     assert "groups" in [row["name"] for row in found["retrieval"] if row["what"] == "table"]
 
 
+def test_fields_keep_their_keys_where_an_export_omits_empty_lists(twins):
+    """In a function, a tensor is known by its place among outputs whose sizes are attributes."""
+    twin = make_twin(twins.reference("ml4ir"), passed_trial).declaration
+    assert list(twin.features) == ["feat_0", "feat_1", "feat_2"]
+    assert twin.network["derived"] == {"pos_mask": {"mask": "feat_0"}}
+
+
 def test_an_output_without_a_twin_is_named_with_the_others(twins):
     with pytest.raises(InputError, match=r"for auxiliary, negatives has .* add --outputs score\.$"):
         make_twin(twins.reference("masked"), passed_trial)

@@ -22,7 +22,7 @@ SEEDED = settings(
 class Parser:
     """A parser in a live session. TensorFlow is imported only if one of these tests runs."""
 
-    def __init__(self, features):
+    def __init__(self, features, is_lean=False):
         import tensorflow.compat.v1 as tf
 
         from recqual.worker.model.parser import parse
@@ -30,7 +30,7 @@ class Parser:
         self.features, self.Refusal = features, tf.errors.InvalidArgumentError
         with tf.Graph().as_default() as self.graph:
             self.records = tf.placeholder(tf.string, [None])
-            self.inputs = parse(self.records, features)
+            self.inputs = parse(self.records, features, is_lean)
             self.session = tf.Session()
 
     def run(self, fetches, batch):
@@ -56,9 +56,9 @@ def family(tmp_path_factory):
     return mixed_family(tmp_path_factory.mktemp("mixed"))
 
 
-@pytest.fixture(scope="module")
-def parser(family):
-    return Parser(family.features)
+@pytest.fixture(scope="module", params=["released", "lean"])
+def parser(family, request):
+    return Parser(family.features, request.param == "lean")
 
 
 def test_valid_batches_parse_as_the_checker_parses_them(parser):

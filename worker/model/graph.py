@@ -52,7 +52,7 @@ def make_model(blueprint: Blueprint, training: bool) -> Model:
     with tf.Graph().as_default() as graph:
         tf.set_random_seed(blueprint.seed)
         records = tf.placeholder(tf.string, [None], name=INPUT)
-        inputs = parse(records, blueprint.features)
+        inputs = parse(records, blueprint.features, bool(blueprint.settings.get("lean_parser")))
         # The scope keeps the outputs' own names free.
         with tf.name_scope("network"):
             outputs = blueprint.network(inputs, blueprint.settings, training)

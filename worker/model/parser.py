@@ -6,6 +6,7 @@ type together: more features add no ops. One bad record refuses its whole batch.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import List, NamedTuple, Sequence, Tuple
 
 import tensorflow.compat.v1 as tf
@@ -67,14 +68,22 @@ class _Fields(NamedTuple):
 _Values = Tuple[tf.Tensor, List[tf.Tensor], List[tf.Operation]]
 
 
-def parse(records: tf.Tensor, features: Sequence[Feature]) -> dict[str, Input]:
-    """Each feature of a batch of records. No value comes out until every check has passed."""
+def parse(
+    records: tf.Tensor, features: Sequence[Feature], is_lean: bool = False
+) -> dict[str, Input]:
+    """Each feature of a batch of records. No value comes out until every check has passed.
+
+    A lean one gives the same with less work. That is no default, since a family's stored runs
+    compare with new ones only while its ops stay the same.
+    """
     types = sorted({feature.type for feature in features})
     groups = [[feature for feature in features if feature.type == each] for each in types]
     with tf.name_scope("parser"):
         batch_size = tf.size(records)
-        fields = _split_fields(records, [each for group in groups for each in group], batch_size)
-        parts = [_split_values(*each) for each in zip(_by_group(fields, groups), groups)]
+        ordered = [each for group in groups for each in group]
+        fields = _split_fields(records, ordered, batch_size, is_lean)
+        by_group = [fields] if is_lean and not groups[1:] else _by_group(fields, groups)
+        parts = [_split_values(*each) for each in zip(by_group, groups)]
         checks = [check for _, _, own in parts for check in own]
         if any(feature.length_of for feature in features):
             checks.append(_refuse_unequal_lengths(records, groups, parts))
@@ -89,13 +98,18 @@ def parse(records: tf.Tensor, features: Sequence[Feature]) -> dict[str, Input]:
 
 
 def _split_fields(
-    records: tf.Tensor, features: Sequence[Feature], batch_size: tf.Tensor
+    records: tf.Tensor, features: Sequence[Feature], batch_size: tf.Tensor, is_lean: bool
 ) -> _Fields:
     places, whole, _ = tf.raw_ops.StringSplit(input=records, delimiter=";", skip_empty=True)
     rows, _ = _coordinates(places)
-    unpaired = tf.logical_not(_matches(whole, r"\C*=\C*"))
+    halved = partial(tf.raw_ops.StringSplitV2, input=whole, sep="=", maxsplit=1)
+    if is_lean:
+        places, halves, _ = halved()
+        unpaired = count(_coordinates(places)[0], tf.size(whole)) < 2
+    else:
+        unpaired = tf.logical_not(_matches(whole, r"\C*=\C*"))
     with tf.control_dependencies([_refuse(unpaired, "a field is not key=values", whole)]):
-        halves = tf.raw_ops.StringSplitV2(input=whole, sep="=", maxsplit=1).values
+        halves = tf.identity(halves) if is_lean else halved().values
     keys, texts = tf.unstack(tf.reshape(halves, [-1, 2]), 2, axis=1)
 
     # Unique numbers values in the order of first sight, so the declared keys get 0, 1, 2...

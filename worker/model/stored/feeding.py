@@ -27,7 +27,9 @@ def feeds(
 
     def flat(key: str) -> tf.Tensor:
         if key not in padded:
-            padded.update(_padded(inputs[key].group, batch_size))
+            padded.update(
+                _padded(inputs[key].group, batch_size, settings.get("lean_parser", False))
+            )
         return padded[key]
 
     fed = {}
@@ -77,15 +79,22 @@ def _derived(kind: str, source: Input, source_info: Any, info: Any) -> tf.Tensor
     return _shaped(mask, info, steps)
 
 
-def _padded(group: Group, batch_size: tf.Tensor) -> dict[str, tf.Tensor]:
+def _padded(group: Group, batch_size: tf.Tensor, is_lean: bool) -> dict[str, tf.Tensor]:
     """Each feature as [batch * slots]. All of a type are padded at once: more add no ops."""
     widths = np.array([feature.width() for feature in group.features], np.int32)
     starts = tf.gather(np.cumsum(widths, dtype=np.int32) - widths, group.owners) * batch_size
     places = starts + group.rows * tf.gather(widths, group.owners) + group.positions
     size = int(widths.sum()) * batch_size
-    blank = tf.fill([size], tf.zeros([], group.values.dtype))
-    # Of two values for one place, the later wins.
-    whole = tf.dynamic_stitch([tf.range(size), places], [blank, group.values])
+    if is_lean:
+        # Each place's value, counted from 1. A stitch or a scatter takes several times as long.
+        sources = tf.raw_ops.Bincount(
+            arr=places, size=size, weights=tf.range(1, tf.size(places) + 1)
+        )
+        whole = tf.gather(tf.concat([tf.zeros([1], group.values.dtype), group.values], 0), sources)
+    else:
+        blank = tf.fill([size], tf.zeros([], group.values.dtype))
+        # Of two values for one place, the later wins.
+        whole = tf.dynamic_stitch([tf.range(size), places], [blank, group.values])
     parts = tf.split(whole, widths * batch_size, num=len(widths))
     for part in parts:
         part.set_shape([None])
