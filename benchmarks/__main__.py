@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import recqual
-from benchmarks import client, commands, ops, server, tsv
+from benchmarks import client, commands, fitting, ops, server, tsv
 from benchmarks.bench import REPOSITORY, Bench, WorkNotDone
 from benchmarks.comparing import Line, markdown
 from recqual.analysis.statistics.intervals import LEAST_REPEATS
@@ -23,6 +23,7 @@ _ROWS = {
     "delay": client.known_delay,
     "tsv": tsv.tsv,
     "op": ops.node_time,
+    "fit": fitting.fitted_case,
 }
 _COMMANDS = ("inspect", "plan", "contract")
 _NAMES = (*_ROWS, *_COMMANDS)

@@ -93,6 +93,10 @@ def _lines(declared: Mapping[str, Any], unmapped: Mapping[str, str]) -> Iterator
     for name, case in declared["cases"].items():
         yield from (f"[cases.{name}]", *toml_pairs(case), "")
 
+    if declared["parity"]:
+        yield "# An output crosses 0, where only an absolute tolerance means anything."
+        yield from ("[parity]", *toml_pairs(declared["parity"]), "")
+
     contract = declared["contract"]
     yield "[contract]"
     yield from toml_pairs({key: contract[key] for key in ("batch", "outputs", "reach")})

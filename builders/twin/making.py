@@ -25,7 +25,7 @@ from recqual.builders.twin.pruning import pruned, set_shape
 from recqual.builders.twin.refusal import NoTwin, some
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
-from recqual.core.config.declaration import Declaration
+from recqual.core.config.declaration import Declaration, Parity
 from recqual.core.config.family import GRAPH_FILE
 from recqual.core.config.modes import REPEATABLE
 from recqual.core.config.workspace import shown
@@ -94,6 +94,7 @@ class Draft:
         self._unmapped = {op: nodes for op, nodes in custom.items() if op not in mapping}
         self._warnings = inherited_faults(mapped)
         self._fill_lists = False
+        self._atol = 0.0
 
     def settle(self, trial: Trial) -> list[str]:
         """Try the twin out. Return the reference's outputs that are no scores."""
@@ -109,6 +110,7 @@ class Draft:
         except ProcessError as error:
             raise self._did_not_run(str(error)) from None
         self._keep_lengths(answer["least"])
+        self._atol = answer["atol"]
         if answer["is_independent"]:
             self._mixes_records = ""
         elif not self._mixes_records:
@@ -197,6 +199,7 @@ class Draft:
             "features": {each.key: each.declared for each in features},
             "network": {key: value for key, value in network.items() if value},
             "cases": {"usual": {"ids": "uniform", **case}, "skewed": {"ids": "zipf", **case}},
+            "parity": {"atol": self._atol} if self._atol > Parity().atol else {},
             "contract": {
                 "batch": 40,
                 "batch_statistics": bool(self._mixes_records),

@@ -211,6 +211,11 @@ def test_an_output_without_a_twin_is_named_with_the_others(twins):
         make_twin(twins.reference("masked"), passed_trial)
 
 
+def test_only_an_output_that_crosses_zero_gets_an_absolute_tolerance(twins):
+    assert 5e-6 <= twins.family("tower").declaration.parity.atol <= 2e-5
+    assert twins.family("columns").declaration.parity.atol == 1e-7
+
+
 def test_identifiers_need_not_be_float32(twins):
     tables = read_graph(twins.export("retrieval")).tables
     assert {t.name: t.holds_weights for t in tables} == {

@@ -140,10 +140,15 @@ def ragged(folder):
     tf2.saved_model.save(model, str(folder), serve)
 
 
+def tower(folder):
+    user = tf.placeholder(tf.int64, [None], "user")
+    save(folder, {"user": user}, {"vector": dense(tf.gather(weights("us", 90, 8), user), 8, "top")})
+
+
 def write_all(folder):
     control_flow_v2_toggles.enable_control_flow_v2()
     ragged(folder / "ragged")
     control_flow_v2_toggles.disable_control_flow_v2()
-    for make in weighted, masked, mutable, sequences, looped, retrieval:
+    for make in weighted, masked, mutable, sequences, looped, retrieval, tower:
         with tf.Graph().as_default():
             make(folder / make.__name__)

@@ -205,6 +205,7 @@ def main(out, *real):
     reaches = {path.name: reached(families[path]) for path in small}
     spoilt = ['city.vocabulary=["Oslo", "Rome"]', "seen.buckets=3"]
     reaches["spoilt"] = reached(load_family(out / "weighted", spoilt))
+    built(references / "tower", out / "tower")
     custom = references / "custom"
     mapped = built(custom, out / "custom", MAPPING, FUNCTION)
     scores["custom"] = compared(mapped, references / "stock")

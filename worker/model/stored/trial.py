@@ -42,7 +42,8 @@ class _Trial:
         lists = [each for each in self._features if each.is_list and not each.length_of]
         full = {each.key: each.width() for each in lists}
         records, outputs = self._records(full), {}
-        for key, value in self._run(records).items():
+        found = self._run(records)
+        for key, value in found.items():
             shape = [-1, *np.shape(value)[1:]] if np.shape(value)[:1] == (_BATCH,) else None
             outputs[key] = {"dtype": self._model.outputs[key].dtype.name, "shape": shape}
         self._scored = [
@@ -57,6 +58,7 @@ class _Trial:
             "is_independent": self._is_independent,
             "is_order_free": _agree(together, self._scores(records[::-1])[::-1]),
             "least": self._shortest(full),
+            "atol": max((_rounding(found[key]) for key in self._scored), default=0.0),
         }
 
     def _shortest(self, full: dict[str, int]) -> dict[str, int]:
@@ -98,6 +100,13 @@ class _Trial:
 
     def _alone(self, records: list[bytes]) -> np.ndarray:
         return np.vstack([self._scores([record]) for record in records[:_ALONE]])
+
+
+def _rounding(values: np.ndarray) -> float:
+    """Near 0, an embedding or a logit keeps the rounding error of the terms that cancelled."""
+    if not values.size or not values.min() < 0 < values.max():
+        return 0.0
+    return float(f"{_TOLERANCE * np.sqrt(np.mean(np.square(values, dtype=np.float64))):.0e}")
 
 
 def _agree(found: np.ndarray, wanted: np.ndarray) -> bool:
