@@ -19,7 +19,9 @@ def fitted_case(bench: Bench) -> Iterator[Line]:
     case = "--model=wd_dcn", "--case=fitted", "--force"
     run(installed("recqual", "fit", sample, *case), bench.folder)
     run(installed("recqual", "data", *case, "--out", fitted), bench.folder)
-    with bench.serving(installed("recqual-server", "--port=0", "--model_path", bench.model)) as port:
+    with bench.serving(
+        installed("recqual-server", "--port=0", "--model_path", bench.model)
+    ) as port:
 
         def rate(tsv: Path) -> float:
             load = program("bare_client", port, tsv, _BATCH, _INFLIGHT, _WINDOW_S)

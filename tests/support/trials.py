@@ -3,4 +3,10 @@
 
 def passed_trial(declaration, _files):
     outputs = {key: {"dtype": "float32", "shape": [-1, 1]} for key in declaration.contract.outputs}
-    return {"outputs": outputs, "is_independent": True, "is_order_free": True, "least": {}, "atol": 0.0}
+    return {
+        "outputs": outputs,
+        "is_independent": True,
+        "is_order_free": True,
+        "least": {},
+        "atol": 0.0,
+    }
