@@ -43,7 +43,7 @@ def write_new_files(folder: Path, files: Mapping[str, bytes]) -> None:
             path = folder / name
             for parent in reversed(path.parents):
                 if not os.path.lexists(parent):
-                    parent.mkdir()
+                    parent.mkdir(exist_ok=True)  # another command may make it too
                     undo.callback(parent.rmdir)
                 elif not parent.is_dir():
                     raise InputError(f"{shown(parent)} is not a folder. Move it away.")

@@ -26,7 +26,7 @@ def mixed(numbers: np.ndarray) -> np.ndarray:
     """A hash that maps no two 64-bit numbers to one."""
     for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
         numbers = (numbers ^ numbers >> np.uint64(31)) * np.uint64(factor)
-    return numbers ^ numbers >> np.uint64(31)
+    return np.asarray(numbers ^ numbers >> np.uint64(31))
 
 
 class _Deck:
