@@ -45,6 +45,7 @@ def build(inputs, settings, training):
 
 _NETWORK_NOTES = {
     "lean_parser": "The parser's cheaper ops. Runs with and without them do not compare.",
+    "calibrate_on_short_lists": "Weights are scaled so that those saturate no score either.",
     "fill_lists": "The graph needs lists of one length, so shorter ones are filled up.",
     "separators": "The graph splits these strings itself. A record lists their values with commas.",
     "derived": "Inputs that describe a list, and are made of it.",

@@ -95,6 +95,7 @@ class Draft:
         self._warnings = inherited_faults(mapped)
         self._fill_lists = False
         self._atol = 0.0
+        self._knows_least_lengths = False
 
     def settle(self, trial: Trial) -> list[str]:
         """Try the twin out. Return the reference's outputs that are no scores."""
@@ -110,7 +111,7 @@ class Draft:
         except ProcessError as error:
             raise self._did_not_run(str(error)) from None
         self._keep_lengths(answer["least"])
-        self._atol = answer["atol"]
+        self._atol, self._knows_least_lengths = answer["atol"], True
         if answer["is_independent"]:
             self._mixes_records = ""
         elif not self._mixes_records:
@@ -177,6 +178,8 @@ class Draft:
         inputs, features = self._inputs.live, self._inputs.features
         network = {
             "lean_parser": True,
+            "calibrate_on_short_lists": self._knows_least_lengths
+            and any(each.varies_in_length for each in features),
             "fill_lists": self._fill_lists,
             "separators": {
                 i.key: i.found.separator for i in features if i.found.separator is not None

@@ -84,7 +84,8 @@ def calibrate(session: tf.Session, model: Model, blueprint: Blueprint) -> None:
         return
     features = blueprint.features
     full = {each.key: (each.slots or 1, each.slots or 1) for each in features}
-    columns = draw_columns(features, full, _RECORDS, generator(blueprint.seed, Purpose.TRAINING))
+    rng = generator(blueprint.seed, Purpose.TRAINING)
+    columns = draw_columns(features, full, _RECORDS, rng)
     feed = {model.records: format_records(features, columns)}
     session.run(tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS))
 
@@ -101,9 +102,16 @@ def calibrate(session: tf.Session, model: Model, blueprint: Blueprint) -> None:
             sign = -1 if products.shape[-1:] == (1,) and products.mean() < 0 else 1
             _scale(session, weights, sign / size)
 
+    feeds = [feed]
+    if blueprint.settings.get("calibrate_on_short_lists"):
+        # A graph may add up a list's padding, which then outweighs its values.
+        short = {each.key: (max(1, each.least), each.slots or 1) for each in features}
+        columns = draw_columns(features, short, _RECORDS, rng)
+        feeds.append({model.records: format_records(features, columns)})
     centred = [variable for variable in marked if not mark(variable.op, marks.MEAN)]
     for _ in range(_HALVINGS):
-        if not any(map(_is_saturated, session.run(fetches, feed)[0].values())):
+        outputs = (scores for each in feeds for scores in session.run(fetches, each)[0].values())
+        if not any(map(_is_saturated, outputs)):
             return
         _scale(session, centred, 0.5)
     # It did not help: an output that is 0 or 1 by nature must not flatten the others.
