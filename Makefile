@@ -6,7 +6,7 @@ ARGS ?=
 # Python compiles those as it meets them, unless it is told to keep no bytecode.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
-.PHONY: qualify example test test-all test-quick lint bench install
+.PHONY: qualify example test test-all test-quick test-arm test-oldest lint bench install
 
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
@@ -21,13 +21,13 @@ example: install
 		-m "serving or timeline" --gate better $(ARGS)
 
 # The tests spend half of their time waiting, so four workers fill two cores.
-TESTS := $(BIN)/pytest tests -n 4 --dist loadfile --no-loadscope-reorder
+TESTS := pytest tests -n 4 --dist loadfile --no-loadscope-reorder
 
 test: install
-	$(TESTS) -m "not slow" $(ARGS)
+	$(BIN)/$(TESTS) -m "not slow" $(ARGS)
 
 test-all: install
-	$(TESTS) $(ARGS)
+	$(BIN)/$(TESTS) $(ARGS)
 
 # For use between commits: the tests that start no server and build no model. Under a minute.
 QUICK := core reports project/test_released_reports.py project/test_stored_formats.py \
@@ -37,6 +37,20 @@ QUICK := core reports project/test_released_reports.py project/test_stored_forma
 
 test-quick: install
 	$(BIN)/pytest $(addprefix tests/,$(QUICK)) -q -n 2 --dist loadfile $(ARGS)
+
+# wd_dcn's contract, parity and timeline on aarch64 TensorFlow, under qemu-user.
+test-arm: install tmp/arm/python
+	$(BIN)/pytest --config tests/data/arm.toml --model wd_dcn -m "contract or parity or timeline" $(ARGS)
+
+tmp/arm/python: scripts/arm_python.sh | install
+	scripts/arm_python.sh tmp/arm $(BIN)/python
+
+# The tests again, with the lowest version of each library that pyproject.toml allows.
+test-oldest:
+	$(PYTHON) -m venv tmp/oldest
+	$(PYTHON) scripts/oldest_requirements.py >tmp/oldest/pins.txt
+	tmp/oldest/bin/pip install --quiet $(COMPILE) -c tmp/oldest/pins.txt --editable '.[dev]'
+	tmp/oldest/bin/$(TESTS) -m "not slow" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ from recqual.analysis.errors import InputError
 _LABEL = re.compile(r" = ([^\s(]+)\(")
 # What the executor runs around any graph, even an empty one.
 _PLUMBING = {"NoOp", "_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "RecvTensor"}
+_LONGEST_US = 3600 * 10**6
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,21 @@ class Timeline:
 
 
 def read_timeline(path: str | os.PathLike[str]) -> Timeline:
-    """Read a binary RunMetadata. One in which no op of the model was timed is an InputError."""
+    """Read a binary RunMetadata. One whose times mean nothing is an InputError."""
+    timeline = read_ops(path)
+    if timeline.wall_us > _LONGEST_US:
+        middle = timeline.events[len(timeline.events) // 2].start_us
+        odd = max(timeline.events, key=lambda e: abs(e.start_us - middle) + e.duration_us)
+        raise InputError(
+            f"{path} mixes two clocks: by the times of {odd.node} ({odd.op}), one request took "
+            f"{timeline.wall_us / 3.6e9:,.0f} hours. Have the server stamp every op's start and "
+            "end with the same clock, or trace with a stock TensorFlow"
+        )
+    return timeline
+
+
+def read_ops(path: str | os.PathLike[str]) -> Timeline:
+    """The same, for a reader that needs only to know which ops ran."""
     try:
         metadata = protos.RunMetadata.FromString(Path(path).read_bytes())
     except OSError as error:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from recqual.core.config.workspace import shown
 from recqual.core.files import write_text
+from recqual.core.results.input_files import sha256
 from recqual.hosts.host import progress
 
 FORMAT = 1
@@ -50,7 +51,9 @@ def made_together(
             else:
                 partials[key] = stack.enter_context(_partial(folder))
         for key, made in (make(partials) if partials else {}).items():
-            receipts[key] = {"format": FORMAT, **made, "files": _sizes(partials[key])}
+            sizes = _sizes(partials[key])
+            sums = {name: sha256(partials[key] / name) for name in sizes}
+            receipts[key] = {"format": FORMAT, **made, "files": sizes, "sha256": sums}
             write_text(partials[key] / RECEIPT, json.dumps(receipts[key], indent=1) + "\n")
             shutil.rmtree(folders[key], ignore_errors=True)
             partials[key].rename(folders[key])
@@ -87,10 +90,13 @@ def _sizes(folder: Path) -> dict[str, int]:
     return {str(path.relative_to(folder)): path.stat().st_size for path in files}
 
 
-def intact_receipt(folder: Path) -> Receipt | None:
+def intact_receipt(folder: Path, read_all: bool = True) -> Receipt | None:
+    """A receipt of release 0.1.0 has sizes alone."""
     try:
         receipt: Receipt = json.loads((folder / RECEIPT).read_text())
         sizes = {name: (folder / name).stat().st_size for name in receipt["files"]}
-    except (OSError, ValueError, LookupError, TypeError):
+        sums = receipt.get("sha256", {}) if read_all else {}
+        is_same = all(sha256(folder / name) == summed for name, summed in sums.items())
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
-    return receipt if sizes == receipt["files"] else None
+    return receipt if is_same and sizes == receipt["files"] else None

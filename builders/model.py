@@ -84,7 +84,8 @@ def work_by_text(build: Build) -> str:
 def is_built(workspace: Workspace, family: Family) -> bool:
     """Whether some TensorFlow has built these settings and sources. It starts no process."""
     wanted = version_of(_recipe(family))
-    receipts = map(intact_receipt, workspace.results(family.name).glob("[!.]*"))
+    folders = workspace.results(family.name).glob("[!.]*")
+    receipts = (intact_receipt(folder, read_all=False) for folder in folders)
     return any(each and version_of(each.get("recipe")) == wanted for each in receipts)
 
 

@@ -16,6 +16,7 @@ __all__ = [
     "Unavailable",
     "is_cut_short",
     "suggestion",
+    "wrong_format",
 ]
 
 
@@ -49,6 +50,12 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(typed, names, n=1)
     guess = f"Did you mean `{nearest[0]}`? " if nearest else ""
     return f"{guess}Known: {', '.join(names) or 'none'}."
+
+
+def wrong_format(found: object, newest: int) -> str:
+    if type(found) is int and found > newest:
+        return f"this recqual reads format {newest}, not {found}. Upgrade recqual."
+    return f"the format must be a number without quotes, such as {newest}, not {found!r}."
 
 
 def gist(reason: str) -> str:

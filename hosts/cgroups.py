@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,9 +34,8 @@ def cfs_quotas(pid: int, proc: Path = Path("/proc")) -> dict[Path, float]:
     quotas = {}
     for folder in _folders("cpu", pid, proc):
         v1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
-        quota, period = _words(folder / "cpu.max") or v1 or ("max", "")
-        if quota.isdigit():
-            quotas[folder] = int(quota) / int(period)
+        if found := re.fullmatch(r"(\d+) ([1-9]\d*)", " ".join(_words(folder / "cpu.max") or v1)):
+            quotas[folder] = int(found[1]) / int(found[2])
     return quotas
 
 
@@ -54,11 +54,13 @@ def free_memory_bytes(proc: Path = Path("/proc")) -> float:
 def _folders(controller: str, pid: int, proc: Path) -> Iterator[Path]:
     """The process's cgroup and each one above it, as far as they are mounted here."""
     groups = {}
-    for line in _text(proc / str(pid) / "cgroup").splitlines():
-        _, controllers, path = line.split(":", 2)
+    for controllers, path in re.findall(
+        r"\d+:([^:]*):(.*)", kernel_text(proc / str(pid) / "cgroup")
+    ):
         groups.update(dict.fromkeys(controllers.split(","), Path(path)))
-    for line in _text(proc / "self" / "mountinfo").splitlines():
-        fields = line.split()
+    for line in kernel_text(proc / "self" / "mountinfo").splitlines():
+        if len(fields := line.split()) < 8:
+            continue
         root, mount, kind, options = Path(fields[3]), Path(fields[4]), fields[-3], fields[-1]
         is_v1 = kind == "cgroup" and controller in options.split(",")
         group = groups.get(controller) if is_v1 else groups.get("") if kind == "cgroup2" else None
@@ -68,11 +70,12 @@ def _folders(controller: str, pid: int, proc: Path) -> Iterator[Path]:
 
 
 def _words(path: Path) -> list[str]:
-    return _text(path).split()
+    return kernel_text(path).split()
 
 
-def _text(path: Path) -> str:
+def kernel_text(path: Path) -> str:
+    """Empty if the kernel will not give it, as for an offline CPU. No such fact may stop a run."""
     try:
-        return path.read_text()
+        return path.read_text(errors="replace")
     except OSError:
         return ""

@@ -9,16 +9,17 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-import psutil
-
 from recqual.core.config.values import cpu_list
 from recqual.core.results.entries import Interpreter, Machine
-from recqual.hosts.cgroups import cfs_quotas, quota_cores
+from recqual.hosts.cgroups import cfs_quotas, kernel_text, quota_cores
 from recqual.hosts.host import Host
 
 # An Arm kernel gives numbers where x86 gives a name.
 _ARM_CORES = {
     ("0x48", "0xd01"): "HiSilicon TaiShan v110 (Kunpeng 920)",
+    ("0x48", "0xd02"): "HiSilicon HIP09 (Kunpeng, part 0xd02)",
+    ("0x48", "0xd03"): "HiSilicon HIP10 (Kunpeng, part 0xd03)",
+    ("0x48", "0xd06"): "HiSilicon HIP12 (Kunpeng, part 0xd06)",
     ("0x41", "0xd0c"): "Arm Neoverse N1",
     ("0x41", "0xd40"): "Arm Neoverse V1",
     ("0x41", "0xd49"): "Arm Neoverse N2",
@@ -26,35 +27,50 @@ _ARM_CORES = {
 }
 
 
-def describe_machine(host: str) -> Machine:
+def describe_machine(host: str, root: Path = Path("/")) -> Machine:
+    proc, system = root / "proc", root / "sys/devices/system"
+    governors = filter(None, _texts(system, "cpu/cpu[0-9]*/cpufreq/scaling_governor"))
     return Machine(
         host=host,
         system=f"{platform.system()} {platform.release()}",
         architecture=platform.machine(),
-        cpu_model=cpu_model(Path("/proc/cpuinfo").read_text()),
+        cpu_model=cpu_model(kernel_text(proc / "cpuinfo")),
         cpus=os.cpu_count() or 1,
-        quota_cores=quota_cores(),
-        memory_bytes=psutil.virtual_memory().total,
-        numa_nodes=_texts("node/node[0-9]*/cpulist"),
-        governor=", ".join(dict.fromkeys(_texts("cpu/cpu[0-9]*/cpufreq/scaling_governor"))) or None,
+        quota_cores=quota_cores(proc=proc),
+        memory_bytes=memory_bytes("MemTotal", proc) or 0,
+        numa_nodes=_texts(system, "node/node[0-9]*/cpulist"),
+        governor=", ".join(dict.fromkeys(governors)) or None,
         cpuset=cpu_list(os.sched_getaffinity(0)),
-        cfs_quota_cores=min(cfs_quotas(os.getpid()).values(), default=None),
-        load_average=os.getloadavg()[0],
+        cfs_quota_cores=min(cfs_quotas(os.getpid(), proc).values(), default=None),
+        load_average=load_average(proc),
         environment=steering_variables(),
     )
 
 
 def cpu_model(cpuinfo: str) -> str | None:
     fields: dict[str, str] = dict(re.findall(r"^(.+?)[ \t]*: (.+)$", cpuinfo, re.MULTILINE))
-    if "CPU part" in fields and "model name" not in fields:
+    name = fields.get("model name")
+    # Some Arm kernels give every core the name "ARMv8 Processor".
+    if "CPU part" in fields and (name is None or name.startswith("ARMv")):
         core = fields.get("CPU implementer", "?"), fields["CPU part"]
-        return _ARM_CORES.get(core, f"Arm implementer {core[0]}, part {core[1]}")
-    return fields.get("model name")
+        maker = "HiSilicon" if core[0] == "0x48" else f"Arm implementer {core[0]}"
+        return _ARM_CORES.get(core, f"{maker}, part {core[1]}")
+    return name
 
 
-def _texts(pattern: str) -> list[str]:
-    paths = sorted(Path("/sys/devices/system").glob(pattern), key=lambda p: (len(str(p)), p))
-    return [path.read_text().strip() for path in paths if os.access(path, os.R_OK)]
+def load_average(proc: Path = Path("/proc")) -> float | None:
+    found = re.match(r"\d+\.\d+", kernel_text(proc / "loadavg"))
+    return float(found[0]) if found else None
+
+
+def memory_bytes(field: str, proc: Path = Path("/proc")) -> int | None:
+    found = re.search(rf"{field}:\s*(\d+) kB", kernel_text(proc / "meminfo"))
+    return int(found[1]) * 1024 if found else None
+
+
+def _texts(system: Path, pattern: str) -> list[str]:
+    paths = sorted(system.glob(pattern), key=lambda p: (len(str(p)), p))
+    return [kernel_text(path).strip() for path in paths]
 
 
 WITHHELD = "(withheld: it looks like a secret)"

@@ -60,6 +60,10 @@ class Usage:
     def peak_memory_bytes(self, start: float, end: float) -> int | None:
         return int(self._around(start, end)[:, 3].max()) or None
 
+    def memory_growth(self, edges: Sequence[float]) -> np.ndarray:
+        """Resident bytes gained between each time and the next."""
+        return self._growth(3, edges)
+
     def logged(self, start: float, end: float) -> str:
         """What the server wrote to its log in the window, to within a sample."""
         first, last = self._around(start, end)[[0, -1], 4].astype(int)

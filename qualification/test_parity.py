@@ -25,6 +25,8 @@ def test_scores_match_the_reference(subject: Subject, mode: Mode) -> None:
     )
     if found.vacuous:
         raise Inconclusive(f"{found.vacuous}. Use a model and records whose scores vary")
+    if found.unready and not is_ours:
+        raise Inconclusive(found.unready)
     if found.scores == "not checked":
         pytest.skip(f"outputs not checked: {found.remark}")
 

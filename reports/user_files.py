@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from recqual.analysis.batches import Batches
-from recqual.core.results.entries import ModeUsed, Point
+from recqual.core.config.modes import KDNN_SWITCH
+from recqual.core.results.entries import Latency, ModeUsed, Point
 from recqual.core.results.entries.run import HOSTS_FOLDER
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
@@ -59,6 +60,8 @@ def _csv(record: Record, rows: list[Result]) -> str:
     for row in rows:
         if (point := row.point) and not row.withheld:
             name, cpu = _name(row, rows), point.cpu
+            # Their CI rejects the whole file for one empty cell.
+            latency, printed = point.latency_us, point.printed_us or Latency()
             writer.writerow(
                 (
                     # A spreadsheet would run it as a formula.
@@ -66,10 +69,10 @@ def _csv(record: Record, rows: list[Result]) -> str:
                     _dnn(_mode(record, point)),
                     *(_number(point.target_qps), _number(point.actual_qps)),
                     *(point.total, point.success, point.failure),
-                    _number(point.latency_us.p99),
+                    _number(latency.p99 or printed.p99),
                     _number(cpu.pct_mean if cpu else None),
                     _number(cpu.cores_mean if cpu else None),
-                    *(point.dropped, _number(point.latency_us.mean)),
+                    *(point.dropped, _number(latency.mean or printed.mean)),
                 )
             )
     return text.getvalue()
@@ -95,6 +98,8 @@ def _markdown(record: Record, rows: list[Result]) -> str:
 def _figures(row: Result, point: Point) -> list[str]:
     interval, pair, slo = row.interval("p99"), row.change, row.slo
     remarks = [*row.marks, wording.doubt(point, interval)]
+    if point.printed_us and point.latency_us.p99 is None:
+        remarks.append("results.csv has the p99 that brpc_client printed, which leaves drops out")
     if slo:
         remarks.append(f"{slo.verdict}: {wording.slo(slo)}")
     return [
@@ -150,8 +155,10 @@ def _mode(record: Record, point: Point) -> ModeUsed | None:
 
 def _dnn(mode: ModeUsed | None) -> str:
     """The users' own script puts the value of --enable_kdnn here, so that flag wins."""
-    value = mode and (_flag(mode.flags, "enable_kdnn") or mode.env.get("TF_ENABLE_ONEDNN_OPTS"))
-    return _SWITCH.get((value or "").lower(), "")
+    if mode is None:
+        return ""
+    variable = KDNN_SWITCH if mode.env.get(KDNN_SWITCH) == "1" else "TF_ENABLE_ONEDNN_OPTS"
+    return _SWITCH.get((_flag(mode.flags, "enable_kdnn") or mode.env.get(variable, "")).lower(), "")
 
 
 def _flag(words: list[str], name: str) -> str | None:

@@ -46,7 +46,8 @@ class Names:
 
     def of_check(self, check: outcomes.Outcome) -> str:
         """Its parameters, which name its model, case and mode."""
-        name = check.id.partition("[")[2].removesuffix("]") or check.id.rpartition("::")[2]
+        plain = outcomes.unescaped(check.id)
+        name = plain.partition("[")[2].removesuffix("]") or plain.rpartition("::")[2]
         return f"{name} on {check.host}" if self._hosts else name
 
 
@@ -72,6 +73,7 @@ _DOUBTS = {
     "outputs not checked": "Outputs not checked",
     "client-limited": "Limited by the client",
     "unstable": "Unstable",
+    "memory": "Memory grows with every request",
     "earlier": "Failures or wrong scores before the run was resumed",
     "stability": "Too few requests to judge stability",
     "brpc_client": "Stability not judged, since brpc_client prints too little",
@@ -191,6 +193,7 @@ def _thin(figures: Sequence[Figures], p99: Interval | None) -> set[str]:
         "stability": any(
             e.stable is None and e.schedule == "windows" and not _is_summary(e) for e in figures
         ),
+        "memory": all(each.memory_growth for each in figures),
         "brpc_client": any(map(_is_summary, figures)),
         "p99": p99 is not None and p99.high is None,
     }

@@ -22,6 +22,7 @@ from recqual.serving.load.plan import Load
 from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
 from recqual.serving.responses import keep_responses
 from recqual.serving.same_scores import set_against_first_mode
+from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.serving.subject import Subject, has_hooks, stage
 from recqual.serving.tracing import traced_ops
 
@@ -95,6 +96,9 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
             with servers[0].connect() as client:
                 keep_responses(subject, mode, client.predict, frozen, folder)
         try:
+            for server in () if replies or subject.engine(mode).is_started else servers:
+                if lacking := lacks_sign_of_a_model(server, subject.records):
+                    raise Inconclusive(lacking)
             prime(subject, servers)
         except Inconclusive as error:
             unready = str(error)

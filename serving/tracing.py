@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from recqual.analysis.records import count_values
-from recqual.analysis.timeline import Timeline, read_timeline
+from recqual.analysis.timeline import Timeline, read_ops, read_timeline
 from recqual.analysis.timeline_changes import fusions, op_changes, read_wired_timeline
 from recqual.core.config.modes import Mode
 from recqual.core.config.workspace import shown
@@ -34,7 +34,7 @@ def trace(subject: Subject, mode: Mode) -> list[Path]:
         try:
             files = _collect(subject, mode)
             for path in files:
-                read_timeline(path)
+                read_ops(path)
         except (InputError, ProcessError) as error:
             raise ProcessError(f"no timeline could be taken\n{error}") from None
         subject.host.record(
@@ -48,7 +48,7 @@ def trace(subject: Subject, mode: Mode) -> list[Path]:
 def traced_ops(subject: Subject, mode: Mode) -> list[list[str]]:
     """Of each traced request. None are traced if the mode's evidence names no op."""
     files = trace(subject, mode) if mode.evidence.needs_trace else []
-    return [[event.op for event in read_timeline(path).events] for path in files]
+    return [[event.op for event in read_ops(path).events] for path in files]
 
 
 def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> TimelinesCompared:

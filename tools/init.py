@@ -16,7 +16,7 @@ format = 1
 
 # [modes.other]
 # python = "/opt/other-tensorflow/bin/python"
-# env = { TF_ENABLE_ONEDNN_OPTS = "0" }
+# base = "baseline"
 """,
     "pytest.ini": "[pytest]\n",
     ".gitignore": "/tmp/\n/reports/runs/\n/modelzoo/*/result/\n/models/\n/dataset/\n",

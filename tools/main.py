@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 
 import recqual
+from recqual.analysis.arguments import dropped_values
 from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.hosts import signals
 
 # Each is a function in the module of its name.
 _COMMANDS = (
     "qualify", "init", "new", "twin", "build", "data", "check-data", "fit",
-    "inspect", "timeline", "compare", "report", "notes", "store",
+    "inspect", "timeline", "compare", "report", "notes", "store", "clean",
 )  # fmt: skip
 # These need no settings and no record, whose models take longer to import than the work takes.
 _READERS = ("inspect", "timeline")
@@ -51,6 +52,7 @@ def main() -> int:
 
         progress.addHandler(logging.StreamHandler())
     app = make_app([asked] if asked in _COMMANDS else _COMMANDS)
+    _warn_of_dropped_values(app, arguments)
     try:
         with signals.interruptible():
             app(arguments, prog_name="recqual")
@@ -62,6 +64,14 @@ def main() -> int:
         cause = f"this locale's encoding, {error.encoding}, lacks {error.object[error.start]!a}"
         return _explain(InputError(f"{cause}. Set PYTHONUTF8=1, or use a UTF-8 locale."))
     return 0
+
+
+def _warn_of_dropped_values(app: typer.Typer, arguments: list[str]) -> None:
+    commands = getattr(typer.main.get_command(app), "commands", {}).values()
+    options = (each for command in commands for each in command.params)
+    single = {o.opts[0] for o in options if not (o.multiple or getattr(o, "is_flag", True))}
+    for remark in dropped_values(arguments, single):
+        print(f"WARNING: {remark}", file=sys.stderr)
 
 
 def _explain(error: BaseException) -> int:

@@ -36,6 +36,7 @@ def describe_runtime() -> dict[str, str]:
     return {
         "python": sys.executable,
         "python_version": platform.python_version(),
+        "architecture": platform.machine(),
         "tensorflow": tensorflow.__version__,
         "tensorflow_path": str(Path(str(tensorflow.__file__)).parent),
     }

@@ -83,6 +83,8 @@ def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
         metas = message.meta_graphs if is_saved_model else [message]
         if any(node.name and node.op for meta in metas for node in meta.graph_def.node):
             return file.parent if is_saved_model else file, list(metas)
+    if len(data) > MAX_TEXT_BYTES and file.suffix == ".pbtxt":
+        raise _too_much_text(file)
     if data.startswith(b"version https://git-lfs"):
         raise InputError(f"{file} is a Git LFS pointer, not the graph: run `git lfs pull`")
     raise InputError(
@@ -91,14 +93,16 @@ def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
     )
 
 
+def _too_much_text(file: Path) -> InputError:
+    return InputError(f"{file} is over {MAX_TEXT_BYTES >> 20} MB of text: export it as binary")
+
+
 def _readings(data: bytes, file: Path) -> list[Any]:
     """Each message that the bytes parse as. Binary protobuf does not name its type."""
     word = _FIRST_WORD.match(decode(data[:_HEAD_BYTES], errors="replace"))
     if word and word[1] in _TEXT_FORMATS:
         if len(data) > MAX_TEXT_BYTES:
-            raise InputError(
-                f"{file} is over {MAX_TEXT_BYTES >> 20} MB of text: export it as binary"
-            )
+            raise _too_much_text(file)
         message = _TEXT_FORMATS[word[1]]()
         try:
             text = decode(data)

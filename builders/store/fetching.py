@@ -40,9 +40,13 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
     store, noun = open_store(host.settings, kind), "model" if kind == "model" else "TSV"
     try:
         published = find_published(store, kind, family.name)
-    except NotPublished:
+    except NotPublished as lacking:
         _pin(host, family, kind, "", f"{store.name} has lost the {noun} of {family.name}")
-        host.note(f"{store.name} does not have its {noun}, so that was built here.", family.name)
+        known = str(lacking).rpartition("`. ")[2]
+        made = "built here" if kind == "model" else "generated here, of synthetic records"
+        host.note(
+            f"{store.name} does not have its {noun}, so that was {made}. {known}", family.name
+        )
         return None
     work = version_of(sorted(file.checksum.value for file in published.files))
     _pin(host, family, kind, work, f"{published.place} was published anew")

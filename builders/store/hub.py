@@ -88,14 +88,29 @@ class HubStore:
                 # This way the interruption closes the files under them, and that ends them.
                 sender = ThreadPoolExecutor(1)
                 opened.callback(sender.shutdown, wait=False)
-                sender.submit(
-                    self._api.create_commit, self._repository, changes, commit_message=title
-                ).result()
+                send, named = self._api.create_commit, self._repository
+                sender.submit(send, named, changes, commit_message=title, revision=branch).result()
 
         if self._token is None:
             raise StoreError(f"an upload to {self.name} needs a token. {self._token_remedy}")
+        branch = self._default_branch()
         self._retried("upload", commit)
         del self._files, self._revision
+
+    def _default_branch(self) -> str | None:
+        """The one that reading sees. A hub does not name it, and the library would take `main`."""
+
+        def branches() -> list[hub.GitRefInfo]:
+            try:
+                return self._api.list_repo_refs(self._repository).branches
+            except hub.errors.HfHubHTTPError as error:
+                if error.response.status_code == 404:  # not every hub lists them
+                    return []
+                raise
+
+        revision, listed = self._revision, self._retried("list its branches", branches)
+        names = [each.name for each in listed if each.target_commit == revision]
+        return min(names, key=lambda name: (name != "main", name != "master"), default=None)
 
     @cached_property
     def _revision(self) -> str | None:
@@ -133,7 +148,7 @@ class HubStore:
     @property
     def _token_remedy(self) -> str:
         if self._token is None:
-            return f"Set {TOKEN_VARIABLE}, or run `atomgit login`."
+            return f"Set {TOKEN_VARIABLE}, or run `atomgit login` from an environment of its own."
         if not self._is_private:
             return "The token is not sent over plain http. Use https."
         return f"Check the token in {self._token_source}, and its rights."

@@ -11,13 +11,14 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
 from recqual.builders.store.base import Checksum, Kind, Store, StoreError, is_plain
-from recqual.core.errors import InputError, suggestion
+from recqual.core.errors import InputError, suggestion, wrong_format
 from recqual.core.results.entries import Data
 
 MODEL_PART = re.compile(r"saved_model\.pb.*|fingerprint\.pb|(variables|assets|assets\.extra)(/.*)?")
 _LARGEST_MANIFEST = 16 << 20
 _GRAPH = re.compile(r"(?:(.*)/)?saved_model\.pb(?:txt)?")
 _TSV = re.compile(r".*\.tsv(\.gz)?", re.IGNORECASE)
+_FLAT_TSV = re.compile(r"([^/]+)\.tsv(\.gz)?", re.IGNORECASE)
 _ARCHIVE = re.compile(
     r"[._-](part|chunk|split)[._-]?(\d+|[a-z]{2})\b|\.(\d{2,3}|z\d\d|a[a-z])$|\.(tar|tgz|zip|7z)\b",
     re.IGNORECASE,
@@ -99,6 +100,10 @@ def find_published(store: Store, kind: Kind, name: str) -> Published:
             stored = ((path, f"{folder}/{path}", sizes[path]) for path in paths)
             files = [PublishedFile(p, n, store.checksum(at), [(at, n)]) for p, at, n in stored]
             return Published(kind, name, f"{store.name}/{folder}", files, None, [])
+    for path, size in sorted(store.sizes().items()) if kind == "dataset" else ():
+        if (flat := _FLAT_TSV.fullmatch(path)) and flat[1] == name:
+            file = PublishedFile(path, size, store.checksum(path), [(path, size)])
+            return Published(kind, name, f"{store.name}/{path}", [file], None, [])
     for folder, sizes in layouts.items():
         if kind == "model" or manifest_name("model") not in sizes:
             others = [path for path in sizes if kind == "dataset" or ".tsv" not in path]
@@ -200,6 +205,8 @@ def _names(store: Store, kind: Kind) -> list[str]:
         name, _, rest = path.removeprefix("modelzoo/").partition("/")
         if rest == manifest_name(kind) or (_GRAPH if kind == "model" else _TSV).fullmatch(rest):
             names.add(name)
+        elif kind == "dataset" and (flat := _FLAT_TSV.fullmatch(path)):
+            names.add(flat[1])
     return sorted(names)
 
 
@@ -211,9 +218,7 @@ def read_manifest(text: bytes, place: str) -> Manifest:
     try:
         values = json.loads(text)
         if (version := values.get("format")) != FORMAT:
-            raise StoreError(
-                f"{place}: this recqual reads format {FORMAT}, not {version!r}. Upgrade recqual."
-            )
+            raise StoreError(f"{place}: {wrong_format(version, FORMAT)}")
         return Manifest.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]

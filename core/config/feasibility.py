@@ -81,10 +81,10 @@ def check_load(configuration: Configuration) -> None:
                 "Raise it, or --duration."
             )
     if settings.client and not settings.endpoint:
-        _check_for_brpc_client(configuration, instances)
+        _check_for_brpc_client(configuration)
 
 
-def _check_for_brpc_client(configuration: Configuration, instances: int) -> None:
+def _check_for_brpc_client(configuration: Configuration) -> None:
     settings, place = configuration.settings, configuration.place
     for name in ("arrivals", "prewarm", "client_processes"):
         if getattr(settings, name) != Settings.model_fields[name].default:
@@ -96,16 +96,9 @@ def _check_for_brpc_client(configuration: Configuration, instances: int) -> None
             f"{place('batch')}: brpc_client draws sizes evenly from a range. "
             f"Give a range such as 1-100, or drop {place('client')}."
         )
-    numbers = [("duration", settings.duration), ("warmup", settings.warmup)]
-    for name, value in [*numbers, *(("qps", qps) for qps in settings.qps or [])]:
-        if value % 1:
+    for name in "duration", "warmup":
+        if (value := getattr(settings, name)) % 1:
             raise InputError(
-                f"{place(name)}: brpc_client takes whole numbers, not {value:g}. "
+                f"{place(name)}: brpc_client takes whole seconds, not {value:g}. "
                 f"Use {math.ceil(value)}, or drop {place('client')}."
-            )
-    for qps in settings.qps or []:
-        if qps % instances:
-            raise InputError(
-                f"{place('qps')}: each of the {instances} instances has a brpc_client, which takes "
-                f"a whole QPS. Use {math.ceil(qps / instances) * instances}, not {qps:g}."
             )

@@ -79,12 +79,13 @@ class ModeDeclaration(Strict):
             update=own | {"env": base.env | self.env, "flags": base.flags + self.flags}
         )
 
-    @property
-    def released_evidence(self) -> Evidence | None:
+    def released_evidence(self, name: str) -> Evidence | None:
         """Its own, if release 0.1.0 could read this table. That held it to nothing more."""
         stated = self.model_fields_set | self.evidence.model_fields_set
         is_newer = stated & _NEWER_THAN_FORMAT_1 or isinstance(self.evidence.log, list)
-        return self.evidence if "evidence" in stated and not is_newer else None
+        had_no_base = name == KDNN and not self.base  # that release had no such built-in mode
+        is_released = ("evidence" in stated or had_no_base) and not is_newer and self.base != KDNN
+        return self.evidence if is_released else None
 
     def with_switches(self, values: Mapping[str, Value]) -> dict[str, Any]:
         """The fields that these values of `vary` give it."""
@@ -166,14 +167,20 @@ _XLA_FLAGS = (
 )
 
 BASELINE = "baseline"
+KDNN, KDNN_SWITCH = "kdnn", "TF_ENABLE_KDNN_OPTS"
+# TensorFlow for Kunpeng has KDNN on by default, as that for x86 has oneDNN.
+_PLAIN = {"TF_ENABLE_ONEDNN_OPTS": "0", KDNN_SWITCH: "0"}
 BUILT_IN = {
-    BASELINE: ModeDeclaration(
-        env={"TF_ENABLE_ONEDNN_OPTS": "0"}, evidence=Evidence(no_ops=["_Mkl*", "_XlaRun"])
-    ),
+    BASELINE: ModeDeclaration(env=_PLAIN, evidence=Evidence(no_ops=["_Mkl*", "_XlaRun"])),
     "dnn": ModeDeclaration(env={"TF_ENABLE_ONEDNN_OPTS": "1"}, evidence=Evidence(ops=["_Mkl*"])),
+    # It has no op of its own, so only the log can show it.
+    KDNN: ModeDeclaration(
+        env=_PLAIN | {KDNN_SWITCH: "1", "TF_CPP_MIN_LOG_LEVEL": "0"},
+        evidence=Evidence(log="KDNN custom operations are on"),
+    ),
     "xla": ModeDeclaration(
         env={
-            "TF_ENABLE_ONEDNN_OPTS": "0",
+            **_PLAIN,
             "TF_XLA_FLAGS": _XLA_FLAGS,
             "TF_CPP_MIN_LOG_LEVEL": "0",
             "TF_CPP_VMODULE": "device_compilation_profiler=1",
@@ -185,7 +192,7 @@ BUILT_IN = {
 
 # The plainest way to run TensorFlow. oneDNN and the order of threads change a result's last bits.
 REPEATABLE = {
-    "TF_ENABLE_ONEDNN_OPTS": "0",
+    **_PLAIN,
     "TF_NUM_INTRAOP_THREADS": "1",
     "TF_NUM_INTEROP_THREADS": "1",
     "TF_XLA_FLAGS": "",

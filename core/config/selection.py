@@ -112,7 +112,7 @@ def at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
     table = configuration.settings.modes.get(name)
     return [
         Mode(
-            sufficient_evidence=table and table.released_evidence,
+            sufficient_evidence=table and table.released_evidence(name),
             name=name,
             label=f"{name}@{threads}" if len(tried) > 1 else name,
             **dict(declared) | {"threads": threads},

@@ -1,5 +1,6 @@
 """Every setting of a run. Each is both a pytest option and a key of recqual.toml."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -267,12 +268,16 @@ def meaning_and_default(name: str) -> tuple[str, str]:
 
 
 def option_words(name: str, value: object) -> list[str]:
+    """Words that pytest reads as this setting."""
+    if name == "fetch" and value is False:
+        return ["--no-fetch"]
     if value is None or isinstance(value, bool):
         return [flag(name)] * bool(value)
     texts = list(map(_text, value if isinstance(value, list) else [value]))
     if name != "set":  # which is repeated, since its values hold commas
-        texts = [",".join(texts)]
-    return [word for text in texts for word in (flag(name), text)]
+        texts = [shlex.join(texts) if name == "client" else ",".join(texts)]
+    pairs = ([f"{flag(name)}={t}"] if t.startswith("-") else [flag(name), t] for t in texts)
+    return [word for pair in pairs for word in pair]
 
 
 def _text(value: object) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from recqual.analysis.text import decode
-from recqual.core.errors import InputError, suggestion
+from recqual.core.errors import InputError, suggestion, wrong_format
 
 
 class Strict(BaseModel):
@@ -41,10 +41,7 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
         raise InputError(f"{path}: its brackets nest too deep. Write it flatter.") from None
     version = values.pop("format", 1)
     if version not in range(1, newest_format + 1):
-        raise InputError(
-            f"{path}: format: this recqual reads format {newest_format}, not {version!r}. "
-            "Correct the number, or upgrade recqual."
-        )
+        raise InputError(f"{path}: format: {wrong_format(version, newest_format)}")
     return values
 
 

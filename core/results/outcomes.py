@@ -1,5 +1,6 @@
 """Every check that a run made or meant to make, in one list."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -42,9 +43,20 @@ class Outcome:
 
     @property
     def headline(self) -> str:
-        first, _, rest = self.reason.strip().partition("\n")
+        lines = [line.strip() for line in self.reason.splitlines() if line.strip()]
         # A line that ends with a colon only leads up to its cause.
-        return " ".join([first, *rest.strip().splitlines()[:1]]) if first.endswith(":") else first
+        last = next((n for n, line in enumerate(lines) if not line.endswith(":")), len(lines))
+        return " ".join(lines[: last + 1]).rstrip(":")
+
+
+def unescaped(check_id: str) -> str:
+    """pytest writes a parameter's letters beyond ASCII as escapes."""
+
+    def letter(found: re.Match[str]) -> str:
+        text = found[0].encode().decode("unicode_escape", "replace")
+        return text if text.isprintable() else found[0]
+
+    return re.sub(r"\\(\\|x[\da-f]{2}|u[\da-f]{4}|U[\da-f]{8})", letter, check_id)
 
 
 def hosts(record: Record) -> list[str]:
@@ -63,7 +75,7 @@ def outcomes(record: Record) -> list[Outcome]:
         found[check.host, check.id] = check.model_dump(include=wanted)
     several = len(hosts(record)) > 1
     return [
-        Outcome(number, f"{check}@{host}" if several else check, **values)
+        Outcome(number, unescaped(check) + f"@{host}" * several, **values)
         for number, ((host, check), values) in enumerate(found.items(), 1)
     ]
 

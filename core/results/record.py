@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from recqual.core.errors import InputError
+from recqual.core.errors import InputError, wrong_format
 from recqual.core.results.entries import FORMAT, Entry, Resumed, RunEnded, RunStarted
 from recqual.core.results.migration import fill_in
 
@@ -115,7 +115,7 @@ def _read_line(path: Path, number: int, line: bytes) -> Entry:
     try:
         values = json.loads(line)
         if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
-            raise InputError(f"{path}: format {values['format']} is too new. Upgrade recqual.")
+            raise InputError(f"{path}: {wrong_format(values['format'], FORMAT)}")
         return _adapter().validate_python(values)
     except (ValueError, ValidationError, RecursionError):
         raise InputError(

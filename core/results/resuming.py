@@ -50,6 +50,11 @@ def declared_modes(configuration: Configuration) -> dict[str, dict[str, Any]]:
     return {name: known[name].model_dump(mode="json", exclude_unset=True) for name in selected}
 
 
+def predates_kdnn_switch(record: Record) -> bool:
+    """Release 0.1.0 left KDNN as the TensorFlow build has it."""
+    return "schedule" not in record.started.settings
+
+
 def changed_files(record: Record) -> list[str]:
     return changes(record.all(InputFile), record.folder)
 
@@ -67,6 +72,8 @@ def changed_settings(record: Record, configuration: Configuration) -> list[str]:
     modes = declared_modes(configuration)
     for name, declared in started.asked.modes.items():
         now_declared = modes.get(name, declared)
+        if name not in configuration.settings.modes and predates_kdnn_switch(record):
+            now_declared = now_declared | {"env": declared.get("env")}
         remarks += [
             f"modes.{name}.{key} is {now_declared.get(key)}, not {declared.get(key)}"
             for key in sorted({*declared, *now_declared})

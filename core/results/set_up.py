@@ -110,6 +110,14 @@ def _run_facts(record: Record, host: str) -> Iterator[tuple[str, object]]:
             yield f"--{name.replace('_', '-')}", own.get(name, setting.value)
 
 
+def architecture_of(record: Record, mode: ModeUsed) -> str | None:
+    """What its TensorFlow says, or else that of the machine on which recqual started it."""
+    if mode.runtime and mode.runtime.architecture:
+        return mode.runtime.architecture
+    own = (each.architecture for each in record.all(Machine) if each.host == mode.host)
+    return None if mode.server == "endpoint" else next(own, None)
+
+
 def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
     windows = [w for w in record.all(Measurement) if (w.host, w.mode) == (mode.host, mode.mode)]
     yield "server", mode.server
@@ -121,6 +129,7 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
             if (file.host, file.role) == (mode.host, "server") and is_it:
                 yield "server's size", f"{file.bytes:,} bytes"
                 yield "server's SHA-256", file.sha256
+    yield "server's architecture", architecture_of(record, mode)
     yield "flags", shlex.join(mode.flags) or None
     yield "pinned to CPUs", mode.cpus
     for container in record.all(ContainerUsed):

@@ -10,8 +10,9 @@ from pathlib import Path
 from recqual.core.config.modes import Mode
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.results.entries.run import ReadinessItem as Item
-from recqual.hosts.cgroups import cfs_quotas
+from recqual.hosts.cgroups import cfs_quotas, kernel_text
 from recqual.hosts.host import Host
+from recqual.hosts.machine import load_average
 from recqual.hosts.pinning import Pinning
 from recqual.hosts.preflight.items import blocked, not_checked, ready, warning
 from recqual.hosts.process import Launch
@@ -28,9 +29,9 @@ _AMPLE_BYTES = 5 * _GIB
 
 def sample_load() -> Iterator[Item]:
     stat = Path("/proc/stat")
-    before = stat.read_text()
+    before = kernel_text(stat)
     time.sleep(_SAMPLE_S)
-    return judge_load(before, stat.read_text(), os.sched_getaffinity(0))
+    return judge_load(before, kernel_text(stat), os.sched_getaffinity(0))
 
 
 def judge_load(before: str, after: str, cpus: set[int]) -> Iterator[Item]:
@@ -42,7 +43,8 @@ def judge_load(before: str, after: str, cpus: set[int]) -> Iterator[Item]:
     stolen = ticks[_STEAL] / total
     busy = (total - ticks[_IDLE] - ticks[_IO_WAIT] - ticks[_STEAL]) / total
     found = f"{busy * len(cpus):.1f} of {len(cpus)} CPUs busy for {_SAMPLE_S:g} s"
-    found += f", load average {os.getloadavg()[0]:.1f}"
+    if (average := load_average()) is not None:
+        found += f", load average {average:.1f}"
     if busy > _BUSY_SHARE and busy * len(cpus) > _BUSY_CORES:
         remedy = "Stop the other work (`top` shows it), or keep it off the CPUs that you measure."
         yield warning("host load", f"The machine is noisy: {found}.", remedy)
@@ -68,7 +70,7 @@ def _ticks(stat: str, cpus: set[int]) -> list[int]:
     """Summed over the CPUs. The columns after steal are counted in earlier ones."""
     names = {f"cpu{cpu}" for cpu in cpus}
     rows = [words[1:] for words in map(str.split, stat.splitlines()) if words and words[0] in names]
-    return [sum(int(row[column]) for row in rows) for column in range(_STEAL + 1)]
+    return [sum(int(row[column]) for row in rows if row[column:]) for column in range(_STEAL + 1)]
 
 
 def free_disk(folders: Mapping[str, Path]) -> Iterator[Item]:
@@ -158,5 +160,5 @@ def judge_quota(mode: Mode, cpus: int, cfs_cores: float | None) -> Item:
 
 
 def _own_nodes() -> set[int]:
-    found = re.search(r"Mems_allowed_list:\s*(\S+)", Path("/proc/self/status").read_text())
+    found = re.search(r"Mems_allowed_list:\s*(\S+)", kernel_text(Path("/proc/self/status")))
     return cpu_set(found[1] if found else "0")

@@ -3,6 +3,7 @@
 from recqual.core.config.tables import short_id
 from recqual.core.results.entries import ContainerUsed, Machine, ModelUsed, ModeUsed
 from recqual.core.results.record import Record
+from recqual.core.results.set_up import architecture_of
 from recqual.reports import document as doc
 from recqual.reports import units, wording
 from recqual.reports.points import grouped
@@ -34,6 +35,8 @@ def _software(record: Record) -> doc.Blocks:
     run, on = record.started, wording.on_host(record)
     for mode in record.all(ModeUsed):
         version = mode.runtime.tensorflow if mode.runtime else "version unknown"
+        architecture = architecture_of(record, mode)
+        version += f" on {architecture}" * bool(architecture)
         words = f"{on(mode.host)}: TensorFlow {version}, {mode.run_by or mode.server}"
         if mode.saved_model:
             words += f", serving {mode.saved_model.removeprefix(f'{run.workspace}/')}"

@@ -61,6 +61,7 @@ class LoadResult:
     start_spread_s: float = 0.0  # between the first process's window and the last one's
     # brpc_client's own "mean" and "p99", if it did not log each latency.
     printed_us: dict[str, float] | None = None
+    summary_us: dict[str, float] | None = None  # the same, whether it did or not
 
     def save(self, path: str | os.PathLike[str]) -> None:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -89,6 +90,7 @@ class LoadResult:
                 ScoreSample(row, size, unpack_outputs(arrays.pop(f"sample_{n}").tobytes()) or {})
                 for n, (row, size) in enumerate(facts["samples"])
             ]
+            facts.setdefault("summary_us", facts.get("printed_us"))
             return cls(**facts, **arrays)
         except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(

@@ -17,6 +17,7 @@ from recqual.serving.engines.server import Server
 _READY = r"is serving on port=(\d+)\."
 _NOT_LOADED = r"load from SavedModel fail.*\n"
 _PYTHON = r"recqual-server: Python (\S+)"
+_ARCHITECTURE = r"recqual-server: architecture (\S+)"
 _TENSORFLOW = r"recqual-server: TensorFlow (\S+) from (.+)"
 # A fresh server's first request may have to optimise and compile the graph.
 _FIRST_REQUEST_S = 120.0
@@ -127,7 +128,8 @@ class ServerProcess(Engine):
                 addresses = [_await_ready(each, settings.step_timeout) for each in processes]
                 served = mode.saved_model or saved_model()
                 self.record(self.identify(processes[0].output(), model, served))
-                first_s = min(_FIRST_REQUEST_S, settings.step_timeout)
+                is_given = settings.is_given("step_timeout")
+                first_s = settings.step_timeout if is_given else _FIRST_REQUEST_S
                 found = zip(addresses, instances.values(), processes, strict=True)
                 return [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in found]
 
@@ -137,6 +139,7 @@ class ServerProcess(Engine):
 def stated_runtime(log: str, python: str) -> Runtime | None:
     """recqual-server names its Python and TensorFlow as it starts."""
     tensorflow, version = re.search(_TENSORFLOW, log), re.search(_PYTHON, log)
+    architecture = re.search(_ARCHITECTURE, log)
     if tensorflow is None:
         return None
     return Runtime(
@@ -144,6 +147,7 @@ def stated_runtime(log: str, python: str) -> Runtime | None:
         python_version=version[1] if version else "unknown",
         tensorflow=tensorflow[1],
         tensorflow_path=tensorflow[2],
+        architecture=architecture[1] if architecture else None,
     )
 
 
@@ -151,5 +155,9 @@ def _await_ready(process: Process, timeout_s: float) -> str:
     found = process.wait_for_line(f"{_READY}|{_NOT_LOADED}", timeout_s)
     if found[1] is None:
         # predictor_server would go on, and answer "success" to everything.
-        raise process.failure("did not load its model:", found[0])
+        above = found.string[: found.start()].split("\n")[-2:-1]  # TensorFlow's own reason
+        is_ours = "recqual-server:" in found.string  # which gives the reason in the same line
+        raise process.failure(
+            "did not load its model:", "\n".join([*above * (not is_ours), found[0]])
+        )
     return f"127.0.0.1:{found[1]}"

@@ -25,11 +25,10 @@ _LONGEST_EXIT_S = 30
 _UNEXPLAINED = "brpc_client gives no reason without --log_each_latency"
 
 
-def in_whole_numbers(load: Load, clients: int) -> Load:
+def in_whole_seconds(load: Load) -> Load:
     """The nearest load that it can be asked for."""
-    qps = max(1, round(load.qps / clients)) * clients if load.qps else 0
     duration_s, warmup_s = math.ceil(load.duration_s), math.ceil(load.warmup_s)
-    return dataclasses.replace(load, qps=qps, duration_s=duration_s, warmup_s=warmup_s)
+    return dataclasses.replace(load, duration_s=duration_s, warmup_s=warmup_s)
 
 
 def command(subject: Subject, share: Share) -> list[str]:
@@ -38,7 +37,7 @@ def command(subject: Subject, share: Share) -> list[str]:
         "server": share.server.address,
         "input_data_path": host.inside(mode.container, _exact_tsv(subject)),
         "input_has_header": "true",
-        "max_qps": round(load.qps / share.count),
+        "max_qps": f"{load.qps / share.count:.12g}",
         "request_min_batch_size": host.settings.batches.least,
         "request_max_batch_size": host.settings.batches.most,
         "warmup_duration_s": round(load.warmup_s),
@@ -101,6 +100,7 @@ def result(subject: Subject, share: Share, client: Process) -> LoadResult:
         warmup_failures=0,
         samples=[],
         printed_us=None if _has_each_latency(log) else printed,
+        summary_us=printed,
     )
 
 

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
-from recqual.analysis.statistics.intervals import mean_interval, percentile_interval
+from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import Settings
 from recqual.core.results.baseline import judge_against
@@ -24,7 +24,7 @@ from recqual.core.results.sides import Side, last_attempts
 from recqual.serving.load.figures import instance_figures, load_figures, ranked_latencies
 from recqual.serving.load.ranking import rank
 from recqual.serving.load.slo import judge_slo
-from recqual.serving.load.window import stored_requests
+from recqual.serving.load.window import note_memory_growth, stored_requests
 from recqual.serving.mode_check import check_mode
 from recqual.serving.schedules.base import Offer
 from recqual.serving.schedules.rounds import Pair, Rounds
@@ -198,6 +198,7 @@ def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChe
             [_pooled_cpu(each) for each in zip(*(w.instances for w in counted), strict=True)],
         ),
         peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in counted) or None,
+        memory_growth=_memory_growth(counted),
         outputs_checked=all(window.outputs_checked for window in counted) and not checked.vacuous,
         void=_first(wrong) or _first(window.void for window in counted),
         client_limit=_first(window.client_limit for window in counted),
@@ -209,8 +210,17 @@ def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChe
     )
 
 
+def _memory_growth(windows: Sequence[Measurement]) -> Interval | None:
+    """One fresh process in many grows evenly by chance, so most of them must."""
+    grown = [window.memory_growth for window in windows if window.memory_growth]
+    if 2 * len(grown) <= len(windows):
+        return None
+    return sorted(grown, key=lambda each: each.value or 0)[len(grown) // 2]
+
+
 def note_doubts(subject: Subject, mode: Mode, point: Point) -> None:
     where = f"{mode.label} at {point.target_qps:g} QPS" if point.target_qps else mode.label
+    note_memory_growth(subject, point)
     if point.client_limit:
         subject.note(f"the client was the limit: {point.client_limit}.", where)
     if point.stable is False:

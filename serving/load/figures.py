@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from recqual.analysis.statistics.intervals import percentile_interval
+from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
 from recqual.analysis.statistics.percentiles import nearest_rank
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Cpu, InstanceFigures, Latency
 from recqual.serving.client.result import LoadResult, Outcome
-from recqual.serving.load.instances import TotalUsage, part_of
+from recqual.serving.load.instances import TotalUsage, part_of, pooled_summary
 
 LEAST_FOR_P999 = 4603  # requests; with fewer, its interval has no upper end
 SAMPLES = 10  # of the stability rule
 _LEAST_REQUESTS_A_SAMPLE = 3
+_LEAST_GROWTH_BYTES = 1 << 20
 _LEAST_OFFERED = 0.98
 _REAL_PART_OF_LATENCY = 0.1
 # One late request in a short window says nothing about the client's rate.
@@ -68,19 +69,17 @@ def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
         "dropped": int((outcomes == Outcome.DROPPED).sum()),
         "causes": dict(sum((Counter(result.causes) for result in results), Counter[str]())),
         "latency_us": _latency(results),
+        "printed_us": pooled_summary(results),
         "send_lateness_p99_us": percentile(np.sort(lateness[~np.isnan(lateness)]), 0.99),
         "tsv_wraps": max((r.wraps for r in results if r.wraps is not None), default=None),
     }
 
 
 def _latency(results: Sequence[LoadResult]) -> Latency:
-    if printed := [result.printed_us for result in results if result.printed_us]:
+    if any(result.printed_us for result in results):
         # brpc_client's figures mix failures in, and leave drops out.
-        if len(printed) < len(results) or any(result.causes for result in results):
-            return Latency()
-        counts = [len(result.outcome) for result in results]
-        mean = float(np.average([each["mean"] for each in printed], weights=counts))
-        return Latency(mean=mean, p99=max(each["p99"] for each in printed))  # none pooled is higher
+        is_spoilt = any(result.causes for result in results)
+        return Latency(**({} if is_spoilt else pooled_summary(results) or {}))
     ascending = np.sort(np.concatenate(list(map(ranked_latencies, results))))
     answered = ascending[np.isfinite(ascending)]
     return Latency(
@@ -111,6 +110,17 @@ def cpu_figures(result: LoadResult, usage: TotalUsage) -> Cpu:
         us_per_record=1e6 * float(spent.sum()) / records if records else None,
         throttled_s=usage.throttled_s(start, end),
     )
+
+
+def memory_growth(result: LoadResult, usage: TotalUsage) -> Interval | None:
+    """Bytes a request, if each fifth of the window gained about as much as the others.
+
+    An allocator that is still filling up gains by leaps, and less and less.
+    """
+    gained = usage.memory_growth(list(result.started_at + np.linspace(0, result.duration_s, 6)))
+    if gained.sum() < _LEAST_GROWTH_BYTES or gained.min() < gained.mean() / 3:
+        return None
+    return mean_interval(list(gained * len(gained) / max(1, len(result.outcome))))
 
 
 def stability_samples(result: LoadResult, usage: TotalUsage | None) -> list[float] | None:

@@ -38,7 +38,17 @@ def merge(results: Sequence[LoadResult], instances: int) -> LoadResult:
         warmup_failures=sum(each.warmup_failures for each in results),
         samples=[sample for each in results for sample in each.samples],
         start_spread_s=max(leads),
+        summary_us=pooled_summary(results),
     )
+
+
+def pooled_summary(results: Sequence[LoadResult]) -> dict[str, float] | None:
+    """Of what brpc_client printed. No pooled p99 is higher than the highest of its parts."""
+    if len(printed := [each.summary_us for each in results if each.summary_us]) < len(results):
+        return None
+    counts = [len(each.outcome) for each in results]
+    mean = float(np.average([each["mean"] for each in printed], weights=counts))
+    return {"mean": mean, "p99": max(each["p99"] for each in printed)}
 
 
 def part_of(result: LoadResult, instance: int, instances: int) -> LoadResult:
@@ -70,6 +80,9 @@ class TotalUsage:
 
     def peak_memory_bytes(self, start: float, end: float) -> int | None:
         return sum(each.peak_memory_bytes(start, end) or 0 for each in self.parts) or None
+
+    def memory_growth(self, edges: Sequence[float]) -> np.ndarray:
+        return np.asarray(np.sum([each.memory_growth(edges) for each in self.parts], axis=0))
 
     def logged(self, start: float, end: float) -> str:
         return "".join(each.logged(start, end) for each in self.parts)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from recqual.analysis.capacity_search import typable
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import INHERITED
-from recqual.core.errors import InputError, ProcessError
+from recqual.core.errors import ProcessError
 from recqual.core.results.entries import Measurement
 from recqual.serving import estimates
 from recqual.serving.load.conclusions import baseline_of, baseline_side, conclude, gate_of
@@ -85,13 +85,6 @@ def loads_of(
     subject: Subject, modes: Sequence[Mode], is_curve: bool = False
 ) -> tuple[list[float], str]:
     """And where they came from."""
-    loads, source = _loads(subject, modes, is_curve)
-    if subject.uses_brpc_client:
-        loads = list(dict.fromkeys(_whole_loads(subject, modes, loads, source)))
-    return loads, source
-
-
-def _loads(subject: Subject, modes: Sequence[Mode], is_curve: bool) -> tuple[list[float], str]:
     configuration, baseline = subject.host.configuration, baseline_side(subject, subject.modes[0])
     qps = configuration.settings.qps
     if baseline and (not qps or configuration.source("qps") == INHERITED):
@@ -124,17 +117,3 @@ def _loads(subject: Subject, modes: Sequence[Mode], is_curve: bool) -> tuple[lis
     while loads[2:] and sum(_REQUESTS / each for each in loads) > estimates.FIRST_LOOK_S:
         del loads[0]
     return loads, f"up to half of {source}"
-
-
-def _whole_loads(
-    subject: Subject, modes: Sequence[Mode], loads: list[float], source: str
-) -> list[float]:
-    """brpc_client takes a whole QPS, and each instance has one such client."""
-    step = math.lcm(*(len(subject.engine(mode).instances()) for mode in modes))
-    whole = [float(max(step, qps // step * step)) if qps else 0.0 for qps in loads]
-    if subject.host.settings.qps and whole != loads:
-        raise InputError(
-            f"{source}: each brpc_client takes a whole QPS, so give multiples of "
-            f"{step}, such as {','.join(f'{qps:g}' for qps in whole)}."
-        )
-    return whole

@@ -10,12 +10,12 @@ from typing import Any
 
 from recqual.analysis.statistics.stability import judge_stability
 from recqual.core.config.modes import Mode
-from recqual.core.results.entries import Cpu, Measurement
+from recqual.core.results.entries import Cpu, Figures, Measurement
 from recqual.serving.activity import missing_in_logs
 from recqual.serving.client.result import LoadResult
 from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load import figures
-from recqual.serving.load.brpc_client import in_whole_numbers
+from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import client_container, client_cpus, inflight_limit, run_load
 from recqual.serving.load.figures import instance_figures
 from recqual.serving.load.instances import TotalUsage, part_of
@@ -66,7 +66,7 @@ def measure_window(
     load = load_of(subject, qps, duration_s, seed)
     if load.from_brpc_client:
         needs = bool(subject.host.settings.slo_p99_ms or fleet.servers[1:] or "purpose" in fields)
-        load = replace(in_whole_numbers(load, len(fleet.servers)), needs_each_latency=needs)
+        load = replace(in_whole_seconds(load), needs_each_latency=needs)
     result, usage = run_load(subject, fleet.servers, load, fleet.folder_of(load))
     return record_window(
         subject, fleet, reference, load, result, usage, spent_s=fleet.lap_s(), **fields
@@ -151,7 +151,20 @@ def record_window(
             "Give each mode `cpus` that leave some for the client."
         )
     _note_client(subject, measurement)
+    if measurement.purpose == "confirmation":
+        note_memory_growth(subject, measurement)
     return measurement
+
+
+def note_memory_growth(subject: Subject, found: Figures) -> None:
+    if (growth := found.memory_growth) and growth.value and growth.high:
+        subject.note(
+            f"its memory grew with every request, by {growth.value / 1024:,.0f} KiB "
+            f"(95%: {max(0, growth.low or 0) / 1024:,.0f} to {growth.high / 1024:,.0f}), or "
+            f"{growth.value * found.actual_qps * 60 / 2**20:,.0f} MiB a minute. "
+            "A longer --duration tells a leak from a cache that fills.",
+            f"{found.label} at {found.target_qps:g} QPS" if found.target_qps else found.label,
+        )
 
 
 def stored_requests(subject: Subject, measurement: Measurement) -> LoadResult:
@@ -160,7 +173,11 @@ def stored_requests(subject: Subject, measurement: Measurement) -> LoadResult:
 
 def _server_figures(result: LoadResult, usage: TotalUsage) -> dict[str, Any]:
     peak = usage.peak_memory_bytes(result.started_at, result.started_at + result.elapsed_s)
-    return {"cpu": figures.cpu_figures(result, usage), "peak_memory_bytes": peak}
+    return {
+        "cpu": figures.cpu_figures(result, usage),
+        "peak_memory_bytes": peak,
+        "memory_growth": figures.memory_growth(result, usage),
+    }
 
 
 def _each_cpu(result: LoadResult, usage: TotalUsage | None, count: int) -> Sequence[Cpu | None]:

@@ -6,7 +6,7 @@ from typing import Any
 from recqual.analysis.labelled import HeldOut, Labelled
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
-from recqual.core.errors import ProcessError
+from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.results.entries import Profiled
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.client.result import Outputs
@@ -26,10 +26,11 @@ from recqual.serving.profile.running import (
 )
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.responses import keep_responses
+from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.serving.subject import Subject, stage
 from recqual.worker.profiling.calls import SCORED
 
-_Results = list[tuple[str | None, TimedCalls | ProcessError]]  # by server
+_Results = list[tuple[str | None, TimedCalls | ProcessError | Inconclusive]]  # by server
 
 
 def profile(subject: Subject, mode: Mode) -> list[Profiled]:
@@ -93,8 +94,8 @@ def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
     return subject.recorded(Profiled, mode)
 
 
-def _answered(result: TimedCalls | ProcessError) -> TimedCalls:
-    if isinstance(result, ProcessError):
+def _answered(result: TimedCalls | ProcessError | Inconclusive) -> TimedCalls:
+    if isinstance(result, Exception):
         raise result
     return result
 
@@ -117,8 +118,11 @@ def _run(
                 caller = ThroughServer(subject, mode, folder / str(number), pool, scored)
                 name, caller.server = server.mode.url or "loopback", server
                 try:
+                    is_unseen = server.process is None and not scored
+                    if is_unseen and (lacking := lacks_sign_of_a_model(server, subject.records)):
+                        raise Inconclusive(lacking)
                     results.append((name, caller.run()))
-                except ProcessError as error:  # the other endpoints may be sound
+                except (ProcessError, Inconclusive) as error:  # the other endpoints may be sound
                     results.append((name, error))
     except ProcessError as error:
         if scored:
@@ -145,10 +149,12 @@ def _checked_server(subject: Subject, mode: Mode) -> dict[str, Any]:
 def _fields(
     subject: Subject,
     mode: Mode,
-    calls: TimedCalls | ProcessError,
+    calls: TimedCalls | ProcessError | Inconclusive,
     pool: list[bytes],
     reference: Reference,
 ) -> dict[str, Any]:
+    if isinstance(calls, Inconclusive):
+        return {"fault": "void", "remark": str(calls)}
     if isinstance(calls, ProcessError):
         return {"fault": "not measured", "remark": str(calls)}
     fields = {"active": calls.active, "evidence": calls.evidence, "files": files_of_calls(calls)}

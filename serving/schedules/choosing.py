@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 
-import psutil
-
 from recqual.core.results.entries.measuring import ScheduleName
 from recqual.hosts import cgroups
+from recqual.hosts.machine import memory_bytes
 from recqual.serving.mode_check import check_mode
 from recqual.serving.schedules.base import Block, Offer
 from recqual.serving.schedules.interleaved import run_interleaved
@@ -34,7 +33,7 @@ def schedule_for(subject: Subject, point: Sequence[Offer]) -> ScheduleName:
 
 
 def lack_of_memory(needed: int) -> str | None:
-    free = min(psutil.virtual_memory().available, cgroups.free_memory_bytes())
+    free = min(memory_bytes("MemAvailable") or math.inf, cgroups.free_memory_bytes())
     if needed <= _MOST_OF_MEMORY * free:
         return None
     return f"together they need about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} are free"

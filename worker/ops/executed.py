@@ -56,6 +56,8 @@ class Executed:
         for stats in (s for device in found.step_stats.dev_stats for s in device.node_stats):
             if stats.node_name in self.nodes:
                 spent[stats.node_name].append(stats.op_end_rel_nanos - stats.op_start_rel_nanos)
+                if spent[stats.node_name][-1] > 3600 * 10**9:
+                    raise ValueError(f"the trace mixes two clocks: {stats.node_name} took hours")
                 described = {each.slot: each.tensor_description for each in stats.output}
                 self.outputs.setdefault(stats.node_name, described)
         for name, runs in spent.items():

@@ -119,6 +119,7 @@ def _load(flags: ServerFlags) -> Predictor:
         raise _StartError(f"{sys.executable} cannot import TensorFlow: {error}") from None
     from recqual.worker.loading import DirectModel, LoadedModel, ModelError, error_text
 
+    log.write(f"recqual-server: architecture {os.uname().machine}\n")
     log.write(f"recqual-server: TensorFlow {tf.__version__} from {os.path.dirname(tf.__file__)}\n")
     load = LoadedModel if flags.enable_tf_timeline else DirectModel
     try:

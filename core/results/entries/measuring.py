@@ -90,6 +90,9 @@ class Figures(Served):
     tsv_wraps: int | None = None
     cpu: Cpu | None = None  # None for an endpoint
     peak_memory_bytes: int | None = None
+    memory_growth: Interval | None = None  # bytes a request, if it grew all through the window
+    # brpc_client's own mean and p99, which count failures at their latency and leave drops out.
+    printed_us: Latency | None = None
     outputs_checked: bool = False
     # Why the figures are no result, and what would mend that. They are kept as evidence only.
     void: str | None = None
@@ -211,7 +214,7 @@ class ModeChecked(Served):
     # The largest difference from the first mode's replies to the same requests. 0: the same bits.
     from_first_mode: float | None = None
     vacuous: str | None = None  # why matching scores prove nothing
-    unready: str | None = None  # why it cannot be kept from compiling under load
+    unready: str | None = None  # why a load would mean nothing: it compiles, or shows no model
     saturation_qps: float | None = None
     saturation_cpu_pct: float | None = None
     peak_memory_bytes: int | None = None

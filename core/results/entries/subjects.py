@@ -64,6 +64,7 @@ class Runtime(Data):
     python_version: str
     tensorflow: str
     tensorflow_path: str
+    architecture: str | None = None  # under an emulator, not the machine's
 
 
 class ModeUsed(Entry):

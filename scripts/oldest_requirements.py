@@ -1,0 +1,9 @@
+"""Print each dependency pinned to the lowest version that pyproject.toml allows."""
+
+import re
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads(Path(__file__).parents[1].joinpath("pyproject.toml").read_text())["project"]
+for requirement in project["dependencies"]:
+    print(re.sub(r">=([^,]+).*", r"==\1", requirement))

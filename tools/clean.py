@@ -1,0 +1,76 @@
+"""`recqual clean`"""
+
+import os
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recqual.core.config.workspace import Workspace, shown
+from recqual.core.errors import InputError, suggestion
+from recqual.core.results.record import RECORD_FILE, Record
+from recqual.hosts.turns import claim_folder
+
+
+def clean(
+    runs: Annotated[
+        list[Path] | None, typer.Argument(help="Runs to delete whole, by id or folder.")
+    ] = None,
+    older_than: Annotated[
+        float | None, typer.Option(metavar="DAYS", min=0, help="Also delete runs of this age.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the sizes.")] = False,
+) -> None:
+    """Remove builds, scratch files and finished runs' links to builds. Results stay."""
+    from recqual.builders import cleaning
+    from recqual.reports import document as doc
+    from recqual.reports import units
+    from recqual.reports.renderers import terminal
+
+    workspace = Workspace.around(Path.cwd())
+    every = cleaning.run_folders(workspace)
+    doomed = [_named(each, workspace, every) for each in runs or ()]
+    doomed += [run for run in every if older_than is not None and _age_days(run) > older_than]
+    doomed = list(dict.fromkeys(doomed))
+    kept = [run for run in every if run not in doomed]
+    for run in () if dry_run else every:
+        os.close(claim_folder(run, f"{shown(run)} is still running. Wait for it."))
+    groups = {
+        "Builds and fetched files": cleaning.builds(workspace),
+        "Finished runs' links to builds": [p for r in kept for p in cleaning.held_inputs(r)],
+        "Scratch files": cleaning.scratch(workspace),
+        **{f"Run {run.name}, with its results": [run] for run in doomed},
+    }
+    sizes = cleaning.freed_bytes(groups.values())
+    rows = [
+        [what, str(len(paths)), units.size(size)]
+        for (what, paths), size in zip(groups.items(), sizes, strict=True)
+    ]
+    print(terminal.render(doc.Table(rows, headers=["What", *doc.numbers("Folders", "Frees")])))
+    for path in () if dry_run else (path for paths in groups.values() for path in paths):
+        cleaning.remove(path)
+    freed = units.size(sum(sizes))
+    print(f"Would free {freed}. Nothing was removed." if dry_run else f"Freed {freed}.")
+    if kept:
+        print(f"Kept the results of {units.counted(len(kept), 'run')}.", end=" ")
+        print("To delete some, name them or give --older-than DAYS.")
+
+
+def _named(given: Path, workspace: Workspace, every: list[Path]) -> Path:
+    for folder in given, workspace.runs / given:
+        if (folder / RECORD_FILE).is_file():
+            # --run-dir may name any folder, which then holds more than the run.
+            if own := [run for run in every if run.samefile(folder)]:
+                return own[0]
+            raise InputError(f"{given} is not in {shown(workspace.runs)}. Delete it yourself.")
+    raise InputError(f"{given} is no run. {suggestion(given.name, (r.name for r in every[-10:]))}")
+
+
+def _age_days(run: Path) -> float:
+    """By its record, since a copy has new file times. 0 if that cannot be read."""
+    try:
+        started = datetime.fromisoformat(Record.read(run).started.time)
+    except (InputError, ValueError):
+        return 0
+    return (datetime.now().astimezone() - started.astimezone()) / timedelta(days=1)
