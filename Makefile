@@ -40,7 +40,7 @@ test-quick: install
 
 # wd_dcn's contract, parity and timeline on aarch64 TensorFlow, under qemu-user.
 test-arm: install tmp/arm/python
-	$(BIN)/pytest --config tests/data/arm.toml --model wd_dcn -m "contract or parity or timeline" $(ARGS)
+	$(BIN)/pytest --config=tests/data/arm.toml --model wd_dcn -m "contract or parity or timeline" $(ARGS)
 
 tmp/arm/python: scripts/arm_python.sh | install
 	scripts/arm_python.sh tmp/arm $(BIN)/python

@@ -3,8 +3,11 @@ from collections import Counter
 
 import pytest
 
+from recqual.analysis import protos
 from recqual.analysis.errors import InputError
-from recqual.analysis.timeline import Event, OpTime, Timeline, read_timeline
+from recqual.analysis.timeline import Event, OpTime, Timeline, read_ops, read_timeline
+
+EPOCH_US = 1_790_000_000_000_000
 
 
 def spans(trace):
@@ -49,3 +52,19 @@ def test_unusable_files(exports, tmp_path):
     path.write_bytes((exports / "full.runmeta.pb").read_bytes()[:200])
     with pytest.raises(InputError, match="damaged"):
         read_timeline(path)
+
+
+@pytest.mark.parametrize(("start", "duration"), [(200, 90), (EPOCH_US + 200, EPOCH_US)])
+def test_a_trace_that_mixes_clocks_is_refused_and_its_ops_are_still_known(
+    tmp_path, start, duration
+):
+    trace = protos.RunMetadata()
+    device = trace.step_stats.dev_stats.add()
+    sound = [("MatMul", EPOCH_US + at, 90) for at in (0, 100, 300)]
+    for op, began, took in [*sound, ("Relu", start, duration)]:
+        times = {"all_start_micros": began, "all_end_rel_micros": took}
+        device.node_stats.add(node_name="n", timeline_label=f"n = {op}()", **times)
+    (path := tmp_path / "trace").write_bytes(trace.SerializeToString())
+    with pytest.raises(InputError, match=r"mixes two clocks: by the times of n \(Relu\)"):
+        read_timeline(path)
+    assert read_ops(path).count("Relu") == 1

@@ -108,9 +108,10 @@ def test_a_damaged_artifact_is_made_again_and_a_failed_one_leaves_nothing(tmp_pa
     assert not any(path.is_dir() for path in tmp_path.iterdir())
     made_once(folder, make)
     assert made_once(folder, fail) == json.loads((folder / "receipt.json").read_text())
-    (folder / "data").write_text("cut")
-    made_once(folder, make)
-    assert (folder / "data").read_text() == "whole"
+    for damaged in "cut", "wh\0le":
+        (folder / "data").write_text(damaged)
+        made_once(folder, make)
+        assert (folder / "data").read_text() == "whole"
 
 
 def test_an_error_in_the_network_names_its_line(tmp_path):

@@ -1,10 +1,14 @@
+import argparse
 import shlex
+from types import SimpleNamespace
 
 import pytest
 from support import records
 
 from recqual.core.config.configuration import configure
 from recqual.core.config.selection import select
+from recqual.fixtures.options import add_options
+from recqual.fixtures.reproduce import repeated_options
 from recqual.reports.points import Result
 from recqual.reports.reproduce import Reproduce
 
@@ -62,3 +66,25 @@ def test_the_program_the_settings_file_and_each_override_are_kept(tmp_path):
         "recqual qualify --config my.toml -m capacity --model wd_dcn --mode baseline "
         "--set a=1,2 --set b=3 --cpu-target 50"
     )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"client": "'/opt/my client' --thread_num=16 --attachment='a,b c'"},
+        {"fetch": False, "hash": True, "host_name": "-机器 1", "set": ["a=1,2", "b='c d'"]},
+        {"qps": "0.25,1e6", "batch": "8:70,40:30", "threads": "1x1,2x2", "precision": "0.125"},
+        {"endpoint": "brpc://127.0.0.1:1,grpc://127.0.0.1:2", "instances": "per-numa"},
+    ],
+)
+def test_a_command_parses_back_to_the_same_settings(tmp_path, options):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("-m")
+    group = SimpleNamespace(addoption=parser.add_argument)
+    add_options(SimpleNamespace(getgroup=lambda *_: group))
+    command = reproduce(tmp_path, **options).by_marker("capacity", records.capacity())
+    original = configure(tmp_path, options)
+    for words in shlex.split(command)[1:], repeated_options(original):
+        typed = vars(parser.parse_args(words))
+        again = configure(tmp_path, {name: typed[f"recqual_{name}"] for name in options})
+        assert (again.settings, again.from_options) == (original.settings, original.from_options)

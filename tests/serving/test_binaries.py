@@ -3,23 +3,29 @@
 import csv
 import json
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support import records
 from support.workspace import BIN, REPOSITORY, Workspace
 
+from recqual.analysis.client_log import read_client_log
 from recqual.analysis.protos import SavedModel
 from recqual.analysis.tsv import Records
 from recqual.builders.binaries import prepare_binaries
 from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
-from recqual.core.config.selection import select
+from recqual.core.config.selection import at_each_threads, select
 from recqual.core.errors import InputError, ProcessError
+from recqual.core.results.record import Record
 from recqual.hosts.host import Host
+from recqual.reports.user_files import user_files
+from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outcome
 from recqual.serving.engines import serve
 from recqual.serving.engines.server import Server
-from recqual.serving.load.brpc_client import in_whole_numbers
+from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.figures import load_figures, shortfall
 from recqual.serving.load.plan import Load
@@ -58,7 +64,7 @@ SOUND = {"serving_default": ["model_input"]}
 @pytest.mark.parametrize(
     ("signatures", "flags", "why"),
     [
-        (SOUND, ["--lose_model"], "did not load its model:\n  load from SavedModel fail"),
+        (SOUND, ["--lose_model"], "its model:\n.*fail: NOT_FOUND\n  load from SavedModel fail"),
         (SOUND | {"__saved_model_init_op": []}, [], "`__saved_model_init_op`, which cannot be"),
         (SOUND | {"train": ["model_input"]}, [], r"has 2 \(`serving_default`, `train`\)"),
         ({"serving_default": ["examples"]}, [], "would give `examples` filler values"),
@@ -136,6 +142,15 @@ def test_exit_0_hides_no_failure(tmp_path, name, load, outcome, count):
     assert figures["latency_us"].p99 is None
 
 
+def test_results_csv_has_the_p99_that_the_client_printed_despite_drops(tmp_path):
+    figures = load_figures([replayed(tmp_path, "drops", theirs(50, 2))[0]])
+    printed = read_client_log((REPOSITORY / "tests/data/brpc/client_drops.log").read_text())
+    point = records.point(client="brpc_client", **figures)
+    files = dict(user_files(Record(tmp_path, [records.started(), point, records.ended()])))
+    (row,) = csv.DictReader(files[Path("wd_dcn/results.csv")].splitlines())
+    assert (float(row["p99_latency_us"]), row["dropped"]) == (printed.p99_latency_us, "83")
+
+
 def test_the_false_drops_of_a_closed_loop_are_no_failures(tmp_path):
     result, host = replayed(tmp_path, "unlimited_qps", theirs(0, 1))
     figures = load_figures([result])
@@ -158,15 +173,14 @@ def test_a_client_without_a_usable_result_is_an_error(tmp_path, name, exit_code,
 
 
 def test_a_searched_load_is_rounded_to_what_the_clients_take():
-    load = in_whole_numbers(Load(13.7, 1.2, 0.5, 1000), clients=4)
-    assert (load.qps, load.duration_s, load.warmup_s) == (12, 2, 1)
+    load = in_whole_seconds(Load(13.7, 1.2, 0.5, 1000))
+    assert (load.qps, load.duration_s, load.warmup_s) == (13.7, 2, 1)
 
 
 @pytest.mark.parametrize(
     ("option", "why"),
     [
-        ({"qps": "2.5"}, "--qps: brpc_client takes whole numbers, not 2.5. Use 3"),
-        ({"qps": "41", "instances": "2"}, "--qps: each of the 2 instances .* Use 42, not 41"),
+        ({"duration": "2.5"}, "--duration: brpc_client takes whole seconds, not 2.5. Use 3"),
         ({"arrivals": "poisson"}, "--arrivals works with recqual's client alone"),
         ({"client": "no-such-client"}, "--client: cannot run no-such-client"),
     ],
@@ -230,7 +244,7 @@ def pair(tmp_path_factory, shared_builds):
         "--mode=light,heavy,failing",
         "--repeat=1",
     )
-    return workspace.pytest("-m", "serving", *QUICK, "--qps=10", *arguments), seen
+    return workspace.pytest("-m", "serving", *QUICK, "--qps=9.5", *arguments), seen
 
 
 def test_a_failed_inference_fails_though_their_client_counts_a_success(pair):
@@ -297,3 +311,19 @@ def test_the_example_set_up_loads_with_its_build_command(tmp_path):
     selected = select(configuration, contract_alone=False).modes
     assert [mode.env["TF_ENABLE_ONEDNN_OPTS"] for mode in selected] == ["0", "1", "1"]
     assert configuration.settings.binaries.command[0] == "bazel"
+
+
+@pytest.mark.parametrize(
+    ("name", "log", "active"),
+    [
+        ("dnn", "", None),
+        ("opt", "-- Add node: [_FusedMatMul] dense", True),
+        ("opt", "", False),
+        ("annc", "ANNCOptimizer graph rewrite completed successfully", True),
+        ("annc", "ANNCOptimizer graph rewrite completed successfully\ncompile_failed", False),
+    ],
+)
+def test_the_example_asks_for_evidence_that_its_flags_produce(name, log, active):
+    configuration = configure(REPOSITORY / "examples", {})
+    (mode,) = at_each_threads(configuration, name)
+    assert judge_activity(None, mode, [["MatMul"]], [log])[0] is active

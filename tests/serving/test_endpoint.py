@@ -87,3 +87,18 @@ def test_scores_that_are_wrong_only_in_the_measured_window_fail_it(workspace):
     (failed,) = run.checks("failed").values()
     assert "gave wrong scores under load" in failed["reason"]
     assert run.report["points"][0]["void"]
+
+
+@pytest.mark.parametrize("asked", [["-m", "serving", "--slo-p99-ms=500"], ["-m", "profile"]])
+def test_an_endpoint_without_a_model_is_inconclusive(workspace, asked):
+    with FakeServer(scores=False, is_lenient=True, delay_ms=2) as server:
+        run = workspace.pytest(*asked, f"--endpoint=brpc://{server.address}")
+    assert run.exit_code == 10, run.output
+    assert "nothing shows that brpc://" in run.output
+    assert run.report["measurements"] == run.report["bounds"] == []
+
+
+def test_costing_more_for_more_records_is_a_sign_of_a_model(workspace):
+    with FakeServer(scores=False, is_lenient=True, cpu_ms_per_record=0.5) as server:
+        run = load(workspace, server.address, "--qps=10", "--timeout-ms=20000")
+    assert run.exit_code == 0, run.output

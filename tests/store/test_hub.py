@@ -30,6 +30,16 @@ def test_large_files_go_through_lfs_and_the_manifest_comes_last(command, hub, he
     assert sum(method == "PUT" for _, method, _, _ in hub.requests) == 1 + 3
 
 
+def test_an_upload_goes_to_the_default_branch(command, hub, here):
+    hub.branch = "master"
+    assert (upload(command, hub, here).code, len(hub.commits)) == (0, 1)
+
+
+def test_a_hub_that_lists_no_branches_takes_an_upload(command, hub, here):
+    hub.faults.append(("/refs", 404))
+    assert (upload(command, hub, here).code, hub.faults) == (0, [])
+
+
 def test_a_file_that_the_hub_ignored_is_an_error(command, hub, here):
     hub.ignored.add("m/saved_model/1/variables/variables.index")
     assert "variables.index did not arrive as it was sent" in upload(command, hub, here).output

@@ -73,6 +73,14 @@ def test_what_users_published_is_found_and_nothing_else_is_taken(
     assert contents(here / "models") == model(local)
 
 
+def test_a_flat_tsv_is_found_and_named(command, store, here):
+    store.put({"mm.tsv": b"other"})
+    assert "Known: mm." in command("download-dataset", store.address).output
+    store.put({"m.tsv": TSV})
+    assert command("download-dataset", store.address).code == 0
+    assert contents(here / "dataset") == {"m/m.tsv": TSV}
+
+
 def test_the_highest_version_is_taken(command, store, here):
     store.put(model("m/2", 2) | model("m/10", 10))
     command("download-model", store.address, "--root=own")

@@ -18,7 +18,7 @@ from recqual.worker.brpc.frames import take_frame
 
 _WHOLE = {
     **dict.fromkeys(["thread_num", "request_min_batch_size", "request_max_batch_size"], 1),
-    **dict.fromkeys(["max_qps", "max_inflight"], 0),
+    "max_inflight": 0,
     **{"test_duration_s": 5, "warmup_duration_s": 1, "timeout_ms": 1000, "max_retry": 3},
 }
 
@@ -27,6 +27,7 @@ def read_flags():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     for name, default in _WHOLE.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--max_qps", type=float, default=0)
     for name in ("server", "input_data_path", "input_has_header", "attachment"):
         parser.add_argument(f"--{name}", default="")
     parser.add_argument("--log_each_latency", nargs="?", const="true")

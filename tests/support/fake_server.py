@@ -53,6 +53,8 @@ class FakeFlags(ServerFlags):
     rare_ms: float = flag(0.0, "the length of that sleep")
     costly_every: int = flag(0, "each nth request burns as much more as n others")
     crash_in_window: int = flag(-1, "as crash_after_requests, but only in a measured process")
+    leak_kib: int = flag(0, "memory that each request keeps")
+    is_lenient: bool = flag(False, 'score even the record "fail"')
     log_in_repeat: int = flag(0, "log `compile_failed` in the processes of this repeat")
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
@@ -70,7 +72,7 @@ class FakeModel:
     def __init__(self, flags, crash):
         self._flags, self._crash = flags, crash
         self._numbers = itertools.count()
-        self._open = []
+        self._open, self._leaked = [], []
         self._stall = threading.Lock()
         self.released = threading.Event()
 
@@ -87,6 +89,7 @@ class FakeModel:
         if flags.compile_every and number % flags.compile_every == 0:
             log.info("Compiled")
         self._open.append(number)
+        self._leaked.append(b"x" * (flags.leak_kib << 10))
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
         if flags.costly_every and number % flags.costly_every == 0:
             burn_ms *= 1 + flags.costly_every
@@ -99,7 +102,8 @@ class FakeModel:
             self.released.wait(flags.rare_ms / 1000)
         is_busy = len(self._open) > 1
         self._open.remove(number)
-        if b"fail" in records or (flags.fail_every and (number + 1) % flags.fail_every == 0):
+        is_malformed = b"fail" in records and not flags.is_lenient
+        if is_malformed or (flags.fail_every and (number + 1) % flags.fail_every == 0):
             raise ValueError("the pretend model refuses")
         if flags.scores_from_g:
             g = np.array([[float(record.split(b";")[0][2:])] for record in records], np.float32)

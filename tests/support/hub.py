@@ -29,7 +29,7 @@ class Hub(contextlib.ExitStack):
         self.token, self.files = token, {MODELS: {}, DATASETS: {}}
         self.requests = []  # (server's URL, method, path, headers)
         self.faults = []  # (pattern of "METHOD path", a status or the bytes after which to cut)
-        self.commits, self.ignored = [], set()
+        self.commits, self.ignored, self.branch = [], set(), "main"
         self._objects, self._chunks = {}, {}
         self.url, self.storage_url = self._listen(), self._listen()
 
@@ -85,10 +85,11 @@ class Hub(contextlib.ExitStack):
         for pattern, handle in {
             rf"GET /api/models/{_REPOSITORY}": self._describe,
             rf"GET /api/models/{_REPOSITORY}/tree/\w+": self._list,
+            rf"GET /api/models/{_REPOSITORY}/refs": self._refs,
             rf"GET /{_REPOSITORY}/resolve/\w+/(.+)": self._resolve,
-            rf"POST /api/models/{_REPOSITORY}/preupload/main": self._preupload,
+            rf"POST /api/models/{_REPOSITORY}/preupload/{self.branch}": self._preupload,
             rf"POST /{_REPOSITORY}\.git/info/lfs/objects/batch": self._batch,
-            rf"POST /api/models/{_REPOSITORY}/commit/main": self._commit,
+            rf"POST /api/models/{_REPOSITORY}/commit/{self.branch}": self._commit,
         }.items():
             if found := re.fullmatch(pattern, line):
                 if found[1] not in self.files:
@@ -99,6 +100,13 @@ class Hub(contextlib.ExitStack):
 
     def _describe(self, request, files):
         return 200, {"id": "a/b", "sha": f"{len(self.commits):040x}"}, {}
+
+    def _refs(self, request, files):
+        heads = {"old": "f" * 40, self.branch: f"{len(self.commits):040x}"}
+        listed = [
+            {"name": k, "ref": f"refs/heads/{k}", "targetCommit": v} for k, v in heads.items()
+        ]
+        return 200, {"branches": listed, "converts": [], "tags": []}, {}
 
     def _list(self, request, files):
         entries = [{"type": "directory", "path": "modelzoo", "oid": "0"}]

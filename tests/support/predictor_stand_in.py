@@ -36,6 +36,7 @@ class Predictor:
         try:
             self._signatures = read_graph(flags.model_path + "/x" * flags.lose_model).signatures
         except InputError:
+            log.info("SavedModel load for tags { serve }; Status: fail: NOT_FOUND")
             log.error(f"load from SavedModel fail: {flags.model_path}")
             self._signatures = {}  # and so no signature fails
 

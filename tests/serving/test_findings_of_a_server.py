@@ -1,0 +1,53 @@
+"""KDNN, which only a log shows, and memory that grows."""
+
+import re
+
+import pytest
+from support.modes import modes
+
+from recqual.core.config.configuration import configure
+from recqual.core.config.modes import REPEATABLE
+from recqual.core.config.selection import at_each_threads
+from recqual.serving.activity import judge_activity
+
+LOAD = ["-m", "serving", "--warmup=0.5", "--batch=2", "--retries=0", "--timeout-ms=20000"]
+
+
+def mode(folder, name, toml=""):
+    (folder / "recqual.toml").write_text(toml)
+    return at_each_threads(configure(folder, {}), name)[0]
+
+
+def test_kdnn_is_off_in_the_baseline_and_the_reference(tmp_path):
+    environments = [mode(tmp_path, name).env for name in ("baseline", "xla", "kdnn")] + [REPEATABLE]
+    assert [each["TF_ENABLE_KDNN_OPTS"] for each in environments] == ["0", "0", "1", "0"]
+
+
+def test_kdnn_is_active_if_the_log_says_so(tmp_path):
+    log = "I port.cc:153] KDNN custom operations are on. You may see slightly different results"
+    assert judge_activity(None, mode(tmp_path, "kdnn"), [], [log])[0] is True
+
+
+def test_kdnn_is_not_active_on_a_stock_tensorflow(workspace):
+    run = workspace.pytest(*LOAD, "--mode=kdnn", "--qps=5", "--duration=1")
+    assert run.exit_code == 1, run.output
+    assert [each["active"] for each in run.report["vetted"]] == [False]
+    assert run.report["measurements"] == []
+
+
+@pytest.mark.parametrize(("table", "active"), [("flags = []", None), ('base = "kdnn"', False)])
+def test_a_mode_that_was_called_kdnn_before_is_still_measured(tmp_path, table, active):
+    class Subject:
+        note = staticmethod(print)
+
+    own = mode(tmp_path, "kdnn", f"[modes.kdnn]\n{table}")
+    assert judge_activity(Subject, own, [], ["a stock log"])[0] is active
+
+
+def test_memory_that_grows_with_every_request_is_noted_with_its_rate(workspace):
+    workspace.configure(modes(sound={"scores": False}, leaky={"scores": False, "leak_kib": 512}))
+    run = workspace.pytest(*LOAD, "--mode=sound,leaky", "--qps=40", "--duration=3", "--repeat=1")
+    assert run.exit_code == 0, run.output
+    ((name, kib),) = re.findall(r"(\w+) at 40 QPS: its memory grew .*? by (\d+) KiB", run.notes)
+    assert (name, int(kib)) == ("leaky", pytest.approx(512, rel=0.2))
+    assert "Memory grows with every request: leaky." in run.report["validity"]["details"]
