@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from recqual.analysis.tsv import Records
 from recqual.core.errors import ProcessError
 from recqual.serving.client.blocking import RequestError
+from recqual.serving.client.replies import NO_SUFFIX
 from recqual.serving.client.result import Outcome
 from recqual.serving.engines.server import Client, Server
 
@@ -23,6 +24,9 @@ def lacks_sign_of_a_model(server: Server, records: Records) -> str | None:
     with server.connect() as client:
         if client.predict([records[0]]) is not None:
             return None
+        reply = getattr(client.caller, "last_reply", None)
+        if reply and not reply.confirmed:
+            raise ProcessError(f"its reply {NO_SUFFIX}")
         try:
             client.caller.predict([_MALFORMED])
             if _costs_more_for_more(client, records.batch(0, _RECORDS)):

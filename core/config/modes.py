@@ -75,8 +75,14 @@ class ModeDeclaration(Strict):
         own = {name: getattr(self, name) for name in self.model_fields_set}
         if "evidence" in own:
             own["evidence"] = self.evidence.added_to(base.evidence)
+        env = dict(base.env)
+        may_want_kdnn = re.search(
+            r"-enable_kdnn(?![= ][0fFnN])", " ".join([*self.flags, *self.vary])
+        )
+        if may_want_kdnn and env.get(KDNN_SWITCH) == "0":
+            del env[KDNN_SWITCH]  # which would overrule the server's flag
         return base.model_copy(
-            update=own | {"env": base.env | self.env, "flags": base.flags + self.flags}
+            update=own | {"env": env | self.env, "flags": base.flags + self.flags}
         )
 
     def released_evidence(self, name: str) -> Evidence | None:
@@ -172,7 +178,9 @@ KDNN, KDNN_SWITCH = "kdnn", "TF_ENABLE_KDNN_OPTS"
 _PLAIN = {"TF_ENABLE_ONEDNN_OPTS": "0", KDNN_SWITCH: "0"}
 BUILT_IN = {
     BASELINE: ModeDeclaration(env=_PLAIN, evidence=Evidence(no_ops=["_Mkl*", "_XlaRun"])),
-    "dnn": ModeDeclaration(env={"TF_ENABLE_ONEDNN_OPTS": "1"}, evidence=Evidence(ops=["_Mkl*"])),
+    "dnn": ModeDeclaration(
+        env=_PLAIN | {"TF_ENABLE_ONEDNN_OPTS": "1"}, evidence=Evidence(ops=["_Mkl*"])
+    ),
     # It has no op of its own, so only the log can show it.
     KDNN: ModeDeclaration(
         env=_PLAIN | {KDNN_SWITCH: "1", "TF_CPP_MIN_LOG_LEVEL": "0"},

@@ -41,6 +41,7 @@ class Connection:
         self._address, self._timeout_s = address, timeout_s
         self._socket: socket.socket | None = None
         self._requests = 0
+        self.last_reply: Reply | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +71,8 @@ class Connection:
                 raise RequestError(cause, Outcome.TIMEOUT) from None
             cause = replies.lost_cause(self._address, error)
             raise RequestError(cause, Outcome.CONNECTION) from None
-        return outputs_of(replies.read_reply(frame))
+        self.last_reply = replies.read_reply(frame)
+        return outputs_of(self.last_reply)
 
     def _exchange(self, request: bytes) -> Frame:
         deadline = time.monotonic() + self._timeout_s

@@ -8,6 +8,10 @@ from recqual.worker.brpc import echo
 from recqual.worker.brpc.frames import Frame
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, unpack_outputs
 
+NO_SUFFIX = (
+    'ended in neither "success!" nor "fail!", so nothing shows that a model ran. '
+    "Is this a plain echo server?"
+)
 _FAILED = 'the server answered "tf model infer fail!"'
 
 

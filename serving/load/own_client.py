@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from recqual.core.errors import ProcessError
 from recqual.hosts.process import Process
+from recqual.serving.client.replies import NO_SUFFIX
 from recqual.serving.client.result import LoadResult
 from recqual.serving.load.plan import REQUESTS_FILE, Share
 from recqual.serving.subject import Subject
@@ -80,8 +81,5 @@ def result(share: Share, client: Process) -> LoadResult:
         raise client.failure(client.ending())
     found = LoadResult.load(share.folder / REQUESTS_FILE)
     if found.unconfirmed:
-        raise ProcessError(
-            f'{found.unconfirmed} replies ended in neither "success!" nor "fail!", so nothing '
-            "shows that a model ran. Is this a plain echo server?"
-        )
+        raise ProcessError(f"{found.unconfirmed} replies {NO_SUFFIX}")
     return found

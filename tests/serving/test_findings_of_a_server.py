@@ -23,6 +23,18 @@ def test_kdnn_is_off_in_the_baseline_and_the_reference(tmp_path):
     assert [each["TF_ENABLE_KDNN_OPTS"] for each in environments] == ["0", "0", "1", "0"]
 
 
+@pytest.mark.parametrize(
+    ("table", "value"),
+    [
+        ('flags = ["--enable_kdnn=false"]', "0"),
+        ('flags = ["--enable_kdnn=true"]', None),
+        ('vary = { "--enable_kdnn" = [false, true] }', None),
+    ],
+)
+def test_a_servers_own_flag_for_kdnn_is_not_overruled(tmp_path, table, value):
+    assert mode(tmp_path, "dnn", f"[modes.dnn]\n{table}").env.get("TF_ENABLE_KDNN_OPTS") == value
+
+
 def test_kdnn_is_active_if_the_log_says_so(tmp_path):
     log = "I port.cc:153] KDNN custom operations are on. You may see slightly different results"
     assert judge_activity(None, mode(tmp_path, "kdnn"), [], [log])[0] is True
