@@ -30,7 +30,7 @@ def top_rate(bench: Bench) -> Iterator[Line]:
 
         rates = alternate(bench.repeats + bench.repeats // 2, ours, theirs)
     what = "Client's top rate, 30 KB"
-    yield Comparison(what, "bare asyncio", "RPC/s", rates[0], rates[1], Goal(least=0.8))
+    yield Comparison(what, "bare asyncio", "RPC/s", rates[0], rates[1], Goal(least=0.85))
 
 
 def lateness(bench: Bench) -> Iterator[Line]:

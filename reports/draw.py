@@ -12,6 +12,7 @@ from recqual.reports.junit import junit
 from recqual.reports.pytest_html_adapter import with_logs
 from recqual.reports.renderers import html, terminal
 from recqual.reports.sections.verdict import header
+from recqual.reports.summary import summary_md
 from recqual.reports.user_files import user_files
 
 HTML_FILE = "report.html"
@@ -23,6 +24,7 @@ def draw(folder: Path) -> Verdict:
     verdict = judge(record)
     write_text(folder / "report.json", json_report(record, verdict))
     write_text(folder / "junit.xml", junit(record, verdict))
+    write_text(folder / "summary.md", summary_md(record))
     title = f"{verdict.name.capitalize()} · recqual {record.started.run_id}"
     write_text(folder / HTML_FILE, with_logs(record, title, _page(record), html.style()))
     for path, text in user_files(record):

@@ -9,6 +9,7 @@ from recqual.core.results.hosts import compare_hosts
 from recqual.core.results.outcomes import NEVER_RAN, implied_checks, outcomes
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
+from recqual.reports.answer import answer
 from recqual.reports.sections.baseline_run import Gate, gates
 from recqual.reports.sections.caveats import unchecked
 from recqual.reports.targets import targets
@@ -56,6 +57,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
     report = {
         "format": started.pop("format"),
         "verdict": _FIXED_VERDICTS.get(verdict.name, verdict.name),
+        "answer": answer(record),
         "reason": verdict.reason,
         "exit_code": int(verdict.exit_code),
         "validity": asdict(validity(record)),

@@ -9,6 +9,7 @@ from typing import TypeVar
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import attempts
 from recqual.core.results.entries import (
+    BaselineJudged,
     Comparison,
     Figures,
     Measurement,
@@ -44,6 +45,7 @@ class Result:
     windows: list[Measurement] = field(default_factory=list)
     slo: SloJudged | None = None
     change: Comparison | None = None  # in the primary metric
+    against_run: BaselineJudged | None = None
     is_baseline: bool = False
     probed: bool = False  # its only load was a capacity search's
     is_tuned: bool = False  # or a tuning's
@@ -134,6 +136,8 @@ def rows(record: Record) -> list[Result]:
         row(point, point.target_qps).point = point
     for slo in record.all(SloJudged):
         row(slo, slo.target_qps).slo = slo
+    for judged in record.all(BaselineJudged):
+        row(judged, judged.target_qps).against_run = judged
     probed = {_subject(each) for each in record.all(Measurement) if each.purpose != "serving"}
     tuned = {_subject(each)[:4] for each in record.all(Tuned)}
     loaded = {subject for subject, _ in found}

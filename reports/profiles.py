@@ -8,7 +8,7 @@ from recqual.core.results import outcomes
 from recqual.core.results.entries import Check, OpsProfiled, Profiled, VariantCompared
 from recqual.core.results.entries.profile import Unserved
 from recqual.core.results.record import Record
-from recqual.reports import points, units
+from recqual.reports import points, units, wording
 from recqual.reports.document import Content, Text, small, warning, with_code
 
 Kind = TypeVar("Kind", Profiled, VariantCompared)
@@ -89,9 +89,7 @@ def measured_modes(record: Record, host: str, model: str) -> dict[str, str]:
 
 
 def span(found: Interval, written: Callable[[float | None], str]) -> str:
-    if found.low is None and found.high is None:
-        return "" if found.value is None else "no interval"
-    return " to ".join("?" if side is None else written(side) for side in (found.low, found.high))
+    return "" if found == Interval() else wording.between(found, written)
 
 
 def in_points(share: float | None) -> str:

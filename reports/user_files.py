@@ -19,6 +19,7 @@ from recqual.reports.document import Heading, Items, Table, Text, numbers
 from recqual.reports.points import Result
 from recqual.reports.renderers import markdown
 from recqual.reports.renderers.markdown import one_line
+from recqual.reports.sections.verdict import three_answers
 
 _COLUMNS = (
     *("mode", "dnn", "target_qps", "actual_qps", "total", "success", "failure", "p99_latency_us"),
@@ -89,6 +90,7 @@ def _markdown(record: Record, rows: list[Result]) -> str:
         load = "" if row.target_qps is None else f" at {units.at_load(row.target_qps)}"
         left_out.append(f"Mode {name}{load}: {why}")
     parts = [Heading(rows[0].served.model, level=1), Table(table, headers=_HEADINGS)]
+    parts.append(Text(["The run was ", three_answers(record)]))
     parts.append(Text(wording.observations(record)))
     if left_out:
         parts += [Text("Left out here and in results.csv:"), Items(left_out)]
@@ -96,7 +98,7 @@ def _markdown(record: Record, rows: list[Result]) -> str:
 
 
 def _figures(row: Result, point: Point) -> list[str]:
-    interval, pair, slo = row.interval("p99"), row.change, row.slo
+    interval, slo = row.interval("p99"), row.slo
     remarks = [*row.marks, wording.doubt(point, interval)]
     if point.printed_us and point.latency_us.p99 is None:
         remarks.append("results.csv has the p99 that brpc_client printed, which leaves drops out")
@@ -108,7 +110,7 @@ def _figures(row: Result, point: Point) -> list[str]:
         f"{units.ms(point.latency_us.p99)} ({wording.span(interval)})",
         units.figure(point.cpu.pct_mean if point.cpu else None),
         units.figure(point.cpu.cores_mean if point.cpu else None),
-        f"{wording.verdict(pair.verdict)}: {wording.comparison(pair)}" if pair else "",
+        "; ".join(wording.changes(row)),
         "; ".join(filter(None, remarks)),
     ]
 

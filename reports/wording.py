@@ -23,11 +23,15 @@ def metric(pair: Comparison) -> str:
 
 
 def span(interval: Interval | None, scale: float = 1000) -> str:
-    """An interval, by default of microseconds as milliseconds. An open side is a question mark."""
-    if interval is None:
-        return "no interval"
-    sides = (interval.low, interval.high)
-    return " to ".join("?" if side is None else units.figure(side / scale) for side in sides)
+    """An interval, by default of microseconds as milliseconds."""
+    return between(interval or Interval(), lambda side: units.figure(side / scale))
+
+
+def between(interval: Interval, written: Callable[[float], str]) -> str:
+    low, high = (None if side is None else written(side) for side in (interval.low, interval.high))
+    if low and high:
+        return f"{low} to {high}"
+    return f"≥ {low}" if low else f"≤ {high}" if high else "no interval"
 
 
 def doubt(figures: Figures, interval: Interval | None, name: str = "p99") -> str:
@@ -63,7 +67,18 @@ def baseline(pair: Comparison) -> str:
 def comparison(pair: Comparison) -> str:
     """All but its verdict."""
     amount = "" if pair.ratio is None else f" {change(pair.ratio)} ({change_span(pair)})"
-    return f"{metric(pair)}{amount} against {baseline(pair)}"
+    other = f"run {pair.baseline_run}" if pair.baseline_run else baseline(pair)
+    return f"{metric(pair)}{amount} against {other}"
+
+
+def changes(row: points.Result) -> list[str]:
+    """Against the first mode and against a baseline run, each with what its gate said."""
+    found = [(row.change, row.change.gate_verdict)] if row.change else []
+    found += [(row.against_run.headline, row.against_run.verdict)] if row.against_run else []
+    return [
+        f"{verdict(pair.verdict)}: {comparison(pair)}" + f", gate {gate}" * bool(gate)
+        for pair, gate in found
+    ]
 
 
 def verdict(name: str) -> str:

@@ -17,7 +17,7 @@ def compare(
     a: Annotated[Path, typer.Argument(help="A run's folder: the baseline.")],
     b: Annotated[Path, typer.Argument(help="The run to set against it.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Else in reports/runs/.")
+        Path | None, typer.Option(metavar="FILE", help="A page (.html) or Markdown (.md).")
     ] = None,
     allow_unlike: Annotated[
         bool, typer.Option("--allow-unlike", help="Even if model, data or load differ.")
@@ -26,10 +26,10 @@ def compare(
         float, typer.Option(metavar="PCT", help="The least difference that matters.")
     ] = OPTIONS["margin"].default,
 ) -> None:
-    """Set two runs side by side, in the terminal and in one HTML file."""
+    """Set two runs side by side, in the terminal and in one file."""
     from recqual.core.results.runs import compare_runs
     from recqual.reports import two_runs
-    from recqual.reports.renderers import html, terminal
+    from recqual.reports.renderers import html, markdown, terminal
 
     if not 0 < margin < 100:
         raise InputError(f"--margin: must be over 0 and under 100, not {margin:g}.")
@@ -38,13 +38,14 @@ def compare(
         raise InputError(f"{a} and {b} are the same run, {after.started.run_id}. Name two.")
     name = file_name(f"{before.started.run_id}-vs-{after.started.run_id}")
     out = out or Workspace.around(Path.cwd()).runs / f"{name}.html"
-    if out.suffix != ".html" or out.is_dir():
-        raise InputError(f"--out: {out} is no HTML file. Give a name that ends in .html.")
+    if out.suffix not in (".html", ".md") or out.is_dir():
+        raise InputError(f"--out: {out} is no HTML or Markdown file. End it in .html or .md.")
     if any(out.parent.resolve().is_relative_to(folder.resolve()) for folder in (a, b)):
         raise InputError(f"{out} lies in a run's folder, which must stay as it is. Use --out.")
     runs = compare_runs(before, after, allow_unlike)
     document = two_runs.document(runs, margin)
     title = f"recqual: {before.started.run_id} and {after.started.run_id}"
-    write_text(out, html.page(title, document))
+    is_page = out.suffix == ".html"
+    write_text(out, html.page(title, document) if is_page else markdown.render(document) + "\n")
     print(terminal.render(document))
     print(f"Comparison: {out.absolute()}")

@@ -17,7 +17,7 @@ from recqual.hosts import signals
 # Each is a function in the module of its name.
 _COMMANDS = (
     "qualify", "init", "new", "twin", "build", "data", "check-data", "fit",
-    "inspect", "timeline", "compare", "report", "notes", "store", "clean",
+    "inspect", "timeline", "compare", "history", "report", "notes", "store", "clean",
 )  # fmt: skip
 # These need no settings and no record, whose models take longer to import than the work takes.
 _READERS = ("inspect", "timeline")

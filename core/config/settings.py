@@ -250,6 +250,26 @@ class Settings(Strict):
 
 
 OPTIONS = {name: field for name, field in Settings.model_fields.items() if field.description}
+# Each job has the options from the one that is named here to the next job's.
+_JOBS = {
+    "model": "Choose a model and its data",
+    "build_python": "Say where it is built",
+    "mode": "Choose how it is served",
+    "qps": "Shape the load",
+    "timeline_batch": "Find what to optimise",
+    "profile_batches": "Time the model alone, and compress it",
+    "slo_p99_ms": "Set a target",
+    "metric": "Compare and gate",
+    "fetch": "Use a store",
+    "plan": "Plan, stop and resume a run",
+}
+
+
+def options_by_job() -> dict[str, list[str]]:
+    jobs: dict[str, list[str]] = {}
+    for name in OPTIONS:
+        jobs.setdefault(_JOBS.get(name) or list(jobs)[-1], []).append(name)
+    return jobs
 
 
 def flag(name: str) -> str:

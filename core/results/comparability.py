@@ -1,6 +1,6 @@
 """Did two runs do the same work? Each difference is a sentence that names the first run first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from recqual.core.errors import InputError
@@ -63,6 +63,20 @@ def unlike_inputs(before: Record, old: Place, after: Record, new: Place) -> Iter
         if why := _difference(first, second, *files):
             names = (", ".join(place[1 : 2 if role == "model" else 3]) for place in (old, new))
             yield f"{role.capitalize()} {' against '.join(dict.fromkeys(names))}: {why}."
+
+
+def work_of(record: Record, place: Place) -> tuple[Hashable, Hashable]:
+    """The model, and all else. Runs in which both are equal did alike work."""
+
+    def made_from(role: str) -> Hashable:
+        if (used := _used(record, place, role)) is None:
+            return None
+        return used.work or (used.origin, *_stamps(record, place, role))
+
+    model = _used(record, place, "model")
+    load = [str(record.setting(name)) for name in (*LOAD_SETTINGS, "endpoint")]
+    kind = _kind(model) if isinstance(model, ModelUsed) else None
+    return made_from("model"), (kind, made_from("data"), _client(record.started.settings), *load)
 
 
 def _used(record: Record, place: Place, role: str) -> ModelUsed | DataUsed | None:

@@ -50,7 +50,8 @@ class Gallery:
         slo = next((row.slo.p99_ms for row in rows if row.slo), self._setting("slo_p99_ms"))
         x = axes.from_zero(load.QPS_TITLE, (each.figures.actual_qps for each in loads))
         cpu = load.cpu_chart(loads, x, self._setting("cpu_target"), joined=True)
-        charts = Charts([list(filter(None, (load.latency_chart(loads, x, slo, joined=True), cpu)))])
+        curves = list(filter(None, (load.latency_chart(loads, x, slo, joined=True), cpu)))
+        charts = Charts([curves if len(by_load) > 1 else []])  # one load makes no curve
         for qps, alike in by_load.items():
             if len(by_load) > 1:
                 charts.rows.append([])
@@ -80,9 +81,8 @@ class Gallery:
         if cpu and target and low and high:
             cpu.level_whisker(confirmation, low, high, target)
             cpu.caption = "The bar is the 95% interval of the load at the target."
-        charts = Charts(
-            [list(filter(None, (load.latency_chart(loads, x, slo, joined=False), cpu)))]
-        )
+        curves = list(filter(None, (load.latency_chart(loads, x, slo, joined=False), cpu)))
+        charts = Charts([curves if loads[1:] else []])
         if last.purpose == "confirmation" and last is sound[-1]:
             self._add_requests(charts, [(confirmation, [last])], last.target_qps, slo)
         return charts

@@ -248,8 +248,7 @@ def _outcome(row: Result) -> str:
         wording.doubt(figures, interval),
         f"{row.slo.verdict}: {wording.slo(row.slo)}" if row.slo else "",
     ]
-    if pair := row.change:
-        facts.append(f"{wording.verdict(pair.verdict)}: {wording.comparison(pair)}")
+    facts += wording.changes(row)
     last = f" The last of {len(row.windows)} windows ran these." * (len(row.windows) > 1)
     return f"{'; '.join(filter(None, facts))}.{last}"
 

@@ -52,17 +52,31 @@ def _table(table: doc.Table, view: doc.View) -> str:
     headers, rows = table.laid_out()
     if not (headers or rows):
         return ""
-    width = len(headers) or max(len(cells) for _, cells in rows)
+    parts = [f"### {_line(table.title, view)}"] * bool(table.title)
+    # Markdown has no cell that runs across the columns, so such a row breaks the table.
+    for is_across, run in groupby(rows, lambda row: len(row[1]) == 1 < row[1][0].span):
+        lines = [cells for _, cells in run]
+        parts.append(
+            render([doc.Box(c[0].content) for c in lines], view)
+            if is_across
+            else _grid(headers, lines, view)
+        )
+    return "\n\n".join(filter(None, parts if rows else [*parts, _grid(headers, [], view)]))
+
+
+def _grid(headers: list[doc.Cell], rows: list[list[doc.Cell]], view: doc.View) -> str:
+    width = len(headers) or max(map(len, rows))
     lines = [
         [_line(cell, view) for cell in headers] or [""] * width,
         ["---:" if cell.has("n") else "---" for cell in headers] or ["---"] * width,
     ]
-    for _, cells in rows:
+    for cells in rows:
         texts = (_line(each, view) for cell in cells for each in (cell, *[None] * (cell.span - 1)))
         # A bar ends a cell even within code.
         lines.append([re.sub(r"(?<!\\)\|", r"\\|", each) for each in texts])
-    title = f"### {_line(table.title, view)}\n\n" if table.title else ""
-    return title + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    pictures = {at for at, cell in enumerate(headers) if cell.has("picture")}
+    kept = ([text for at, text in enumerate(line) if at not in pictures] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in kept)
 
 
 def _line(content: doc.Content, view: doc.View) -> str:
@@ -83,7 +97,9 @@ def _inline(node: doc.Block | str, view: doc.View) -> str:
         return f"**{inner.strip()}**"
     if node.has("small"):
         return f" ({inner})"
-    return inner if isinstance(node, doc.Span) and not node.has("break") else f" {inner}"
+    if node.has("break"):
+        return "; "
+    return inner if isinstance(node, doc.Span) else f" {inner}"
 
 
 def _fenced(text: str, is_command: bool) -> str:

@@ -9,13 +9,14 @@ import rich.table
 import rich.text
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.padding import Padding
 
 from recqual.reports import document as doc
 
 _MOST_ROWS = 40
 _GAP = "  "
+_LEAST_CUT = 12  # of a column that may end in an ellipsis
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _VERDICTS = {
     "green": "qualified passed better faster match valid met ready",
@@ -106,7 +107,7 @@ def _table(table: doc.Table, width: int) -> Iterator[RenderableType]:
     # Rich has no cell that runs across the columns, so such a row breaks the table.
     for is_across, run in groupby(rows[:most], lambda row: len(row[1]) == 1 < row[1][0].span):
         if not is_across:
-            yield from _columns(table, headers, list(run))
+            yield from _columns(table, headers, list(run), width)
             continue
         for row, (cell,) in run:
             yield from [""] * (row.has("group") and row is not rows[0][0])
@@ -115,34 +116,76 @@ def _table(table: doc.Table, width: int) -> Iterator[RenderableType]:
     yield from _parts(doc.more(len(rows) - most), width)
 
 
-def _columns(table: doc.Table, headers: list[doc.Cell], rows: _Rows) -> Iterator[RenderableType]:
-    if table.has("compact"):
-        drawn = rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False)
-    else:
-        drawn = rich.table.Table(
-            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-        )
-    columns = headers or rows[0][1]
+def _columns(
+    table: doc.Table, headers: list[doc.Cell], rows: _Rows, width: int
+) -> Iterator[RenderableType]:
+    columns, is_compact = headers or rows[0][1], table.has("compact")
     # The page's column of pictures has nothing to show here.
     kept = [at for at, cell in enumerate(columns) if not cell.has("picture")]
-    for cell in (columns[at] for at in kept):
-        drawn.add_column(
-            _text(cell.content) if headers else "",
-            justify="right" if cell.has("n") else "left",
-            overflow="ellipsis" if cell.has("cut") else "fold",
-            no_wrap=cell.has("n") and table.has("whole"),
-        )
-    if headers and table.has("compact"):
-        drawn.add_row(*(_text(headers[at].content) for at in kept), style="dim")
+    names = [_text(headers[at].content if headers else "") for at in kept]
     urls: dict[str, str] = {}
+    lines = []
     for row, cells in rows:
         texts = [_text(each) for cell in cells for each in (cell, *[None] * (cell.span - 1))]
+        texts += [_text("")] * (len(columns) - len(texts))
         texts[0].stylize("bold" if row.has("total") else "")
         if "://" in texts[0].plain:  # it would be folded over three lines, and squeeze the figures
             texts[0] = _text(urls.setdefault(texts[0].plain, f"#{len(urls) + 1}"))
-        drawn.add_row(*(text for at, text in enumerate(texts) if at in kept))
-    yield _indented(drawn) if table.has("indented") else drawn
+        lines.append([texts[at] for at in kept])
+    room = width - len(_GAP) * (len(kept) - (not is_compact) + table.has("indented"))
+    by_column = list(zip(names, *lines, strict=True))
+    if widths := _widths(table, [columns[at] for at in kept], by_column, room):
+        if is_compact:
+            drawn = rich.table.Table.grid(
+                padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False
+            )
+            lines[:0] = [[rich.text.Text(name.plain, "dim") for name in names]] * bool(headers)
+        else:
+            drawn = rich.table.Table(
+                box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+            )
+        for name, at, own in zip(names, kept, widths, strict=True):
+            is_number = columns[at].has("n")
+            is_cut = columns[at].has("cut")
+            justify: JustifyMethod = "right" if is_number else "left"
+            drawn.add_column(name, justify=justify, max_width=own, no_wrap=is_cut)
+        for line in lines:
+            drawn.add_row(*line)
+        yield _indented(drawn) if table.has("indented") else drawn
+    else:  # no columns could hold its words, so each row becomes a paragraph
+        for first, *others in lines:
+            yield _indented(first)
+            for name, text in zip(names[1:], others, strict=True):
+                yield from [
+                    _indented(rich.text.Text.assemble(name, ": " * bool(name), text), 4)
+                ] * bool(text)
     yield from (_text(doc.Span(f"{number} is {url}", "quiet")) for url, number in urls.items())
+
+
+def _widths(
+    table: doc.Table, columns: list[doc.Cell], texts: list[tuple[rich.text.Text, ...]], room: int
+) -> list[int] | None:
+    """The widest columns give way first, and none to less than its longest word."""
+
+    def longest(column: tuple[rich.text.Text, ...], between: str | None) -> int:
+        return max(
+            (cell_len(part) for text in column for part in text.plain.split(between)), default=0
+        )
+
+    widths = [max(1, longest(column, "\n")) for column in texts]
+    least = [
+        min(whole, _LEAST_CUT)
+        if cell.has("cut")
+        else whole
+        if cell.has("n") and table.has("whole")
+        else longest(column, None)
+        for cell, column, whole in zip(columns, texts, widths, strict=True)
+    ]
+    if sum(least) > room:
+        return None
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda n: (widths[n] > least[n], widths[n]))] -= 1
+    return widths
 
 
 def _figures(headers: list[doc.Cell], rows: _Rows, width: int) -> Iterator[RenderableType]:

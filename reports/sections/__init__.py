@@ -83,6 +83,11 @@ _EVIDENCE: _Places = {
     provenance.settings: None,
     verdict.sign_off: None,
 }
+# In summary.md, besides what that lays out itself.
+IN_SUMMARY = (
+    *(tuning.section, capacity.section, hosts.section, fidelity.section, profile.section),
+    *(compression.section, timelines.section, ops.section),
+)
 
 
 def of_page(record: Record) -> list[Section]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from recqual.core.results.entries import Comparison
+from recqual.core.results.entries import BaselineJudged, Comparison
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.reports import points, units, wording
@@ -109,6 +109,26 @@ def section(record: Record) -> Section | None:
         charts = Box([Chart(figure=plot) for plot in map(narrowing, pairs) if plot], "charts")
         content.append(panel(name, margin, [table(groups, headers), charts], len(cases) <= 3))
     return Section("comparisons", "Comparisons", content, link="Comparisons") if cases else None
+
+
+def all_ratios(record: Record) -> Table | None:
+    """Of the run's modes, and against a baseline run, each with its gate."""
+    on = wording.on_host(record)
+    pairs = [(pair, pair.gate_verdict) for pair in record.all(Comparison)]
+    for each in record.all(BaselineJudged):
+        pairs += [(pair, each.verdict if pair.headline else None) for pair in each.comparisons]
+    rows = []
+    for pair, gate in pairs:
+        other = f"run {pair.baseline_run}" if pair.baseline_run else wording.baseline(pair)
+        name = f"{points.label(pair.candidate, pair.candidate_threads)} ÷ {other}"
+        load = f", {units.at_load(pair.target_qps)}" * (METRICS[pair.metric].marker == "serving")
+        span = f"{units.ratio(pair.low)} to {units.ratio(pair.high)}" if pair.low else "no interval"
+        metric = strong(wording.metric(pair)) if pair.headline else wording.metric(pair)
+        verdict = [wording.verdict(pair.verdict), gate and [", ", strong(f"gate {gate}")]]
+        about = f"{pair.model}, {pair.case}{on(pair.host)}{load}"
+        rows.append([about, name, metric, units.ratio(pair.ratio), span, verdict])
+    headers = ["Work", "Modes", "Metric", *numbers("Ratio", "95% confidence interval"), "Verdict"]
+    return Table(rows, headers=headers, title="Ratios") if rows else None
 
 
 def not_under_load(record: Record) -> Section | None:

@@ -26,7 +26,7 @@ from recqual.reports.profiles import with_interval
 _Named = list[tuple[str, Profiled]]
 _METHOD = (
     "One caller made the calls, one after another, in one process. Beneath a figure is its 95% "
-    "interval, where ? is a side that the sample cannot give. It does not cover how processes "
+    "interval, which ≥ leaves open where calls are too few. It does not cover how processes "
     "differ. Load time and memory are single readings."
 )
 

@@ -90,8 +90,7 @@ def _page(record: Record, groups: list[Group], dense: bool) -> Blocks:
     yield Table(rows, headers=headers if is_loaded else (), named=True)
     if dense and is_loaded:
         link = Span("Serving", link="#serving")
-        unknown = "A ? is a side that the sample cannot give. "
-        yield note(unknown, link, " has the remarks on each row.")
+        yield note(link, " has the remarks on each row.")
 
 
 def _figures(row: Result, figures: Figures, dense: bool) -> Blocks:

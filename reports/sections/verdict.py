@@ -4,6 +4,7 @@ from recqual.core.results import outcomes
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import judge
 from recqual.reports import units, wording
+from recqual.reports.answer import answer
 from recqual.reports.document import (
     Blocks,
     Box,
@@ -33,7 +34,7 @@ def header(record: Record) -> Box:
 
 def section(record: Record) -> Section:
     verdict, problems = judge(record), outcomes.problems(outcomes.outcomes(record))
-    lines = [Text(verdict.reason, "reason")]
+    lines = [Text(answer(record), "answer"), Text(verdict.reason, "reason")]
     for check in problems[:_MOST_PROBLEMS]:
         name = Span(check.short_name, link=f"#problem-{check.number}")
         if check.verdict == "inconclusive":  # its reason says what would settle it
@@ -42,7 +43,8 @@ def section(record: Record) -> Section:
             lines.append(Text([name, " ", check.headline], "problem"))
     if rest := problems[_MOST_PROBLEMS:]:
         lines.append(Text(Span(f"and {len(rest)} more", link="#problems"), "problem"))
-    brief = Text([strong(badge(verdict.name, verdict.name.upper())), "  ", verdict.reason])
+    last = Text([strong(badge(verdict.name, verdict.name.upper())), "  ", verdict.reason])
+    brief = [Text(strong(answer(record))), last]
     content = [Heading(verdict.name.capitalize(), level=1), Box(lines)]
     return Section("verdict", "", content, brief, style=tone(verdict.name))
 

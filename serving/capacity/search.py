@@ -141,7 +141,7 @@ class _Prober:
     ) -> Measurement:
         subject = self.subject
         title = f"probe {number} of at most {MOST_PROBES}" if purpose == "probe" else "confirming"
-        again = ", again" if attempt > 1 else ""
+        again = ", a rerun of an abnormal window" if attempt > 1 else ""
         subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
         if purpose == "confirmation" and self.goal.p99_ms and qps * duration_s < least_requests(0):
             least_s = math.ceil(least_requests(0) / qps)

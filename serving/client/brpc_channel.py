@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
@@ -89,6 +90,23 @@ class BrpcChannel(asyncio.BufferedProtocol):
                 pieces += request
                 size += len(request[0]) + len(request[1])
             self._write(transport, pieces, size)
+
+    def poll(self, timeout_s: float) -> bool:
+        """Take the replies that come within that time, at a third of the event loop's cost.
+
+        False if the event loop must see to the connection.
+        """
+        transport = self._transport
+        if transport is None or transport.is_closing() or transport.get_write_buffer_size():
+            return False
+        if not select.select([self._descriptor], (), (), timeout_s)[0]:
+            return True
+        try:
+            received = os.readv(self._descriptor, [self.get_buffer(-1)])
+        except OSError:
+            return False
+        self.buffer_updated(received)
+        return bool(received)
 
     def time_out(self, number: int) -> Reply:
         self._waiting.pop(number, None)

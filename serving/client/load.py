@@ -19,6 +19,7 @@ _BURST = 8  # sends between two looks at the replies, when catching up
 _REFILL = 16  # and in a closed loop, where they leave in one write
 _POLL_S = 0.0004
 _POLL_SHARE = 0.1  # at most this much of a core, which the server may need
+_LOOP_GAP_S = 0.02  # the longest that the event loop is kept waiting, with its timers and signals
 _ROUNDING_S = 1e-7  # a request that is due on the edge of two turns belongs to the later
 _SPIN_S = 0.00002  # less than a turn of the event loop may take
 
@@ -53,6 +54,8 @@ class Phase:
         self._sampled = 0
         self._deadlines: OrderedDict[int, float] = OrderedDict()  # in flight, oldest first
         self._wake = asyncio.Event()
+        self._poll: Callable[[float], bool] = getattr(channel, "poll", lambda _: False)
+        self._loop_due = 0.0
         self.ledger = Ledger(plan, rows)
         self.on_start: Callable[[], None] | None = None
         self.on_settled: Callable[[int, float, Reply], None] | None = None  # number, latency_us
@@ -107,7 +110,7 @@ class Phase:
         plan = self._plan
         if self._now() < due_s - _SPIN_S:
             await self._sleep_until(due_s)
-        elif len(self.ledger) % _BURST == 0 or self.inflight >= plan.max_inflight:
+        elif len(self.ledger) % _BURST == 0 and not self._polled(0):
             await asyncio.sleep(0)
         while self._now() < due_s:
             pass
@@ -136,7 +139,7 @@ class Phase:
                 self._send(now_s, now_s)
             self._channel.flush()
             self._prepare(now_s)
-            if room > _REFILL:
+            if room > _REFILL and not self._polled(0):
                 await asyncio.sleep(0)
 
     def _prepare(self, due_s: float) -> None:
@@ -184,10 +187,22 @@ class Phase:
         wake_s = time_s - min(_POLL_S, (time_s - self._now()) * _POLL_SHARE)
         while (now_s := self._now()) < time_s:
             if time_s - now_s > _SPIN_S:
-                await asyncio.sleep(min(wake_s, self._next_deadline()) - now_s)
+                wait_s = min(wake_s, self._next_deadline()) - now_s
+                if wait_s > _LOOP_GAP_S or not self._polled(max(0, wait_s)):
+                    await asyncio.sleep(wait_s)
                 self._expire()
 
+    def _polled(self, timeout_s: float) -> bool:
+        """Whether the channel took replies by itself. If not, the event loop is due a turn."""
+        if (now := monotonic()) > self._loop_due:
+            self._loop_due = now + _LOOP_GAP_S
+            return False
+        return self._poll(timeout_s)
+
     async def _wait_for_a_reply(self) -> None:
+        if self._polled(min(_LOOP_GAP_S, max(0, self._next_deadline() - self._now()))):
+            self._expire()
+            return
         self._wake.clear()
         deadline = self._start + self._next_deadline()
         timer = asyncio.get_running_loop().call_at(deadline, self._wake.set)

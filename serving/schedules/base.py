@@ -34,7 +34,7 @@ class Block:
     points: Sequence[Sequence[Offer]]  # for each load, the modes that take it
     repeat: int
     attempt: int
-    title: str  # for lines of progress
+    title: str  # the end of a line of progress
     fields: Mapping[str, Any]  # more for each window's entry
     step: str = STEP
 

@@ -117,7 +117,10 @@ def run_rounds(loads: Sequence[Rounds], reference: Reference, load_source: str) 
         while pending := [(each, offers) for each in loads if (offers := each.pending(repeat))]:
             made = [w for each in loads for o in each.offers for w in each.windows(o)]
             attempt = 1 + max((w.attempt for w in made if w.repeat == repeat), default=0)
-            title = f"repeat {repeat}{f' of {most}' if most else ''}{', again' * (attempt > 1)}"
+            title = "" if most == 1 else f", repeat {repeat}{f' of {most}' if most else ''}"
+            if attempt > 1:
+                is_unstable = any(w.repeat == repeat and w.stable is False for w in made)
+                title += f", rerun since the last was {'unstable' if is_unstable else 'cut short'}"
             fields = {"load_source": load_source}
             fields |= {} if loads[0].purpose == "serving" else {"purpose": loads[0].purpose}
             names = [_schedule(each) for each, _ in pending]

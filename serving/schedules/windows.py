@@ -19,7 +19,7 @@ def run_windows(block: Block) -> None:
 
 def _measure(block: Block, fleet: Fleet, offer: Offer) -> Measurement:
     qps, seconds = offer.qps, offer.duration_s
-    block.subject.say(offer.mode, f"{load_words(qps)} for {seconds:.3g} s ({block.title})")
+    block.subject.say(offer.mode, f"{load_words(qps)} for {seconds:.3g} s{block.title}")
     return measure_window(
         block.subject, fleet, block.reference, qps, seconds, block.seed, **block.stamp
     )

@@ -49,6 +49,7 @@ def request_meta(correlation_id: int) -> Any:
 
 
 @functools.lru_cache(maxsize=4096)
+@functools.lru_cache(4096)
 def message_head(size: int) -> bytes:
     """What protobuf puts before a message of this size. Writing it here spares two copies."""
     head = bytearray(b"\n")

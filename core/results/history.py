@@ -1,0 +1,182 @@
+"""Many runs as series: one for each machine, work, mode and metric, with its steps."""
+
+import itertools
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from recqual.analysis.statistics.intervals import Interval
+from recqual.analysis.statistics.steps import levels
+from recqual.core.errors import InputError
+from recqual.core.results.comparability import work_of
+from recqual.core.results.compare import compare
+from recqual.core.results.entries import Comparison, Machine, ModelUsed, Point, Served
+from recqual.core.results.metrics import METRICS, metrics_of
+from recqual.core.results.outcomes import never_ran
+from recqual.core.results.record import RECORD_FILE, Record
+from recqual.core.results.set_up import Difference, differences, set_up_of
+from recqual.core.results.sides import sides_of
+
+_INTERVALS = {"mean_latency": "mean", "p99_latency": "p99"}  # as a point names them
+
+
+@dataclass(frozen=True)
+class Topic:
+    """What all figures of one series have in common."""
+
+    host: str
+    cpu: str
+    model: str
+    case: str
+    load: str
+    mode: str
+    threads: str | None
+    metric: str
+    baseline: str | None  # the mode of the same run to which the figures are ratios
+    model_work: Hashable
+    other_work: Hashable  # the data, and the load's settings
+
+
+@dataclass(frozen=True)
+class Figure:
+    run_id: str
+    time: datetime
+    folder: Path
+    interval: Interval  # in the metric's unit, or a ratio
+
+
+@dataclass(frozen=True)
+class Step:
+    at: int  # the first figure of the new level
+    ratio: Interval  # of the new level to the old
+    is_better: bool
+    set_up: list[Difference]  # from the run before
+
+
+@dataclass
+class Series:
+    topic: Topic
+    figures: list[Figure] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass
+class History:
+    series: list[Series] = field(default_factory=list)
+    runs: int = 0
+    passed_over: dict[Path, str] = field(default_factory=dict)
+
+
+def read_history(paths: Sequence[Path]) -> History:
+    history, seen = History(), dict[tuple[str, str], Path]()
+    found: list[tuple[Topic, Figure]] = []
+    renamed: dict[Hashable, Hashable] = {}  # release 0.1.0 had another digest for the same model
+    for folder in {each.resolve(): each for path in paths for each in _run_folders(path)}.values():
+        try:
+            record = _finished(folder)
+            run = record.started
+            if (first := seen.setdefault((run.run_id, run.time), folder)) != folder:
+                raise InputError(f"it is a copy of {first}")
+            time = datetime.fromisoformat(run.time).astimezone()
+            if not (own := list(_figures(record))):
+                raise InputError("it has no valid figure of serving, capacity or a comparison")
+        except (InputError, OSError, ValueError) as error:
+            history.passed_over[folder] = str(error).removeprefix(f"{folder}").lstrip("/: ")
+            continue
+        history.runs += 1
+        found += [(topic, Figure(run.run_id, time, folder, value)) for topic, value in own]
+        renamed |= {e.work_by_text: e.work for e in record.all(ModelUsed) if e.work_by_text}
+    by_topic: dict[Topic, Series] = {}
+    for topic, figure in sorted(found, key=lambda each: (each[1].time, each[1].run_id)):
+        topic = replace(topic, model_work=renamed.get(topic.model_work, topic.model_work))
+        by_topic.setdefault(topic, Series(topic)).figures.append(figure)
+    history.series = [replace(each, steps=list(_steps(each))) for each in by_topic.values()]
+    return history
+
+
+def _run_folders(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        raise InputError(f"{path} is no folder. Name runs, or a folder of them.")
+    for parent, folders, files in os.walk(path):
+        if {RECORD_FILE, "report.json"} & set(files):
+            folders.clear()
+            yield Path(parent)
+        folders.sort()
+        yield from (link for f in folders if (link := Path(parent, f)).is_symlink())
+
+
+def _finished(folder: Path) -> Record:
+    record = Record.read(folder)
+    if not record.ended or record.ended.interruption or never_ran(record):
+        raise InputError("it is unfinished")
+    return record
+
+
+def _figures(record: Record) -> Iterator[tuple[Topic, Interval]]:
+    """A mode that took turns with a baseline has only its ratios, which survive a noisy machine."""
+    sides = {(*each.place, each.label): each for each in sides_of(record)}
+    cpus = {each.host: each.cpu_model or each.architecture for each in record.all(Machine)}
+    works: dict[tuple[str, str, str], tuple[Hashable, Hashable]] = {}
+
+    def topic(served: Served, qps: float, metric: str, baseline: str | None = None) -> Topic:
+        place = served.host, served.model, served.case
+        load, side = METRICS[metric].marker, sides.get((*place, served.label))
+        if load == "serving":
+            load = f"{qps:g} QPS" if qps else "a closed loop"
+            if side and qps in side.loads and not record.setting("qps"):
+                # Each run calibrates its own, at the same share of saturation.
+                rank = sorted(side.loads, reverse=True).index(qps)
+                load = "the calibrated load" + f", {rank} below the highest" * bool(rank)
+                load += " for an SLO" * bool(record.setting("slo_p99_ms"))
+        if place not in works:
+            works[place] = work_of(record, place)
+        where = served.host, cpus.get(served.host, ""), served.model, served.case, load
+        return Topic(*where, served.mode, served.threads, metric, baseline, *works[place])
+
+    compared = set()
+    for pair in record.all(Comparison):
+        if pair.ratio and not pair.is_control and pair.baseline != pair.candidate:
+            own = {"mode": pair.candidate, "threads": pair.candidate_threads}
+            served = Served(host=pair.host, model=pair.model, case=pair.case, **own)
+            compared.add((served.host, served.model, served.case, served.label, pair.target_qps))
+            ratio = Interval(pair.ratio, pair.low, pair.high)
+            yield topic(served, pair.target_qps, pair.metric, pair.baseline), ratio
+    for point in record.all(Point):
+        key = point.host, point.model, point.case, point.label
+        is_control = record.setting("control") and point.mode not in record.setting("mode")
+        if key not in sides or (*key, point.target_qps) in compared or is_control:
+            continue
+        for metric in metrics_of([point]):
+            if (value := metric.read(point)) and not sides[key].flaw(point.target_qps, metric):
+                span = point.intervals.get(_INTERVALS.get(metric.name, metric.name), Interval())
+                scaled = (each and each / metric.scale for each in (value, span.low, span.high))
+                yield topic(point, point.target_qps, metric.name), Interval(*scaled)
+    for side in sides.values():
+        if (found := side.capacity) and found.verdict == "passed" and found.qps:
+            goals = {"% CPU": found.cpu_target_pct, " ms at p99": found.slo_p99_ms}
+            load = " and ".join(f"{goal:g}{unit}" for unit, goal in goals.items() if goal)
+            capacity = replace(found.qps_interval, value=found.qps)
+            yield replace(topic(found, 0, "capacity"), load=load), capacity
+
+
+def _steps(series: Series) -> Iterator[Step]:
+    topic, figures, at = series.topic, series.figures, 0
+    for before, after in itertools.pairwise(levels([f.interval.value or 1 for f in figures])):
+        at += len(before)
+        old, new = (
+            dict[Hashable, float](enumerate(before)),
+            dict[Hashable, float](enumerate(after, at)),
+        )
+        ratio = compare(old, new, margin_pct=0).interval
+        is_better = ((ratio.value or 1) < 1) == METRICS[topic.metric].lower_is_better
+        runs = (Record.read(each.folder) for each in figures[at - 1 : at + 1])
+        yield Step(at, ratio, is_better, _what_changed(topic, *runs))
+
+
+def _what_changed(topic: Topic, before: Record, after: Record) -> list[Difference]:
+    modes = [(mode, mode) for mode in (topic.mode, topic.baseline) if mode]
+    found = differences(set_up_of(before, topic.host), set_up_of(after, topic.host), modes)
+    old, new = (each.started.revision and each.started.revision[:10] for each in (before, after))
+    return found + [Difference(None, "workspace's commit", old, new)] * (old != new)

@@ -1,0 +1,176 @@
+"""The one sentence that answers what a run was asked."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from recqual.analysis.statistics.intervals import Interval
+from recqual.core.errors import gist
+from recqual.core.results import entries, outcomes
+from recqual.core.results.entries import Comparison
+from recqual.core.results.record import Record
+from recqual.core.results.verdict import judge
+from recqual.reports import capacity, points, profiles, units, wording
+from recqual.reports.validity import Names, some
+
+_MOST_CLAUSES = 2
+_GATES = {"passed": "passes", "failed": "fails", "inconclusive": "is undecided on"}
+
+
+def answer(record: Record) -> str:
+    verdict, checks = judge(record), outcomes.outcomes(record)
+    if verdict.name == "incomplete":
+        return "There is no answer, since the run is incomplete."
+    if verdict.name in ("ready", "blocked"):
+        return f"This machine is {'not ' * (verdict.name == 'blocked')}ready for what was asked."
+    problems = outcomes.problems(checks)
+    # A target's own clause says how it ended. Any other problem comes before all figures.
+    clauses = next(filter(None, (list(each(record)) for each in _QUESTIONS)), [])
+    blocking = [each for each in problems if not each.judges or each.verdict == "error"]
+    if first := next(iter(blocking or (() if clauses else problems)), None):
+        start = "There is no answer" if verdict.name == "inconclusive" else "It does not qualify"
+        return f"{start}: {first.headline[:200].partition('. ')[0].rstrip('.')}."
+    if not clauses:
+        models = some(list(dict.fromkeys(each.model for each in checks if each.model)))
+        markers = sorted({each.marker for each in checks if each.marker})
+        made = f"{' and '.join(markers) or 'selected'} check that was made"
+        return f"Every {made}{f' of {models}' * bool(models)} passed."
+    rest = len(clauses) - _MOST_CLAUSES
+    missed = f"; {units.counted(len(problems), 'check')} did not pass" * bool(problems and rest > 0)
+    return (
+        "; ".join(clauses[:_MOST_CLAUSES]) + f"; and {rest} more below" * (rest > 0) + missed + "."
+    )
+
+
+def _amount(pair: Comparison) -> str:
+    span = wording.change_span(pair)
+    said = f"95% confidence interval {span}" if pair.low else span
+    return f"{wording.metric(pair)} {wording.change(pair.ratio)} ({said})"
+
+
+def _against(pair: Comparison, name: str, other: str) -> str:
+    if pair.ratio is None:
+        return f"{name} could not be compared with {other} ({gist(pair.reason).rstrip('.')})"
+    relation = {
+        "no_difference": f"is within {pair.margin_pct:g}% of",
+        "inconclusive": "cannot be told from",
+    }.get(pair.verdict, f"is {pair.verdict} than")
+    return f"{name} {relation} {other}: {_amount(pair)}"
+
+
+def _of_baseline_run(record: Record) -> Iterator[str]:
+    names = Names(record)
+    for each in sorted(record.all(entries.BaselineJudged), key=lambda e: e.verdict == "passed"):
+        name, run = names.of(each, each.target_qps), f"run {each.headline.baseline_run}"
+        yield f"{_against(each.headline, name, run)}, so it {_GATES[each.verdict]} the gate"
+
+
+def _of_tunings(record: Record) -> Iterator[str]:
+    for each in record.all(entries.Tuned):
+        if each.winner and each.confirmation:
+            name = f"{each.mode} with {units.pairs(each.winner)}"
+            yield _against(each.confirmation, name, f"{each.mode} as declared")
+        else:
+            yield f"Tuning found no better setting for {each.mode} that can be used"
+
+
+def _of_modes(record: Record) -> Iterator[str]:
+    every = [each for each in record.all(Comparison) if each.headline and not each.is_control]
+    pairs = [each for each in every if each.baseline != each.candidate] or every
+    names, checked = Names(record), record.all(entries.ModeChecked)
+    if len(pairs) > _MOST_CLAUSES:
+        counts = Counter(wording.verdict(each.verdict) for each in pairs).most_common()
+        gates = Counter(each.gate_verdict for each in pairs if each.gate_verdict).most_common()
+        said = [f"{count} {verdict}" for verdict, count in counts]
+        said += [f"{units.counted(count, 'gate')} {verdict}" for verdict, count in gates]
+        yield f"Of {len(pairs)} comparisons in {wording.metric(pairs[0])}: {', '.join(said)}"
+        return
+    for pair in pairs:
+        own = {"mode": pair.candidate, "threads": pair.candidate_threads}
+        served = entries.Served(host=pair.host, model=pair.model, case=pair.case, **own)
+        clause = _against(pair, names.of(served, pair.target_qps or None), wording.baseline(pair))
+        scores = {e.scores for e in checked if names.of(e) == names.of(served)}
+        if pair.ratio and scores:
+            clause += ", with the same scores" if scores == {"match"} else ", with scores unchecked"
+        yield clause + (
+            f", so it {_GATES[pair.gate_verdict]} the gate" if pair.gate_verdict else ""
+        )
+
+
+def _of_capacities(record: Record) -> Iterator[str]:
+    for each in capacity.searches(record):
+        yield f"The capacity of {each.served.model} in {each.label}: {each.answer}"
+
+
+def _of_variants(record: Record) -> Iterator[str]:
+    for name, each in profiles.named(record, entries.VariantCompared):
+        limits = {"passed": "within its limits", "skipped": "with no limits to meet"}
+        said = limits.get(each.verdict, "not shown to be within its limits")
+        speed = (
+            f"{profiles.times(each.speedup.value)} ({profiles.span(each.speedup, profiles.times)})"
+        )
+        yield (
+            f"{name} has no figures"
+            if each.fault
+            else f"{name} runs at {speed} the original's speed, {said}"
+        )
+
+
+def _of_twins(record: Record) -> Iterator[str]:
+    for each in record.all(entries.Fidelity):
+        span = profiles.span(Interval(each.ratio, each.low, each.high), profiles.times)
+        yield f"{each.model} costs {profiles.times(each.ratio)} its original ({span})"
+
+
+def _of_slos(record: Record) -> Iterator[str]:
+    names, words = Names(record), {"passed": "meets", "failed": "misses"}
+    for each in sorted(record.all(entries.SloJudged), key=lambda e: e.verdict == "passed"):
+        verb, load = words.get(each.verdict, "is not shown to meet"), units.at_load(each.target_qps)
+        yield f"{names.of(each)} {verb} the SLO of p99 ≤ {each.p99_ms:g} ms at {load}"
+
+
+def _of_ops(record: Record) -> Iterator[str]:
+    for each in record.all(entries.OpsProfiled)[-1:]:
+        for row in sorted(each.rows, key=lambda row: -(row.saving or 0))[:1]:
+            share = units.percent(row.share, 1)
+            yield f"Optimise {row.node} ({row.op}) next: it takes {share} of {each.model}'s op time"
+
+
+def _of_loads(record: Record) -> Iterator[str]:
+    loaded = [row for row in points.rows(record) if row.figures]
+    for rows in points.by_case(loaded).values():
+        row = rows[-1]  # the highest load
+        assert row.figures
+        p99 = f"{units.ms(row.figures.latency_us.p99)} ms ({wording.span(row.interval('p99'))})"
+        cpu = f", on {row.figures.cpu.cores_mean:.2f} cores" if row.figures.cpu else ""
+        qps = units.figure(row.figures.actual_qps)
+        yield f"{row.served.model} in {row.label} serves {qps} QPS with a p99 of {p99}{cpu}"
+
+
+def _of_profiles(record: Record) -> Iterator[str]:
+    for name, each in profiles.named(record, entries.Profiled):
+        if flow := each.throughput:
+            rate, span = (
+                units.rate(flow.records_per_s.value),
+                profiles.span(flow.records_per_s, units.rate),
+            )
+            yield f"Alone, {name} scores {rate} records a second ({span}) at batch {flow.batch}"
+
+
+def _of_timelines(record: Record) -> Iterator[str]:
+    for each in record.all(entries.TimelineTaken):
+        for op in sorted(each.ops, key=lambda op: -op.total_us)[:1]:
+            share = units.percent(op.total_us, sum(op.total_us for op in each.ops))
+            yield f"{op.op} takes {share} of {each.model}'s op time in {each.label}"
+
+
+def _of_targets(record: Record) -> Iterator[str]:
+    """A missed SLO must not hide behind a gain."""
+    slos = list(_of_slos(record))
+    is_met = all(each.verdict == "passed" for each in record.all(entries.SloJudged))
+    changes = list(_of_tunings(record)) or list(_of_modes(record))
+    others = [*_of_baseline_run(record), *changes, *_of_capacities(record)]
+    yield from others + slos if is_met else slos + others
+
+
+# The first that the run has is the one that it was asked.
+_QUESTIONS = (_of_targets, _of_variants, _of_twins, _of_ops, _of_loads, _of_profiles, _of_timelines)
