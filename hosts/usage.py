@@ -61,8 +61,9 @@ class Usage:
         return int(self._around(start, end)[:, 3].max()) or None
 
     def memory_growth(self, edges: Sequence[float]) -> np.ndarray:
-        """Resident bytes gained between each time and the next."""
-        return self._growth(3, edges)
+        """Resident bytes gained between each time and the next. 0 with no sample in between."""
+        samples = np.diff(np.searchsorted(np.array(self._samples)[:, 0], edges))
+        return np.asarray(self._growth(3, edges) * (samples > 0))
 
     def logged(self, start: float, end: float) -> str:
         """What the server wrote to its log in the window, to within a sample."""

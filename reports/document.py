@@ -112,7 +112,10 @@ class Row(Block):
 
 @dataclass(frozen=True)
 class Table(Block):
-    """In the terminal a "compact" one has no rule, and one of "figures" never breaks a number."""
+    """In the terminal a "compact" one has no rule, and one of "figures" never breaks a number.
+
+    An "unheaded" one has its headers only where the format demands some.
+    """
 
     content: Iterable[Row | Sequence[object]]
     headers: Sequence[object] = ()

@@ -99,6 +99,7 @@ def _indented(part: RenderableType, by: int = 2) -> Padding:
 
 def _table(table: doc.Table, width: int) -> Iterator[RenderableType]:
     headers, rows = table.laid_out()
+    headers = [] if table.has("unheaded") else headers
     yield from _parts(table.title, width)
     if table.has("figures"):
         yield from _figures(headers, rows, width)

@@ -129,7 +129,10 @@ def _brief_times(timeline: TimelineTaken, where: str) -> doc.Blocks:
     for op in sorted(timeline.ops, key=lambda op: -op.total_us)[:_TOP_OPS]:
         share = f"{units.percent(op.total_us, total)} of op time"
         rows.append(doc.Row([op.op, *doc.numbers(f"{units.ms(op.total_us)} ms", share)]))
-    yield doc.Text([doc.strong("Timeline"), about]), doc.Table(rows, "compact")
+    yield (
+        doc.Text([doc.strong("Timeline"), about]),
+        doc.Table(rows, "compact unheaded", ["Op", "Time", "Share"]),
+    )
 
 
 def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
@@ -146,7 +149,10 @@ def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
         for f in pair.fusions
         if f.fused or f.saving_us.value is not None
     ]
-    yield doc.Text([doc.strong("Op time"), about]), doc.Table(rows, "compact")
+    yield (
+        doc.Text([doc.strong("Op time"), about]),
+        doc.Table(rows, "compact unheaded", ["Op", "Change", "95% confidence interval", "Verdict"]),
+    )
     yield doc.Facts(fused, most=_TOP_OPS)
 
 

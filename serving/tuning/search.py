@@ -52,7 +52,9 @@ class Search:
             )
             fields = {"purpose": PURPOSE, "load_source": "the tuning's load"}
             point = [self._offer(setting, seconds or self._least_s) for setting in field]
-            block = Block(self.subject, reference, [point], done + 1, 1, title, fields, PURPOSE)
+            block = Block(
+                self.subject, reference, [point], done + 1, 1, f", {title}", fields, PURPOSE
+            )
             for setting in set(field) & set(race.first_tries):
                 with block.guarding(mode := self.as_mode(setting)):
                     self._check(mode)

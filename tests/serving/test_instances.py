@@ -64,7 +64,7 @@ def test_the_shares_of_a_load_add_up_to_it(poisson):
     def requests(plan):
         return list(zip(plan.due_times(), plan.batches(97), strict=False))
 
-    whole = Plan(10, 100, 1, 1, (1, 9), (7, 0), poisson)
+    whole = Plan(10, 100, 1, 1, Batches.read("1-9"), (7, 0), poisson)
     shares = [dataclasses.replace(whole, share=(index, 3)) for index in range(3)]
     assert sorted(each for share in shares for each in requests(share)) == requests(whole)
     assert len(requests(whole)) == 1000

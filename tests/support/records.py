@@ -1,5 +1,7 @@
 """Builders of sample run records. The figures in them are made up."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 
 from recqual.analysis.statistics.intervals import Interval
@@ -373,3 +375,17 @@ def write_run(folder, entries, *, lost=(), interruption=None, killed=False, star
     end = [] if killed else [ended(interruption)]
     append(folder, [started(**start or {}), plan, *entries, *end])
     return Record.read(folder)
+
+
+def daily_run(folder, day, cost=1.0, ratio=None, env=None, host_cpu="Example CPU", **changes):
+    """One of a team's runs. With `ratio`, dnn took turns with the baseline."""
+    entries = [machine().model_copy(update={"cpu_model": host_cpu}), mode(env=env or {})]
+    entries += [model(**{"work": "w"} | changes), data(work="d"), check()]
+    for name, factor in {"baseline": cost, **({"dnn": cost * ratio} if ratio else {})}.items():
+        cpu = figures("", "")["cpu"].model_copy(update={"us_per_record": 100 * factor})
+        span = {"cpu_per_record": Interval(100 * factor, 97 * factor, 103 * factor)}
+        entries += [measurement(mode=name, cpu=cpu), point(mode=name, cpu=cpu, intervals=span)]
+    if ratio:
+        entries += [mode("dnn"), comparison(ratio=ratio, low=ratio * 0.99, high=ratio * 1.01)]
+    time = (datetime.fromisoformat(STARTED) + timedelta(days=day)).isoformat()
+    return write_run(folder / f"run-{day}", entries, start={"run_id": f"run-{day}", "time": time})
