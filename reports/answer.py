@@ -8,6 +8,7 @@ from recqual.core.errors import gist
 from recqual.core.results import entries, outcomes
 from recqual.core.results.entries import Comparison
 from recqual.core.results.record import Record
+from recqual.core.results.targets import TARGETS
 from recqual.core.results.verdict import judge
 from recqual.reports import capacity, points, profiles, units, wording
 from recqual.reports.validity import Names, some
@@ -25,7 +26,7 @@ def answer(record: Record) -> str:
     problems = outcomes.problems(checks)
     # A target's own clause says how it ended. Any other problem comes before all figures.
     clauses = next(filter(None, (list(each(record)) for each in _QUESTIONS)), [])
-    blocking = [each for each in problems if not each.judges or each.verdict == "error"]
+    blocking = [each for each in problems if not _is_of_a_target(each) or each.verdict == "error"]
     if first := next(iter(blocking or (() if clauses else problems)), None):
         start = "There is no answer" if verdict.name == "inconclusive" else "It does not qualify"
         return f"{start}: {first.headline[:200].partition('. ')[0].rstrip('.')}."
@@ -39,6 +40,10 @@ def answer(record: Record) -> str:
     return (
         "; ".join(clauses[:_MOST_CLAUSES]) + f"; and {rest} more below" * (rest > 0) + missed + "."
     )
+
+
+def _is_of_a_target(check: outcomes.Outcome) -> bool:
+    return bool(check.judges) or check.id.partition("[")[0] in map(outcomes.implied_id, TARGETS)
 
 
 def _amount(pair: Comparison) -> str:

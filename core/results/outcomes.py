@@ -80,6 +80,10 @@ def outcomes(record: Record) -> list[Outcome]:
     ]
 
 
+def implied_id(target: str) -> str:
+    return f"recqual::{target}_is_met"
+
+
 def implied_checks(record: Record) -> Iterator[Check]:
     """What keeps a run from being green although no selected check says so.
 
@@ -89,9 +93,9 @@ def implied_checks(record: Record) -> Iterator[Check]:
     if not checks or not record.ended or never_ran(record):
         return  # it is incomplete, and the checks that it lacks may say the same
     said: set[tuple[object, ...]] = {(c.host, c.model, c.case, c.mode, c.verdict) for c in checks}
-    results = [("the_measurement_is_valid", each) for each in faults(record)]
+    results = [("recqual::the_measurement_is_valid", each) for each in faults(record)]
     results += [
-        (f"{name}_is_met", r) for name, each in TARGETS.items() for r in each.results(record)
+        (implied_id(name), r) for name, each in TARGETS.items() for r in each.results(record)
     ]
     for name, result in sorted(results, key=lambda each: each[1].verdict != "failed"):
         about, verdict = result.served, result.verdict
@@ -100,7 +104,7 @@ def implied_checks(record: Record) -> Iterator[Check]:
         if verdict in PROBLEMS and said.isdisjoint((*subject, each) for each in as_bad):
             said.add((*subject, verdict))
             where = f"{about.label} at {result.qps:g} QPS" if result.qps else about.label
-            check_id = f"recqual::{name}[{about.model}-{about.case}-{about.label}]"
+            check_id = f"{name}[{about.model}-{about.case}-{about.label}]"
             check = Check.error(check_id, about.host, f"{where}: {result.reason}", command)
             fields = about.model_dump(include={"model", "case", "mode"})
             claim = "What was measured counts, although its own check was not selected."

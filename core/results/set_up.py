@@ -129,7 +129,9 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
             if (file.host, file.role) == (mode.host, "server") and is_it:
                 yield "server's size", f"{file.bytes:,} bytes"
                 yield "server's SHA-256", file.sha256
-    yield "server's architecture", architecture_of(record, mode)
+    machines = {each.architecture for each in record.all(Machine) if each.host == mode.host}
+    if (architecture := architecture_of(record, mode)) not in machines:
+        yield "server's architecture", architecture
     yield "flags", shlex.join(mode.flags) or None
     yield "pinned to CPUs", mode.cpus
     for container in record.all(ContainerUsed):

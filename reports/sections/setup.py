@@ -35,9 +35,9 @@ def _software(record: Record) -> doc.Blocks:
     run, on = record.started, wording.on_host(record)
     for mode in record.all(ModeUsed):
         version = mode.runtime.tensorflow if mode.runtime else "version unknown"
-        architecture = architecture_of(record, mode)
-        version += f" on {architecture}" * bool(architecture)
         words = f"{on(mode.host)}: TensorFlow {version}, {mode.run_by or mode.server}"
+        if architecture := architecture_of(record, mode):
+            words += f", on {architecture}"
         if mode.saved_model:
             words += f", serving {mode.saved_model.removeprefix(f'{run.workspace}/')}"
         if mode.container:

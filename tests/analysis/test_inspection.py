@@ -123,7 +123,8 @@ def test_fused_custom_ops(tmp_path):
 def test_every_op_of_the_installed_tensorflow_is_stock(exports):
     ops = protos.OpList.FromString((exports / "op_list").read_bytes()).op
     assert len(ops) > 1000
-    assert [op.name for op in ops if not is_stock(op.name) and op.name[0] != "_"] == []
+    unknown = {op.name for op in ops if not is_stock(op.name) and op.name[0] != "_"}
+    assert unknown <= {"TpuHandleToProtoKey", "TfLiteSubgraphExecute"}  # which went after 2.19
     assert custom_ops(read_graph(exports / "tf2"), dead_too=True) == {}
 
 

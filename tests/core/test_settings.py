@@ -70,6 +70,7 @@ def test_a_mode_adds_to_a_built_in_one_and_is_tried_at_each_thread_setting(tmp_p
     assert all(mode.evidence.ops == ["_Mkl*"] for mode in selected.modes)
     assert selected.modes[0].environment == {
         "TF_ENABLE_ONEDNN_OPTS": "1",
+        "TF_ENABLE_KDNN_OPTS": "0",
         "A": "1",
         "TF_NUM_INTRAOP_THREADS": "1",
         "TF_NUM_INTEROP_THREADS": "2",

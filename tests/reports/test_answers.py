@@ -37,7 +37,7 @@ STORED_RUNS = sorted(path.name for path in STORED.glob("*-run"))
         ([check()], "Every contract check that was made of wd_dcn passed."),
         (
             qualification(),
-            "wd_dcn in baseline serves 120 QPS with a p99 of 14.3 ms (13.1 to 16.0), on 0.61 cores.",
+            "wd_dcn in baseline serves 120 QPS with a p99 of 14.3 ms (13.1 to 16.0), on 0.61 cores",
         ),
         (
             BOTH,
@@ -78,7 +78,7 @@ def test_the_summary_has_all_that_a_reviewer_needs_and_keeps_text_as_text(tmp_pa
 
 
 def test_two_runs_are_compared_in_markdown(tmp_path):
-    runs = STORED / "serving-run", STORED / "gated-run"
+    runs = [records.daily_run(tmp_path, day).folder for day in (0, 1)]
     assert Workspace(tmp_path).recqual("compare", *runs, "--out=x.md").exit_code == 0
     assert re.search(
         r"(?m)^\| CPU per record, µs \|( [\d.,]+ \|){3}", (tmp_path / "x.md").read_text()
@@ -88,7 +88,7 @@ def test_two_runs_are_compared_in_markdown(tmp_path):
 @pytest.mark.parametrize("name", STORED_RUNS)
 def test_eighty_columns_break_no_word_and_nothing_is_a_question_mark(tmp_path, name):
     draw(folder := shutil.copytree(STORED / name, tmp_path / name))
-    narrow, wide = (summary(Record.read(folder), n, False).rpartition("\n")[0] for n in (80, 500))
+    narrow, wide = (summary(Record.read(folder), n, False).rpartition("\n")[0] for n in (80, 5000))
     assert max(map(len, narrow.splitlines())) <= 80
     assert {w for w in narrow.split() if "─" not in w} <= set(wide.split())
     assert not re.search(r"\? to|to \?|–\?", wide + (folder / "report.html").read_text())

@@ -50,7 +50,10 @@ def test_a_bad_requests_file_costs_only_its_own_charts(tmp_path, harm, words):
     drawn, left_out = charts_of(tmp_path, [good, bad])
 
     assert left_out == [f"The requests of b at 120 QPS are not drawn: requests-1.npz {words}."]
-    assert [drawn[kind].count('class="marker') for kind in drawn] == [2, 2, 1, 0]
+    assert [drawn[kind].count('class="marker') for kind in drawn] == [
+        1,
+        0,
+    ]  # one load makes no curve
 
 
 @pytest.mark.parametrize(("total", "failed"), [(0, 0), (1, 0), (3, 3), (500, 500)])

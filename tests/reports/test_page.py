@@ -305,7 +305,7 @@ def test_seven_models_and_three_modes_fit_a_laptop_and_unfold_in_print(show):
     assert page.evaluate(shown) == 7
     page.set_viewport_size({"width": 688, "height": 1000})  # A4, within its margins
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
-    assert page.locator(".latency-by-load:visible, .by-op:visible").count() == 14
+    assert page.locator(".by-op:visible").count() == 7
     assert words(page, "#signoff span:visible") == ["Name", "Date", "Signature"]
 
 
@@ -321,6 +321,7 @@ def test_charts_put_figures_targets_and_failures_where_their_axes_say(show, tmp_
     probe = records.measurement(purpose="probe", actual_qps=90)
     entries = [
         *(records.requests(tmp_path, failed=24), records.point(), records.bound()),
+        records.point(target_qps=60, actual_qps=60),
         *(probe, records.requests(tmp_path, purpose="confirmation"), records.capacity()),
         *(records.timeline(), records.timeline(mode="dnn")),
     ]
@@ -331,8 +332,8 @@ def test_charts_put_figures_targets_and_failures_where_their_axes_say(show, tmp_
         return page.locator(f"{chart} .frame {marks}").evaluate_all(READ_OFF, float(top))
 
     latency = "#serving .latency-by-load"
-    assert read_off(latency, ".marker") == pytest.approx([14.26], abs=0.2)
-    assert read_off(latency, ".whisker") == pytest.approx([(13.1 + 16) / 2], abs=0.2)
+    assert read_off(latency, ".marker") == pytest.approx([14.26] * 2, abs=0.2)
+    assert read_off(latency, ".whisker") == pytest.approx([(13.1 + 16) / 2] * 2, abs=0.2)
     assert read_off(latency, ".target line") == pytest.approx([20], abs=0.2)
     assert read_off("#probes .cpu-by-load", ".target line") == pytest.approx([30], abs=0.3)
     assert read_off("#probes .cpu-by-load", ".hollow") == pytest.approx([30.5], abs=0.3)
@@ -343,7 +344,8 @@ def test_charts_put_figures_targets_and_failures_where_their_axes_say(show, tmp_
     widths = [bar.bounding_box()["width"] for bar in page.locator(".by-op rect").all()]
     assert [w / widths[0] for w in widths] == pytest.approx([1, 1, 0.4, 0.4, 0.2, 0.2], abs=0.01)
     assert [each.split(" --")[0] for each in page.locator(".again code").all_text_contents()] == [
-        *("pytest -m serving", "pytest -m capacity", "pytest -m timeline", "pytest -m timeline")
+        *["pytest -m serving"] * 2,
+        *("pytest -m capacity", "pytest -m timeline", "pytest -m timeline"),
     ]
 
 

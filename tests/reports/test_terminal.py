@@ -147,7 +147,10 @@ def test_a_long_name_takes_its_own_line_and_leaves_the_figures_whole(tmp_path):
 
 def test_a_killed_run_with_no_check_has_a_summary(tmp_path):
     lines = summary(write_run(tmp_path, [], killed=True), 80, colour=False).splitlines()
-    assert lines[:-1] == ["INCOMPLETE  The run has not ended, or was killed. Nothing was checked."]
+    assert lines[:-1] == [
+        "There is no answer, since the run is incomplete.",
+        "INCOMPLETE  The run has not ended, or was killed. Nothing was checked.",
+    ]
 
 
 def test_users_text_has_no_say_over_the_terminal(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import pytest
 from support.modes import modes, own_wd_dcn
 from support.workspace import Workspace
 
+from recqual.analysis.batches import Batches
 from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
 from recqual.core.config.placing import share_out
