@@ -22,6 +22,8 @@ jobs:
       - run: make install
       # pytest itself, since make would hide which exit code it gave.
       - run: .venv/bin/pytest --model wd_dcn --run-dir reports/runs/ci
+      - if: always()
+        run: cat reports/runs/ci/summary.md >> "$GITHUB_STEP_SUMMARY"
       - name: Upload the report
         if: always()
         uses: actions/upload-artifact@v4

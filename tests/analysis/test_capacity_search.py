@@ -86,7 +86,7 @@ def test_the_confirming_run_lands_and_the_interval_covers(start, noise, least_la
     assert seen["covered"] >= 0.94 * seen["intervals"] > 0.8 * trials
     shares = [seen[name] / trials for name in ("three", "landed", "intervals")]
     covered = seen["covered"] / seen["intervals"]
-    assert_documented(start, f"{noise:.0%}", *shares, covered, page="capacity.md")
+    assert_documented(start, f"{noise:.0%}", *shares, covered)
 
 
 def test_the_first_probe_allows_for_the_cpu_at_saturation_and_stays_under_it():

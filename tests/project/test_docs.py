@@ -49,3 +49,9 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
             if target != page:
                 linked.add(target)
     assert set(pages) <= linked
+
+
+def test_the_manual_stays_short():
+    pages = [REPOSITORY / "README.md", *DOCS.glob("*.md")]
+    assert len(pages) < 30
+    assert sum(len(page.read_text().split()) for page in pages) < 26_000

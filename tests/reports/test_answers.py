@@ -90,5 +90,5 @@ def test_eighty_columns_break_no_word_and_nothing_is_a_question_mark(tmp_path, n
     draw(folder := shutil.copytree(STORED / name, tmp_path / name))
     narrow, wide = (summary(Record.read(folder), n, False).rpartition("\n")[0] for n in (80, 5000))
     assert max(map(len, narrow.splitlines())) <= 80
-    assert {w for w in narrow.split() if "─" not in w} <= set(wide.split())
+    assert {w for w in narrow.split() if "─" not in w} <= {*wide.split(), "run:"}  # a header
     assert not re.search(r"\? to|to \?|–\?", wide + (folder / "report.html").read_text())

@@ -245,7 +245,7 @@ def test_drawing_inside_an_interrupted_session_changes_neither(tmp_path, capfd):
     assert "wd_dcn" not in (project / "outer.xml").read_text() + outer.stdout + outer.stderr
     assert len(list(project.iterdir())) == 5
     assert sorted(path.name for path in inside.iterdir()) == sorted(
-        [RECORD_FILE, *REPORTS, "wd_dcn"]
+        [RECORD_FILE, *REPORTS, "summary.md", "wd_dcn"]
     )
     for name in REPORTS:
         assert (inside / name).read_text() == (alone / name).read_text()

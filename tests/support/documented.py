@@ -7,8 +7,8 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def assert_documented(*cells, page="statistics.md"):
+def assert_documented(*cells):
     texts = [f"{cell:.1%}" if isinstance(cell, float) else cell for cell in cells]
     row = f"| {' | '.join(texts)} |"
-    if row not in (DOCS / page).read_text():
-        pytest.fail(f"docs/{page} lacks the row {row}")
+    if row not in (DOCS / "statistics.md").read_text():
+        pytest.fail(f"docs/statistics.md lacks the row {row}")

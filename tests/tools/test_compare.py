@@ -250,7 +250,7 @@ def test_the_command_refuses_with_exit_4_and_writes_nothing(run, command, tmp_pa
         (["a", "contract"], "measured nothing"),
         (["a", "b", "--margin=0"], "--margin"),
         (["a", "b", "--out=a/report.html"], "must stay as it is"),
-        (["a", "b", "--out=notes.md"], "ends in .html"),
+        (["a", "b", "--out=notes.txt"], "End it in .html or .md"),
     ):
         code, said = command(*arguments)
         assert (code, remark in said) == (4, True), said
