@@ -19,6 +19,7 @@ _BURST = 8  # sends between two looks at the replies, when catching up
 _REFILL = 16  # and in a closed loop, where they leave in one write
 _POLL_S = 0.0004
 _POLL_SHARE = 0.1  # at most this much of a core, which the server may need
+_BUSY_QPS = 5000  # from which waking takes as long as a wait, so that it polls throughout
 _LOOP_GAP_S = 0.02  # the longest that the event loop is kept waiting, with its timers and signals
 _ROUNDING_S = 1e-7  # a request that is due on the edge of two turns belongs to the later
 _SPIN_S = 0.00002  # less than a turn of the event loop may take
@@ -184,7 +185,8 @@ class Phase:
 
     async def _sleep_until(self, time_s: float) -> None:
         # Waking takes a moment, so the last of the wait is spent polling.
-        wake_s = time_s - min(_POLL_S, (time_s - self._now()) * _POLL_SHARE)
+        share = 1 if self._plan.qps / self._plan.share[1] >= _BUSY_QPS else _POLL_SHARE
+        wake_s = time_s - min(_POLL_S, (time_s - self._now()) * share)
         while (now_s := self._now()) < time_s:
             if time_s - now_s > _SPIN_S:
                 wait_s = min(wake_s, self._next_deadline()) - now_s
