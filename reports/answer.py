@@ -65,7 +65,8 @@ def _against(pair: Comparison, name: str, other: str) -> str:
 def _of_baseline_run(record: Record) -> Iterator[str]:
     names = Names(record)
     for each in sorted(record.all(entries.BaselineJudged), key=lambda e: e.verdict == "passed"):
-        name, run = names.of(each, each.target_qps), f"run {each.headline.baseline_run}"
+        name = f"This run ({names.of(each, each.target_qps)})"
+        run = f"run {each.headline.baseline_run}"
         yield f"{_against(each.headline, name, run)}, so it {_GATES[each.verdict]} the gate"
 
 

@@ -24,7 +24,7 @@ def _blocks(record: Record) -> doc.Blocks:
     judged, run = judge(record), record.started
     yield doc.Heading(f"recqual: {judged.name}", level=2)
     yield doc.Text(doc.strong(answer(record))), doc.Text(judged.reason)
-    yield brief(verdict.assurance(record), checks.problems(record), modes.section(record))
+    yield brief(verdict.assurance(record), modes.section(record))
     yield brief(baseline_run.section(record)), comparisons.all_ratios(record), _loads(record)
     yield brief(*(section(record) for section in sections.IN_SUMMARY))
     has_ops = any(isinstance(each, TimelinesCompared | OpsCompared) for each in record.entries)
@@ -32,7 +32,8 @@ def _blocks(record: Record) -> doc.Blocks:
         yield doc.Text(
             ["To see which ops explain it, run ", doc.code('-m "serving or timeline"'), "."]
         )
-    yield brief(caveats.section(record)), doc.Heading("Machine and command", level=2)
+    yield brief(checks.problems(record), caveats.section(record))
+    yield doc.Heading("Machine and command", level=2)
     machines = [
         f"{each.host}: {each.cpu_model or 'unknown CPU'}, {each.architecture}, "
         f"{units.counted(each.cpus, 'CPU')}, a quota of {units.cores(each.quota_cores)}"
@@ -57,6 +58,6 @@ def _loads(record: Record) -> doc.Blocks:
             rows.append(
                 [name, units.rate(figures.actual_qps), p99, failed, "; ".join(filter(None, said))]
             )
-    headers = ["Mode", *doc.numbers("QPS", "p99 ms (95%)", "Failed"), "Remarks"]
+    headers = ["Mode", *doc.numbers("QPS", "p99 ms (95% interval)", "Failed"), "Cost, and remarks"]
     yield rows and doc.Table(rows[:_MOST_ROWS], headers=headers, title="Under load")
     yield doc.more(len(rows) - _MOST_ROWS)

@@ -33,13 +33,16 @@ _METHOD = (
 _OPEN_LOOP = "At a set QPS, the load fixes the records a second, so they have no ratio."
 
 
-def document(runs: TwoRuns, margin_pct: float) -> Box:
+def document(runs: TwoRuns, margin_pct: float, has_pictures: bool = True) -> Box:
     header = Box(Text([strong("recqual"), " comparison of two runs"]), tag="header")
     results: list[Content] = [
         side_by_side.table(side_by_side.of_runs(runs, margin_pct)),
         in_brief(Text("")),
         [warning(each) for each in runs.left_out],
-        note(f"{_METHOD} The margin is {margin_pct:g}%.", on_page(f" {LEGEND} {_OPEN_LOOP}")),
+        note(
+            f"{_METHOD} The margin is {margin_pct:g}%.",
+            on_page(has_pictures and f" {LEGEND}", f" {_OPEN_LOOP}"),
+        ),
     ]
     content: list[Content] = [on_page(header)]
     content.append(Box([_run("A", runs.before), _run("B", runs.after)], "pair"))
@@ -51,7 +54,14 @@ def document(runs: TwoRuns, margin_pct: float) -> Box:
 
 
 def _run(letter: str, record: Record) -> Box:
-    name = letter, "  ", code(record.started.run_id), "  ", badge(judge(record).name)
+    name = (
+        letter,
+        "  ",
+        code(record.started.run_id),
+        "  ",
+        on_page(not has_pictures and "was "),
+        badge(judge(record).name),
+    )
     return Box([Heading(name, level=2), Items(list(_facts(record)))], "panel")
 
 

@@ -73,7 +73,7 @@ _DOUBTS = {
     "outputs not checked": "Outputs not checked",
     "client-limited": "Limited by the client",
     "unstable": "Unstable",
-    "memory": "Memory grows with every request",
+    "memory": "Memory grew all through the load",
     "earlier": "Failures or wrong scores before the run was resumed",
     "stability": "Too few requests to judge stability",
     "brpc_client": "Stability not judged, since brpc_client prints too little",

@@ -1,5 +1,6 @@
 """`recqual clean`"""
 
+import contextlib
 import os
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,10 +16,10 @@ from recqual.hosts.turns import claim_folder
 
 def clean(
     runs: Annotated[
-        list[Path] | None, typer.Argument(help="Runs to delete whole, by id or folder.")
+        list[Path] | None, typer.Argument(help="Delete these runs instead, by id or folder.")
     ] = None,
     older_than: Annotated[
-        float | None, typer.Option(metavar="DAYS", min=0, help="Also delete runs of this age.")
+        float | None, typer.Option(metavar="DAYS", min=0, help="Delete runs of this age instead.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the sizes.")] = False,
 ) -> None:
@@ -34,27 +35,28 @@ def clean(
     doomed += [run for run in every if older_than is not None and _age_days(run) > older_than]
     doomed = list(dict.fromkeys(doomed))
     kept = [run for run in every if run not in doomed]
-    for run in () if dry_run else every:
+    for run in every:
         os.close(claim_folder(run, f"{shown(run)} is still running. Wait for it."))
-    groups = {
-        "Builds and fetched files": cleaning.builds(workspace),
-        "Finished runs' links to builds": [p for r in kept for p in cleaning.held_inputs(r)],
-        "Scratch files": cleaning.scratch(workspace),
-        **{f"Run {run.name}, with its results": [run] for run in doomed},
-    }
+    groups = {f"Run {run.name}, with its results": [run] for run in doomed}
+    if not runs and older_than is None:
+        groups = {
+            "Builds and fetched files": cleaning.builds(workspace),
+            "Finished runs' links to builds": [p for r in kept for p in cleaning.held_inputs(r)],
+            "Scratch files": cleaning.scratch(workspace),
+        }
     sizes = cleaning.freed_bytes(groups.values())
     rows = [
         [what, str(len(paths)), units.size(size)]
         for (what, paths), size in zip(groups.items(), sizes, strict=True)
     ]
-    print(terminal.render(doc.Table(rows, headers=["What", *doc.numbers("Folders", "Frees")])))
+    table = rows and doc.Table(rows, headers=["What", *doc.numbers("Folders", "Frees")])
+    print(terminal.render(table or "No run is that old."))
     for path in () if dry_run else (path for paths in groups.values() for path in paths):
         cleaning.remove(path)
     freed = units.size(sum(sizes))
     print(f"Would free {freed}. Nothing was removed." if dry_run else f"Freed {freed}.")
     if kept:
-        print(f"Kept the results of {units.counted(len(kept), 'run')}.", end=" ")
-        print("To delete some, name them or give --older-than DAYS.")
+        print(f"The results of {units.counted(len(kept), 'run')} stay.")
 
 
 def _named(given: Path, workspace: Workspace, every: list[Path]) -> Path:
@@ -64,6 +66,10 @@ def _named(given: Path, workspace: Workspace, every: list[Path]) -> Path:
             if own := [run for run in every if run.samefile(folder)]:
                 return own[0]
             raise InputError(f"{given} is not in {shown(workspace.runs)}. Delete it yourself.")
+    for run in every:
+        with contextlib.suppress(InputError):
+            if Record.read(run).started.run_id == str(given):
+                return run
     raise InputError(f"{given} is no run. {suggestion(given.name, (r.name for r in every[-10:]))}")
 
 

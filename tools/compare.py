@@ -43,7 +43,7 @@ def compare(
     if any(out.parent.resolve().is_relative_to(folder.resolve()) for folder in (a, b)):
         raise InputError(f"{out} lies in a run's folder, which must stay as it is. Use --out.")
     runs = compare_runs(before, after, allow_unlike)
-    document = two_runs.document(runs, margin)
+    document = two_runs.document(runs, margin, has_pictures=out.suffix == ".html")
     title = f"recqual: {before.started.run_id} and {after.started.run_id}"
     is_page = out.suffix == ".html"
     write_text(out, html.page(title, document) if is_page else markdown.render(document) + "\n")

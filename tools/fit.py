@@ -25,6 +25,7 @@ def fit(
     """Write a data case with a sample's statistics, and none of its ids or words."""
     from recqual.builders.traffic.fitting import case_toml, fit_case
     from recqual.reports import document as doc
+    from recqual.reports import units
     from recqual.reports.renderers import terminal
 
     configuration = configure(Path.cwd(), {}, config)
@@ -45,7 +46,9 @@ def fit(
     rows = [[key, *_figures(each)] for key, each in fitted.traffic.items()]
     headers = ["Feature", *doc.numbers("Empty", "Values", "Mean", "Different ids", "Floats")]
     print(terminal.render(doc.Table(rows, headers=headers), 80))
-    print(f"wrote  {shown(path)}: a case of {fitted.rows:,} records")
+    print(f"wrote  {shown(path)}: a case of {units.counted(fitted.rows, 'record')}")
+    if fitted.rows < 1000:
+        print("So few records stay in the cache, and cost less than real traffic. Fit more.")
     print(f"Next: {pytest_command(workspace)} -m serving --model {model} --case {case}")
 
 

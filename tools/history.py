@@ -44,6 +44,7 @@ def history(
             shown.as_json(found) if is_json else html.page("recqual history", shown.document(found))
         )
         write_text(page, text)
-    print(shown.as_json(found) if as_json else terminal.render(shown.document(found)))
-    if page and not as_json:
-        print(f"History: {page.absolute()}")
+    if not as_json:
+        print(terminal.render(shown.document(found)))
+    is_printed = as_json and not (page and page.suffix == ".json")
+    print(shown.as_json(found) if is_printed else f"History: {page and page.absolute()}")

@@ -34,6 +34,10 @@ from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.worker.model.stored import marks
 
+_GUESSED = (
+    "The graph has no signature, so its outputs were guessed. One may serve only a training loss, "
+    "and add work that production does not do: keep just the scores in --outputs"
+)
 _OUTPUTS_REMEDY = "Name the scores with --outputs"
 
 
@@ -285,6 +289,7 @@ def make_twin(
     keep_bias_add: bool = False,
 ) -> Twin:
     graph, mapping = read_graph(path, outputs), dict(mapping or {})
+    is_guessed = graph.outputs_are_proposed
     dropped = [] if outputs else [k for k, info in graph.outputs.items() if not _may_score(info)]
     while True:
         kept = [key for key in graph.outputs if key not in dropped]
@@ -297,7 +302,9 @@ def make_twin(
         except NoTwin as refusal:
             raise _with_other_outputs(graph, refusal, mapping) from None
         if not (misfits := draft.settle(trial)):
-            return draft.twin()
+            twin = draft.twin()
+            twin.warnings.extend([f"{_GUESSED}."] * (is_guessed and len(kept) > 1))
+            return twin
         if outputs:
             raise NoTwin(graph, f"{some(misfits)} has no row for each record", _OUTPUTS_REMEDY)
         dropped += misfits
@@ -314,6 +321,8 @@ def _with_other_outputs(graph: Graph, refusal: NoTwin, mapping: Mapping[str, str
     if not (unsound := [name for name in graph.outputs if name not in sound]) or not sound:
         return refusal
     remedy = f"The other outputs have a twin: add --outputs {shlex.quote(','.join(sound))}"
+    if graph.outputs_are_proposed and sound[1:]:
+        remedy += f". {_GUESSED}"
     return NoTwin(graph, f"for {some(unsound)}, {refusal.reason}", remedy)
 
 

@@ -177,7 +177,7 @@ class Settings(Strict):
         None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for an SLO)"
     )
     metric: Annotated[str, AfterValidator(_primary)] = option(
-        _PRIMARY[0], "NAME", f"primary metric of a comparison; or `{'` or `'.join(_PRIMARY[1:])}`"
+        _PRIMARY[0], "NAME", f"a comparison's primary metric: `{'`, `'.join(_PRIMARY)}`"
     )
     margin: Annotated[float, Field(gt=0, lt=100)] = option(
         1.0, "PCT", "the least difference that matters (default: 1; for a gate 5)"

@@ -70,7 +70,7 @@ def judge_against(
     """It fails only if the whole interval lies beyond the margin."""
     comparisons = point.compare(primary, margin_pct, Gate("not_worse", gate_pct))
     found = next(each for each in comparisons if each.headline)
-    name, rule = METRICS[found.metric].label, f"it may be at most {gate_pct:g}% worse"
+    name, rule = METRICS[found.metric].label, f"it must be at most {gate_pct:g}% worse"
     if found.low and found.high:
         reason = (
             f"{name} is {found.ratio:.3f} times that of {point.before.run} "

@@ -78,7 +78,7 @@ def read_history(paths: Sequence[Path]) -> History:
             record = _finished(folder)
             run = record.started
             if (first := seen.setdefault((run.run_id, run.time), folder)) != folder:
-                raise InputError(f"it is a copy of {first}")
+                raise InputError(f"it is the same run as {first}")
             time = datetime.fromisoformat(run.time).astimezone()
             if not (own := list(_figures(record))):
                 raise InputError("it has no valid figure of serving, capacity or a comparison")

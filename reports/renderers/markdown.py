@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from recqual.reports import document as doc
@@ -55,13 +56,17 @@ def _table(table: doc.Table, view: doc.View) -> str:
     parts = [f"### {_line(table.title, view)}"] * bool(table.title)
     # Markdown has no cell that runs across the columns, so such a row breaks the table.
     for is_across, run in groupby(rows, lambda row: len(row[1]) == 1 < row[1][0].span):
-        lines = [cells for _, cells in run]
+        lines = [[_bold(c[0]), *c[1:]] if row.has("total") else c for row, c in run]
         parts.append(
             render([doc.Box(c[0].content) for c in lines], view)
             if is_across
             else _grid(headers, lines, view)
         )
     return "\n\n".join(filter(None, parts if rows else [*parts, _grid(headers, [], view)]))
+
+
+def _bold(cell: doc.Cell) -> doc.Cell:
+    return replace(cell, content=doc.strong(cell.content))
 
 
 def _grid(headers: list[doc.Cell], rows: list[list[doc.Cell]], view: doc.View) -> str:
@@ -98,7 +103,7 @@ def _inline(node: doc.Block | str, view: doc.View) -> str:
     if node.has("small"):
         return f" ({inner})"
     if node.has("break"):
-        return "; "
+        return " · "
     return inner if isinstance(node, doc.Span) else f" {inner}"
 
 

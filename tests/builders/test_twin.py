@@ -342,3 +342,8 @@ def test_inspect_sees_what_stops_a_table_from_being_filled(twins, tmp_path, faul
         said = [e for e in summarise(read_graph(path)).cannot_serve if "table" in e or "asset" in e]
         assert [message for each in said if message in each] == wanted
         assert len(said) == len(wanted)
+
+
+def test_outputs_that_were_guessed_come_with_a_warning(twins):
+    with pytest.raises(InputError, match=r"--outputs Softmax,Softmax_2\. .* only a training loss"):
+        make_twin(twins.reference("dien"), passed_trial)

@@ -81,7 +81,7 @@ def test_two_runs_are_compared_in_markdown(tmp_path):
     runs = [records.daily_run(tmp_path, day).folder for day in (0, 1)]
     assert Workspace(tmp_path).recqual("compare", *runs, "--out=x.md").exit_code == 0
     assert re.search(
-        r"(?m)^\| CPU per record, µs \|( [\d.,]+ \|){3}", (tmp_path / "x.md").read_text()
+        r"(?m)^\| \*\*CPU per record, µs\*\* \|( [\d.,]+ \|){3}", (tmp_path / "x.md").read_text()
     )
 
 

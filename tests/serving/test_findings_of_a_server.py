@@ -62,4 +62,4 @@ def test_memory_that_grows_with_every_request_is_noted_with_its_rate(workspace):
     assert run.exit_code == 0, run.output
     ((name, kib),) = re.findall(r"(\w+) at 40 QPS: its memory grew .*? by (\d+) KiB", run.notes)
     assert (name, int(kib)) == ("leaky", pytest.approx(512, rel=0.2))
-    assert "Memory grows with every request: leaky." in run.report["validity"]["details"]
+    assert "Memory grew all through the load: leaky." in run.report["validity"]["details"]

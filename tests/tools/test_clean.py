@@ -55,8 +55,9 @@ def test_only_what_can_be_made_again_goes(used):
     [(["open", "--older-than=99999"], ["brought", "done"]), (["--older-than=1"], [])],
 )
 def test_runs_go_by_name_or_age_and_a_linked_file_counts_once(used, arguments, left):
-    assert "Freed 5.0" in used.recqual("clean", *arguments).output
+    assert used.recqual("clean", *arguments).exit_code == 0
     assert sorted(os.listdir(used.root / "reports/runs")) == left
+    assert "Freed 5.00 MiB" in used.recqual("clean").output  # the build had stayed
 
 
 def test_nothing_goes_after_a_wrong_name_or_while_a_run_is_going(used):
