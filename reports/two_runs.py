@@ -45,7 +45,8 @@ def document(runs: TwoRuns, margin_pct: float, has_pictures: bool = True) -> Box
         ),
     ]
     content: list[Content] = [on_page(header)]
-    content.append(Box([_run("A", runs.before), _run("B", runs.after)], "pair"))
+    pair = [_run("A", runs.before, has_pictures), _run("B", runs.after, has_pictures)]
+    content.append(Box(pair, "pair"))
     content.append(unlike_work(runs.unlike))
     for title, blocks in ("Set-up", list(set_up(runs.set_up, "A", "B"))), ("Results", results):
         heading = on_page(Heading(title, level=2)), in_brief(Text(""))
@@ -53,7 +54,7 @@ def document(runs: TwoRuns, margin_pct: float, has_pictures: bool = True) -> Box
     return Box(content, "rq two-runs", tag="main")
 
 
-def _run(letter: str, record: Record) -> Box:
+def _run(letter: str, record: Record, has_pictures: bool) -> Box:
     name = (
         letter,
         "  ",
