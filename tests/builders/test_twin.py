@@ -240,8 +240,9 @@ def test_a_twin_is_timed_against_its_original_and_keeps_its_contract(twins, empt
     assert "How far generated records reach" in (run.folder / "report.html").read_text()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("reach", "exit_code"), [("true", 1), ("false", 0)])
+@pytest.mark.parametrize(
+    ("reach", "exit_code"), [("true", 1), pytest.param("false", 0, marks=pytest.mark.slow)]
+)
 def test_records_that_miss_fail_a_new_family_and_get_an_old_one_a_note(
     twins, empty, reach, exit_code
 ):

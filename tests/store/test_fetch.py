@@ -112,7 +112,7 @@ def test_a_fetched_model_that_breaks_the_contract_fails_and_a_missing_tsv_is_bui
     )
     run = workspace.pytest(*arguments)
     assert ["BiasAdd" in name for name in run.checks("failed")] == [True]
-    assert "does not have its TSV, so that was built here" in run.notes
+    assert "does not have its TSV, so that was generated here, of synthetic records" in run.notes
     assert "-k may have left out clauses" in run.notes
 
     lay_out(store, {"modelzoo/wd_dcn/1/fingerprint.pb": b"new"})

@@ -48,7 +48,7 @@ def failures(*, with_hypothesis=True, origin="supplied", **fixtures):
     """Run each clause that these fixtures suffice for. Any error but a finding is raised."""
     found = {}
     fixtures["model_used"] = ModelUsed(host="here", model=FAMILY.name, path="", origin=origin)
-    fixtures["recqual_host"] = SimpleNamespace(settings=Settings())
+    fixtures.setdefault("recqual_host", SimpleNamespace(settings=Settings()))
     for name, clause in clauses().items():
         marks = [mark for mark in getattr(clause, "pytestmark", []) if mark.name == "each"]
         axes = {key: each(FAMILY) for mark in marks for key, each in mark.kwargs.items()}
