@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf.text_format import MessageToString
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.client import pywrap_tf_session, timeline
 
 v1 = tf.compat.v1
@@ -26,7 +28,11 @@ def export(name, build, as_text=False):
         builder.add_meta_graph_and_variables(
             session, ["serve"], {"serving_default": signature}, strip_default_attrs=True
         )
-        builder.save(as_text)
+        binary = Path(builder.save().decode())
+        if as_text:  # TensorFlow writes str(message), in which protobuf 5.29 escapes no quotes
+            text = MessageToString(SavedModel.FromString(binary.read_bytes()))
+            binary.with_suffix(".pbtxt").write_text(text)
+            binary.unlink()
         reader = tf.train.load_checkpoint(str(OUT / name / "variables" / "variables"))
         values = {key: reader.get_tensor(key) for key in reader.get_variable_to_shape_map()}
         np.savez(OUT / f"{name}.npz", **{k: v.astype(np.float32) for k, v in values.items()})

@@ -116,7 +116,8 @@ def test_an_index_that_contradicts_itself(tmp_path, content, cause):
 
 
 def test_a_score_that_does_not_fit_its_type():
-    tensor = message("PredictResponse")(outputs={"a": {"dtype": 6, "int_val": [128]}}).outputs["a"]
+    tensor = message("PredictResponse")().outputs["a"]
+    tensor.dtype, tensor.int_val[:] = 6, [128]
     with pytest.raises(ValueError, match="do not all fit int8"):
         tensors.from_proto(tensor)
     tensor.tensor_content = b"ab"
