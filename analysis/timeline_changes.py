@@ -77,10 +77,10 @@ def op_changes(baseline: Sequence[Timeline], candidate: Sequence[Timeline]) -> l
         [{time.op: time.total_us for time in trace.time_by_op()} for trace in traces]
         for traces in (baseline, candidate)
     ]
-    changes = []
-    for op in {op for side in sides for times in side for op in times}:
+    changes, ops = [], {op for side in sides for times in side for op in times}
+    for op in ops:
         before, after = ([times.get(op, 0) for times in side] for side in sides)
-        change = difference_interval(before, after)
+        change = difference_interval(before, after, 1 - 0.025 / len(ops))  # all hold together
         verdict: Change = "unclear"
         has_run = [any(op in times for times in side) for side in sides]
         if not all(has_run):

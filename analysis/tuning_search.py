@@ -54,6 +54,13 @@ class Race:
         return list(dict.fromkeys([*sorted(better, key=self._as_measured.estimate), *ranked]))
 
     @property
+    def comparisons(self) -> int:
+        """How many differences it could find: between any two settings, or values of a switch."""
+        return sum(
+            math.comb(n, 2) for n in ([math.prod(self._sizes)] if self._is_few else self._sizes)
+        )
+
+    @property
     def first_tries(self) -> list[Setting]:
         if self._is_few:
             return list(itertools.product(*map(range, self._sizes)))

@@ -19,7 +19,6 @@ from recqual.analysis import tuning_search
 from recqual.analysis.statistics.effects import Effects
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Measurement
-from recqual.core.results.metrics import METRICS
 
 VARY = {
     "threads": ["2x2", "1x1", "2x1", "1x2"],
@@ -74,7 +73,7 @@ def pooled(report: dict, candidate: dict, baseline: dict) -> Interval:
         entry = json.loads(line)
         if entry["kind"] == "measurement" and entry["mode"].startswith("m."):
             window = Measurement.model_validate(entry)
-            if cost := METRICS["cpu_per_record"].read(window):
+            if cost := window.values.get("cpu_per_record"):
                 costs[tuple(map(int, window.mode.split(".")[1:]))][window.repeat] = cost
     places = (tuple(VARY[key].index(each[key]) for key in VARY) for each in (candidate, baseline))
     return Effects(costs, enumerate).ratio(*places)

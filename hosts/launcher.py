@@ -20,6 +20,7 @@ from recqual.hosts.containers.finding import Containers
 from recqual.hosts.containers.process import ContainerProcess, plan
 from recqual.hosts.pinning import Pinning
 from recqual.hosts.process import Launch, Process
+from recqual.hosts.process_tree import adopt_orphans
 from recqual.worker.runtime import OP_LIBRARIES, SESSION_CONFIG
 
 
@@ -90,6 +91,7 @@ class LocalLauncher:
                     stdout=subprocess.PIPE if launch.pipes else log,
                     stderr=log,
                     start_new_session=True,
+                    preexec_fn=adopt_orphans if launch.adopts_orphans else None,
                 )
             except OSError as error:
                 raise ProcessError(

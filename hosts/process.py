@@ -18,6 +18,7 @@ import psutil
 from recqual.core.config.workspace import shown
 from recqual.core.errors import CutShort, ProcessError
 from recqual.hosts import signals
+from recqual.hosts.process_tree import ProcessTree
 
 _GRACE_S = 5.0
 _POLL_S = 0.02
@@ -33,6 +34,7 @@ class Launch:
     cpus: str | None = None
     pipes: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
+    adopts_orphans: bool = False  # so that all that it starts can be counted
     container: str | None = None  # `argv` is then in that container's terms: see Host.inside
     memory_nodes: str | None = None
     cwd: Path | None = None  # as the host sees it
@@ -53,12 +55,15 @@ class Launch:
 
 
 class Process:
+    is_paused = False
+
     def __init__(
         self, launch: Launch, popen: subprocess.Popen[bytes], on_stop: Callable[["Process"], None]
     ) -> None:
         self.launch = launch
         self.popen = popen
         self.pid = popen.pid  # of the process that does the work, as this machine knows it
+        self.tree = ProcessTree(self.pid)
         self._on_stop: Callable[[Process], None] | None = on_stop
 
     def __enter__(self) -> Self:
@@ -76,11 +81,11 @@ class Process:
             self.popen.wait(within_s)
         return self.exit_code is not None
 
-    def output(self, start: int = 0) -> str:
-        """The log so far, from byte `start`."""
+    def output(self, start: int = 0, end: int | None = None) -> str:
+        """The log so far, or that between two bytes."""
         with self.launch.log.open("rb") as log:
             log.seek(start)
-            return log.read().decode(errors="replace")
+            return log.read(None if end is None else end - start).decode(errors="replace")
 
     def wait(self, timeout_s: float, meanwhile: Callable[[], None] | None = None) -> int:
         deadline = time.monotonic() + timeout_s
@@ -135,6 +140,9 @@ class Process:
             descendants = self.descendants()
             self._signal_group(self.launch.stop_signal)
             self._signal_group(signal.SIGCONT)  # a paused process would not act on it
+            for process in descendants if self.is_paused else ():
+                with contextlib.suppress(psutil.Error):
+                    process.resume()
             self.has_ended(within_s=_GRACE_S)
             self._signal_group(signal.SIGKILL)
             self.popen.wait()
@@ -153,10 +161,14 @@ class Process:
 
     def _switch(self, number: signal.Signals) -> None:
         """It waits for the effect, since a container's relay takes a moment to pass a signal on."""
+        self.is_paused = is_wanted = number == signal.SIGSTOP
         if self.has_ended():
             return
         self._signal_group(number)
-        deadline, is_wanted = time.monotonic() + _GRACE_S, number == signal.SIGSTOP
+        for pid in self.tree.descendants():  # some may have left the group
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
+        deadline = time.monotonic() + _GRACE_S
         with contextlib.suppress(psutil.NoSuchProcess):
             leader = psutil.Process(self.pid)
             while (leader.status() == psutil.STATUS_STOPPED) != is_wanted and not self.has_ended():
@@ -165,10 +177,11 @@ class Process:
                 time.sleep(0.0002)
 
     def descendants(self) -> list[psutil.Process]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if self.exit_code is None:
-                return psutil.Process(self.pid).children(recursive=True)
-        return []
+        found = []
+        for pid in self.tree.descendants():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found.append(psutil.Process(pid))
+        return found
 
     def _signal_group(self, number: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError):

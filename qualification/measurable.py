@@ -8,12 +8,13 @@ import pytest
 
 from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, InputError, ProcessError
-from recqual.core.results.entries import Measurement, ModeChecked, Served
+from recqual.core.results.entries import Measurement, ModeChecked
+from recqual.core.results.outcomes import WORST_FIRST
+from recqual.core.results.points import key_of
 from recqual.core.results.targets import TARGETS
-from recqual.serving.load.conclusions import side_of
+from recqual.serving.arms.server import SERVING
 from recqual.serving.load.measuring import measure_modes
 from recqual.serving.mode_check import check_mode
-from recqual.serving.schedules.base import breakdown
 from recqual.serving.subject import Subject
 
 judges = pytest.mark.judges
@@ -56,25 +57,30 @@ class UnderLoad:
 
     subject: Subject
     modes: list[Mode]
-    qps: float | None  # None: the only one, which was calibrated
+    qps: float | None  # None: those that were calibrated
 
     def windows(self, mode: Mode) -> list[Measurement]:
         require_measurable(self.subject, mode)
-        broken = breakdown(self.subject, mode)
-        assert not broken, f"{mode.label}: {broken}"
-        side = side_of(self.subject, mode)
-        windows = side.at(next(iter(side.loads), 0) if self.qps is None else self.qps)
+        with failing_for(mode):
+            self.subject.has_ended(SERVING, mode)
+        made = [
+            each for each in self.subject.recorded(Measurement, mode) if each.purpose == SERVING
+        ]
+        windows = [each for each in made if self.qps in (None, each.target_qps)]
         assert windows, f"{mode.label} was not measured"
         return windows
 
     def result(self, target: str, mode: Mode) -> tuple[str, str]:
         """The verdict on one of the run's targets, and its reason."""
-        window = self.windows(mode)[0]
-        for found in TARGETS[target].results(self.subject.host.recorded()):
-            about = found.served.model_dump(include=set(Served.model_fields))
-            if (about, found.qps) == (self.subject.key(mode), window.target_qps):
-                return found.verdict, f"{at_load(mode, window)}: {found.reason}"
-        raise InputError(f"{mode.label} could not be judged. Use --resume.")
+        loads = {window.target_qps: window for window in self.windows(mode)}
+        results = [
+            (found.verdict, f"{at_load(mode, loads[found.qps])}: {found.reason}")
+            for found in TARGETS[target].results(self.subject.host.recorded())
+            if key_of(found.served) == tuple(self.subject.key(mode).values()) and found.qps in loads
+        ]
+        if len(results) < len(loads):
+            raise InputError(f"{mode.label} could not be judged. Use --resume.")
+        return min(results, key=lambda each: WORST_FIRST.index(each[0]))
 
 
 def at_load(mode: Mode, window: Measurement) -> str:

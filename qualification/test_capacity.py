@@ -6,7 +6,7 @@ from recqual.core.config.modes import Mode
 from recqual.qualification.measurable import judges, require, require_measurable
 from recqual.serving.capacity.ratio import compare_capacities
 from recqual.serving.capacity.search import find_capacity, goal_of
-from recqual.serving.load.conclusions import baseline_of
+from recqual.serving.experiment import baseline_of
 from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.capacity

@@ -12,7 +12,7 @@ from recqual.core.results.entries import VariantCompared
 from recqual.fixtures.run import RUN
 from recqual.qualification.held_out import held_out_of
 from recqual.qualification.measurable import judges
-from recqual.serving.profile.variants import compare_variants
+from recqual.serving.profile.comparing import compare_variants
 from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.compression

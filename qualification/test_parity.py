@@ -21,7 +21,7 @@ def test_scores_match_the_reference(subject: Subject, mode: Mode) -> None:
     is_ours = subject.engine(mode).is_started
     hint = "" if is_ours else "\nIf it serves another model, name that with --saved-model"
     assert found.scores != "wrong", (
-        f"{mode.label} gives other scores than {found.reference}\n{found.remark}{hint}"
+        f"{mode.label} does not match {found.reference}\n{found.remark}{hint}"
     )
     if found.vacuous:
         raise Inconclusive(f"{found.vacuous}. Use a model and records whose scores vary")

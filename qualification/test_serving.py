@@ -6,7 +6,7 @@ from recqual.core.config.modes import Mode
 from recqual.core.results.targets import judge_window
 from recqual.qualification.measurable import UnderLoad, at_load, judges, require
 from recqual.qualification.measurable import under_load as under_load
-from recqual.serving.load.conclusions import baseline_of
+from recqual.serving.experiment import baseline_of
 
 pytestmark = pytest.mark.serving
 

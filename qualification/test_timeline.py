@@ -5,7 +5,7 @@ import pytest
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import TimelineTaken
 from recqual.qualification.measurable import failing_for, require_sound
-from recqual.serving.load.conclusions import baseline_of
+from recqual.serving.experiment import baseline_of
 from recqual.serving.subject import Subject
 from recqual.serving.tracing import compare_timelines, timeline_of
 

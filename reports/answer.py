@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.errors import gist
-from recqual.core.results import entries, outcomes
-from recqual.core.results.entries import Comparison
+from recqual.core.results import entries, outcomes, points
+from recqual.core.results.entries import Comparison, Trade
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS
-from recqual.core.results.verdict import judge
-from recqual.reports import capacity, points, profiles, units, wording
+from recqual.core.results.verdict import verdict_of
+from recqual.reports import capacity, profiles, units, wording
 from recqual.reports.validity import Names, some
 
 _MOST_CLAUSES = 2
@@ -18,7 +18,7 @@ _GATES = {"passed": "passes", "failed": "fails", "inconclusive": "is undecided o
 
 
 def answer(record: Record) -> str:
-    verdict, checks = judge(record), outcomes.outcomes(record)
+    verdict, checks = verdict_of(record), outcomes.outcomes(record)
     if verdict.name == "incomplete":
         return "There is no answer, since the run is incomplete."
     if verdict.name in ("ready", "blocked"):
@@ -46,20 +46,27 @@ def _is_of_a_target(check: outcomes.Outcome) -> bool:
     return bool(check.judges) or check.id.partition("[")[0] in map(outcomes.implied_id, TARGETS)
 
 
-def _amount(pair: Comparison) -> str:
+def _amount(pair: Comparison | Trade) -> str:
     span = wording.change_span(pair)
     said = f"95% confidence interval {span}" if pair.low else span
-    return f"{wording.metric(pair)} {wording.change(pair.ratio)} ({said})"
+    return f"{pair.metric_label} {wording.change(pair.ratio)} ({said})"
 
 
 def _against(pair: Comparison, name: str, other: str) -> str:
     if pair.ratio is None:
         return f"{name} could not be compared with {other} ({gist(pair.reason).rstrip('.')})"
-    relation = {
-        "no_difference": f"is within {pair.margin_pct:g}% of",
-        "inconclusive": "cannot be told from",
-    }.get(pair.verdict, f"is {pair.verdict} than")
-    return f"{name} {relation} {other}: {_amount(pair)}"
+    finding = {
+        "no_difference": f"{name} is within {pair.margin_pct:g}% of {other}",
+        "inconclusive": f"No difference was detected between {name} and {other}",
+    }.get(pair.verdict, f"{name} is {pair.verdict} than {other}")
+    trade = f", but {' and '.join(map(_amount, pair.trade))}" if pair.trade else ""
+    return f"{finding}: {_amount(pair)}{trade}"
+
+
+def _gate(pair: Comparison, verdict: str | None) -> str:
+    if verdict == "passed" and pair.verdict == "worse":
+        return ", which is within the gate's margin, so it passes the gate"
+    return f", so it {_GATES[verdict]} the gate" if verdict else ""
 
 
 def _of_baseline_run(record: Record) -> Iterator[str]:
@@ -67,7 +74,7 @@ def _of_baseline_run(record: Record) -> Iterator[str]:
     for each in sorted(record.all(entries.BaselineJudged), key=lambda e: e.verdict == "passed"):
         name = f"This run ({names.of(each, each.target_qps)})"
         run = f"run {each.headline.baseline_run}"
-        yield f"{_against(each.headline, name, run)}, so it {_GATES[each.verdict]} the gate"
+        yield _against(each.headline, name, run) + _gate(each.headline, each.verdict)
 
 
 def _of_tunings(record: Record) -> Iterator[str]:
@@ -88,23 +95,24 @@ def _of_modes(record: Record) -> Iterator[str]:
         gates = Counter(each.gate_verdict for each in pairs if each.gate_verdict).most_common()
         said = [f"{count} {verdict}" for verdict, count in counts]
         said += [f"{units.counted(count, 'gate')} {verdict}" for verdict, count in gates]
-        yield f"Of {len(pairs)} comparisons in {wording.metric(pairs[0])}: {', '.join(said)}"
+        metrics = " or ".join(dict.fromkeys(each.metric_label for each in pairs))
+        yield f"Of {len(pairs)} comparisons in {metrics}: {', '.join(said)}"
+        for pair in (each for each in pairs if each.trade):
+            name = names.of(pair.served, pair.target_qps)
+            yield _against(pair, name, wording.baseline(pair)) + _gate(pair, pair.gate_verdict)
         return
     for pair in pairs:
-        own = {"mode": pair.candidate, "threads": pair.candidate_threads}
-        served = entries.Served(host=pair.host, model=pair.model, case=pair.case, **own)
+        served = pair.served
         clause = _against(pair, names.of(served, pair.target_qps or None), wording.baseline(pair))
         scores = {e.scores for e in checked if names.of(e) == names.of(served)}
         if pair.ratio and scores:
             clause += ", with the same scores" if scores == {"match"} else ", with scores unchecked"
-        yield clause + (
-            f", so it {_GATES[pair.gate_verdict]} the gate" if pair.gate_verdict else ""
-        )
+        yield clause + _gate(pair, pair.gate_verdict)
 
 
 def _of_capacities(record: Record) -> Iterator[str]:
-    for each in capacity.searches(record):
-        yield f"The capacity of {each.served.model} in {each.label}: {each.answer}"
+    for each in points.searches(record):
+        yield f"The capacity of {each.served.model} in {each.label}: {capacity.answer(each.found)}"
 
 
 def _of_variants(record: Record) -> Iterator[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from recqual.core.files import write_text
 from recqual.core.results.record import Record
-from recqual.core.results.verdict import Verdict, judge
+from recqual.core.results.verdict import Verdict, verdict_of
 from recqual.reports import sections
 from recqual.reports.document import Box, Section, Span, Text, flat, joined, note
 from recqual.reports.json_report import json_report
@@ -21,7 +21,7 @@ HTML_FILE = "report.html"
 def draw(folder: Path) -> Verdict:
     """Write the reports and each model's result files into a run's folder, ended or not."""
     record = Record.read(folder)
-    verdict = judge(record)
+    verdict = verdict_of(record)
     write_text(folder / "report.json", json_report(record, verdict))
     write_text(folder / "junit.xml", junit(record, verdict))
     write_text(folder / "summary.md", summary_md(record))

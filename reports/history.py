@@ -4,10 +4,11 @@ import json
 from dataclasses import asdict
 
 from recqual.core.config.workspace import shown
+from recqual.core.results import points
+from recqual.core.results.entry import label
 from recqual.core.results.history import History, Series, Step, Topic
-from recqual.core.results.metrics import METRICS
 from recqual.reports import document as doc
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.charts.over_runs import over_runs
 
 _MOST_DIFFERENCES = 6
@@ -48,13 +49,16 @@ def _about(topic: Topic) -> str:
 
 
 def _mode(topic: Topic) -> str:
-    return points.label(topic.mode, topic.threads) + f" ÷ {topic.baseline}" * bool(topic.baseline)
+    name = label(topic.mode, topic.threads)
+    if topic.baseline:
+        return f"{name} ÷ {topic.baseline}"
+    return f"{name}, in turns" if topic.schedule == "interleaved" else name
 
 
 def _step(series: Series, step: Step) -> doc.Content:
     topic, first, ratio = series.topic, series.figures[step.at], step.ratio
     span = f"({wording.change(ratio.low)} to {wording.change(ratio.high)})"
-    what = f"{_mode(topic)}: {METRICS[topic.metric].label} {wording.change(ratio.value)}"
+    what = f"{_mode(topic)}: {topic.measure.label} {wording.change(ratio.value)}"
     changed = [f"{d.name}: {d.before or 'none'} → {d.after or 'none'}" for d in step.set_up]
     if rest := changed[_MOST_DIFFERENCES:]:
         changed[_MOST_DIFFERENCES:] = [f"and {len(rest)} more"]
@@ -75,20 +79,21 @@ def _group(alike: list[Series]) -> doc.Blocks:
         yield doc.Heading(f"{mode}, {units.counted(max(len(e.figures) for e in own), 'run')}")
         plots = [over_runs(each, number) for each in own if each.figures[1:]]
         yield doc.Box([doc.Chart(figure=plot) for plot in plots], "charts")
-        yield doc.Facts((METRICS[e.topic.metric].label, _only(e)) for e in own if not e.figures[1:])
+        yield doc.Facts((e.topic.measure.label, _only(e)) for e in own if not e.figures[1:])
 
 
 def _only(series: Series) -> doc.Content:
     (figure,), topic = series.figures, series.topic
-    unit = "" if topic.baseline else METRICS[topic.metric].unit
+    unit = "" if topic.baseline else topic.measure.unit
     value = f"{units.figure(figure.interval.value)} {unit} ({wording.span(figure.interval, 1)})"
     return value, " in run ", doc.code(figure.run_id)
 
 
 def as_json(history: History) -> str:
     def series(each: Series) -> dict[str, object]:
-        about = {k: v for k, v in asdict(each.topic).items() if not k.endswith("_work")}
-        unit = "ratio" if each.topic.baseline else METRICS[each.topic.metric].unit
+        hidden = ("model_work", "other_work", "measure")
+        about = {k: v for k, v in vars(each.topic).items() if k not in hidden}
+        unit = "ratio" if each.topic.baseline else each.topic.measure.unit
         figures = [
             {"run_id": f.run_id, "time": f.time.isoformat(), **vars(f.interval)}
             for f in each.figures

@@ -10,9 +10,9 @@ from recqual.analysis.graph.nodes import heavy_kind
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.summary import Summary, natural_order
 from recqual.analysis.wording import some
+from recqual.core.results.points import grouped
 from recqual.reports import document as doc
 from recqual.reports import units
-from recqual.reports.points import grouped
 
 T = TypeVar("T")
 _MOST_ROWS = 60

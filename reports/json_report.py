@@ -15,6 +15,7 @@ from recqual.reports.sections.caveats import unchecked
 from recqual.reports.targets import targets
 from recqual.reports.validity import validity
 
+_FORMAT = 1
 # Scripts know four verdicts, so a preflight's own words are for people alone.
 _FIXED_VERDICTS = {"ready": "qualified", "blocked": "failed"}
 _LISTS: dict[str, type[entries.Entry]] = {
@@ -52,10 +53,11 @@ _LISTS: dict[str, type[entries.Entry]] = {
 
 def json_report(record: Record, verdict: Verdict) -> str:
     started, ended = _plain(record.started), _plain(record.ended) if record.ended else {}
-    windows, earlier_windows = attempts.windows(record)
+    windows = record.all(entries.Measurement)
+    del started["format"]  # the record's own
     against = [pair for each in record.all(entries.BaselineJudged) for pair in each.comparisons]
     report = {
-        "format": started.pop("format"),
+        "format": _FORMAT,
         "verdict": _FIXED_VERDICTS.get(verdict.name, verdict.name),
         "answer": answer(record),
         "reason": verdict.reason,
@@ -80,10 +82,9 @@ def json_report(record: Record, verdict: Verdict) -> str:
         "checks": [_plain(each) for each in (*record.all(entries.Check), *implied_checks(record))],
         "comparisons": [_plain(each) for each in record.all(entries.Comparison) + against],
         "host_comparisons": [
-            {"baseline_host": rows[0].side.served.host, **_plain(each)}
-            for rows in compare_hosts(record)
-            for row in rows
-            for each in row.ratios
+            {"baseline_host": hosts.first.served.host, **_plain(each)}
+            for hosts in compare_hosts(record)
+            for each in hosts.ratios
         ],
         "ops": [row for each in record.all(entries.OpsProfiled) for row in _rows(each)],
         "op_comparisons": [
@@ -92,8 +93,8 @@ def json_report(record: Record, verdict: Verdict) -> str:
             for row in _rows(each, *entries.OpsCompared.model_fields)
         ],
         "baseline_runs": [_gate(each) for each in gates(record)],
-        "measurements": [_plain(each) for each in windows],
-        "earlier_measurements": [_plain(each) for each in earlier_windows],
+        "measurements": [_plain(each) for each in windows if not each.was_begun_anew],
+        "earlier_measurements": [_plain(each) for each in windows if each.was_begun_anew],
         "earlier_checks": [_plain(each) for each, _ in attempts.earlier_checks(record)],
     }
     return json.dumps(report, indent=2, allow_nan=False) + "\n"
@@ -119,5 +120,5 @@ def _rows(entry: entries.OpsProfiled | entries.OpsCompared, *more: str) -> list[
 
 
 def _gate(gate: Gate) -> dict[str, Any]:
-    run = gate.run.model_dump(exclude={"kind", "set_up", "windows"})
+    run = gate.run.model_dump(exclude={"kind", "set_up", "windows", "points"})
     return run | {"set_up_differences": [asdict(each) for each in gate.set_up]}

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from recqual.core.results import points
 from recqual.core.results.entries import ModelUsed
 from recqual.core.results.outcomes import Outcome, tally
 from recqual.core.results.record import Record
-from recqual.reports import points, profiles
+from recqual.reports import profiles
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from typing import Any
 
 from recqual.core.config.settings import INHERITED, option_words
 from recqual.core.results.entries import Comparison, RunStarted, Served, TimelinesCompared
-from recqual.core.results.metrics import METRICS
+from recqual.core.results.points import Result
 from recqual.core.results.targets import TARGETS
-from recqual.reports.points import Result
 
 # They concern the run as a whole, and would stop a part of it or write over it.
 _OF_THE_RUN = (
@@ -31,7 +30,7 @@ class Reproduce:
     def comparison(self, pair: Comparison) -> str:
         modes = [pair.baseline, pair.candidate]
         threads = [pair.baseline_threads, pair.candidate_threads]
-        marker = METRICS[pair.metric].marker
+        marker = pair.marker
         pinned = {"qps": pair.target_qps} if marker == "serving" else {}
         return self._command(marker, pair, modes, threads, pinned)
 

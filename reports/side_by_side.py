@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from recqual.core.results.compare import AtLoad
-from recqual.core.results.entries import Comparison
-from recqual.core.results.metrics import METRICS, metrics_of
+from recqual.core.results.entries import Comparison, Served
+from recqual.core.results.judge import Pair, Rules, compare, scaled
+from recqual.core.results.metrics import MEAN_LATENCY, RECORDS_PER_S
+from recqual.core.results.points import ModeResults, Result
 from recqual.core.results.runs import TwoRuns
-from recqual.core.results.sides import Side
 from recqual.reports import units, wording
 from recqual.reports.capacity import goals_of
 from recqual.reports.document import Table, numbers
@@ -23,43 +23,48 @@ def table(groups: Iterable[Compared], names: _Names = _RUNS) -> Table:
 
 
 def of_runs(runs: TwoRuns, margin_pct: float) -> list[Compared]:
-    setting = runs.after.started.settings.get("metric")
-    primary: str = setting.value if setting else "cpu_per_record"
-    found = [at_load(point, point.compare(primary, margin_pct)) for point in runs.points]
+    rules = replace(Rules.of_run(runs.after, max(1, len(runs.points))), margin_pct=margin_pct)
+    found = [at_load(*point, compare(Pair(*point), rules)) for point in runs.points]
     found += [capacities(*pair) for pair in runs.capacities]
-    hosts = [point.after.served.host for point in runs.points]
+    hosts = [after.served.host for _, after in runs.points]
     hosts += [after.served.host for _, after in runs.capacities]
     if len(set(hosts)) > 1:
         return [replace(t, title=f"{t.title} on {h}") for t, h in zip(found, hosts, strict=True)]
     return found
 
 
-def at_load(point: AtLoad, ratios: list[Comparison], names: _Names = _RUNS) -> Compared:
-    ends = {names[0]: (point.before, point.before_qps), names[1]: (point.after, point.after_qps)}
-    judged = {each.metric: each for each in ratios}
-    lines = []
+def at_load(
+    before: Result, after: Result, ratios: list[Comparison], names: _Names = _RUNS
+) -> Compared:
+    sides, judged, lines = (before, after), {each.metric: each for each in ratios}, []
+    for metric in Rules(metrics=after.metrics).measured(*sides):
+        if metric is not RECORDS_PER_S:
+            name = ", ".join(filter(None, (metric.label, metric.unit)))
+            figures = (units.figure(side.figure(metric)) for side in sides)
+            lines.append(Line([name, *figures], judged.get(metric.name)))
     # In an open loop the records a second have no ratio, and are shown all the same.
-    flow = METRICS["records_per_s"]
-    for metric in dict.fromkeys([*metrics_of(point.counted), flow]):
-        a, b = (units.figure(side.mean(qps, metric)) for side, qps in ends.values())
-        name = ", ".join(filter(None, (metric.label, metric.unit)))
-        lines.append(Line([name, a, b], judged.get(metric.name)))
-    if point.before.quota_cores and point.after.quota_cores:
-        per_core = replace(
-            flow, read=lambda w: (w.records_per_s or 0) / w.cpu.quota_cores if w.cpu else None
-        )
-        a, b = (units.figure(side.mean(qps, per_core)) for side, qps in ends.values())
-        ratio = point.ratio(per_core, ratios[0].margin_pct) if flow.name in judged else None
-        lines.append(Line(["… per quota core", a, b], ratio))
-    loads = _once(*(units.at_load(qps) for _, qps in ends.values()))
-    repeats = _once(*(units.counted(len(side.counted(q)), "repeat") for side, q in ends.values()))
-    about = ", ".join([f"at {loads}", repeats, *_quotas(point.before, point.after)])
-    remarks = [doubt for run, end in ends.items() for doubt in _doubts(run, *end)]
-    return Compared(_title(point.before, point.after), about, lines, remarks)
+    flow, rates = judged.get(RECORDS_PER_S.name), list(map(_records_per_s, sides))
+    lines.append(Line([RECORDS_PER_S.label, *map(units.figure, rates)], flow))
+    quotas = [next((w.cpu.quota_cores for w in side.samples if w.cpu), None) for side in sides]
+    if quotas[0] and quotas[1]:
+        a, b = (units.figure(r and q and r / q) for r, q in zip(rates, quotas, strict=True))
+        per_core = scaled(flow, RECORDS_PER_S, quotas[0] / quotas[1]) if flow else None
+        lines.append(Line(["… per quota core", a, b], per_core))
+    loads = _once(*(units.at_load(side.target_qps or 0) for side in sides))
+    repeats = _once(*(units.counted(side.repeats, "repeat") for side in sides))
+    about = ", ".join([f"at {loads}", repeats, *_quotas(*quotas)])
+    remarks = [
+        doubt for run, side in zip(names, sides, strict=True) for doubt in _doubts(run, side)
+    ]
+    return Compared(_title(before.served, after.served), about, lines, remarks)
 
 
-def _doubts(run: str, side: Side, qps: float) -> Iterator[str]:
-    windows = side.counted(qps)
+def _records_per_s(side: Result) -> float | None:
+    return side.figures.records_per_s if side.figures and not side.flaw(MEAN_LATENCY) else None
+
+
+def _doubts(run: str, side: Result) -> Iterator[str]:
+    windows = side.samples
     counts = {
         "was unstable": sum(each.stable is False for each in windows),
         "was held back by the client": sum(bool(each.client_limit) for each in windows),
@@ -67,10 +72,12 @@ def _doubts(run: str, side: Side, qps: float) -> Iterator[str]:
     }
     for what, count in counts.items():
         if count:
-            yield f"{run} {what} in {count} of {units.counted(len(windows), 'repeat')}."
+            yield f"{run} {what} in {count} of {units.counted(len(windows), 'window')}."
 
 
-def capacities(before: Side, after: Side, names: _Names = _RUNS, alike: bool = True) -> Compared:
+def capacities(
+    before: ModeResults, after: ModeResults, names: _Names = _RUNS, alike: bool = True
+) -> Compared:
     (old, of_a), (new, of_b) = _confirmed(names[0], before), _confirmed(names[1], after)
     lines = []
     for name in ("QPS", "QPS per quota core", "records a second", "… per quota core"):
@@ -78,12 +85,14 @@ def capacities(before: Side, after: Side, names: _Names = _RUNS, alike: bool = T
         ratio = b / a if a and b and alike else None
         lines.append(Line([name, units.rate(a), units.rate(b)], None, ratio))
     goals = [" and ".join(goals_of(s.capacity).values()) for s in (before, after) if s.capacity]
-    about = ", ".join([f"capacity at {_once(*goals)}", *_quotas(before, after)])
+    about = ", ".join(
+        [f"capacity at {_once(*goals)}", *_quotas(before.quota_cores, after.quota_cores)]
+    )
     once = ["These ratios have no interval: each is of one search."] * all((old, new, alike))
-    return Compared(_title(before, after), about, lines, [of_a, of_b, *once])
+    return Compared(_title(before.served, after.served), about, lines, [of_a, of_b, *once])
 
 
-def _confirmed(run: str, side: Side) -> tuple[dict[str, float | None], str]:
+def _confirmed(run: str, side: ModeResults) -> tuple[dict[str, float | None], str]:
     """A capacity's figures by their lines, and how sure they are. Unconfirmed, it has none."""
     found = side.capacity
     assert found
@@ -97,15 +106,12 @@ def _confirmed(run: str, side: Side) -> tuple[dict[str, float | None], str]:
     return figures, f"{run}'s QPS: {found.certainty.rstrip('.')}; p99 {p99}."
 
 
-def _quotas(before: Side, after: Side) -> list[str]:
-    if not (before.quota_cores and after.quota_cores):
-        return []
-    return [f"quota of {_once(f'{before.quota_cores:g}', f'{after.quota_cores:g}')} cores"]
+def _quotas(before: float | None, after: float | None) -> list[str]:
+    return [f"quota of {_once(f'{before:g}', f'{after:g}')} cores"] if before and after else []
 
 
-def _title(before: Side, after: Side) -> str:
-    a, b = before.served, after.served
-    return f"{_once(a.model, b.model)}, {_once(a.case, b.case)}, {_once(before.label, after.label)}"
+def _title(a: Served, b: Served) -> str:
+    return f"{_once(a.model, b.model)}, {_once(a.case, b.case)}, {_once(a.label, b.label)}"
 
 
 def _once(before: str, after: str) -> str:

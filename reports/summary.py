@@ -1,10 +1,11 @@
 """summary.md: a run's result, for a pull request or a CI job's summary."""
 
+from recqual.core.results import points
 from recqual.core.results.entries import Machine, ModeUsed, OpsCompared, TimelinesCompared
 from recqual.core.results.record import Record
-from recqual.core.results.verdict import judge
+from recqual.core.results.verdict import verdict_of
 from recqual.reports import document as doc
-from recqual.reports import points, sections, units, wording
+from recqual.reports import sections, units, wording
 from recqual.reports.answer import answer
 from recqual.reports.renderers import markdown
 from recqual.reports.sections import baseline_run, caveats, checks, comparisons, modes, verdict
@@ -21,7 +22,7 @@ def _blocks(record: Record) -> doc.Blocks:
     def brief(*found: doc.Section | None) -> list[doc.Content]:
         return [doc.Box(each.blocks("brief")) for each in found if each]
 
-    judged, run = judge(record), record.started
+    judged, run = verdict_of(record), record.started
     yield doc.Heading(f"recqual: {judged.name}", level=2)
     yield doc.Text(doc.strong(answer(record))), doc.Text(judged.reason)
     yield brief(verdict.assurance(record), modes.section(record))

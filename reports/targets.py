@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from recqual.core.results import outcomes
+from recqual.core.results import outcomes, points
 from recqual.core.results.entries import BaselineUsed, Profiled, Tuned, VariantCompared
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS, decisive
-from recqual.reports import capacity, points, profiles, wording
+from recqual.reports import capacity, profiles, wording
 from recqual.reports.validity import Finding, Names, some
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
@@ -60,7 +60,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         unmet = [(name, "lost") for name, verdict in lost if verdict != "passed"]
         return judged + unmet[: max(0, len(made) - len(judged))]
 
-    searches = capacity.searches(record)
+    searches = points.searches(record)
     bounded = [(row, row.slo) for row in points.rows(record) if row.slo]
     limit = bounded[0][1].p99_ms if bounded else chosen.get("slo_p99_ms")
     found = [(names.of(each.served), each.verdict) for each in searches]
@@ -77,7 +77,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         judged = with_the_lost(results("gate"), "gate") if results("gate") else checked("gate")
         yield f"Gate, {wording.verdict(gate)} than the first mode", judged
     if found or "cpu_target" in chosen:
-        goal = next((each.goal for each in searches if each.goal), "")
+        goal = next((capacity.goal(each.found) for each in searches if each.found), "")
         yield f"A capacity at {goal}" if goal else "A capacity", found
     held = results("baseline")
     if held or "baseline_run" in chosen:

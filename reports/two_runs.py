@@ -6,7 +6,7 @@ from recqual.core.config.workspace import shown
 from recqual.core.results.entries import Machine, ModelUsed, ModeUsed
 from recqual.core.results.record import Record
 from recqual.core.results.runs import TwoRuns
-from recqual.core.results.verdict import judge
+from recqual.core.results.verdict import verdict_of
 from recqual.reports import side_by_side, units
 from recqual.reports.document import (
     Box,
@@ -26,8 +26,8 @@ from recqual.reports.sections.baseline_run import set_up, unlike_work
 from recqual.reports.sections.comparisons import LEGEND
 
 _METHOD = (
-    "Figures are geometric means over each run's repeats, and a ratio is B ÷ A with Welch's 95% "
-    "interval. The interval covers the scatter within each run, not what changed on a machine "
+    "Each figure is that of the run's own report. A ratio is B ÷ A with Welch's 95% interval over "
+    "the repeats. The interval covers the scatter within each run, not what changed on a machine "
     "between them."
 )
 _OPEN_LOOP = "At a set QPS, the load fixes the records a second, so they have no ratio."
@@ -61,7 +61,7 @@ def _run(letter: str, record: Record, has_pictures: bool) -> Box:
         code(record.started.run_id),
         "  ",
         on_page(not has_pictures and "was "),
-        badge(judge(record).name),
+        badge(verdict_of(record).name),
     )
     return Box([Heading(name, level=2), Items(list(_facts(record)))], "panel")
 

@@ -10,13 +10,14 @@ from typing import Any
 
 from recqual.analysis.batches import Batches
 from recqual.core.config.modes import KDNN_SWITCH
+from recqual.core.results import points
 from recqual.core.results.entries import Latency, ModeUsed, Point
 from recqual.core.results.entries.run import HOSTS_FOLDER
+from recqual.core.results.points import Result
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.document import Heading, Items, Table, Text, numbers
-from recqual.reports.points import Result
 from recqual.reports.renderers import markdown
 from recqual.reports.renderers.markdown import one_line
 from recqual.reports.sections.verdict import three_answers

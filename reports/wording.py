@@ -4,22 +4,22 @@ import math
 from collections.abc import Callable
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results import attempts, outcomes
+from recqual.core.results import attempts, outcomes, points
 from recqual.core.results.entries import (
     Comparison,
     Figures,
     OpsCompared,
     SloJudged,
+    Trade,
     VariantCompared,
 )
+from recqual.core.results.entry import label
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.outcomes import Outcome
 from recqual.core.results.record import Record
-from recqual.reports import points, units
+from recqual.reports import units
 
-
-def metric(pair: Comparison) -> str:
-    return METRICS[pair.metric].label
+_COSTS = {"cpu_per_record", "mean_latency"}
 
 
 def span(interval: Interval | None, scale: float = 1000) -> str:
@@ -45,7 +45,7 @@ def doubt(figures: Figures, interval: Interval | None, name: str = "p99") -> str
         return ""
     if figures.failure:
         return f"{name} has no upper bound: {figures.failure:,} of {sample} failed"
-    return f"{sample} {'is' if figures.total == 1 else 'are'} too few to bound {name}"
+    return f"too few requests for a {name} confidence interval: {figures.total:,}"
 
 
 def change(ratio: float | None) -> str:
@@ -54,21 +54,21 @@ def change(ratio: float | None) -> str:
     return f"{ratio - 1:+,.1%}".replace("-", "−")
 
 
-def change_span(pair: Comparison) -> str:
+def change_span(pair: Comparison | Trade) -> str:
     if pair.low is None or pair.high is None:
         return "no interval"
     return f"{change(pair.low)} to {change(pair.high)}"
 
 
 def baseline(pair: Comparison) -> str:
-    return points.label(pair.baseline, pair.baseline_threads)
+    return label(pair.baseline, pair.baseline_threads)
 
 
 def comparison(pair: Comparison) -> str:
     """All but its verdict."""
     amount = "" if pair.ratio is None else f" {change(pair.ratio)} ({change_span(pair)})"
     other = f"run {pair.baseline_run}" if pair.baseline_run else baseline(pair)
-    return f"{metric(pair)}{amount} against {other}"
+    return f"{pair.metric_label}{amount} against {other}"
 
 
 def changes(row: points.Result) -> list[str]:
@@ -132,19 +132,23 @@ def effort(pair: Comparison | VariantCompared | OpsCompared) -> str:
     how = {"interleaved": "in short turns", "windows": "in whole windows"}[pair.schedule]
     why = {
         "precise": ", until the interval was within --precision",
-        "settled": ", until the answer was plain",
+        "settled": ", stopped early: the difference is clear",
         "budget": ", until --budget was spent",
         "repeats": "",
     }[pair.stopped]
     repeats = pair.pairs if isinstance(pair, Comparison) else pair.repeats
+    if isinstance(pair, Comparison) and pair.stopped == "settled" and pair.gate_verdict:
+        why = ", stopped early: the gate is decided"
+    if isinstance(pair, Comparison) and pair.among > 1:
+        why += f"; the interval allows for {pair.among} comparisons"
     return f"{units.counted(repeats, 'repeat')} {how}, {units.duration(pair.seconds)}{why}"
 
 
 def costs(row: points.Result) -> str:
-    """CPU and mean latency, where repeats give them intervals."""
+    """CPU, mean latency and each collector's own metric, where repeats give them intervals."""
     said = []
-    for name, key in ("cpu_per_record", "cpu_per_record"), ("mean_latency", "mean"):
-        found, metric = row.interval(key), METRICS[name]
+    for metric in (m for m in row.metrics.values() if m.name not in METRICS.keys() - _COSTS):
+        found = row.interval("mean" if metric.name == "mean_latency" else metric.name)
         if found and found.value and found.high:
             value = f"{units.figure(found.value / metric.scale)} {metric.unit}"
             said.append(f"{metric.label} {value} ({span(found, metric.scale)})")

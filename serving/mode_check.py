@@ -15,9 +15,11 @@ from recqual.core.files import replacing
 from recqual.core.results.entries import ModeChecked
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import LoadResult
+from recqual.serving.collectors.base import Watch
+from recqual.serving.collectors.cpu import CpuCollector
+from recqual.serving.collectors.memory import MemoryCollector
 from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load.clients import run_load
-from recqual.serving.load.instances import TotalUsage
 from recqual.serving.load.plan import Load
 from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
 from recqual.serving.responses import keep_responses
@@ -68,10 +70,8 @@ def _frozen_rows(records: Records) -> range:
 
 
 def _check(subject: Subject, mode: Mode) -> None:
-    # Release 0.1.0 did not record a saturation, so a mode that it found sound is checked again.
-    for found in subject.recorded(ModeChecked, mode):
-        if found.objection or "saturation_qps" in found.model_fields_set:
-            return
+    if subject.recorded(ModeChecked, mode):
+        return
     if subject.modes and subject.modes[0].label != mode.label:  # whose scores it is set against
         with contextlib.suppress(Unavailable, ProcessError):  # its own tests will say so
             first = subject.modes[0]
@@ -81,11 +81,11 @@ def _check(subject: Subject, mode: Mode) -> None:
 
 
 def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
-    subject.say(mode, "checking scores")
+    subject.say(mode.label, "checking scores")
     if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
         subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
     frozen, unready, vacuous = frozen_records(subject), None, None
-    saturation: dict[str, Any] = {"saturation_qps": None}
+    saturation: dict[str, Any] = {}
     folder = subject.new_folder(mode.label, "vetting")
     with subject.serve(mode, folder) as servers:
         # Instances are alike, but each replica of an endpoint may hold another model.
@@ -106,6 +106,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
             if burst := _saturate(subject, servers):
                 saturation = _saturation(subject, *burst)
                 replies += reference.sampled_replies(burst[0])
+                unready = cpu.uncounted if (cpu := burst[1].get(CpuCollector)) else None
                 # Another process may have had the CPUs for those few seconds.
                 is_short = saturation.get("saturation_cpu_pct", 100) < FULL_CPU_PCT
                 if (
@@ -157,9 +158,7 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
     return replies
 
 
-def _saturate(
-    subject: Subject, servers: list[Server]
-) -> tuple[LoadResult, TotalUsage | None] | None:
+def _saturate(subject: Subject, servers: list[Server]) -> tuple[LoadResult, Watch] | None:
     """A short closed loop. It calibrates the load, and shows scores under concurrent requests.
 
     It is always recqual's own client, which alone reads the replies.
@@ -170,30 +169,29 @@ def _saturate(
     duration_s = min(1.0 if settings.qps else _CALIBRATION_S, settings.duration)
     timeout_ms = max(settings.timeout_ms, min(_BURST_TIMEOUT_MS, int(server.timeout_s * 1000)))
     folder = subject.new_folder(server.mode.label, "saturation")
-    result, usage = run_load(
+    result, watch = run_load(
         subject, servers, Load(0, duration_s, duration_s / 4, timeout_ms), folder
     )
     if result.causes:
         said = listed_causes(result) + diagnosis(servers)
         raise ProcessError(f"requests failed in a closed loop:{said}")
-    return result, usage
+    return result, watch
 
 
 def listed_causes(result: LoadResult) -> str:
     return "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
 
 
-def _saturation(subject: Subject, result: LoadResult, usage: TotalUsage | None) -> dict[str, Any]:
+def _saturation(subject: Subject, result: LoadResult, watch: Watch) -> dict[str, Any]:
     """Fields of a `ModeChecked`. A few seconds hold few requests, whose sizes are a matter of luck,
     and end with the server half idle. So it counts the records that were served within them."""
     share = np.clip((result.duration_s - result.due_s) / (result.latency_us / 1e6), 0, 1)
     records_per_s = float(share @ result.batch_size) / result.duration_s
     found: dict[str, Any] = {"saturation_qps": records_per_s / subject.host.settings.batches.mean}
-    if usage:
-        start, end = result.started_at, result.started_at + result.duration_s
-        cores = float(usage.cpu_s([start, end])[0]) / result.duration_s
-        found["saturation_cpu_pct"] = 100 * cores / usage.quota_cores
-        found["peak_memory_bytes"] = usage.peak_memory_bytes(start, end)
+    if (cpu := watch.get(CpuCollector)) and (memory := watch.get(MemoryCollector)):
+        spent_s = float(cpu.cpu_s([result.started_at, result.started_at + result.duration_s])[0])
+        found["saturation_cpu_pct"] = 100 * spent_s / result.duration_s / cpu.quota_cores
+        found["peak_memory_bytes"] = memory.peak_bytes(result)
     return found
 
 

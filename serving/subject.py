@@ -77,8 +77,8 @@ class Subject:
     def new_folder(self, *parts: str) -> Path:
         return self.host.new_folder(self.family.name, self.case, *parts)
 
-    def say(self, mode: Mode | None, text: str) -> None:
-        progress.info("%s%s: %s", self.family.name, f", {mode.label}" if mode else "", text)
+    def say(self, label: str, text: str) -> None:
+        progress.info("%s, %s: %s", self.family.name, label, text)
 
     def note(self, text: str, about: str | None = None) -> None:
         self.host.note(text, self.family.name, about)

@@ -74,7 +74,9 @@ def _request(subject: Subject, number: int) -> list[bytes]:
 
 def _collect(subject: Subject, mode: Mode) -> list[Path]:
     settings = subject.host.settings
-    subject.say(mode, f"tracing {settings.traces} requests of {settings.timeline_batch} records")
+    subject.say(
+        mode.label, f"tracing {settings.traces} requests of {settings.timeline_batch} records"
+    )
     folder = subject.new_folder(mode.label, "timeline")
     flags = [
         "--enable_tf_timeline=true",

@@ -42,7 +42,7 @@ class Effects(Generic[Setting]):
         """For ranking: the log of its cost, but for a constant."""
         return float(self._row(self._choices(setting)) @ self._terms)
 
-    def ratio(self, candidate: Setting, baseline: Setting) -> Interval:
+    def ratio(self, candidate: Setting, baseline: Setting, level: float = 0.975) -> Interval:
         """Unknown if the rounds do not tell the two apart from their own drift."""
         after, before = (set(self._choices(each)) for each in (candidate, baseline))
         contrast = self._row(after) - self._row(before)
@@ -53,7 +53,7 @@ class Effects(Generic[Setting]):
         if self._freedom < _LEAST_DEGREES_OF_FREEDOM:
             return Interval(math.exp(log))
         error = math.sqrt(max(0.0, self._variance * (contrast @ self._covariance @ contrast)))
-        reach = t_quantile(self._freedom + 1) * error
+        reach = t_quantile(self._freedom + 1, level) * error
         return Interval(math.exp(log), math.exp(log - reach), math.exp(log + reach))
 
     def _row(self, terms: Iterable[Hashable]) -> np.ndarray:

@@ -37,7 +37,9 @@ def mean_interval(values: Sequence[float]) -> Interval:
     return Interval(mean, max(low, 0.0) if min(values) >= 0 else low, high)
 
 
-def difference_interval(baseline: Sequence[float], candidate: Sequence[float]) -> Interval:
+def difference_interval(
+    baseline: Sequence[float], candidate: Sequence[float], level: float = 0.975
+) -> Interval:
     """The candidate's mean minus the baseline's, with no pairing and no common variance."""
     if not (_are_finite(baseline) and _are_finite(candidate)):
         return UNKNOWN
@@ -48,7 +50,8 @@ def difference_interval(baseline: Sequence[float], candidate: Sequence[float]) -
         return Interval(change, None, None)
     # Each side has its own t: Welch's pooled degrees of freedom cover too little at 3 repeats.
     reach = math.hypot(
-        t_quantile(len(baseline)) * before_error, t_quantile(len(candidate)) * after_error
+        t_quantile(len(baseline), level) * before_error,
+        t_quantile(len(candidate), level) * after_error,
     )
     return Interval(change, change - reach, change + reach)
 

@@ -31,11 +31,13 @@ def paired_ratio(
     return _around(mean, t_quantile(len(logs), level) * error)
 
 
-def welch_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> Interval:
+def welch_ratio(
+    baseline: Sequence[float], candidate: Sequence[float], level: float = 0.975
+) -> Interval:
     """The ratio of geometric means of separate runs. Unknown unless every value is positive."""
     if not (_have_logs(baseline) and _have_logs(candidate)):
         return UNKNOWN
-    logs = difference_interval(list(map(math.log, baseline)), list(map(math.log, candidate)))
+    logs = difference_interval(list(map(math.log, baseline)), list(map(math.log, candidate)), level)
     return Interval(
         *(None if x is None else math.exp(x) for x in (logs.value, logs.low, logs.high))
     )
@@ -66,6 +68,11 @@ def repeats_to_settle(interval: Interval, repeats: int, margin: float = 0.05) ->
         if judge_ratio(narrowed, margin) != "inconclusive":
             return total
     return None
+
+
+def reach(low: float, high: float) -> float:
+    """How far an interval reaches above its ratio, as a share of it. Below, it reaches less."""
+    return math.sqrt(high / low) - 1
 
 
 def _reach(repeats: int) -> float:

@@ -1,9 +1,13 @@
-"""Did a figure hold still during its window? The ten-sample rule."""
+"""Did a window hold still? The ten-sample rule for its cost, and a rule for its backlog."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
+
+import numpy as np
+
+_STRETCHES, _LEAST_BACKLOG, _LEAST_ERRORS = 4, 5, 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,24 @@ def judge_stability(
         within=near,
         movement=movement if math.isfinite(movement) else None,
     )
+
+
+def has_growing_backlog(due_s: np.ndarray, latency_s: np.ndarray) -> bool:
+    """Whether latency rose steadily through the window or its second half, and requests piled up.
+
+    A stall, or a latency that is high and level, is no growing backlog. By chance, a queue that
+    just keeps up gains about the square root of its requests.
+    """
+    for first in (0, len(due_s) // 2) if len(due_s) >= 2 * _STRETCHES else ():
+        due, latency = due_s[first:], latency_s[first:]
+        steps = np.diff([stretch.mean() for stretch in np.array_split(latency, _STRETCHES)])
+        error_s = np.diff(latency).std() / math.sqrt(len(due) / _STRETCHES)
+        if steps.min() > steps.mean() / 4 and steps.sum() > _LEAST_ERRORS * error_s:
+            gained_s = steps.mean() * _STRETCHES
+            piled_up = len(due) * gained_s / (due[-1] - due[0] + gained_s)
+            if piled_up >= max(_LEAST_BACKLOG, math.sqrt(len(due_s))):
+                return True
+    return False
 
 
 def _distance(value: float, reference: float) -> float:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -37,21 +36,10 @@ from recqual.core.config.values import (
     Threads,
 )
 from recqual.core.config.workspace import shown
-from recqual.core.errors import suggestion
-from recqual.core.results.metrics import METRICS
 
 FORMAT = 1
 _GATE_MARGIN = 5.0
 INHERITED = "baseline run"  # as the source of a setting
-
-
-_PRIMARY = [metric.name for metric in METRICS.values() if metric.may_be_primary]
-
-
-def _primary(name: str) -> str:
-    if name not in _PRIMARY:
-        raise ValueError(f"unknown metric `{name}`. {suggestion(name, _PRIMARY)}")
-    return name
 
 
 def option(default: Any, metavar: str, description: str) -> Any:
@@ -176,8 +164,11 @@ class Settings(Strict):
     confirm_duration: PositiveFloat | None = option(
         None, "S", "seconds that confirm a capacity (default: 3 × duration; up to 12 × for an SLO)"
     )
-    metric: Annotated[str, AfterValidator(_primary)] = option(
-        _PRIMARY[0], "NAME", f"a comparison's primary metric: `{'`, `'.join(_PRIMARY)}`"
+    metric: str = option(
+        "cpu_per_record",
+        "NAME",
+        "a comparison's primary metric: `cpu_per_record`, `mean_latency`, `p99_latency` or "
+        "`records_per_s` (default: cpu_per_record; in a closed loop records_per_s)",
     )
     margin: Annotated[float, Field(gt=0, lt=100)] = option(
         1.0, "PCT", "the least difference that matters (default: 1; for a gate 5)"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recqual.core.results.entries import Check, Measurement, Resumed, RunEnded, RunStarted
+from recqual.core.results.entries import Check, Resumed, RunEnded, RunStarted
 from recqual.core.results.record import Record
 
 
@@ -44,18 +44,3 @@ def earlier_checks(record: Record) -> list[tuple[Check, Check | None]]:
     made = (entry for entry in record.entries if isinstance(entry, Check))
     pairs = ((check, standing.get((check.host, check.id))) for check in made)
     return [(earlier, now) for earlier, now in pairs if earlier is not now]
-
-
-def windows(record: Record) -> tuple[list[Measurement], list[Measurement]]:
-    """Those that count, and those of a capacity search that release 0.1.0 began anew."""
-    searches: dict[tuple[object, ...], dict[tuple[object, ...], Measurement]] = {}
-    every = record.all(Measurement)
-    earlier: list[Measurement] = []
-    for each in every if record.all(Resumed) else ():
-        if each.purpose != "serving":
-            own = searches.setdefault((each.host, each.model, each.case, each.label), {})
-            if (step := (each.purpose, each.repeat, each.attempt)) in own:
-                earlier += own.values()
-                own.clear()
-            own[step] = each
-    return [w for w in every if not any(w is each for each in earlier)], earlier

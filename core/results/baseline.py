@@ -1,23 +1,25 @@
 """Gating a run on an accepted one: what the baseline must be, and the verdict."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
+from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError
 from recqual.core.results import comparability
-from recqual.core.results.compare import AtLoad, Gate
-from recqual.core.results.entries import BaselineJudged, Served
-from recqual.core.results.metrics import METRICS
+from recqual.core.results.entries import BaselineJudged, BaselineUsed, Served
+from recqual.core.results.judge import Gate, Pair, Rules, compare, primary_of
+from recqual.core.results.points import ModeResults, Result, by_mode, grouped, matched
 from recqual.core.results.record import Record
-from recqual.core.results.sides import Side, matched, sides_of
-from recqual.core.results.verdict import judge
+from recqual.core.results.sample import Side
+from recqual.core.results.verdict import verdict_of
 
 
 def accepted_run(configuration: Configuration) -> Record:
     assert configuration.settings.baseline_run
     record = Record.read(configuration.settings.baseline_run)
-    verdict = judge(record)
+    verdict = verdict_of(record)
     if verdict.name != "qualified":
         raise InputError(
             f"{configuration.place('baseline_run')}: the verdict of run {record.started.run_id} is "
@@ -28,22 +30,22 @@ def accepted_run(configuration: Configuration) -> Record:
 
 def counterparts(
     baseline: Record, place: comparability.Place, modes: Sequence[Mode], option: str
-) -> dict[str, Side]:
+) -> dict[str, ModeResults]:
     """What the baseline measured of this model and case, by the label of each mode."""
     host, model, case = place
-    loaded = [side for side in sides_of(baseline) if side.windows]
+    loaded = [each for each in by_mode(baseline) if each.by_load]
     found = {}
     for mode in (mode for mode in modes if not mode.is_control):
         wanted = (model, case, mode.name)
         old = [s for s in loaded if (s.served.model, s.served.case, s.served.mode) == wanted]
         new = [
-            Side("", Served(host=host, model=model, case=case, mode=m.name, threads=m.threads))
+            ModeResults(Served(host=host, model=model, case=case, mode=m.name, threads=m.threads))
             for m in modes
             if m.name == mode.name
         ]
         by_threads = {b.served.threads: a for a, b in matched(old, new)}
         if mode.threads not in by_threads:
-            has = (f"{s.served.model}, {s.served.case}, {s.label}" for s in loaded)
+            has = (f"{s.served.model}, {s.served.case}, {s.served.label}" for s in loaded)
             raise InputError(
                 f"{option}: run {baseline.started.run_id} did not serve {model}, {case}, "
                 f"{mode.label}. It served: {'; '.join(has) or 'nothing'}. "
@@ -54,35 +56,50 @@ def counterparts(
 
 
 def unlike_load(
-    baseline: Record, sides: Sequence[Side], configuration: Configuration
+    baseline: Record, sides: Sequence[ModeResults], configuration: Configuration, modes: int
 ) -> Iterator[str]:
+    """What is known before anything is measured. Unless one is named, it takes their schedule."""
     yield from comparability.unlike_settings(baseline.started.settings, configuration.described())
-    loads = configuration.settings.qps or []
+    settings = configuration.settings
+    own = "windows" if modes < 2 else settings.schedule if settings.is_given("schedule") else None
     for side in sides:
-        if not set(loads) <= set(side.loads):
+        if not set(loads := settings.qps or []) <= set(side.by_load):
             remedy = "Without --qps, this run takes the baseline's."
-            yield comparability.unlike_loads(side.served.model, side.loads, loads, remedy)
+            yield comparability.unlike_loads(side.served.model, list(side.by_load), loads, remedy)
+        for row in map(side.at, loads or side.by_load):
+            yield from comparability.unlike_schedules(row.schedule, own)
 
 
-def judge_against(
-    point: AtLoad, primary: str, margin_pct: float, gate_pct: float
-) -> BaselineJudged:
-    """It fails only if the whole interval lies beyond the margin."""
-    comparisons = point.compare(primary, margin_pct, Gate("not_worse", gate_pct))
-    found = next(each for each in comparisons if each.headline)
-    name, rule = METRICS[found.metric].label, f"it must be at most {gate_pct:g}% worse"
-    if found.low and found.high:
-        reason = (
-            f"{name} is {found.ratio:.3f} times that of {point.before.run} "
-            f"(95%: {found.low:.3f} to {found.high:.3f}); {rule}."
-        )
-    else:
-        reason = f"{name} has no interval against {point.before.run}; {rule}."
+def loads_in_baseline(record: Record, served: Served) -> ModeResults | None:
+    """What the run of `--baseline-run` measured of this mode."""
+    key = f"{served.model}/{served.case}/{served.label}"
+    for used in record.all(BaselineUsed):
+        if windows := used.windows.get(key):
+            pooled = {point.target_qps: point.values for point in used.points.get(key, [])}
+            by_load = {
+                qps: Result(own[0], qps, own, pooled=pooled.get(qps, {}), run_id=used.run_id)
+                for qps, own in grouped(windows, lambda window: window.target_qps).items()
+            }
+            return ModeResults(windows[0], by_load)
+    return None
+
+
+def side_in_baseline(record: Record, served: Served, qps: float) -> Result | None:
+    return found.at(qps) if (found := loads_in_baseline(record, served)) else None
+
+
+def judge_against(before: Side, after: Side, rules: Rules, settings: Settings) -> BaselineJudged:
+    pair = Pair(before, after, Gate("not_worse", settings.gate_margin))
+    comparisons = compare(pair, replace(rules, is_sequential=False))
+    found = primary_of(comparisons)
+    for unlike in comparability.unlike_schedules(before.schedule, after.schedule):
+        if not settings.allow_unlike:
+            found.gate_verdict, found.gate_reason = "inconclusive", unlike
     return BaselineJudged(
-        **point.after.served.model_dump(include=set(Served.model_fields)),
-        target_qps=point.after_qps,
+        **after.served.model_dump(include=set(Served.model_fields)),
+        target_qps=found.target_qps,
         verdict=found.gate_verdict or "inconclusive",
-        reason=f"{reason}\n{found.gate_reason}".strip(),
-        margin_pct=gate_pct,
+        reason=found.gate_reason,
+        margin_pct=settings.gate_margin,
         comparisons=comparisons,
     )

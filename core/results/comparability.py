@@ -46,6 +46,16 @@ def unlike_loads(model: str, before: Sequence[float], after: Sequence[float], re
     return f"Load of {model}: {old} against {new}. {remedy}"
 
 
+def unlike_schedules(before: str | None, after: str | None) -> Iterator[str]:
+    """Waking a server for each turn adds a few percent to its figures."""
+    if before and after and before != after:
+        old, new = ("whole windows" if s == "windows" else "short turns" for s in (before, after))
+        yield (
+            f"Load: it was measured in {old} against {new}. "
+            "Select the same modes in both, or give both --schedule windows."
+        )
+
+
 def unlike_targets(before: Capacity, after: Capacity) -> Iterator[str]:
     for option, old, new in (
         ("--cpu-target", before.cpu_target_pct, after.cpu_target_pct),

@@ -1,5 +1,6 @@
 """Many runs as series: one for each machine, work, mode and metric, with its steps."""
 
+import functools
 import itertools
 import os
 from collections.abc import Hashable, Iterator, Sequence
@@ -11,13 +12,13 @@ from recqual.analysis.statistics.intervals import Interval
 from recqual.analysis.statistics.steps import levels
 from recqual.core.errors import InputError
 from recqual.core.results.comparability import work_of
-from recqual.core.results.compare import compare
-from recqual.core.results.entries import Comparison, Machine, ModelUsed, Point, Served
-from recqual.core.results.metrics import METRICS, metrics_of
+from recqual.core.results.entries import Comparison, Machine, ModelUsed, Served
+from recqual.core.results.judge import ratio_of
+from recqual.core.results.metrics import CAPACITY, Metric
 from recqual.core.results.outcomes import never_ran
+from recqual.core.results.points import by_mode, key_of
 from recqual.core.results.record import RECORD_FILE, Record
 from recqual.core.results.set_up import Difference, differences, set_up_of
-from recqual.core.results.sides import sides_of
 
 _INTERVALS = {"mean_latency": "mean", "p99_latency": "p99"}  # as a point names them
 
@@ -34,9 +35,11 @@ class Topic:
     mode: str
     threads: str | None
     metric: str
+    schedule: str | None  # turns add a little to a mode's own figures
     baseline: str | None  # the mode of the same run to which the figures are ratios
     model_work: Hashable
     other_work: Hashable  # the data, and the load's settings
+    measure: Metric = field(compare=False)  # the metric's declaration
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class History:
 def read_history(paths: Sequence[Path]) -> History:
     history, seen = History(), dict[tuple[str, str], Path]()
     found: list[tuple[Topic, Figure]] = []
-    renamed: dict[Hashable, Hashable] = {}  # release 0.1.0 had another digest for the same model
+    renamed: dict[Hashable, Hashable] = {}  # older runs have another digest for the same model
     for folder in {each.resolve(): each for path in paths for each in _run_folders(path)}.values():
         try:
             record = _finished(folder)
@@ -116,49 +119,51 @@ def _finished(folder: Path) -> Record:
 
 def _figures(record: Record) -> Iterator[tuple[Topic, Interval]]:
     """A mode that took turns with a baseline has only its ratios, which survive a noisy machine."""
-    sides = {(*each.place, each.label): each for each in sides_of(record)}
+    sides = {key_of(each.served): each for each in by_mode(record)}
     cpus = {each.host: each.cpu_model or each.architecture for each in record.all(Machine)}
-    works: dict[tuple[str, str, str], tuple[Hashable, Hashable]] = {}
+    work, metrics = functools.cache(functools.partial(work_of, record)), record.metrics
 
-    def topic(served: Served, qps: float, metric: str, baseline: str | None = None) -> Topic:
-        place = served.host, served.model, served.case
-        load, side = METRICS[metric].marker, sides.get((*place, served.label))
-        if load == "serving":
-            load = f"{qps:g} QPS" if qps else "a closed loop"
-            if side and qps in side.loads and not record.setting("qps"):
-                # Each run calibrates its own, at the same share of saturation.
-                rank = sorted(side.loads, reverse=True).index(qps)
-                load = "the calibrated load" + f", {rank} below the highest" * bool(rank)
-                load += " for an SLO" * bool(record.setting("slo_p99_ms"))
-        if place not in works:
-            works[place] = work_of(record, place)
+    def topic(
+        served: Served, load: str, name: str, schedule: str | None, baseline: str | None = None
+    ) -> Topic:
         where = served.host, cpus.get(served.host, ""), served.model, served.case, load
-        return Topic(*where, served.mode, served.threads, metric, baseline, *works[place])
+        what = served.mode, served.threads, name, schedule, baseline
+        return Topic(*where, *what, *work((served.host, served.model, served.case)), metrics[name])
+
+    def load_of(served: Served, qps: float) -> str:
+        side = sides.get(key_of(served))
+        if not (side and qps in side.by_load) or record.setting("qps"):
+            return f"{qps:g} QPS" if qps else "a closed loop"
+        # Each run calibrates its own, at the same share of saturation.
+        rank = sorted(side.by_load, reverse=True).index(qps)
+        load = f"the calibrated load, {rank} below the highest" if rank else "the calibrated load"
+        return f"{load} for an SLO" if record.setting("slo_p99_ms") else load
 
     compared = set()
     for pair in record.all(Comparison):
         if pair.ratio and not pair.is_control and pair.baseline != pair.candidate:
-            own = {"mode": pair.candidate, "threads": pair.candidate_threads}
-            served = Served(host=pair.host, model=pair.model, case=pair.case, **own)
-            compared.add((served.host, served.model, served.case, served.label, pair.target_qps))
-            ratio = Interval(pair.ratio, pair.low, pair.high)
-            yield topic(served, pair.target_qps, pair.metric, pair.baseline), ratio
-    for point in record.all(Point):
-        key = point.host, point.model, point.case, point.label
-        is_control = record.setting("control") and point.mode not in record.setting("mode")
-        if key not in sides or (*key, point.target_qps) in compared or is_control:
-            continue
-        for metric in metrics_of([point]):
-            if (value := metric.read(point)) and not sides[key].flaw(point.target_qps, metric):
-                span = point.intervals.get(_INTERVALS.get(metric.name, metric.name), Interval())
-                scaled = (each and each / metric.scale for each in (value, span.low, span.high))
-                yield topic(point, point.target_qps, metric.name), Interval(*scaled)
-    for side in sides.values():
+            compared.add((key_of(pair.served), pair.target_qps))
+            load = (
+                load_of(pair.served, pair.target_qps) if pair.marker == "serving" else pair.marker
+            )
+            yield topic(pair.served, load, pair.metric, None, pair.baseline), pair.interval
+    for key, side in sides.items():
+        is_control = record.setting("control") and side.served.mode not in record.setting("mode")
+        for qps, row in side.by_load.items():
+            if row.point is None or (key, qps) in compared or is_control:
+                continue
+            for metric in (each for each in metrics.values() if row.figure(each)):
+                span = row.interval(_INTERVALS.get(metric.name, metric.name)) or Interval()
+                ends = (each and each / metric.scale for each in (span.low, span.high))
+                about = topic(row.served, load_of(row.served, qps), metric.name, row.schedule)
+                yield about, Interval(row.figure(metric), *ends)
         if (found := side.capacity) and found.verdict == "passed" and found.qps:
             goals = {"% CPU": found.cpu_target_pct, " ms at p99": found.slo_p99_ms}
             load = " and ".join(f"{goal:g}{unit}" for unit, goal in goals.items() if goal)
-            capacity = replace(found.qps_interval, value=found.qps)
-            yield replace(topic(found, 0, "capacity"), load=load), capacity
+            yield (
+                topic(found, load, CAPACITY.name, None),
+                replace(found.qps_interval, value=found.qps),
+            )
 
 
 def _steps(series: Series) -> Iterator[Step]:
@@ -169,8 +174,8 @@ def _steps(series: Series) -> Iterator[Step]:
             dict[Hashable, float](enumerate(before)),
             dict[Hashable, float](enumerate(after, at)),
         )
-        ratio = compare(old, new, margin_pct=0).interval
-        is_better = ((ratio.value or 1) < 1) == METRICS[topic.metric].lower_is_better
+        ratio = ratio_of(old, new)
+        is_better = ((ratio.value or 1) < 1) == topic.measure.lower_is_better
         runs = (Record.read(each.folder) for each in figures[at - 1 : at + 1])
         yield Step(at, ratio, is_better, _what_changed(topic, *runs))
 

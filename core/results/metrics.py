@@ -1,96 +1,69 @@
-"""What a measured window is compared by. To add a metric, declare it in METRICS."""
+"""What samples are compared by. A collector of another metric declares it in its own file."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from typing import Literal
 
-from recqual.core.results.entries import Figures
+from recqual.core.results.entry import Entry
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(Entry):
+    """One that recqual does not ship is recorded, so that its runs can be drawn anywhere."""
+
+    identity = ("name",)
+    kind: Literal["metric"] = "metric"
     name: str
     label: str
-    read: Callable[[Figures], float | None]
     unit: str = ""
-    scale: float = 1  # so many of what `read` gives make one `unit`
+    scale: float = 1  # so many of a sample's value make one `unit`
     lower_is_better: bool = True
-    applies: Callable[[Sequence[Figures]], bool] = lambda _: True  # to a comparison of these
     may_be_primary: bool = True
-    marker: str = "serving"  # of the checks that measure it. Only that one's are all compared
-    is_from_client: bool = True  # a client at its limit can then hide a difference
+    is_from_client: bool = False  # a client at its limit can then hide a difference
+    guards_gates: bool = False  # no gate passes while it is worse by more than the margin
+    is_percentile: bool = False  # which cannot be averaged over repeats
 
 
-def _has_cpu(windows: Sequence[Figures]) -> bool:
-    return all(window.cpu for window in windows)
+def _of_client(name: str, label: str, **more: str | float) -> Metric:
+    fields = {"name": name, "label": label, "is_from_client": True, "guards_gates": True}
+    return Metric.model_validate(fields | more)
 
 
-def _counts_records(windows: Sequence[Figures]) -> bool:
-    """brpc_client does not say how many records it sent."""
-    return all(window.records_per_s is not None for window in windows)
-
-
-_DECLARED = (
-    Metric(
-        "cpu_per_record",
-        "CPU per record",
-        lambda w: w.cpu.us_per_record if w.cpu else None,
-        "µs",
-        applies=lambda windows: _has_cpu(windows) and _counts_records(windows),
-        is_from_client=False,
-    ),
-    Metric(
-        "cpu_per_request",
-        "CPU per request",
-        lambda w: 1e6 * w.cpu.cores_mean / w.actual_qps if w.cpu and w.actual_qps else None,
-        "ms",
-        1000,
-        applies=lambda windows: _has_cpu(windows) and not _counts_records(windows),
-        may_be_primary=False,
-        is_from_client=False,
-    ),
-    Metric(
-        "call_time",  # of the model alone, which no window holds
-        "time of a call",
-        lambda _: None,
-        "ms",
-        1000,
-        may_be_primary=False,
-        marker="profile",
-    ),
-    Metric("mean_latency", "mean latency", lambda w: w.latency_us.mean, "ms", 1000),
-    Metric("p99_latency", "p99 latency", lambda w: w.latency_us.p99, "ms", 1000),
-    Metric(
-        "records_per_s",
-        "records a second",
-        lambda w: w.records_per_s,
-        lower_is_better=False,
-        # In an open loop every server serves the same records a second.
-        applies=lambda windows: {w.target_qps for w in windows} == {0} and _counts_records(windows),
-        may_be_primary=False,
-    ),
-    Metric(
-        "capacity",
-        "capacity",
-        # Near a CPU target, the load that would use one percent. Only its ratio means something.
-        lambda w: w.actual_qps / w.cpu.pct_mean if w.cpu and w.cpu.pct_mean else None,
-        lower_is_better=False,
-        may_be_primary=False,
-        marker="capacity",
-        is_from_client=False,
-    ),
+CPU_PER_RECORD = Metric(name="cpu_per_record", label="CPU per record", unit="µs")
+MEAN_LATENCY = _of_client("mean_latency", "mean latency", unit="ms", scale=1000)
+P99_LATENCY = _of_client("p99_latency", "p99 latency", unit="ms", scale=1000, is_percentile=True)
+RECORDS_PER_S = _of_client("records_per_s", "records a second", lower_is_better=False)
+# brpc_client does not say how many records it sent, so these two stand in.
+CPU_PER_REQUEST = Metric(
+    name="cpu_per_request", label="CPU per request", unit="ms", scale=1000, may_be_primary=False
 )
-METRICS = {metric.name: metric for metric in _DECLARED}
+REQUESTS_PER_S = _of_client(
+    "requests_per_s", "requests a second", lower_is_better=False, may_be_primary=False
+)
+PEAK_MEMORY = Metric(
+    name="peak_memory", label="peak memory", unit="MiB", scale=2**20, may_be_primary=False
+)
+CALL_TIME = Metric(
+    name="call_time", label="time of a call", unit="ms", scale=1000, may_be_primary=False
+)
+# Near a CPU target, this is the load that would use one percent. Only its ratio means something.
+CAPACITY = Metric(name="capacity", label="capacity", lower_is_better=False, may_be_primary=False)
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        *(CPU_PER_RECORD, CPU_PER_REQUEST, MEAN_LATENCY, P99_LATENCY),
+        *(RECORDS_PER_S, REQUESTS_PER_S, PEAK_MEMORY, CALL_TIME, CAPACITY),
+    )
+}
+# Only a closed loop has a throughput, and there it is what the load shows.
+_BY_DEFAULT = [
+    metric.name
+    for metric in (RECORDS_PER_S, REQUESTS_PER_S, CPU_PER_RECORD, CPU_PER_REQUEST, MEAN_LATENCY)
+]
 
 
-def metrics_of(windows: Sequence[Figures]) -> list[Metric]:
-    return [
-        metric
-        for metric in METRICS.values()
-        if metric.marker == "serving" and metric.applies(windows)
-    ]
-
-
-def primary_metric(asked: str, windows: Sequence[Figures]) -> Metric:
-    """The one that was asked for. If these windows cannot give it, the first that they can."""
-    metrics = metrics_of(windows)
-    return METRICS[asked] if METRICS[asked] in metrics else metrics[0]
+def primary_metric(asked: str | None, measured: Collection[str]) -> str:
+    """The one that was asked for, or its nearest stand-in where the load cannot give it."""
+    if asked and asked not in _BY_DEFAULT:
+        return asked
+    choices = _BY_DEFAULT[_BY_DEFAULT.index(asked) if asked else 0 :]
+    return next((name for name in choices if name in measured), asked or CPU_PER_RECORD.name)

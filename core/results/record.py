@@ -13,7 +13,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from recqual.core.errors import InputError, wrong_format
 from recqual.core.results.entries import FORMAT, Entry, Resumed, RunEnded, RunStarted
-from recqual.core.results.migration import fill_in
+from recqual.core.results.metrics import METRICS, Metric
+from recqual.core.results.migration import migrate
 
 RECORD_FILE = "record.jsonl"
 
@@ -82,7 +83,7 @@ class Record:
         entries = [_read_line(path, number, line) for number, line in enumerate(lines, 1) if line]
         if not entries or not isinstance(entries[0], RunStarted):
             raise InputError(f"{path}: the record has no start. Restore it from a copy.")
-        fill_in(entries)
+        migrate(entries)
         return cls.in_scope(folder, entries)
 
     def all(self, kind: type[Kind]) -> list[Kind]:
@@ -101,6 +102,10 @@ class Record:
         return found.value if found else None
 
     @property
+    def metrics(self) -> dict[str, Metric]:
+        return METRICS | {each.name: each for each in self.all(Metric)}
+
+    @property
     def started(self) -> RunStarted:
         return self.all(RunStarted)[0]
 
@@ -114,7 +119,7 @@ class Record:
 def _read_line(path: Path, number: int, line: bytes) -> Entry:
     try:
         values = json.loads(line)
-        if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
+        if isinstance(values, dict) and values.get("format", FORMAT) not in (1, FORMAT):
             raise InputError(f"{path}: {wrong_format(values['format'], FORMAT)}")
         return _adapter().validate_python(values)
     except (ValueError, ValidationError, RecursionError):

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.results import comparability
-from recqual.core.results.compare import AtLoad
 from recqual.core.results.entries import Profiled, VariantCompared
+from recqual.core.results.points import ModeResults, Result, by_mode, matched
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import Difference, differences, set_up_of
-from recqual.core.results.sides import Side, matched, sides_of
+
+AtLoad = tuple[Result, Result]  # their loads differ only where unlike work was allowed
+Modes = tuple[ModeResults, ModeResults]
 
 
 @dataclass(frozen=True)
@@ -18,16 +20,16 @@ class TwoRuns:
     before: Record
     after: Record
     points: list[AtLoad]
-    capacities: list[tuple[Side, Side]]
+    capacities: list[Modes]
     set_up: list[Difference]
     unlike: list[str]
     left_out: list[str]  # what only one of them measured, and what is never compared
 
 
 def compare_runs(before: Record, after: Record, allow_unlike: bool = False) -> TwoRuns:
-    old, new = sides_of(before), sides_of(after)
+    old, new = by_mode(before), by_mode(after)
     for record, sides in ((before, old), (after, new)):
-        if not any(side.windows or side.capacity for side in sides):
+        if not any(side.by_load or side.capacity for side in sides):
             alone = _unserved(record)
             what = f"has only {alone}, which compare leaves out" if alone else "measured nothing"
             raise InputError(
@@ -43,16 +45,16 @@ def compare_runs(before: Record, after: Record, allow_unlike: bool = False) -> T
             f"  B has {'; '.join(_left_out(new, [], []))}\n"
             "Make one again with the other's -m, --model, --case, --mode and --threads."
         )
-    compared = [(point.before, point.after) for point in points] + capacities
-    unlike = list(dict.fromkeys(_unlike(before, after, compared, points)))
+    compared = [pair for pair in pairs if _points(*pair) or pair in capacities]
+    unlike = list(dict.fromkeys(_unlike(before, after, compared)))
     if not allow_unlike:
         comparability.refuse(unlike, "A and B")
     set_up = []
     for hosts in dict.fromkeys((a.served.host, b.served.host) for a, b in compared):
         modes = [(a.served.mode, b.served.mode) for a, b in compared if b.served.host == hosts[1]]
         set_up += differences(set_up_of(before, hosts[0]), set_up_of(after, hosts[1]), modes)
-    of_a = _left_out(old, [(p.before, p.before_qps) for p in points], [a for a, _ in capacities])
-    of_b = _left_out(new, [(p.after, p.after_qps) for p in points], [b for _, b in capacities])
+    of_a = _left_out(old, [a for a, _ in points], [a for a, _ in capacities])
+    of_b = _left_out(new, [b for _, b in points], [b for _, b in capacities])
     left_out = [f"Only A has {each}." for each in of_a] + [f"Only B has {each}." for each in of_b]
     left_out += [
         f"{letter} also has {alone}, which compare leaves out. See its own report."
@@ -68,45 +70,39 @@ def _unserved(record: Record) -> str:
     return " and ".join(name for name, entries in found.items() if entries)
 
 
-def _points(before: Side, after: Side) -> list[AtLoad]:
-    if before.loads and after.loads:
-        common = [qps for qps in after.loads if qps in before.loads]
-        return [AtLoad(before, before.nearest_load(q), after, q) for q in common or after.loads]
+def _points(before: ModeResults, after: ModeResults) -> list[AtLoad]:
+    loads = [qps for qps in after.by_load if qps in before.by_load] or [*after.by_load]
     # A mode that was refused a load is still shown, with the reason.
-    refused = before.objection or after.objection
-    return [AtLoad(before, q, after, q) for q in before.loads + after.loads if refused]
+    if after.refused:
+        loads = [*before.by_load]
+    return [(before.at(q), after.at(q)) for q in loads if before.by_load or before.refused]
 
 
-def _unlike(
-    before: Record, after: Record, compared: list[tuple[Side, Side]], points: list[AtLoad]
-) -> Iterator[str]:
+def _unlike(before: Record, after: Record, compared: list[Modes]) -> Iterator[str]:
     for a, b in compared:
         yield from comparability.unlike_inputs(before, a.place, after, b.place)
         if a.capacity and b.capacity:
             yield from comparability.unlike_targets(a.capacity, b.capacity)
     yield from comparability.unlike_settings(before.started.settings, after.started.settings)
-    for point in points:
-        if point.before_qps != point.after_qps:
-            loads = point.before.loads
-            remedy = f"Make B again with --qps {','.join(f'{qps:g}' for qps in loads)}"
-            remedy += f", or with --baseline-run {shown(before.folder)}."
-            if not any(_was_given_qps(record) for record in (before, after)):
-                remedy = f"Each run calibrated its own. {remedy}"
-            model = point.after.served.model
-            yield comparability.unlike_loads(model, loads, point.after.loads, remedy)
-
-
-def _was_given_qps(record: Record) -> bool:
-    setting = record.started.settings.get("qps")
-    return bool(setting and setting.value)
+    for a, b in compared:
+        for old, new in _points(a, b):
+            yield from comparability.unlike_schedules(old.schedule, new.schedule)
+            if old.target_qps != new.target_qps:
+                remedy = f"Make B again with --qps {','.join(f'{qps:g}' for qps in a.by_load)}"
+                remedy += f", or with --baseline-run {shown(before.folder)}."
+                if not (before.setting("qps") or after.setting("qps")):
+                    remedy = f"Each run calibrated its own. {remedy}"
+                loads = list(a.by_load), list(b.by_load)
+                yield comparability.unlike_loads(b.served.model, *loads, remedy)
 
 
 def _left_out(
-    sides: list[Side], loaded: list[tuple[Side, float]], searched: list[Side]
+    sides: list[ModeResults], loaded: list[Result], searched: list[ModeResults]
 ) -> Iterator[str]:
     for side in sides:
-        loads = [qps for qps in side.loads if (side, qps) not in loaded]
+        loads = [qps for qps, row in side.by_load.items() if row not in loaded]
         parts = [f"{qps:g} QPS" if qps else "a closed loop" for qps in loads]
         parts += ["a capacity"] if side.capacity and side not in searched else []
         if parts:
-            yield f"{side.served.model}, {side.served.case}, {side.label} ({', '.join(parts)})"
+            served = side.served
+            yield f"{served.model}, {served.case}, {served.label} ({', '.join(parts)})"

@@ -17,7 +17,6 @@ from recqual.core.results.entries import (
     VariantCompared,
 )
 from recqual.core.results.entries.measuring import Judgement
-from recqual.core.results.entries.profile import Unserved
 from recqual.core.results.entries.run import StepEnded
 from recqual.core.results.record import Record
 
@@ -40,15 +39,10 @@ class Target:
     results: Callable[[Record], Iterable[Result]]
 
 
-def _served(entry: Unserved | StepEnded | Comparison, mode: str, threads: str | None) -> Served:
-    return Served(host=entry.host, model=entry.model, case=entry.case, mode=mode, threads=threads)
-
-
 def _gates(record: Record) -> Iterator[Result]:
     for each in record.all(Comparison):
         if each.gate_verdict:
-            served = _served(each, each.candidate, each.candidate_threads)
-            yield Result(served, each.gate_verdict, each.gate_reason, each.target_qps)
+            yield Result(each.served, each.gate_verdict, each.gate_reason, each.target_qps)
 
 
 def _at_each_load(kind: type[SloJudged | BaselineJudged]) -> Callable[[Record], list[Result]]:
@@ -66,14 +60,14 @@ def _capacities(record: Record) -> list[Result]:
 def _accuracies(record: Record) -> Iterator[Result]:
     for each in record.all(Profiled):
         for found in each.accuracy:
-            yield Result(_served(each, each.mode, each.threads), found.verdict, found.reason)
+            yield Result(each, found.verdict, found.reason)
 
 
 def _losses(record: Record) -> Iterator[Result]:
     for each in record.all(VariantCompared):
         reason = f"{each.variant}: {each.remark or each.reason}"
         verdict = each.verdict if each.fault in (None, "void") else "failed"
-        yield Result(_served(each, each.mode, each.threads), verdict, reason)
+        yield Result(each, verdict, reason)
 
 
 _DECLARED = (
@@ -95,11 +89,11 @@ def faults(record: Record) -> Iterator[Result]:
             yield Result(checked, "failed", checked.objection)
     for step in record.all(StepEnded):
         if step.mode and step.outcome == "failed":
-            yield Result(_served(step, step.mode, step.threads), "failed", step.reason)
+            yield Result(Served.model_validate(step.model_dump()), "failed", step.reason)
     for window in record.all(Measurement):
         # A capacity search overloads its server on purpose.
         is_served = window.purpose == "serving"
-        if window.wrong_outputs or window.is_inactive or (is_served and window.is_final):
+        if window.wrong_outputs or window.is_inactive or (is_served and window.problem):
             yield Result(window, *judge_window(window), window.target_qps)
 
 
@@ -115,7 +109,7 @@ def judge_window(window: Measurement) -> tuple[Judgement, str]:
         return "failed", "\n".join([count, *causes, window.server_said]).strip()
     if window.void:
         return "inconclusive", "\n".join([f"the measurement is invalid: {window.void}", *causes])
-    return "passed", ""
+    return ("failed", window.overload) if window.overload else ("passed", "")
 
 
 def decisive(tunings: Sequence[Tuned]) -> list[Tuned]:

@@ -28,10 +28,10 @@ class Verdict:
     exit_code: ExitCode
 
 
-def judge(record: Record) -> Verdict:
+def verdict_of(record: Record) -> Verdict:
     counts = Counter(check.verdict for check in outcomes(record))
     lost = len(never_ran(record))
-    words = {"failed": "failed", "error": "could not be made", "inconclusive": "inconclusive"}
+    words = {"failed": "failed", "error": "had errors", "inconclusive": "inconclusive"}
     words |= {"passed": "passed", "skipped": "skipped"}
     tally = {word: counts[name] for name, word in words.items()} | {"never ran": lost}
     total = sum(tally.values())

@@ -8,17 +8,17 @@ import signal
 import socket
 import subprocess
 import sys
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError, ProcessError
 from recqual.hosts.containers.container import Container
 from recqual.hosts.pinning import Pinning
 from recqual.hosts.process import Launch, Process
+from recqual.hosts.process_tree import MARK, ProcessTree
 
 
 class ContainerProcess(Process):
@@ -46,14 +46,7 @@ class ContainerProcess(Process):
                 f"{answer['error']}"
             )
         self.pid = int(answer["pid"])
-        self._leader: psutil.Process | None = None
-        with contextlib.suppress(psutil.NoSuchProcess):
-            self._leader = psutil.Process(self.pid)
-
-    def descendants(self) -> list[psutil.Process]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return self._leader.children(recursive=True) if self._leader else []
-        return []
+        self.tree = ProcessTree(self.pid, order["env"][MARK])
 
     @property
     def exit_code(self) -> int | None:
@@ -100,7 +93,7 @@ def plan(launch: Launch, container: Container, pinning: Pinning) -> tuple[Launch
     return shown, {
         "container": container.id,
         "argv": [*pin, *argv],
-        "env": env,
+        "env": env | {MARK: uuid.uuid4().hex},
         "cwd": cwd,
         "user": container.user,
         # What another user writes must stay ours to read, move and remove.

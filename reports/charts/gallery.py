@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Measurement, Served, TimelineTaken
+from recqual.core.results.points import Result, Search
 from recqual.core.results.record import Record
 from recqual.reports import units
-from recqual.reports.capacity import Searched
 from recqual.reports.charts import axes, load
 from recqual.reports.charts.load import Load
 from recqual.reports.charts.plot import Bars, Plot, Series
 from recqual.reports.document import Blocks, Box, Chart, Text
-from recqual.reports.points import Result
 
 
 @dataclass
@@ -55,11 +54,11 @@ class Gallery:
         for qps, alike in by_load.items():
             if len(by_load) > 1:
                 charts.rows.append([])
-            windows = [(self._series(row.served), row.counted) for row in alike]
+            windows = [(self._series(row.served), row.samples) for row in alike]
             self._add_requests(charts, windows, qps, slo)
         return charts
 
-    def capacity(self, search: Searched) -> Charts:
+    def capacity(self, search: Search) -> Charts:
         found, number = search.found, self._series(search.served).number
         probe, confirmation = Series("probe", number, hollow=True), Series("confirming run", number)
         sound = [each for each in search.windows if not (each.void or each.wrong_outputs)]

@@ -1,7 +1,8 @@
 """A comparison's interval after each repeat."""
 
 from recqual.core.results.entries import Comparison
-from recqual.reports import points, units, wording
+from recqual.core.results.entry import label
+from recqual.reports import units, wording
 from recqual.reports.charts import axes
 from recqual.reports.charts.plot import Plot, Series
 
@@ -18,10 +19,10 @@ def narrowing(pair: Comparison) -> Plot | None:
     # The first intervals are many times as wide, and would flatten the rest.
     _, change, low, high = looks[-1]
     y = axes.signed(
-        f"Change in {wording.metric(pair)}, %", [change + 3 * (end - change) for end in (low, high)]
+        f"Change in {pair.metric_label}, %", [change + 3 * (end - change) for end in (low, high)]
     )
     x = axes.from_zero("Seconds spent", (look[0] for look in looks))
-    series = Series(points.label(pair.candidate, pair.candidate_threads), 1)
+    series = Series(label(pair.candidate, pair.candidate_threads), 1)
     title = f"{series.label} against {wording.baseline(pair)}, as it narrowed"
     plot = Plot(
         "narrowing",

@@ -1,7 +1,6 @@
 """One metric over many runs, with its intervals and steps."""
 
 from recqual.core.results import history
-from recqual.core.results.metrics import METRICS
 from recqual.reports import units, wording
 from recqual.reports.charts import axes
 from recqual.reports.charts.plot import Plot, Series
@@ -10,7 +9,7 @@ _MOST_MARKERS = 60  # more would hide each other
 
 
 def over_runs(found: history.Series, number: int) -> Plot:
-    topic, figures, metric = found.topic, found.figures, METRICS[found.topic.metric]
+    topic, figures, metric = found.topic, found.figures, found.topic.measure
     last, values = len(figures) - 1, [each.interval.value or 0 for each in figures]
     is_one_day = figures[0].time.date() == figures[-1].time.date()
     dated = {

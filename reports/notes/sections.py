@@ -7,14 +7,14 @@ from pathlib import Path, PurePosixPath
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.config.tables import short_id
-from recqual.core.results import entries, outcomes
+from recqual.core.results import entries, outcomes, points
 from recqual.core.results.entries import Command, Measurement
+from recqual.core.results.points import Result
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
-from recqual.reports import capacity, overview, points, profiles, units, wording
+from recqual.reports import capacity, overview, profiles, units, wording
 from recqual.reports import document as doc
 from recqual.reports.document import Blocks, Code, Content, Text
-from recqual.reports.points import Result
 from recqual.reports.renderers import markdown
 from recqual.reports.sections import models, reference
 from recqual.reports.sections.verdict import three_answers
@@ -226,11 +226,13 @@ def _results(record: Record, model: str) -> Iterator[tuple[str, Measurement | No
         if row.served.model == model and (row.standing or row.withheld):
             load = "" if row.target_qps is None else f" at {units.at_load(row.target_qps)}"
             where = f"{row.label}, {row.served.case}{on(row.served.host)}{load}"
-            yield f"Mode {where}: {_outcome(row)}", row.windows[-1] if row.windows else None
-    for each in capacity.searches(record):
+            yield f"Mode {where}: {_outcome(row)}", row.samples[-1] if row.samples else None
+    for each in points.searches(record):
         if each.served.model == model:
             where = f"{each.label}, {each.served.case}{on(each.served.host)}"
-            words = "; ".join([each.answer, *each.marks, *each.details])
+            words = "; ".join(
+                [capacity.answer(each.found), *capacity.marks(each), *capacity.details(each.found)]
+            )
             last = each.windows[-1] if each.windows else None
             yield f"Capacity of {where}: {each.verdict}. {words}.", last
 
@@ -249,7 +251,7 @@ def _outcome(row: Result) -> str:
         f"{row.slo.verdict}: {wording.slo(row.slo)}" if row.slo else "",
     ]
     facts += wording.changes(row)
-    last = f" The last of {len(row.windows)} windows ran these." * (len(row.windows) > 1)
+    last = f" The last of {len(row.samples)} windows ran these." * (len(row.samples) > 1)
     return f"{'; '.join(filter(None, facts))}.{last}"
 
 

@@ -6,9 +6,8 @@ is its place in the brief, which ends with the verdict; a section with None is f
 
 from collections.abc import Callable
 
-from recqual.core.results import outcomes
+from recqual.core.results import outcomes, points
 from recqual.core.results.record import Record
-from recqual.reports import points
 from recqual.reports.document import Section
 from recqual.reports.sections import (
     baseline_run,

@@ -69,8 +69,8 @@ def _page(gate: Gate, where: str) -> Blocks:
     yield Heading(["Against run ", code(gate.run.run_id), where and f",{where}"], level=2)
     groups = []
     for judged in gate.judged:
-        limit = f" The gate fails beyond +{_margin(judged):g}%."
-        lines = [Line([wording.metric(p), wording.change(p.ratio)], p) for p in judged.comparisons]
+        limit = f" The gate fails beyond +{judged.margin_pct:g}%."
+        lines = [Line([p.metric_label, wording.change(p.ratio)], p) for p in judged.comparisons]
         groups.append(Compared(_subject(judged), [badge(judged.verdict), limit], lines))
     table = comparisons.table(groups, ["Metric", *numbers("Change")], "This run ÷ that")
     yield table if groups else warning("Nothing was compared with it.")
@@ -83,13 +83,9 @@ def _brief(gate: Gate) -> Blocks:
     for judged in gate.judged:
         pair = judged.headline
         change = f"{wording.change(pair.ratio)} ({wording.change_span(pair)})"
-        words = f": {wording.metric(pair)} {change}, margin {_margin(judged):g}%"
+        words = f": {pair.metric_label} {change}, margin {judged.margin_pct:g}%"
         lines.append((badge(judged.verdict), [strong(_subject(judged)), words]))
     yield Facts(lines, most=MOST_LINES), set_up(gate.set_up, "that run", "this run")
-
-
-def _margin(judged: BaselineJudged) -> float:
-    return judged.margin_pct or judged.headline.margin_pct
 
 
 def _subject(judged: BaselineJudged) -> str:

@@ -1,9 +1,9 @@
 """Each capacity on the first screen, and further down the probes that found it."""
 
 from recqual.core.results.entries import Measurement
+from recqual.core.results.points import Search, searches
 from recqual.core.results.record import Record
-from recqual.reports import units, wording
-from recqual.reports.capacity import Searched, searches
+from recqual.reports import capacity, units, wording
 from recqual.reports.charts.gallery import Gallery
 from recqual.reports.document import (
     BREAK,
@@ -48,14 +48,17 @@ def section(record: Record) -> Section | None:
     for number, each in enumerate(every):
         about = f"{each.served.model}, {each.served.case}{on(each.served.host)}"
         batch = "".join(f"batch {window.batch}" for window in each.windows[:1])
-        answer = joined(" ", [badge(each.verdict), strong(each.answer), quiet(batch)])
-        rows.append(Row([f"{about}: {each.label}", [answer, " ", marks(each.marks)]], "first"))
-        rows += remarks(note(" · ".join(each.details)))
+        words, details = capacity.answer(each.found), capacity.details(each.found)
+        answer = joined(" ", [badge(each.verdict), strong(words), quiet(batch)])
+        rows.append(
+            Row([f"{about}: {each.label}", [answer, " ", marks(capacity.marks(each))]], "first")
+        )
+        rows += remarks(note(" · ".join(details)))
         if number < MOST_LINES:
             if heading != (heading := about):
                 brief.append(Text([strong("Capacity"), f" {about}", batch and f", {batch}"]))
-            doubts = each.marks and warn("; ".join(each.marks))
-            lines = [[badge(each.verdict), f": {each.answer}"], *each.details, doubts]
+            doubts = capacity.marks(each) and warn("; ".join(capacity.marks(each)))
+            lines = [[badge(each.verdict), f": {words}"], *details, doubts]
             brief.append(Facts([(strong(each.label), joined(BREAK, lines))]))
     brief.append(more(len(every) - MOST_LINES))
     return Section("capacity", "Capacity", Table(rows, named=True), brief) if every else None
@@ -70,7 +73,7 @@ def probes(record: Record) -> Section | None:
     return Section("probes", "Capacity probes", content, link="Capacity probes") if every else None
 
 
-def _search(record: Record, search: Searched) -> Blocks:
+def _search(record: Record, search: Search) -> Blocks:
     yield search.found and Text(search.found.reason, "lines")
     yield Gallery(record).capacity(search).blocks()
     rows: list[Row] = []

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from recqual.core.results import attempts, outcomes
+from recqual.core.results import attempts, outcomes, points
 from recqual.core.results.entries import Note, ReferenceCompared, Resumed
 from recqual.core.results.outcomes import NEVER_RAN, Outcome, hosts, tally
 from recqual.core.results.record import Record
-from recqual.reports import capacity, overview, points, units, wording
+from recqual.reports import overview, units, wording
 from recqual.reports.document import (
     MOST_LINES,
     Content,
@@ -100,7 +100,8 @@ def retried(record: Record) -> list[str]:
     if again := _ran_again(record):
         why = "unstable, abnormal or interrupted"
         sentences.append(f"A window was {why}, and ran again: {', '.join(again)}.")
-    checks, windows = attempts.earlier_checks(record), attempts.windows(record)[1]
+    checks = attempts.earlier_checks(record)
+    windows = [window for each in points.searches(record) for window in each.begun_anew]
     if resumptions := len(record.all(Resumed)):
         earlier = (
             f"{units.counted(len(checks), 'check')} and {units.counted(len(windows), 'window')}"
@@ -117,8 +118,8 @@ def _ran_again(record: Record) -> list[str]:
     loads = [names.of(row.served, row.target_qps) for row in points.rows(record) if row.was_retried]
     return loads + [
         f"the capacity of {names.of(each.served)}"
-        for each in capacity.searches(record)
-        if any(window.attempt > 1 for window in each.windows)
+        for each in points.searches(record)
+        if each.was_retried
     ]
 
 

@@ -3,10 +3,10 @@
 from recqual.core.results import attempts, outcomes
 from recqual.core.results.entries import Measurement
 from recqual.core.results.outcomes import Outcome
+from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
 from recqual.reports import units, wording
-from recqual.reports.points import grouped
 from recqual.reports.sections.results import failed, tally
 from recqual.reports.units import MISSING
 
@@ -65,7 +65,8 @@ def earlier_attempts(record: Record) -> doc.Section | None:
         log = old.log and doc.Fold(doc.Code(old.log, "output"), summary="Log")
         why = old.reason and doc.Code(old.reason, "why")
         content.append(doc.Box([name, why, log], doc.tone(old.verdict), tag="article"))
-    if rows := [list(_window(each, on(each.host))) for each in attempts.windows(record)[1]]:
+    begun_anew = (each for each in record.all(Measurement) if each.was_begun_anew)
+    if rows := [list(_window(each, on(each.host))) for each in begun_anew]:
         headers = ["Window", *doc.numbers("Target QPS", "Requests", "Failed"), "Remarks"]
         content.append(doc.Table(rows, headers=headers))
     if not content:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from recqual.core.results.entries import BaselineJudged, Comparison
-from recqual.core.results.metrics import METRICS
+from recqual.core.results.entry import label
+from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.charts.cells import ratio_picture
 from recqual.reports.charts.narrowing import narrowing
 from recqual.reports.document import (
@@ -32,12 +33,12 @@ from recqual.reports.document import (
     reproduce,
     strong,
 )
-from recqual.reports.points import grouped
 from recqual.reports.reproduce import Reproduce
 from recqual.reports.units import MISSING
 
 LEGEND = (
-    "Better or worse: the interval excludes 1. No difference: it lies inside the margin. Each "
+    "Better or worse: the interval excludes 1. No difference: it lies inside the margin. With "
+    "several comparisons, the intervals are widened so that they hold together. Each "
     "picture has its own scale: the line is 1, and the grey band the margin. The primary metric, "
     "in bold, was named before the run."
 )
@@ -89,7 +90,7 @@ def _reasons(lines: Sequence[Line]) -> Iterator[str]:
     """Each once, after the metrics that it is about unless that is all of them."""
     judged = [line.judged for line in lines if line.judged]
     for reason, pairs in grouped(judged, lambda pair: pair.reason).items():
-        metrics = ", ".join(dict.fromkeys(map(wording.metric, pairs)))
+        metrics = ", ".join(dict.fromkeys(pair.metric_label for pair in pairs))
         if reason:
             yield reason if len(pairs) == len(judged) else f"{metrics}: {reason}"
 
@@ -120,10 +121,10 @@ def all_ratios(record: Record) -> Table | None:
     rows = []
     for pair, gate in pairs:
         other = f"run {pair.baseline_run}" if pair.baseline_run else wording.baseline(pair)
-        name = f"{points.label(pair.candidate, pair.candidate_threads)} ÷ {other}"
-        load = f", {units.at_load(pair.target_qps)}" * (METRICS[pair.metric].marker == "serving")
+        name = f"{label(pair.candidate, pair.candidate_threads)} ÷ {other}"
+        load = f", {units.at_load(pair.target_qps)}" * (pair.marker == "serving")
         span = f"{units.ratio(pair.low)} to {units.ratio(pair.high)}" if pair.low else "no interval"
-        metric = strong(wording.metric(pair)) if pair.headline else wording.metric(pair)
+        metric = strong(pair.metric_label) if pair.headline else pair.metric_label
         verdict = [wording.verdict(pair.verdict), gate and [", ", strong(f"gate {gate}")]]
         about = f"{pair.model}, {pair.case}{on(pair.host)}{load}"
         rows.append([about, name, metric, units.ratio(pair.ratio), span, verdict])
@@ -135,8 +136,8 @@ def not_under_load(record: Record) -> Section | None:
     """Ratios that have no row among the results, such as that of two capacities."""
     on, lines = wording.on_host(record), []
     for pair in record.all(Comparison):
-        if METRICS[pair.metric].marker != "serving":
-            mode = points.label(pair.candidate, pair.candidate_threads)
+        if pair.marker != "serving":
+            mode = label(pair.candidate, pair.candidate_threads)
             found = [badge(wording.verdict(pair.verdict)), f": {wording.comparison(pair)}"]
             said = joined(BREAK, [found, pair.reason, quiet(wording.effort(pair))])
             lines.append((strong(f"{pair.model}, {pair.case}{on(pair.host)}, {mode}"), said))
@@ -144,6 +145,6 @@ def not_under_load(record: Record) -> Section | None:
 
 
 def _of_modes(pair: Comparison) -> Line:
-    modes = points.label(pair.candidate, pair.candidate_threads), wording.baseline(pair)
-    load = units.load(pair.target_qps) if METRICS[pair.metric].marker != "profile" else "–"
-    return Line([*modes, load, wording.metric(pair), str(pair.pairs)], pair)
+    modes = label(pair.candidate, pair.candidate_threads), wording.baseline(pair)
+    load = units.load(pair.target_qps) if pair.marker != "profile" else "–"
+    return Line([*modes, load, pair.metric_label, str(pair.pairs)], pair)

@@ -2,9 +2,10 @@
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Fidelity
+from recqual.core.results.entry import label
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import points, profiles, units, wording
+from recqual.reports import profiles, units, wording
 
 _BRIEF_OPS = 6
 
@@ -20,7 +21,7 @@ def _one(found: Fidelity, host: str) -> doc.Blocks:
         span = profiles.span(interval, lambda value: format(value, form))
         return units.MISSING if interval.value is None else f"{interval.value:{form}} ({span})"
 
-    name = f"{found.model}, {found.case}, {points.label(found.mode, found.threads)}{host}"
+    name = f"{found.model}, {found.case}, {label(found.mode, found.threads)}{host}"
     rest = "Without its parser" if found.has_own_parser_left_in else "Without either's parsing"
     yield doc.Text(
         [doc.strong(name), f": time of a call at batch {found.batch}, with 95% intervals"]

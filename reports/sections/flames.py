@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from recqual.core.results import points
 from recqual.core.results.entries import Flame
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.charts.hot_spots import flame_graph
 
 _TITLE = "Native functions"

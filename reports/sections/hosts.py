@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from recqual.core.results import outcomes
-from recqual.core.results.compare import AtLoad
+from recqual.core.results.comparability import unlike_inputs
 from recqual.core.results.entries import Machine, Measurement, ModeUsed, RemoteHost
-from recqual.core.results.hosts import compare_hosts, served_alike, unlike_inputs
+from recqual.core.results.hosts import compare_hosts, served_alike
+from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences, set_up_of
 from recqual.reports import document as doc
 from recqual.reports import side_by_side, units
-from recqual.reports.points import grouped
 from recqual.reports.sections.comparisons import LEGEND, Compared
 
 _METHOD = (
-    "Figures are geometric means over each host's repeats, and a ratio has Welch's 95% interval. "
+    "Each figure is the host's own, and a ratio has Welch's 95% interval over the repeats. "
     "That covers the scatter of these repeats, not that between two machines of one kind."
 )
 
@@ -39,25 +39,21 @@ def section(record: Record) -> doc.Section | None:
             parts.append(
                 doc.warning(f"No ratio of {pair}, since their work is not alike. {unlike}")
             )
-    if any(row.ratios for rows in compare_hosts(record) for row in rows):
+    if any(each.ratios for each in compare_hosts(record)):
         parts.append(doc.on_page(doc.note(f"{_METHOD} {LEGEND}")))
     return doc.Section("hosts", "Hosts", [parts, doc.on_page(_set_up(record))], link="Hosts")
 
 
 def _against_the_first(record: Record) -> Iterator[tuple[tuple[str, str], Compared, list[str]]]:
     """Two hosts' names, their figures, and how their work differs."""
-    for first, *others in compare_hosts(record):
-        for row in others:
-            names = first.side.served.host, row.side.served.host
-            point = AtLoad(first.side, first.qps, row.side, row.qps)
-            yield names, side_by_side.at_load(point, row.ratios, names), row.unlike
+    for first, other, ratios, unlike in compare_hosts(record):
+        names = first.served.host, other.served.host
+        yield names, side_by_side.at_load(first, other, ratios, names), unlike
     for group in served_alike(record):
         sides = [side for side in group if side.capacity]
         for side in sides[1:]:
-            names, unlike = (
-                (sides[0].served.host, side.served.host),
-                unlike_inputs(record, sides[0], side),
-            )
+            names = sides[0].served.host, side.served.host
+            unlike = list(unlike_inputs(record, sides[0].place, record, side.place))
             yield names, side_by_side.capacities(sides[0], side, names, not unlike), unlike
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import points
 from recqual.core.results.entries import Figures, InstanceFigures
 from recqual.core.results.record import Record
-from recqual.reports import capacity, points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.document import Content, Section, Table, note, numbers, on_page, small
 
 _NUMBERS = numbers("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms", "CPU %")
@@ -31,7 +32,7 @@ def _results(record: Record) -> Iterator[tuple[Figures, Interval | None]]:
     for row in points.rows(record):
         if row.figures:
             yield row.figures, row.interval("p99")
-    for search in capacity.searches(record):
+    for search in points.searches(record):
         if search.found and search.found.qps and search.windows:
             yield search.windows[-1], search.found.p99_interval_us
 

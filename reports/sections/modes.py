@@ -1,10 +1,11 @@
 """For each mode against the first: what differs, whether its scores were equal, and who won."""
 
+from recqual.core.results import points
 from recqual.core.results.entries import Comparison, ModeChecked, ModeUsed
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import Difference, differences_between
 from recqual.reports import document as doc
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 
 _MOST_DIFFERENCES = 6
 
@@ -71,9 +72,10 @@ def _results(record: Record, mode: ModeUsed, first: str) -> doc.Content:
     ]
     lines = []
     for pair in pairs:
-        label = points.label(pair.candidate, pair.candidate_threads)
-        where = f" ({pair.model}, {pair.case}, {label}, {units.at_load(pair.target_qps)})"
+        where = (
+            f" ({pair.model}, {pair.case}, {pair.served.label}, {units.at_load(pair.target_qps)})"
+        )
         amount = pair.ratio and f" {wording.change(pair.ratio)} ({wording.change_span(pair)})"
         verdict = doc.badge(wording.verdict(pair.verdict))
-        lines.append([verdict, f": {wording.metric(pair)}", amount, pairs[1:] and doc.quiet(where)])
+        lines.append([verdict, f": {pair.metric_label}", amount, pairs[1:] and doc.quiet(where)])
     return doc.joined(doc.BREAK, lines[: doc.MOST_LINES])

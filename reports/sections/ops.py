@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from recqual.analysis.statistics.intervals import Interval
+from recqual.core.results import points
 from recqual.core.results.entries import FusionCandidate, NodeRow, OpsCompared, OpsProfiled
+from recqual.core.results.entry import label
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.charts.hot_spots import roofline
 from recqual.reports.reproduce import Reproduce
 
@@ -98,7 +100,7 @@ def _ratios(
     named: Callable[[NodeRow], str],
     most: int | None = None,
 ) -> doc.Blocks:
-    baseline = points.label(pair.baseline, pair.baseline_threads)
+    baseline = label(pair.baseline, pair.baseline_threads)
     own = {row.node: row for each in profiles if each.label == pair.label for row in each.rows}
     rows: list[doc.Row] = []
     for each in pair.rows[:most]:

@@ -2,10 +2,11 @@
 
 from itertools import groupby
 
-from recqual.core.results import outcomes
+from recqual.core.results import outcomes, points
 from recqual.core.results.entries import Figures
+from recqual.core.results.points import Result
 from recqual.core.results.record import Record
-from recqual.reports import overview, points, units, wording
+from recqual.reports import overview, units, wording
 from recqual.reports.document import (
     MOST_LINES,
     Blocks,
@@ -30,7 +31,6 @@ from recqual.reports.document import (
     warning,
 )
 from recqual.reports.overview import Group
-from recqual.reports.points import Result
 from recqual.reports.units import MISSING
 
 _MOST_ROOMY = 6  # with more rows each takes one line, and its remarks stand under Serving
@@ -64,7 +64,7 @@ def _page(record: Record, groups: list[Group], dense: bool) -> Blocks:
     changes = [row.change for group in groups for row in group.rows if row.change]
     on, is_compared = wording.on_host(record), bool(changes)
     # Where all changes are in one metric and against one mode, the header can say so.
-    kinds = {(wording.metric(pair), pair.baseline) for pair in changes}
+    kinds = {(pair.metric_label, pair.baseline) for pair in changes}
     is_one_kind = dense and len(kinds) == 1 and not any(p.baseline_threads for p in changes)
     headers: list[Content] = ["Mode", *numbers("Target QPS", "QPS", "Records/s")]
     headers += numbers("p99 ms, 95% interval", "Failed", "CPU cores", "Peak memory")
@@ -113,7 +113,7 @@ def _change(row: Result, is_one_kind: bool) -> Blocks:
     if pair.ratio is not None:
         yield strong(wording.change(pair.ratio)), " ", quiet(wording.change_span(pair)), " "
     yield badge(wording.verdict(pair.verdict))
-    yield not is_one_kind and small(f"{wording.metric(pair)} against {wording.baseline(pair)}")
+    yield not is_one_kind and small(f"{pair.metric_label} against {wording.baseline(pair)}")
 
 
 def _remarks(row: Result, figures: Figures) -> list[Row]:

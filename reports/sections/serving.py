@@ -3,6 +3,7 @@
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import outcomes
 from recqual.core.results.entries import Figures, Measurement, ModeChecked
+from recqual.core.results.points import Result
 from recqual.core.results.record import Record
 from recqual.reports import overview, units, wording
 from recqual.reports.charts.gallery import Gallery
@@ -30,7 +31,6 @@ from recqual.reports.document import (
     warn,
     warning,
 )
-from recqual.reports.points import Result
 from recqual.reports.reproduce import Reproduce
 from recqual.reports.sections.results import failed, marks, withheld
 
@@ -38,7 +38,7 @@ _METHOD = (
     "Latency counts from when a request was due. QPS and the mean count successes only. A failed "
     "request ranks above all others, so a percentile that falls on one has no value (–). Beneath "
     "a figure is its 95% interval; a side that the sample cannot give is a question mark. A point "
-    "pools the last attempt of each repeat."
+    "pools every attempt of every repeat."
 )
 _HEADERS = numbers("QPS", "Records/s", "Mean ms", "p50 ms", "p95 ms", "p99 ms", "Requests")
 _HEADERS += numbers("Failed", "CPU µs a record")
@@ -79,7 +79,7 @@ def _point(row: Result, again: Reproduce) -> list[Row]:
         row.figures and [_doubts(row, each), _tail(each, row.interval("p99.9")), _context(each)],
         note(joined(" · ", load)),
         reproduce(again.point(row)),
-        row.windows and _windows(row),
+        row.samples and _windows(row),
     )
     return [Row([row.label, units.load(each.target_qps), *cells], "first"), *beneath]
 
@@ -87,6 +87,7 @@ def _point(row: Result, again: Reproduce) -> list[Row]:
 def _doubts(row: Result, each: Figures) -> Blocks:
     unpooled = "The run ended before these windows were pooled. This is the slowest of them."
     yield row.marks and Text([marks(row.marks), not row.point and unpooled])
+    yield each.overload and Text(each.overload, "bad")
     known = [name for name in ("p50", "p95", "p99") if row.interval(name)]
     if doubts := joined(" · ", [wording.doubt(each, row.interval(n), n) for n in known]):
         yield warning(doubts)
@@ -143,7 +144,7 @@ def _context(each: Figures) -> Blocks:
         memory is not None and f"{units.size(memory)} peak memory",
         late is not None and f"sent {units.ms(late)} ms late at p99",
         wraps is not None and f"{units.counted(wraps, 'wrap')} of the TSV",
-        "in short turns"
+        "in short turns, so stability was not judged"
         if each.schedule == "interleaved"
         else stability.get(each.stable, "too few requests to judge stability"),
     ]
@@ -152,7 +153,7 @@ def _context(each: Figures) -> Blocks:
 
 def _windows(row: Result) -> Fold:
     rows: list[Row] = []
-    for each in sorted(row.windows, key=lambda window: (window.repeat, window.attempt)):
+    for each in sorted(row.samples, key=lambda window: (window.repeat, window.attempt)):
         why = each.void and withheld("invalid", each.void)
         if row.disqualified:
             why = withheld(row.disqualified.label, each.wrong_outputs)
@@ -162,7 +163,7 @@ def _windows(row: Result) -> Fold:
         said = each.server_said and Code(each.server_said, "output")
         rows += remarks(_failures(each), said, not why and _context(each))
     table = Table(rows, "windows", ["Repeat", *_HEADERS], named=True)
-    return Fold(table, summary=units.counted(len(row.windows), "measured window"))
+    return Fold(table, summary=units.counted(len(row.samples), "measured window"))
 
 
 def parity(record: Record) -> Section | None:

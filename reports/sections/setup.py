@@ -2,11 +2,11 @@
 
 from recqual.core.config.tables import short_id
 from recqual.core.results.entries import ContainerUsed, Machine, ModelUsed, ModeUsed
+from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import architecture_of
 from recqual.reports import document as doc
 from recqual.reports import units, wording
-from recqual.reports.points import grouped
 from recqual.reports.sections.models import extent
 
 

@@ -1,12 +1,13 @@
 """Time by op, and how it changed between modes."""
 
 from recqual.core.results.entries import Fusion, OpChange, TimelinesCompared, TimelineTaken
+from recqual.core.results.entry import label
+from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.charts.cells import change_bar, share_bar
 from recqual.reports.charts.gallery import Gallery
-from recqual.reports.points import grouped
 from recqual.reports.reproduce import Reproduce
 
 _SHOWN = 10
@@ -35,7 +36,7 @@ def _page(record: Record) -> doc.Blocks:
         chart = Gallery(record).ops(taken.get(place, []))
         content: list[doc.Content] = [doc.Chart(figure=chart)] if chart else []
         for pair in compared.get(place, []):
-            name = f"{points.label(pair.candidate, pair.threads)} against {pair.baseline}"
+            name = f"{label(pair.candidate, pair.threads)} against {pair.baseline}"
             about = doc.quiet(f"batch {pair.batch} · {units.counted(pair.traces, 'trace')} each")
             inside = [_changes(pair), doc.reproduce(again.timelines(pair))]
             content.append(doc.panel(name, about, inside, len(pairs) <= 3))
@@ -137,7 +138,7 @@ def _brief_times(timeline: TimelineTaken, where: str) -> doc.Blocks:
 
 def _brief_changes(pair: TimelinesCompared, where: str) -> doc.Blocks:
     about = (
-        f" of {pair.model}, {pair.case}{where}: {points.label(pair.candidate, pair.threads)} "
+        f" of {pair.model}, {pair.case}{where}: {label(pair.candidate, pair.threads)} "
         f"against {pair.baseline}, {units.counted(pair.traces, 'trace')} at batch {pair.batch}"
     )
     rows = []

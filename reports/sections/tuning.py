@@ -4,14 +4,15 @@ import tomli_w
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.errors import gist
-from recqual.core.results.entries import Ranked, Tuned, Value, Worth
-from recqual.core.results.metrics import METRICS
+from recqual.core.results.entries import Ranked, SwitchEffect, Tuned, Value
+from recqual.core.results.entry import label
+from recqual.core.results.metrics import Metric
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import points, units, wording
+from recqual.reports import units, wording
 from recqual.reports.charts.narrowing import narrowing
 
-_WORTH = (
+_EFFECTS = (
     "Each is the winner against itself with that one value changed. They come from the search, "
     "which favours the winner a little. The confirmation does not."
 )
@@ -27,26 +28,26 @@ def section(record: Record) -> doc.Section | None:
         or len(each.places) > 2
         or (len(each.places) == 2 and each.places[0].mode == each.places[1].mode)
     ]
-    content = [_ranking(each, on(each.host)) for each in rankings]
-    content += [_tuning(each, on(each.host)) for each in tunings if each.candidates]
+    content = [_ranking(each, record.metrics[each.metric], on(each.host)) for each in rankings]
+    content += [_tuning(t, record.metrics[t.metric], on(t.host)) for t in tunings if t.candidates]
     return doc.Section("best", "Best settings", content) if content else None
 
 
-def _ranking(ranked: Ranked, where: str) -> doc.Blocks:
-    metric, (best, *others) = METRICS[ranked.metric], ranked.places
+def _ranking(ranked: Ranked, metric: Metric, where: str) -> doc.Blocks:
+    best, *others = ranked.places
     about = f"{ranked.model}, {ranked.case}{where}, at {units.at_load(ranked.target_qps)}: "
     if best.out:
         yield doc.Text([about, doc.warn("none of these can be used.")])
     else:
-        rivals = [p for p in others if not p.out and (p.ratio.low or 0) <= 1]
-        names = ", ".join(points.label(p.mode, p.threads) for p in rivals)
+        rivals = [p for p in others if not (p.out or p.is_beaten)]
+        names = ", ".join(label(p.mode, p.threads) for p in rivals)
         yield doc.Text(
             [
-                [about, doc.strong(points.label(best.mode, best.threads))],
+                [about, doc.strong(label(best.mode, best.threads))],
                 f" is best by {metric.label}",
                 best.slo == "passed" and ", and meets the SLO",
                 best.slo == "inconclusive" and doc.warn(", but is not shown to meet the SLO"),
-                f". {names} cannot be told from it." if rivals else ".",
+                f". No difference from {names} was detected." if rivals else ".",
             ]
         )
     rows: list[doc.Row] = []
@@ -56,15 +57,15 @@ def _ranking(ranked: Ranked, where: str) -> doc.Blocks:
         )
         figures = units.figure(place.value), place is not best and _change(place.ratio), p99
         slo = [place.slo and doc.badge(place.slo)] * any(p.slo for p in ranked.places)
-        rows.append(doc.Row([points.label(place.mode, place.threads), *figures, *slo]))
-    headers = doc.numbers(metric.unit, "Against the first (95%)", "p99 ms (95%)")
+        rows.append(doc.Row([label(place.mode, place.threads), *figures, *slo]))
+    headers = doc.numbers(metric.unit or metric.label, "Against the first (95%)", "p99 ms (95%)")
     slo_header = ["SLO"] * any(p.slo for p in ranked.places)
     yield doc.Table(rows, "compact", ["", *headers, *slo_header], named=True)
-    out = [(points.label(p.mode, p.threads), gist(p.out)) for p in ranked.places if p.out]
-    yield [doc.warning(f"{name} is out: {why}") for name, why in out]
+    out = [(label(p.mode, p.threads), gist(p.out)) for p in ranked.places if p.out]
+    yield [doc.warning(f"{name} was rejected: {why}") for name, why in out]
 
 
-def _tuning(tuned: Tuned, where: str) -> doc.Blocks:
+def _tuning(tuned: Tuned, metric: Metric, where: str) -> doc.Blocks:
     out = [each for each in tuned.candidates if each.state == "out"]
     ending = "until one was left" if tuned.is_settled else "and several were left"
     yield doc.Text(
@@ -73,7 +74,7 @@ def _tuning(tuned: Tuned, where: str) -> doc.Blocks:
             f" for {tuned.model}, {tuned.case}{where}: {len(tuned.candidates):,} of "
             f"{units.counted(tuned.settings, 'setting')} tried in {units.duration(tuned.seconds)}",
             f", {ending}" * bool(tuned.winner),
-            f". {len(out)} {'is' if len(out) == 1 else 'are'} out." if out else ".",
+            f". {len(out)} {'was' if len(out) == 1 else 'were'} rejected." if out else ".",
         ]
     )
     if not tuned.winner:
@@ -89,13 +90,13 @@ def _tuning(tuned: Tuned, where: str) -> doc.Blocks:
         [each.key, _value(each.value), _value(each.instead_of), _change(each.ratio), _sure(each)]
         for each in tuned.switches
     ]
-    headers = ["Switch", "Taken", "Against", *doc.numbers(f"{METRICS[tuned.metric].label} (95%)")]
+    headers = ["Switch", "Taken", "Against", *doc.numbers(f"{metric.label} (95%)")]
     yield rows and doc.Table(rows, "compact", [*headers, ""], named=True)
     for each in tuned.switches:
         yield each.remark and doc.warning(
             f"{_settings({each.key: each.instead_of})}: {gist(each.remark)}"
         )
-    yield doc.on_page(rows and doc.note(_WORTH))
+    yield doc.on_page(rows and doc.note(_EFFECTS))
     yield doc.Code(tomli_w.dumps({"modes": {tuned.name: tuned.table}}).strip(), "command")
 
 
@@ -118,10 +119,8 @@ def candidates(record: Record) -> doc.Section | None:
     return doc.Section("tuning", "Settings tried", content, link="Tuning") if content else None
 
 
-def _sure(worth: Worth) -> doc.Content:
-    if worth.remark:
-        return None
-    return doc.badge("better" if (worth.ratio.high or 1) < 1 else "unclear")
+def _sure(effect: SwitchEffect) -> doc.Content:
+    return None if effect.remark else doc.badge("better" if effect.is_better else "unclear")
 
 
 def _change(ratio: Interval) -> str:

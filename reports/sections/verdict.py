@@ -2,7 +2,7 @@
 
 from recqual.core.results import outcomes
 from recqual.core.results.record import Record
-from recqual.core.results.verdict import judge
+from recqual.core.results.verdict import verdict_of
 from recqual.reports import units, wording
 from recqual.reports.answer import answer
 from recqual.reports.document import (
@@ -33,7 +33,7 @@ def header(record: Record) -> Box:
 
 
 def section(record: Record) -> Section:
-    verdict, problems = judge(record), outcomes.problems(outcomes.outcomes(record))
+    verdict, problems = verdict_of(record), outcomes.problems(outcomes.outcomes(record))
     lines = [Text(answer(record), "answer"), Text(verdict.reason, "reason")]
     for check in problems[:_MOST_PROBLEMS]:
         name = Span(check.short_name, link=f"#problem-{check.number}")
@@ -79,6 +79,6 @@ def sign_off(record: Record) -> Section:
 
 
 def three_answers(record: Record) -> Blocks:
-    verdict = judge(record)
+    verdict = verdict_of(record)
     yield strong(verdict.name), f". {verdict.reason} Measurement: ", strong(validity(record).state)
     yield ". Targets: ", strong(targets(record).state), "."

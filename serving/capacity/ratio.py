@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from recqual.analysis.capacity_search import typable
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Capacity, Comparison
-from recqual.core.results.metrics import METRICS
-from recqual.serving import estimates
-from recqual.serving.reference import reference_of
-from recqual.serving.schedules.base import Offer
-from recqual.serving.schedules.rounds import Rounds, run_rounds
+from recqual.core.results.judge import primary_of
+from recqual.core.results.metrics import CAPACITY
+from recqual.serving import estimates, experiment
+from recqual.serving.arms.server import ServerArm
+from recqual.serving.experiment import Experiment, Match
+from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject, stage
 
 _SOURCE = "its capacity"
@@ -24,41 +25,36 @@ def compare_capacities(
     subject: Subject, modes: tuple[Mode, Mode], found: tuple[Capacity, Capacity]
 ) -> Comparison:
     """`modes` are the baseline and the candidate. Both capacities lie at the CPU target."""
-    settings, metric = subject.host.settings, METRICS["capacity"]
 
-    def at(loads: Sequence[float], purpose: str, is_compared: bool) -> Rounds:
-        requests = math.ceil(min(loads) * estimates.duration_s(settings, len(modes)))
-        before, after = (Offer(m, q, requests / q) for m, q in zip(modes, loads, strict=True))
-        pairs = [(before, after, None)] * is_compared
-        return Rounds(subject, [before, after], pairs, 1, purpose, metric)
+    def arms(reference: Reference, loads: Sequence[float], purpose: str) -> list[ServerArm]:
+        requests = math.ceil(min(loads) * estimates.duration_s(subject.host.settings, len(modes)))
+        return [
+            ServerArm(subject, mode, purpose, reference, qps, requests / qps, _SOURCE)
+            for mode, qps in zip(modes, loads, strict=True)
+        ]
 
     def run() -> None:
         with reference_of(subject) as reference, stage(subject, "benchmarking"):
-            # One block first, to find loads at which both use the same CPU at the same time.
-            pilot = at([each.qps or 0 for each in found], "pilot", is_compared=False)
-            run_rounds([pilot], reference, _SOURCE)
-            rounds = at([_at_target(pilot, n, found[n]) for n in (0, 1)], "ratio", is_compared=True)
-            run_rounds([rounds], reference, _SOURCE)
-        comparison = rounds.at_load(rounds.pairs[0]).ratio(metric, settings.margin)
-        comparison.headline = True
-        rounds.complete(comparison, rounds.pairs[0])
+            # One repeat first, to find loads at which both use the same CPU at the same time.
+            pilots = arms(reference, [each.qps or 0 for each in found], "pilot")
+            experiment.run(Experiment(subject, pilots, least_repeats=1))
+            both = arms(reference, list(map(_at_target, pilots, found)), "ratio")
+            match, others = Match(both[0], both[1]), len(subject.modes) - 1
+            experiment.run(ratio := Experiment(subject, both, [match], 1, CAPACITY.name, others))
+        comparison = primary_of(ratio.findings(match))
+        comparison.trade = []  # each has a load of its own, so no other metric compares
         subject.host.record(comparison)
 
     subject.once("capacities", modes[1], run)
-    wanted = (metric.name, modes[1].name, modes[1].threads)
+    wanted = (CAPACITY.name, modes[1].name, modes[1].threads)
     every = subject.recorded(Comparison)
     return next(c for c in every if (c.metric, c.candidate, c.candidate_threads) == wanted)
 
 
-def _at_target(pilot: Rounds, side: int, capacity: Capacity) -> float:
-    offer = pilot.offers[side]
-    per_pct = pilot.side(offer).mean(offer.qps, METRICS["capacity"])
-    qps = (
-        typable(per_pct * capacity.cpu_target_pct)
-        if per_pct and capacity.cpu_target_pct
-        else offer.qps
-    )
+def _at_target(pilot: ServerArm, capacity: Capacity) -> float:
+    per_pct, target = pilot.side().figure(CAPACITY), capacity.cpu_target_pct
+    qps = typable(per_pct * target) if per_pct and target else pilot.qps
     if pilot.subject.uses_brpc_client:  # which takes a whole QPS at each instance
-        step = len(pilot.subject.engine(offer.mode).instances())
+        step = len(pilot.subject.engine(pilot.mode).instances())
         return float(max(1, round(qps / step)) * step)
     return qps

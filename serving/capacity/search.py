@@ -19,16 +19,17 @@ from recqual.analysis.statistics.bounds import least_requests
 from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.results.entries import Capacity, Measurement, ModeChecked
+from recqual.serving import experiment
+from recqual.serving.arms.base import Repeat
+from recqual.serving.arms.server import ServerArm
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult, Outcome
-from recqual.serving.load.figures import ranked_latencies
-from recqual.serving.load.window import fresh_servers, measure_window, stored_requests
+from recqual.serving.load.figures import ranked_latencies, stored_requests
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.subject import Subject, stage
 
 _DEFAULT_CPU_TARGET = 60.0
 _LEAST_REQUESTS_A_PROBE = 10
-_LEAST_SERVED = 0.95
 _TURNED_AWAY = ("[E2004]", "[HTTP 429]", "[HTTP 503]", "[UNAVAILABLE]", "[RESOURCE_EXHAUSTED]")
 
 
@@ -116,50 +117,49 @@ class _Prober:
         attempt: int,
         source: str,
     ) -> Probe:
-        subject, wanted = self.subject, (purpose, number, attempt)
+        subject, load = self.subject, (self.reference, qps, duration_s, source)
+        # With one seed, all windows would share its luck, unseen in their scatter.
+        arm = ServerArm(subject, self.mode, purpose, *load, seed=len(self.windows))
+
+        def made() -> list[Measurement]:
+            return [w for w in arm.samples() if (w.repeat, w.attempt) == (number, attempt)]
+
         # The search follows from its windows, so a resumed one retraces its steps.
-        made = [
-            w
-            for w in subject.recorded(Measurement, self.mode)
-            if (w.purpose, w.repeat, w.attempt) == wanted
-        ]
-        window = made[-1] if made else self._offer(qps, duration_s, source, *wanted)
+        if not (made() or arm.breakdown()):
+            self._offer(arm, number, attempt)
+        if not made():
+            raise ProcessError(arm.breakdown())
+        window = made()[-1]
         self.windows.append(window)
         if window.server_ended:
             raise ProcessError(f"the server ended at {qps:g} QPS\n{window.server_said}")
         if window.wrong_outputs:
             raise ProcessError(f"at {qps:g} QPS it gave wrong scores {window.wrong_outputs}")
-        result = stored_requests(subject, window)
+        (result,) = stored_requests(subject.host.folder, [window])
         if attempt > 1 and _has_errors(result):
             raise ProcessError(
                 f"{qps:g} QPS was abnormal twice: {_failures(window)}\n{window.server_said}".strip()
             )
         return self._probe(window, result)
 
-    def _offer(
-        self, qps: float, duration_s: float, source: str, purpose: str, number: int, attempt: int
-    ) -> Measurement:
-        subject = self.subject
-        title = f"probe {number} of at most {MOST_PROBES}" if purpose == "probe" else "confirming"
+    def _offer(self, arm: ServerArm, number: int, attempt: int) -> None:
+        subject, is_probe = self.subject, arm.purpose == "probe"
+        title = f", probe {number} of at most {MOST_PROBES}" if is_probe else ", confirming"
         again = ", a rerun of an abnormal window" if attempt > 1 else ""
-        subject.say(self.mode, f"{qps:g} QPS for {duration_s:g} s ({title}{again})")
-        if purpose == "confirmation" and self.goal.p99_ms and qps * duration_s < least_requests(0):
-            least_s = math.ceil(least_requests(0) / qps)
-            subject.say(self.mode, f"too short to prove the SLO, which takes {least_s} s or more")
-        fields = {"purpose": purpose, "repeat": number, "attempt": attempt, "load_source": source}
-        with fresh_servers(subject, self.mode, f"{purpose}-{number}-attempt-{attempt}") as fleet:
-            # With one seed, all windows would share its luck, unseen in their scatter.
-            seed = len(self.windows)
-            window = measure_window(subject, fleet, self.reference, qps, duration_s, seed, **fields)
-            if window.failure and not subject.engine(self.mode).is_started:
-                # An endpoint cannot be restarted, so wait for it to work off its backlog.
-                for server in fleet.servers:
-                    patience_s = server.timeout_s + 2 * (duration_s + subject.host.settings.warmup)
-                    dataclasses.replace(server, timeout_s=patience_s).predict([subject.records[0]])
-        return window
+        if not is_probe and self.goal.p99_ms and arm.qps * arm.duration_s < least_requests(0):
+            least_s = math.ceil(least_requests(0) / arm.qps)
+            subject.say(arm.label, f"too short to prove the SLO, which takes {least_s} s or more")
+        alone = experiment.Experiment(subject, [arm])
+        experiment.measure({alone: [arm]}, Repeat(number, attempt, title + again))
+        if any(w.failure for w in arm.samples()) and not subject.engine(self.mode).is_started:
+            # An endpoint cannot be restarted, so wait for it to work off its backlog.
+            with subject.serve(self.mode, subject.folder) as servers:
+                for server in servers:
+                    wait_s = server.timeout_s + 2 * (arm.duration_s + subject.host.settings.warmup)
+                    dataclasses.replace(server, timeout_s=wait_s).predict([subject.records[0]])
 
     def _probe(self, window: Measurement, result: LoadResult) -> Probe:
-        overload = _failures(window) if window.failure else _backlog(window, result)
+        overload = _failures(window) if window.failure else window.overload
         fault = overload if _has_errors(result) else window.void
         bound_us = 1000 * (self.goal.p99_ms or math.inf)
         return Probe(
@@ -183,13 +183,3 @@ def _has_errors(result: LoadResult) -> bool:
 def _failures(window: Measurement) -> str:
     causes = "; ".join(f"{count} × {cause}" for cause, count in window.causes.items())
     return f"{window.failure} of {window.total} requests failed: {causes}"
-
-
-def _backlog(window: Measurement, result: LoadResult) -> str | None:
-    """A remark if the server fell behind. A latency that stays level is no backlog."""
-    first_s = float(np.median(result.latency_us[: max(1, window.total // 10)])) / 1e6
-    served = result.duration_s / max(result.duration_s, result.elapsed_s - first_s)
-    if served >= _LEAST_SERVED:
-        return None
-    kept_up = typable(window.success / result.elapsed_s)
-    return f"the server kept up with only {kept_up:g} of {window.target_qps:g} QPS"

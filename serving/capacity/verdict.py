@@ -9,9 +9,9 @@ from recqual.analysis.statistics.intervals import percentile_interval
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Capacity, Measurement
 from recqual.core.results.entries.measuring import Judgement
-from recqual.serving.load.figures import ranked_latencies
+from recqual.serving.load.conclusions import note_memory_growth
+from recqual.serving.load.figures import ranked_latencies, stored_requests
 from recqual.serving.load.slo import judge_slo
-from recqual.serving.load.window import stored_requests
 from recqual.serving.subject import Subject
 
 
@@ -57,7 +57,8 @@ def _add_figures(subject: Subject, capacity: Capacity, confirming: list[Measurem
     window = confirming[-1]
     # An SLO counts every valid attempt, so the p99 beside its verdict must.
     pooled = [w for w in confirming if not w.void] if capacity.slo_p99_ms else [window]
-    p99 = percentile_interval([ranked_latencies(stored_requests(subject, w)) for w in pooled], 0.99)
+    results = stored_requests(subject.host.folder, pooled)
+    p99 = percentile_interval(list(map(ranked_latencies, results)), 0.99)
     capacity.qps, capacity.records_per_s = window.target_qps, window.records_per_s
     capacity.cpu_pct = window.cpu.pct_mean if window.cpu else None
     capacity.p99_us, capacity.p99_interval_us = p99.value, p99
@@ -167,6 +168,7 @@ def _after_abnormal(found: Search) -> str:
 def _note_doubts(subject: Subject, mode: Mode, outcomes: Outcomes) -> None:
     window, found = outcomes.windows[-1], outcomes.search
     where = f"{mode.label}'s confirming run"
+    note_memory_growth(subject, window)
     if window.client_limit:
         subject.note(f"{where}: the client was the limit: {window.client_limit}.")
     if window.stable is False:

@@ -63,6 +63,11 @@ class LoadResult:
     printed_us: dict[str, float] | None = None
     summary_us: dict[str, float] | None = None  # the same, whether it did or not
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """From the window's start to its last reply, by time.monotonic()."""
+        return self.started_at, self.started_at + self.elapsed_s
+
     def save(self, path: str | os.PathLike[str]) -> None:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays: dict[str, Any] = {

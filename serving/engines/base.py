@@ -119,6 +119,7 @@ class ServerProcess(Engine):
                     host.environment_of(mode, is_server=True),
                     own.cpus,
                     stop_signal=signal.SIGINT,
+                    adopts_orphans=True,
                     container=mode.container,
                     memory_nodes=own.memory_nodes,
                 )

@@ -4,19 +4,21 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.hosts.cgroups import quota_cores
 from recqual.hosts.process import Launch, Process
-from recqual.hosts.usage import Usage
 from recqual.serving.client.result import LoadResult
+from recqual.serving.collectors.base import Watch
+from recqual.serving.collectors.cpu import CpuCollector
+from recqual.serving.collectors.log import LogCollector
 from recqual.serving.engines.server import Server
 from recqual.serving.load import brpc_client as brpc
 from recqual.serving.load import own_client as own
-from recqual.serving.load.instances import TotalUsage, merge
+from recqual.serving.load.figures import merge
 from recqual.serving.load.plan import REQUESTS_FILE, Load, Share
 from recqual.serving.subject import Subject
 
@@ -38,88 +40,91 @@ def client_container(load: Load, server: Server) -> str | None:
     return server.mode.container if load.from_brpc_client else None
 
 
-def inflight_limit(load: Load, usage: TotalUsage | None, instances: int) -> int:
-    return load.inflight_limit(usage.quota_cores / instances if usage else quota_cores(), instances)
-
-
-class Clients:
-    """The processes that send one load to one mode's servers, and what those use meanwhile."""
+class Clients(contextlib.ExitStack):
+    """The processes that send one load to one mode's servers, and the watch over those."""
 
     def __init__(
         self, subject: Subject, servers: Sequence[Server], load: Load, folder: Path
     ) -> None:
-        self._subject, self._servers, self._load, self._folder = subject, servers, load, folder
-        running = [
-            each.process for each in servers if each.process and not each.process.has_ended()
-        ]
-        self.usage = TotalUsage(list(map(Usage, running))) if len(running) == len(servers) else None
-        limit = inflight_limit(load, self.usage, len(servers))
-        self._shares = _shares(subject, servers, load, limit, folder)
+        super().__init__()
+        self._subject, self._servers, self.load, self.folder = subject, servers, load, folder
+        self.watch = Watch(servers)
+        cpu = self.watch.get(CpuCollector)
+        cores = cpu.quota_cores / len(servers) if cpu else quota_cores()
+        self.max_inflight = load.inflight_limit(cores, len(servers))
+        self._shares = _shares(subject, servers, load, self.max_inflight, folder)
         self._results: dict[int, LoadResult] = {}
-        self._began = time.monotonic()
+        self._began, self._turns = time.monotonic(), -load.warm_ups
         expected_s = load.prewarm_s + load.warmup_s + load.duration_s + 3 * load.timeout_ms / 1000
         self._patience_s = expected_s + subject.host.settings.step_timeout
 
     def __enter__(self) -> Self:
         launches = [_launch(self._subject, share) for share in self._shares]
-        self._processes = self._subject.host.launcher.start_all(launches)
-        self.waiting = self._processes  # those that have a turn left
+        started = self._subject.host.launcher.start_all(launches)
+        self._processes = list(map(self.enter_context, started))
+        self._waiting = self._processes  # those that have a turn left
         return self
-
-    def __exit__(self, *_: object) -> None:
-        with contextlib.ExitStack() as running:
-            for process in self._processes:
-                running.push(process)
 
     def wait_for_turn(self) -> None:
         """Until they can begin one, or their load is over. Asleep, so as not to disturb them."""
-        if not own.are_ready(self.waiting, self._patience_s):
-            raise self.waiting[0].timed_out(f"did not finish in {self._patience_s:g} s")
-        self.waiting = own.waiting(self.waiting)
+        if not own.are_ready(self._waiting, self._patience_s):
+            raise self._waiting[0].timed_out(f"did not finish in {self._patience_s:g} s")
+        self._waiting = own.waiting(self._waiting)
 
-    def start_turn(self) -> None:
-        own.start_together(self.waiting)
+    def take_turn(self, awake: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+        if self._waiting:
+            self.watch.take_readings()
+            with awake():
+                own.start_together(self._waiting)
+                self.wait_for_turn()
+            self.watch.take_readings()
+            self._turns += 1
 
-    def finish(self) -> LoadResult:
-        """Failed requests are part of the result. Only a client that gives none is an error."""
-        load, usage = self._load, self.usage
+    def wait(self) -> None:
+        """Until all have ended. A whole window is watched meanwhile."""
 
         def look() -> None:
-            if usage and not load.turns:
-                usage.sample()
-            if not load.turns and own.are_ready(self._processes):
-                own.start_together(own.waiting(self._processes))
+            if not self.load.turns:
+                self.watch.take_readings()
+                if own.are_ready(self._processes):
+                    own.start_together(own.waiting(self._processes))
             for share, client in zip(self._shares, self._processes, strict=True):
                 if share.index not in self._results and client.has_ended():
                     self._results[share.index] = _result(self._subject, share, client)
 
-        if load.turns:
+        if self.load.turns:
             own.start_together(self._processes)  # they wait for the word to leave
         for client in self._processes:
             client.wait(self._patience_s, look)
         look()
+
+    def finish(self) -> LoadResult:
+        """Failed requests are part of the result. Only a client that gives none is an error."""
+        self.wait()
         results = [self._results[share.index] for share in self._shares]
-        if load.from_brpc_client and usage:
+        if self.load.from_brpc_client and (log := self.watch.get(LogCollector)):
             now = time.monotonic()
             results = [
                 brpc.with_logged_failures(
                     found,
-                    part.logged(found.started_at - _LOG_MARGIN_S, now),
-                    part.logged(self._began, now),
+                    log.logged(instance, found.started_at - _LOG_MARGIN_S, now),
+                    log.logged(instance, self._began, now),
                 )
-                for found, part in zip(results, usage.parts, strict=True)
+                for instance, found in enumerate(results)
             ]
         result = merge(results, len(self._servers))
-        if len(self._shares) > 1 or load.from_brpc_client:
-            result.save(self._folder / REQUESTS_FILE)
+        if len(self._shares) > 1 or self.load.from_brpc_client:
+            result.save(self.folder / REQUESTS_FILE)
+        for collector in self.watch.collectors if self.load.turns else ():
+            collector.join_turns(self._turns, result)
         return result
 
 
 def run_load(
     subject: Subject, servers: Sequence[Server], load: Load, folder: Path
-) -> tuple[LoadResult, TotalUsage | None]:
+) -> tuple[LoadResult, Watch]:
     with Clients(subject, servers, load, folder) as clients:
-        return clients.finish(), clients.usage
+        return clients.finish(), clients.watch
 
 
 def _shares(

@@ -1,154 +1,146 @@
 """What one load's windows amount to: a point for each mode, comparisons, and the targets."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
-from recqual.core.config.modes import Mode
-from recqual.core.config.settings import Settings
-from recqual.core.results.baseline import judge_against
-from recqual.core.results.compare import AtLoad, Gate
+from recqual.analysis.statistics.intervals import (
+    UNKNOWN,
+    Interval,
+    mean_interval,
+    percentile_interval,
+)
+from recqual.core.results import judge
+from recqual.core.results.baseline import judge_against, side_in_baseline
 from recqual.core.results.entries import (
-    BaselineUsed,
     Comparison,
     Cpu,
     Figures,
     InstanceFigures,
     Measurement,
-    ModeChecked,
+    Place,
     Point,
-    Served,
+    Ranked,
+    SloJudged,
 )
-from recqual.core.results.metrics import METRICS
-from recqual.core.results.sides import Side, last_attempts
-from recqual.serving.load.figures import instance_figures, load_figures, ranked_latencies
-from recqual.serving.load.ranking import rank
+from recqual.core.results.metrics import MEAN_LATENCY, P99_LATENCY, Metric
+from recqual.core.results.targets import judge_window
+from recqual.serving.arms.server import ServerArm
+from recqual.serving.experiment import Experiment, Match
+from recqual.serving.load.figures import (
+    instance_figures,
+    load_figures,
+    ranked_latencies,
+    stored_requests,
+)
 from recqual.serving.load.slo import judge_slo
-from recqual.serving.load.window import note_memory_growth, stored_requests
-from recqual.serving.mode_check import check_mode
-from recqual.serving.schedules.base import Offer
-from recqual.serving.schedules.rounds import Pair, Rounds
 from recqual.serving.subject import Subject
 
-
-def conclude(
-    rounds: Rounds, modes: Sequence[Mode], qps: float, objections: Mapping[str, str | None]
-) -> None:
-    subject = rounds.subject
-    settings, record = subject.host.settings, subject.host.record
-    offers = {mode.label: Offer(mode, qps, 0) for mode in modes}
-
-    def compare_modes(baseline: Mode, candidate: Mode) -> Comparison:
-        pair = offers[baseline.label], offers[candidate.label], gate_of(settings, candidate, modes)
-        at_load = rounds.at_load(pair)
-        for side, mode in (at_load.before, baseline), (at_load.after, candidate):
-            side.objection = objections[mode.label] or side.objection
-        return _compare(rounds, pair, at_load)
-
-    for mode in modes:
-        if windows := (side := rounds.side(offers[mode.label])).windows:
-            record(point := summarise(subject, windows, check_mode(subject, mode)))
-            note_doubts(subject, mode, point)
-            if settings.slo_p99_ms:
-                record(judge_slo(subject, mode, windows))
-            if before := baseline_side(subject, mode):
-                against = AtLoad(before, before.nearest_load(qps), side, qps)
-                record(
-                    judge_against(against, settings.metric, settings.margin, settings.gate_margin)
-                )
-    for mode in modes:
-        if baseline := baseline_of(mode, modes):
-            note_set_up(subject, baseline, mode, compare_modes(baseline, mode))
-    if (tried := [offers[mode.label] for mode in modes if not mode.is_control])[1:]:
-        _rank(rounds, tried, objections)
+_SHARED = {"load_source", "arrivals", "batch", "max_inflight", "client", "schedule"}
 
 
-def gate_of(settings: Settings, candidate: Mode, modes: Sequence[Mode]) -> Gate | None:
-    is_gated = settings.gate and baseline_of(candidate, modes) and not candidate.is_control
-    return Gate(str(settings.gate), settings.gate_margin) if is_gated else None
+def conclude(experiment: Experiment, arms: Sequence[ServerArm]) -> None:
+    subject, host = experiment.subject, experiment.subject.host
+    for arm in (arm for arm in arms if arm.samples()):
+        host.record(point := summarise(arm))
+        _note_doubts(subject, point)
+        if slo := slo_of(arm):
+            host.record(slo)
+        if before := side_in_baseline(host.recorded(), point, arm.qps):
+            host.record(judge_against(before, arm.side(), experiment.rules, host.settings))
+    for match in experiment.matches:
+        if match.baseline.mode.name != match.candidate.mode.name:
+            record_comparison(experiment, match)
+    if (tried := [arm for arm in arms if not arm.mode.is_control])[1:]:
+        host.record(ranked := rank(experiment, tried))
+        _compare_threads(experiment, tried, ranked)
 
 
-def note_set_up(subject: Subject, baseline: Mode, candidate: Mode, found: Comparison) -> None:
-    if candidate.is_control:
-        if found.low and found.high:
-            doubt = " That excludes 0, so distrust changes of this size." * (
-                not found.low <= 1 <= found.high
-            )
-            at = f" at {_load(found.target_qps)}" * (METRICS[found.metric].marker == "serving")
-            subject.note(
-                f"The noise floor{at}: {baseline.label} against itself is "
-                f"{found.low - 1:+.1%} to {found.high - 1:+.1%} "
-                f"in {METRICS[found.metric].label}.{doubt}"
-            )
-    elif baseline.set_up == candidate.set_up:
+def record_comparison(experiment: Experiment, match: Match) -> Comparison:
+    """Record it by every metric, and give that of the primary one."""
+    subject, found = experiment.subject, experiment.findings(match)
+    baseline, candidate, main = match.baseline.mode, match.candidate.mode, judge.primary_of(found)
+    for each in found:
+        subject.host.record(each)
+    at = f" at {_load(main.target_qps)}" if main.marker == "serving" else ""
+    # The primary metric alone would hide a mode that saves CPU and answers slowly, or the reverse.
+    others = (each for each in found if each.verdict in {"better", "worse"} - {main.verdict})
+    if against := [f"{c.verdict} in {c.metric_label} (×{c.ratio:.2f})" for c in others]:
+        subject.note(
+            f"Unlike its primary metric, {candidate.label} is {', '.join(against)}, "
+            f"against {baseline.label}{at}."
+        )
+    if candidate.is_control and main.low and main.high:
+        is_off = not main.low <= 1 <= main.high
+        doubt = " That excludes 0, so distrust changes of this size." if is_off else ""
+        subject.note(
+            f"The noise floor{at}: {baseline.label} against itself is "
+            f"{main.low - 1:+.1%} to {main.high - 1:+.1%} in {main.metric_label}.{doubt}"
+        )
+    elif not candidate.is_control and baseline.set_up == candidate.set_up:
         subject.note(
             f"{baseline.label} and {candidate.label} are set up alike, so any difference between "
             "them is noise. Check that the mode holds your change."
         )
+    return main
 
 
-def side_of(subject: Subject, mode: Mode, objection: str | None = None) -> Side:
-    windows = [w for w in subject.recorded(Measurement, mode) if w.purpose == "serving"]
-    return Side("", Served(**subject.key(mode)), windows, objection)
-
-
-def baseline_side(subject: Subject, mode: Mode) -> Side | None:
-    """What the run of `--baseline-run` measured of this mode."""
-    for used in subject.host.recorded().all(BaselineUsed):
-        if windows := used.windows.get(f"{subject.family.name}/{subject.case}/{mode.label}"):
-            return Side(used.run_id, windows[0], windows)
-    return None
-
-
-def baseline_of(mode: Mode, modes: Sequence[Mode]) -> Mode | None:
-    """The first mode, at the same place in `--threads`. None for the first mode itself."""
-    place = [each for each in modes if each.name == mode.name].index(mode)
-    return None if mode.name == modes[0].name else modes[place]
-
-
-def _compare(rounds: Rounds, offers: Pair, pair: AtLoad) -> Comparison:
-    """Record the comparison by every metric, and give that of the primary one."""
-    subject, gate = rounds.subject, offers[2]
-    found = pair.compare(subject.host.settings.metric, subject.host.settings.margin, gate)
-    primary = next(each for each in found if each.headline)
-    if gate:
-        claim = "better" if gate.rule == "better" else f"at most {gate.margin_pct:g}% worse"
-        remark = f"{pair.after.label} must be {claim} than {pair.before.label}"
-        remark += f" in {METRICS[primary.metric].label}"
-        if primary.low and primary.high:
-            remark += f": the ratio is {primary.ratio:.3f}"
-            remark += f" (95%: {primary.low:.3f} to {primary.high:.3f})."
-        primary.gate_reason = f"{remark}\n{primary.gate_reason}".strip()
-    for each in found:
-        rounds.complete(each, offers)
-        subject.host.record(each)
-    # The primary metric alone would hide a mode that saves CPU and answers slowly, or the reverse.
-    others = (each for each in found if each.verdict in {"better", "worse"} - {primary.verdict})
-    if against := [f"{c.verdict} in {METRICS[c.metric].label} (×{c.ratio:.2f})" for c in others]:
-        subject.note(
-            f"Unlike its primary metric, {pair.after.label} is {', '.join(against)}, "
-            f"against {pair.before.label} at {_load(pair.after_qps)}."
+def rank(experiment: Experiment, arms: Sequence[ServerArm]) -> Ranked:
+    """One ranking for modes, threads and tuned settings: by the primary metric, within the SLO."""
+    sides, rules = [arm.side() for arm in arms], experiment.rules
+    metric, slos = rules.primary(*sides), list(map(slo_of, arms))
+    out = [why_broken(a, metric) or why_too_slow(slo) for a, slo in zip(arms, slos, strict=True)]
+    places = []
+    for number, ratio, is_beaten in judge.rank(sides, list(map(bool, out)), rules):
+        arm, slo = arms[number], slos[number]
+        places.append(
+            Place(
+                mode=arm.mode.name,
+                threads=arm.mode.threads,
+                value=sides[number].figure(metric),
+                ratio=ratio,
+                p99_us=summarise(arm).intervals.get("p99", UNKNOWN) if arm.samples() else UNKNOWN,
+                slo=slo.verdict if slo else None,
+                out=out[number],
+                is_beaten=is_beaten,
+            )
         )
-    return primary
+    key = experiment.subject.key()
+    return Ranked(**key, target_qps=arms[0].qps, metric=metric.name, places=places)
 
 
-def _rank(rounds: Rounds, tried: Sequence[Offer], objections: Mapping[str, str | None]) -> None:
-    """All in one ranking. A mode's other threads are also compared with its best."""
-    subject, ranked = rounds.subject, rank(rounds, tried, objections)
-    subject.host.record(ranked)
-    offers = {(offer.mode.name, offer.mode.threads): offer for offer in tried}
+def slo_of(arm: ServerArm) -> SloJudged | None:
+    windows = arm.subject.host.settings.slo_p99_ms and arm.samples()
+    return judge_slo(arm.subject, arm.mode, windows) if windows else None
+
+
+def why_broken(arm: ServerArm, metric: Metric) -> str:
+    if not (flaw := arm.side().flaw(metric)):
+        return ""
+    return next(filter(None, (judge_window(window)[1] for window in arm.samples())), flaw)
+
+
+def why_too_slow(slo: SloJudged | None) -> str:
+    """Its p99 is over the SLO, surely or not. One slow request alone does not reject it."""
+    if slo and (slo.verdict == "failed" or slo.over > max(1, slo.requests / 100)):
+        return f"{slo.over:,} of {slo.requests:,} requests were over the SLO of {slo.p99_ms:g} ms"
+    return ""
+
+
+def _compare_threads(experiment: Experiment, arms: Sequence[ServerArm], ranked: Ranked) -> None:
+    """A mode's other threads are compared with its best."""
+    by_name = {(arm.mode.name, arm.mode.threads): arm for arm in arms}
     for name in dict.fromkeys(place.mode for place in ranked.places if place.value):
         best, *others = (place for place in ranked.places if place.mode == name)
         unsure = []
         for other in others:
-            pair = offers[name, best.threads], offers[name, other.threads], None
-            if _compare(rounds, pair, rounds.at_load(pair)).verdict != "worse" and not other.out:
+            match = Match(by_name[name, best.threads], by_name[name, other.threads])
+            if record_comparison(experiment, match).verdict != "worse" and not other.out:
                 unsure.append(str(other.threads))
         if others and not best.out:
-            doubt = f"; {', '.join(unsure)} cannot be told from it" if unsure else ""
-            subject.note(
+            doubt = f"; no difference from {', '.join(unsure)} was detected" if unsure else ""
+            experiment.subject.note(
                 f"The best threads for {name} at {_load(ranked.target_qps)} are {best.threads}, "
-                f"by {METRICS[ranked.metric].label}{doubt}."
+                f"by {experiment.rules.metrics[ranked.metric].label}{doubt}."
             )
 
 
@@ -156,56 +148,38 @@ def _load(qps: float) -> str:
     return f"{qps:g} QPS" if qps else "saturation"
 
 
-def summarise(subject: Subject, windows: Sequence[Measurement], checked: ModeChecked) -> Point:
-    counted = last_attempts(windows)
-    # An SLO counts every attempt's requests, so the figures beside its verdict must.
-    pooled = windows if subject.host.settings.slo_p99_ms else counted
-    results = [stored_requests(subject, window) for window in pooled]
+def summarise(arm: ServerArm) -> Point:
+    windows = arm.samples()
+    results = stored_requests(arm.subject.host.folder, windows)
     runs, figures = list(map(ranked_latencies, results)), load_figures(results)
     percentiles = [50, 95, 99, 99.9] if figures["latency_us"].p999 else [50, 95, 99]
-    has_latencies = all(window.has_latencies for window in pooled)
+    has_latencies = all(window.has_latencies for window in windows)
     intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles if has_latencies}
-    for metric in METRICS.values():
-        read = pooled if metric.is_from_client else counted if metric.applies(counted) else []
-        values = [metric.read(window) or 0.0 for window in read]
-        # p99 has its interval from all requests together.
-        if read and all(values) and metric.marker == "serving" and metric.name != "p99_latency":
-            intervals["mean" if metric.name == "mean_latency" else metric.name] = mean_interval(
-                values
-            )
-    first = counted[0]
-    judged = [window for window in counted if window.movement is not None]
+    for name in sorted(windows[0].values.keys() - {P99_LATENCY.name}):  # which has one above
+        if all(read := [window.values.get(name) or 0.0 for window in windows]):
+            intervals["mean" if name == MEAN_LATENCY.name else name] = mean_interval(read)
+    judged = [window for window in windows if window.movement is not None]
     wrong = (f"its scores were wrong {w.wrong_outputs}" for w in windows if w.wrong_outputs)
+    repeats, instances = len({w.repeat for w in windows}), [w.instances for w in windows]
     return Point(
-        **first.model_dump(
-            include={
-                *subject.key(),
-                "mode",
-                "threads",
-                "load_source",
-                "arrivals",
-                "batch",
-                "max_inflight",
-                "client",
-                "schedule",
-            }
-        ),
+        **arm.subject.key(arm.mode),
+        **windows[0].model_dump(include=_SHARED),
         **figures,
-        cpu=_pooled_cpu(counted),
+        values=arm.side().pooled,
+        cpu=_pooled_cpu(windows),
         instances=instance_figures(
-            results,
-            first.instances,
-            [_pooled_cpu(each) for each in zip(*(w.instances for w in counted), strict=True)],
+            results, instances[0], list(map(_pooled_cpu, zip(*instances, strict=True)))
         ),
-        peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in counted) or None,
-        memory_growth=_memory_growth(counted),
-        outputs_checked=all(window.outputs_checked for window in counted) and not checked.vacuous,
-        void=_first(wrong) or _first(window.void for window in counted),
-        client_limit=_first(window.client_limit for window in counted),
+        peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in windows) or None,
+        memory_growth=_memory_growth(windows),
+        outputs_checked=all(w.outputs_checked for w in windows) and not arm.checked.vacuous,
+        overload=_first(window.overload for window in windows),
+        void=_first(wrong) or _first(window.void for window in windows),
+        client_limit=_first(window.client_limit for window in windows),
         stable=all(window.stable for window in judged) if judged else None,
         movement=max((window.movement or 0.0 for window in judged), default=None),
-        repeats=len(counted),
-        retried=len(windows) - len(counted),
+        repeats=repeats,
+        retried=len(windows) - repeats,
         intervals=intervals,
     )
 
@@ -218,20 +192,33 @@ def _memory_growth(windows: Sequence[Measurement]) -> Interval | None:
     return sorted(grown, key=lambda each: each.value or 0)[len(grown) // 2]
 
 
-def note_doubts(subject: Subject, mode: Mode, point: Point) -> None:
-    where = f"{mode.label} at {point.target_qps:g} QPS" if point.target_qps else mode.label
+def note_memory_growth(subject: Subject, found: Figures) -> None:
+    if (growth := found.memory_growth) and growth.value and growth.high:
+        subject.note(
+            f"its memory grew with every request, by {growth.value / 1024:,.0f} KiB "
+            f"(95%: {max(0, growth.low or 0) / 1024:,.0f} to {growth.high / 1024:,.0f}), or "
+            f"{growth.value * found.actual_qps * 60 / 2**20:,.0f} MiB a minute. "
+            "A longer --duration tells a leak from a cache that fills.",
+            _where(found),
+        )
+
+
+def _where(found: Figures) -> str:
+    return f"{found.label} at {found.target_qps:g} QPS" if found.target_qps else found.label
+
+
+def _note_doubts(subject: Subject, point: Point) -> None:
     note_memory_growth(subject, point)
     if point.client_limit:
-        subject.note(f"the client was the limit: {point.client_limit}.", where)
+        subject.note(f"the client was the limit: {point.client_limit}.", _where(point))
     if point.stable is False:
-        again = ", also when run again" if point.retried else ""
         subject.note(
-            f"{where} was unstable{again}: its cost per record moved by {point.movement:.0%} "
+            f"{_where(point)} was unstable: its cost per record moved by {point.movement:.0%} "
             "within a window. A quieter machine or a longer --duration would steady it."
         )
     is_judged = (point.client, point.schedule) == ("recqual", "windows")
     if is_judged and point.stable is None and not point.failure:
-        subject.note("too few requests to judge stability. Use a longer --duration.", where)
+        subject.note("too few requests to judge stability. Use a longer --duration.", _where(point))
 
 
 def _pooled_cpu(figures: Sequence[Figures | InstanceFigures]) -> Cpu | None:

@@ -1,27 +1,31 @@
-"""The figures of a measured window, or of several pooled."""
+"""The figures of a window's requests, or of several windows, clients or instances pooled."""
 
+import dataclasses
+import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recqual.analysis.statistics.intervals import Interval, mean_interval, percentile_interval
+from recqual.analysis.statistics.intervals import percentile_interval
 from recqual.analysis.statistics.percentiles import nearest_rank
+from recqual.analysis.statistics.stability import has_growing_backlog
 from recqual.core.config.modes import Mode
-from recqual.core.results.entries import Cpu, InstanceFigures, Latency
+from recqual.core.results.entries import Cpu, InstanceFigures, Latency, Measurement
 from recqual.serving.client.result import LoadResult, Outcome
-from recqual.serving.load.instances import TotalUsage, part_of, pooled_summary
 
 LEAST_FOR_P999 = 4603  # requests; with fewer, its interval has no upper end
 SAMPLES = 10  # of the stability rule
 _LEAST_REQUESTS_A_SAMPLE = 3
-_LEAST_GROWTH_BYTES = 1 << 20
-_LEAST_OFFERED = 0.98
-_REAL_PART_OF_LATENCY = 0.1
-# One late request in a short window says nothing about the client's rate.
-_LEAST_LAG_S = 0.05
+_COLUMNS = ("due_s", "lateness_us", "latency_us", "outcome", "batch_size", "first_row")
+_stored = functools.lru_cache(maxsize=256)(LoadResult.load)
+
+
+def stored_requests(run_folder: Path, windows: Sequence[Measurement]) -> list[LoadResult]:
+    return [_stored(run_folder / str(window.requests_file)) for window in windows]
 
 
 def ranked_latencies(result: LoadResult) -> np.ndarray:
@@ -43,9 +47,21 @@ def records_served(results: Sequence[LoadResult]) -> int | None:
     return sum(int(each.batch_size[each.outcome == Outcome.SUCCESS].sum()) for each in results)
 
 
-def _offered_s(result: LoadResult) -> float:
-    """What the rates are over. In an open loop, the wait for the last replies is no part of it."""
-    if not result.target_qps:
+def successes(results: Sequence[LoadResult]) -> int:
+    return sum(int((each.outcome == Outcome.SUCCESS).sum()) for each in results)
+
+
+def is_overloaded(result: LoadResult) -> bool:
+    """Whether it fell ever further behind, although it answered every request in time."""
+    if not result.target_qps or result.causes or result.printed_us:
+        return False
+    since_sent_us = result.latency_us - np.nan_to_num(result.lateness_us)
+    return has_growing_backlog(result.due_s, since_sent_us / 1e6)
+
+
+def offered_s(result: LoadResult) -> float:
+    """What the rates are over. The wait for the last replies counts only if work was left."""
+    if not result.target_qps or is_overloaded(result):
         return result.elapsed_s
     # 19 requests at 3.7 QPS stand for 5.14 s, though they fit in a window of 5.
     return max(result.duration_s, len(result.outcome) / result.target_qps)
@@ -54,15 +70,14 @@ def _offered_s(result: LoadResult) -> float:
 def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
     """The fields of `Figures` that the client's results decide."""
     outcomes = np.concatenate([result.outcome for result in results])
-    success = int((outcomes == Outcome.SUCCESS).sum())
-    offered_s = sum(map(_offered_s, results))
-    records = records_served(results)
+    success, records = successes(results), records_served(results)
+    seconds = sum(map(offered_s, results))
     lateness = np.concatenate([result.lateness_us for result in results])
     return {
         "target_qps": results[0].target_qps,
         "duration_s": results[0].duration_s,
-        "actual_qps": success / offered_s,
-        "records_per_s": None if records is None else records / offered_s,
+        "actual_qps": success / seconds,
+        "records_per_s": None if records is None else records / seconds,
         "total": len(outcomes),
         "success": success,
         "failure": len(outcomes) - success,
@@ -92,38 +107,9 @@ def _latency(results: Sequence[LoadResult]) -> Latency:
     )
 
 
-def cpu_figures(result: LoadResult, usage: TotalUsage) -> Cpu:
-    start, end = result.started_at, result.started_at + result.elapsed_s
-    edges = np.linspace(start, end, max(1, int(result.elapsed_s)) + 1)
-    spent = usage.cpu_s(edges.tolist())
-    # A backlog is worked off after the offered window, and must not read as over the quota.
-    # Without records, CPU per request is cores over QPS, so the two must share their span.
-    records = records_served([result])
-    span_s = max(result.elapsed_s if records is not None else 0.0, _offered_s(result))
-    mean, most = float(spent.sum()) / span_s, float((spent / np.diff(edges)).max())
-    return Cpu(
-        quota_cores=usage.quota_cores,
-        cores_mean=mean,
-        cores_max=most,
-        pct_mean=100 * mean / usage.quota_cores,
-        pct_max=100 * most / usage.quota_cores,
-        us_per_record=1e6 * float(spent.sum()) / records if records else None,
-        throttled_s=usage.throttled_s(start, end),
-    )
-
-
-def memory_growth(result: LoadResult, usage: TotalUsage) -> Interval | None:
-    """Bytes a request, if each fifth of the window gained about as much as the others.
-
-    An allocator that is still filling up gains by leaps, and less and less.
-    """
-    gained = usage.memory_growth(list(result.started_at + np.linspace(0, result.duration_s, 6)))
-    if gained.sum() < _LEAST_GROWTH_BYTES or gained.min() < gained.mean() / 3:
-        return None
-    return mean_interval(list(gained * len(gained) / max(1, len(result.outcome))))
-
-
-def stability_samples(result: LoadResult, usage: TotalUsage | None) -> list[float] | None:
+def stability_samples(
+    result: LoadResult, cpu_s: Callable[[Sequence[float]], np.ndarray] | None
+) -> list[float] | None:
     """For each tenth of the window, a figure that batch sizes do not move: CPU time per record,
     or for an endpoint, latency per record. None if there are too few requests to tell."""
     if result.causes or len(result.due_s) < SAMPLES * _LEAST_REQUESTS_A_SAMPLE:
@@ -137,41 +123,58 @@ def stability_samples(result: LoadResult, usage: TotalUsage | None) -> list[floa
         # A request that spans an edge is shared between the tenths on both sides.
         done = np.clip((edge - result.due_s) / latency_s, 0, 1)
         records[number], waited[number] = (done * result.batch_size).sum(), (done * latency_s).sum()
-    cost = usage.cpu_s((result.started_at + edges).tolist()) if usage else np.diff(waited)
+    cost = cpu_s((result.started_at + edges).tolist()) if cpu_s else np.diff(waited)
     work = np.diff(records)
     return list(map(float, cost / work)) if (work > 0).all() and (cost > 0).all() else None
 
 
-def shortfall(result: LoadResult) -> str | None:
-    """A remark if the client fell behind its schedule, so that less load was offered."""
-    lateness_s = result.lateness_us[~np.isnan(result.lateness_us)] / 1e6
-    if not result.target_qps:
-        return None
-    if len(lateness_s):
-        lag_s = float(np.median(lateness_s[-max(3, len(lateness_s) // 20) :]))
-    else:  # brpc_client says only how many it got round to; the last may just have been cut off
-        sent_s = (len(result.outcome) + 1) / result.target_qps
-        lag_s = result.duration_s * (result.duration_s / sent_s - 1)
-    offered = result.duration_s / (result.duration_s + lag_s)
-    if offered >= _LEAST_OFFERED or lag_s < _LEAST_LAG_S:
-        return None
-    return f"the client offered only {offered:.0%} of {result.target_qps:g} QPS"
+def merge(results: Sequence[LoadResult], instances: int) -> LoadResult:
+    """Process n loaded instance n % instances. Latencies are pooled, never averaged."""
+    first = min(results, key=lambda each: each.started_at)
+    if len(results) == 1:
+        return first
+    leads = [each.started_at - first.started_at for each in results]
+    counts = [len(each.outcome) for each in results]
+    columns = {name: np.concatenate([getattr(each, name) for each in results]) for name in _COLUMNS}
+    columns["due_s"] += np.repeat(leads, counts)
+    if instances > 1:
+        columns["instance"] = np.repeat(np.arange(len(results)) % instances, counts)
+    order = np.argsort(columns["due_s"], kind="stable")
+    ordered: dict[str, Any] = {name: column[order] for name, column in columns.items()}
+    records = int(columns["batch_size"].sum())
+    return dataclasses.replace(
+        first,
+        **ordered,
+        # Each client's own span, so that a late start does not read as a lower rate.
+        elapsed_s=max(each.elapsed_s for each in results),
+        wraps=None if first.wraps is None else max(records - 1, 0) // first.rows,
+        client_cpu_s=max(filter(None, (each.client_cpu_s for each in results)), default=None),
+        causes=dict(sum((Counter(each.causes) for each in results), Counter[str]())),
+        warmup_failures=sum(each.warmup_failures for each in results),
+        samples=[sample for each in results for sample in each.samples],
+        start_spread_s=max(leads),
+        summary_us=pooled_summary(results),
+    )
 
 
-def client_limit(result: LoadResult) -> str | None:
-    """How the client held the figures back, if it did."""
-    if not result.target_qps:
-        busy = (result.client_cpu_s or 0.0) / result.elapsed_s
-        return f"the client used {busy:.0%} of a core, all that it can" if busy > 0.9 else None
-    succeeded = result.outcome == Outcome.SUCCESS
-    if np.isnan(result.lateness_us[succeeded]).all():
+def pooled_summary(results: Sequence[LoadResult]) -> dict[str, float] | None:
+    """Of what brpc_client printed. No pooled p99 is higher than the highest of its parts."""
+    if len(printed := [each.summary_us for each in results if each.summary_us]) < len(results):
         return None
-    latency, lateness = result.latency_us[succeeded], result.lateness_us[succeeded]
-    for name, figure in (("mean", np.mean), ("p99", lambda values: np.quantile(values, 0.99))):
-        part = 1 - float(figure(latency - lateness) / figure(latency))
-        if part > _REAL_PART_OF_LATENCY:
-            return shortfall(result) or f"late sending makes up {part:.0%} of the {name} latency"
-    return shortfall(result)
+    counts = [len(each.outcome) for each in results]
+    mean = float(np.average([each["mean"] for each in printed], weights=counts))
+    return {"mean": mean, "p99": max(each["p99"] for each in printed)}
+
+
+def by_instance(result: LoadResult, instances: int) -> list[LoadResult]:
+    """Empty for a single server."""
+    shared: dict[str, Any] = {"instance": None, "target_qps": result.target_qps / instances}
+    return [
+        dataclasses.replace(
+            result, **{name: getattr(result, name)[own] for name in _COLUMNS}, **shared, causes={}
+        )
+        for own in (result.instance == number for number in range(instances) if instances > 1)
+    ]
 
 
 def instance_figures(
@@ -181,8 +184,8 @@ def instance_figures(
 ) -> list[InstanceFigures]:
     """Of one window, or of several pooled. Empty for a single server."""
     found = []
-    for number, place in enumerate(places if len(places) > 1 else ()):
-        parts = [part_of(result, number, len(places)) for result in results]
+    split = zip(*(by_instance(result, len(places) or 1) for result in results), strict=True)
+    for number, (place, parts) in enumerate(zip(places, split, strict=False)):
         figures = load_figures(parts)
         p99 = percentile_interval(list(map(ranked_latencies, parts)), 0.99)
         found.append(

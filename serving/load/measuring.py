@@ -1,4 +1,4 @@
-"""The measuring step: choose the loads, hand the modes to a schedule, and conclude."""
+"""The measuring step: choose the loads, run an experiment at each, and conclude."""
 
 import math
 from collections.abc import Sequence
@@ -7,13 +7,15 @@ from recqual.analysis.capacity_search import typable
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import INHERITED
 from recqual.core.errors import ProcessError
-from recqual.core.results.entries import Measurement
-from recqual.serving import estimates
-from recqual.serving.load.conclusions import baseline_of, baseline_side, conclude, gate_of
+from recqual.core.results import judge
+from recqual.core.results.baseline import loads_in_baseline, side_in_baseline
+from recqual.core.results.entries import Served
+from recqual.serving import estimates, experiment
+from recqual.serving.arms.server import SERVING, ServerArm
+from recqual.serving.experiment import Experiment, Match, baseline_of
+from recqual.serving.load.conclusions import conclude
 from recqual.serving.mode_check import FULL_CPU_PCT, check_mode
 from recqual.serving.reference import reference_of
-from recqual.serving.schedules.base import STEP, Offer
-from recqual.serving.schedules.rounds import Rounds, run_rounds
 from recqual.serving.subject import Subject, stage
 
 _SHARE_OF_SATURATION = 1 / 3
@@ -23,41 +25,55 @@ _LEAST_WINDOW_S = 4
 
 
 def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
-    settings = subject.host.settings
-
     def run() -> None:
         objections = {mode.label: objection_to(subject, mode) for mode in modes}
         usable = [mode for mode in modes if not objections[mode.label]]
-        loads, source = loads_of(subject, usable, estimates.is_first_look(settings, len(modes)))
-        every = [_rounds(subject, modes, usable, qps, loads) for qps in loads]
+        is_curve = estimates.is_first_look(subject.host.settings, len(modes))
+        loads, source = loads_of(subject, usable, is_curve)
         with reference_of(subject) as reference, stage(subject, "benchmarking"):
-            run_rounds(every, reference, source)
-        for qps, rounds in zip(loads, every, strict=True):
-            conclude(rounds, modes, qps, objections)
+            every = {}
+            for qps in loads:
+                load = reference, qps, _duration_s(subject, usable, qps, loads), source
+                arms = [
+                    ServerArm(subject, mode, SERVING, *load, objection=objections[mode.label])
+                    for mode in modes
+                ]
+                every[experiment_of(subject, arms, len(loads))] = arms
+            experiment.run(*every)
+        for each, arms in every.items():
+            conclude(each, arms)
 
-    subject.once(STEP, None, run)
+    subject.once(SERVING, None, run)
 
 
-def _rounds(
-    subject: Subject, modes: Sequence[Mode], usable: Sequence[Mode], qps: float, loads: list[float]
-) -> Rounds:
-    settings, seconds = subject.host.settings, _duration_s(subject, usable, qps, loads)
-    offers = {mode.label: Offer(mode, qps, seconds) for mode in usable}
-    pairs = []
-    for mode in usable:
+def experiment_of(subject: Subject, arms: Sequence[ServerArm], loads: int = 1) -> Experiment:
+    settings, modes = subject.host.settings, [arm.mode for arm in arms]
+    by_label, matches = {arm.label: arm for arm in arms}, []
+    for arm in arms[1:]:
+        baseline = baseline_of(arm.mode, modes)
+        is_gated = settings.gate and baseline and not arm.mode.is_control
+        gate = judge.Gate(str(settings.gate), settings.gate_margin) if is_gated else None
         # The first mode's settings of threads are set against the first of them.
-        baseline = baseline_of(mode, modes) or modes[0]
-        if baseline is not mode and baseline.label in offers:
-            pairs.append(
-                (offers[baseline.label], offers[mode.label], gate_of(settings, mode, modes))
-            )
-    return Rounds(subject, list(offers.values()), pairs, estimates.repeats(settings, len(modes)))
+        matches.append(Match(by_label[(baseline or modes[0]).label], arm, gate))
+    tried = sum(not mode.is_control for mode in modes)
+    comparisons = judge.ranked_pairs(tried) + len(modes) - tried
+    found = Experiment(subject, arms, matches, estimates.repeats(settings, len(modes)))
+    if before := side_in_baseline(subject.host.recorded(), _first_mode(subject), arms[0].qps):
+        comparisons += tried
+        found.schedule = None if settings.is_given("schedule") else before.schedule
+    found.comparisons = comparisons * loads
+    return found
+
+
+def _first_mode(subject: Subject) -> Served:
+    return Served(**subject.key(subject.modes[0]))
 
 
 def _duration_s(subject: Subject, modes: Sequence[Mode], qps: float, loads: list[float]) -> float:
-    settings, baseline = subject.host.settings, baseline_side(subject, subject.modes[0])
-    if baseline and not settings.is_given("duration"):
-        return baseline.at(baseline.nearest_load(qps))[0].duration_s
+    settings = subject.host.settings
+    before = loads_in_baseline(subject.host.recorded(), _first_mode(subject))
+    if before and not settings.is_given("duration"):
+        return before.at(qps).samples[0].duration_s
     if estimates.is_first_look(settings, len(subject.modes)):
         # Whole seconds, with enough requests in all repeats to bound p99, if there is time.
         share_s = estimates.FIRST_LOOK_S / qps / sum(1 / each for each in loads)
@@ -85,16 +101,13 @@ def loads_of(
     subject: Subject, modes: Sequence[Mode], is_curve: bool = False
 ) -> tuple[list[float], str]:
     """And where they came from."""
-    configuration, baseline = subject.host.configuration, baseline_side(subject, subject.modes[0])
-    qps = configuration.settings.qps
-    if baseline and (not qps or configuration.source("qps") == INHERITED):
-        return qps or baseline.loads, f"the load of run {baseline.run_id}"
+    configuration, qps = subject.host.configuration, subject.host.settings.qps
+    before = loads_in_baseline(subject.host.recorded(), _first_mode(subject))
+    if before and (not qps or configuration.source("qps") == INHERITED):
+        return qps or list(before.by_load), f"the load of run {before.at(0).run_id}"
     if qps:
         return qps, configuration.place("qps")
     checks = [each for mode in modes if (each := check_mode(subject, mode)).saturation_qps]
-    made = [each for each in subject.recorded(Measurement) if each.purpose == "serving"]
-    if made and not made[0].process:  # by release 0.1.0, whose calibration is not in the record
-        return [made[0].target_qps], made[0].load_source
     if not checks:
         return [], ""
     slowest = min(checks, key=lambda each: each.saturation_qps or 0)

@@ -9,9 +9,7 @@ from recqual.analysis.statistics.bounds import BoundVerdict, judge_bound
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Measurement, SloJudged
 from recqual.core.results.entries.measuring import Judgement
-from recqual.core.results.sides import last_attempts
-from recqual.serving.load.figures import ranked_latencies
-from recqual.serving.load.window import stored_requests
+from recqual.serving.load.figures import ranked_latencies, stored_requests
 from recqual.serving.subject import Subject
 
 
@@ -20,18 +18,23 @@ def judge_slo(subject: Subject, mode: Mode, windows: Sequence[Measurement]) -> S
     bound_ms = subject.host.settings.slo_p99_ms
     assert bound_ms is not None
     source = subject.host.configuration.place("slo_p99_ms")
-    results = [stored_requests(subject, window) for window in windows]
+    results = stored_requests(subject.host.folder, windows)
     runs = list(map(ranked_latencies, results))
     on_time = [run - np.nan_to_num(r.lateness_us) for run, r in zip(runs, results, strict=True)]
-    judged = judge_bound(runs, bound_ms * 1000)
-    doubt = _doubt(judged, on_time, bound_ms * 1000, windows)
-    verdict: Judgement = "inconclusive" if doubt else judged.verdict
+    bound_us = bound_ms * 1000
+    judged, missed = judge_bound(runs, bound_us), _missed_by(runs, bound_us, windows)
+    doubt = _doubt(judged, bool(missed), bool(_missed_by(on_time, bound_us, windows)), windows)
+    overload = next(filter(None, (window.overload for window in windows)), None)
+    verdict: Judgement = "failed" if missed or overload else judged.verdict
+    verdict = "inconclusive" if doubt else verdict
     outcome = {"passed": "is met", "failed": "is missed", "inconclusive": "is not settled"}[verdict]
     reason = (
         f"p99 ≤ {bound_ms:g} ms (from {source}) {outcome}: "
         f"{judged.over:,} of {judged.requests:,} requests were over it or failed"
     )
-    remark = doubt or (_drift(runs, bound_ms * 1000, windows) if verdict == "passed" else None)
+    remark = doubt or (_drift(runs, bound_us, windows) if verdict == "passed" else None)
+    if verdict == "failed" and judged.verdict != "failed":
+        remark = f"It is missed by {missed} alone." if missed else f"The server was {overload}."
     return SloJudged(
         **subject.key(mode),
         target_qps=windows[0].target_qps,
@@ -44,20 +47,31 @@ def judge_slo(subject: Subject, mode: Mode, windows: Sequence[Measurement]) -> S
     )
 
 
+def _missed_by(runs: list[np.ndarray], bound_us: float, windows: Sequence[Measurement]) -> str:
+    """Which attempts miss it. Good ones beside them make it no less sure that they did."""
+    judged = judge_bound(runs, bound_us)
+    retried = {window.repeat for window in windows if window.attempt > 1}
+    parts = {"all attempts": runs}
+    parts["the first attempts"] = [r for r, w in zip(runs, windows, strict=True) if w.attempt == 1]
+    for run, window in zip(runs, windows, strict=True):
+        # One slow moment in many repeats is within what a p99 allows.
+        if window.repeat in retried or judged.over > judged.requests / 100:
+            parts[f"attempt {window.attempt} of repeat {window.repeat}"] = [run]
+    missed = (name for name, own in parts.items() if judge_bound(own, bound_us).verdict == "failed")
+    return next(missed, "")
+
+
 def _doubt(
-    judged: BoundVerdict,
-    on_time: list[np.ndarray],
-    bound_us: float,
-    windows: Sequence[Measurement],
+    judged: BoundVerdict, is_missed: bool, is_missed_on_time: bool, windows: Sequence[Measurement]
 ) -> str | None:
     """Why the rule's answer cannot be signed, and what would settle it."""
     qps = windows[0].target_qps
     for window in windows:
         if window.void or window.wrong_outputs:
             return f"The measurement is invalid: {window.void or 'its scores were wrong'}."
-    if judged.verdict == "failed":
-        if judge_bound(on_time, bound_us).verdict == "failed":
-            return None
+    if is_missed_on_time or any(window.overload for window in windows):
+        return None
+    if is_missed:
         return "It is missed only by the client's late sending. Give it a core with --client-cpus."
     if not qps:
         return (
@@ -65,10 +79,10 @@ def _doubt(
         )
     if judged.verdict == "inconclusive":
         if any(window.failure for window in windows):
-            return "Requests failed. Mend that first."
+            return "Requests failed. Fix that first."
         if judged.more_requests is None:
             return "p99 lies too near the SLO for any practical number of requests to settle it."
-        repeats = len(last_attempts(windows))
+        repeats = len({window.repeat for window in windows})
         duration_s = math.ceil((judged.requests + judged.more_requests) / qps / repeats)
         more = f"About {judged.more_requests:,} more requests"
         return f"{more} would settle it: --duration {duration_s}."
@@ -77,7 +91,7 @@ def _doubt(
 
 def _drift(runs: list[np.ndarray], bound_us: float, windows: Sequence[Measurement]) -> str | None:
     """A warning beside a pass. The interval already holds the drift that the run saw."""
-    movement = max(w.movement or 0.0 if w.stable is False else 0.0 for w in last_attempts(windows))
+    movement = max(w.movement or 0.0 if w.stable is False else 0.0 for w in windows)
     if not movement or judge_bound(runs, bound_us / (1 + movement)).verdict == "passed":
         return None
     return (

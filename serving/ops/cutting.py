@@ -19,7 +19,7 @@ from recqual.core.config.modes import Mode
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import FusionCandidate, NodeRow, OpRatio, OpsProfiled, Peak
 from recqual.hosts.host import file_name
-from recqual.serving.ops.workers import OpsWorker
+from recqual.serving.arms.op import OpsWorker
 from recqual.serving.subject import Subject
 from recqual.worker.ops.values import agree
 
@@ -60,7 +60,7 @@ def cut_all(subject: Subject, modes: Sequence[Mode], scratch: Path) -> dict[str,
     every = []
     with contextlib.ExitStack() as running:
         for number, mode in enumerate(modes):
-            subject.say(mode, "cutting out the nodes that take longest")
+            subject.say(mode.label, "cutting out the nodes that take longest")
             (folder := scratch / str(number)).mkdir()
             if mode.container:  # whose user may be another
                 folder.chmod(0o777)

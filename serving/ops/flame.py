@@ -16,8 +16,7 @@ from recqual.hosts.process import Launch, Process
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.measuring import loads_of, objection_to
 from recqual.serving.load.plan import Load
-from recqual.serving.load.window import fresh_servers
-from recqual.serving.mode_check import listed_causes
+from recqual.serving.mode_check import listed_causes, prime
 from recqual.serving.subject import Subject
 
 _SAMPLE_NS = 1_003_000  # out of step with any timer
@@ -47,14 +46,15 @@ def flame_of(subject: Subject, mode: Mode, modes: Sequence[Mode]) -> Flame:
 
 def _window(subject: Subject, mode: Mode, qps: float) -> Flame:
     settings = subject.host.settings
-    subject.say(mode, f"sampling its stacks for {settings.duration:g} s")
-    with fresh_servers(subject, mode, "flame") as fleet, contextlib.ExitStack() as sampling:
-        folder, servers = fleet.folder, fleet.servers
+    subject.say(mode.label, f"sampling its stacks for {settings.duration:g} s")
+    folder = subject.new_folder(mode.label, "flame")
+    with subject.serve(mode, folder) as servers, contextlib.ExitStack() as sampling:
+        prime(subject, servers)
         if settings.warmup:
             warm_up = Load(qps, settings.warmup, 0, settings.timeout_ms, seed=1)
             run_load(subject, servers, warm_up, folder / "warm-up")
         processes = [each.process for each in servers if each.process]
-        pids = [p.pid for p in processes] + [d.pid for p in processes for d in p.descendants()]
+        pids = [pid for each in processes for pid in (each.pid, *each.tree.descendants())]
         watched, data = ["-p", ",".join(map(str, set(pids)))], folder / "perf.data"
         events = ["-e", "cpu-clock", "-c", str(_SAMPLE_NS), "-g", "--no-buildid-cache"]
         counters = ["-x,", "-e", ",".join(perf.COUNTERS)]
@@ -64,7 +64,7 @@ def _window(subject: Subject, mode: Mode, qps: float) -> Flame:
         counter = sampling.enter_context(_perf(subject, folder, "stat", *counters, *watched))
         _await_sampling(recorder, data, settings.step_timeout)
         load = Load(qps, settings.duration, 0, settings.timeout_ms)
-        result, _ = run_load(subject, servers, load, fleet.folder_of(load))
+        result, _ = run_load(subject, servers, load, folder / f"qps-{qps:g}")
         if result.causes:
             raise ProcessError(f"requests failed while perf sampled:{listed_causes(result)}")
         for each in recorder, counter:

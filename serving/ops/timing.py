@@ -2,20 +2,32 @@
 
 import statistics
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from recqual.analysis.statistics.intervals import mean_interval
+from recqual.analysis.statistics.intervals import LEAST_REPEATS, mean_interval
 from recqual.core.config.modes import Mode
-from recqual.core.errors import InputError, ProcessError
-from recqual.core.results.compare import compare
+from recqual.core.errors import Inconclusive, InputError, ProcessError
+from recqual.core.results import judge
 from recqual.core.results.entries import OpRatio, OpsCompared, OpsProfiled
-from recqual.serving.load.conclusions import baseline_of
+from recqual.core.results.entries.measuring import Stopped
+from recqual.core.results.metrics import CALL_TIME
+from recqual.serving import estimates, experiment
+from recqual.serving.arms.op import OpArm
+from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.measuring import objection_to
 from recqual.serving.ops.cutting import Cuts, cut_all, unlike_work
-from recqual.serving.ops.workers import OpSets
-from recqual.serving.schedules.calls import Pair, Side
-from recqual.serving.subject import Subject
+from recqual.serving.subject import Subject, stage
+
+
+class _Nodes(Experiment):
+    def why_stop(self, match: Match, repeats: int) -> Stopped | None:
+        """The sum may be clear while each row's interval, which pays for the others, is wide."""
+        stopped = super().why_stop(match, repeats)
+        is_sound = not (match.baseline.breakdown() or match.candidate.breakdown())
+        is_early = stopped == "settled" and is_sound and repeats < estimates.OP_REPEATS
+        return None if is_early else stopped
 
 
 def why_not_alone(subject: Subject, mode: Mode) -> str | None:
@@ -56,8 +68,8 @@ def time_ops(subject: Subject, modes: Sequence[Mode]) -> None:
 
 
 def _time(subject: Subject, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> None:
-    profiles = {label: subject.recorded(OpsProfiled, c.mode)[0] for label, c in cuts.items()}
-    pairs: list[Pair] = []
+    arms: dict[str, OpArm] = {}
+    baselines: dict[str, OpArm] = {}
     unlike: dict[str, dict[str, OpRatio | None]] = {}  # by mode, of the nodes that both sides have
     for mode in (each for each in modes if each.label in cuts and cuts[each.label].names):
         baseline = baseline_of(mode, modes) or modes[0]
@@ -71,18 +83,27 @@ def _time(subject: Subject, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> 
         except ProcessError as error:
             subject.end("ops", mode, error)
         else:
-            pairs.append((Side(before.mode), Side(mode)))
-    folders = {label: each.folder for label, each in cuts.items()}
-    sets = OpSets(subject, "ops", pairs, cuts=folders, profiles=profiles)
-    if pairs:
-        sets.run()
-    for pair in pairs:
-        if faulty := sets.fault(pair):
-            subject.end("ops", pair[1].mode, ProcessError(faulty.remark))
+            profile = subject.recorded(OpsProfiled, mode)[0]
+            arms[mode.label] = OpArm(subject, mode, "ops", cuts=after.folder, profile=profile)
+            baselines[mode.label] = arms[before.mode.label]
+    matches = [Match(baselines[n], arm) for n, arm in arms.items() if baselines[n] is not arm]
+    repeats = subject.host.settings.repeat or LEAST_REPEATS
+    with stage(subject, "profiling"):
+        experiment.run(nodes := _Nodes(subject, [*arms.values()], matches, repeats, CALL_TIME.name))
+    for label, arm in arms.items():
+        if faulty := baselines[label].fault() or arm.fault():
+            if faulty.fault == "void":
+                raise Inconclusive(faulty.remark)
+            subject.end("ops", arm.mode, ProcessError(faulty.remark))
             continue
-        subject.host.record(_with_times(profiles[pair[1].label], sets.times_us(pair[1].mode)))
-        if pair[0] != pair[1]:
-            subject.host.record(_compared(sets, pair, unlike[pair[1].label]))
+        subject.host.record(_with_times(arm.profile, _times_us(arm)))
+        if baselines[label] is not arm:
+            subject.host.record(_compared(nodes, baselines[label], arm, unlike[label]))
+
+
+def _times_us(arm: OpArm) -> dict[int, dict[str, float]]:
+    """By repeat and node."""
+    return {each.repeat: each.calls.parts_us for each in arm.samples() if each.calls}
 
 
 def _with_times(profile: OpsProfiled, repeats: Mapping[int, Mapping[str, float]]) -> OpsProfiled:
@@ -109,25 +130,28 @@ def _with_times(profile: OpsProfiled, repeats: Mapping[int, Mapping[str, float]]
     return profile
 
 
-def _compared(sets: OpSets, pair: Pair, unlike: Mapping[str, OpRatio | None]) -> OpsCompared:
-    subject, settings, progress = sets.subject, sets.subject.host.settings, sets.progress(pair)
-    old, new = (sets.times_us(side.mode) for side in pair)
+def _compared(
+    nodes: Experiment, baseline: OpArm, candidate: OpArm, unlike: Mapping[str, OpRatio | None]
+) -> OpsCompared:
+    whole = judge.primary_of(nodes.findings(Match(baseline, candidate)))
+    among = nodes.rules.comparisons * max(1, list(unlike.values()).count(None))
+    rules = replace(nodes.rules, comparisons=among)
 
     def ratio_of(name: str, op: str) -> OpRatio:
-        values: list[dict[Hashable, float]] = [
-            {repeat: times[name] for repeat, times in side.items()} for side in (old, new)
-        ]
-        among = list(unlike.values()).count(None)
-        found = compare(values[0], values[1], settings.margin, True, not settings.repeat, among)
-        ends = {"low": found.interval.low, "high": found.interval.high}
-        return OpRatio(node=name, op=op, ratio=found.interval.value, verdict=found.verdict, **ends)
+        old, new = (
+            dict[Hashable, float]({repeat: times[name] for repeat, times in _times_us(arm).items()})
+            for arm in (baseline, candidate)
+        )
+        found = judge.ratio_of(old, new, rules.risk)
+        ends = {"ratio": found.value, "low": found.low, "high": found.high}
+        return OpRatio(node=name, op=op, verdict=rules.verdict(found, CALL_TIME), **ends)
 
-    rows = [row for row in sets.profiles[pair[1].label].rows if row.node in unlike]
+    rows = [row for row in candidate.profile.rows if row.node in unlike]
     return OpsCompared(
-        **subject.key(pair[1].mode),
-        **progress.how,
-        baseline=pair[0].mode.name,
-        baseline_threads=pair[0].mode.threads,
+        **nodes.subject.key(candidate.mode),
+        **whole.model_dump(
+            include={"baseline", "baseline_threads", "schedule", "seconds", "stopped"}
+        ),
         rows=[unlike[row.node] or ratio_of(row.node, row.op) for row in rows],
-        repeats=len(old.keys() & new.keys()),
+        repeats=whole.pairs,
     )

@@ -38,7 +38,7 @@ def check_scores(
         "largest_difference": agreement.largest_difference,
     }
     if agreement.problem:
-        remark = f"it gives other scores than {reference.name}: {agreement.problem}"
+        remark = f"it does not match {reference.name}: {agreement.problem}"
         return fields | {"fault": "wrong scores", "remark": remark}
     vacuous = proves_nothing(reference.scores(few), subject.family.declaration.parity)
     return fields | {"unchecked": vacuous and f"{vacuous}. {VACUOUS}"}
@@ -50,7 +50,7 @@ def fault_of(calls: TimedCalls) -> dict[str, Any]:
         return {"fault": "not active", "remark": f"it was not active: {calls.evidence}"}
     if calls.compiled:
         return {"fault": "void", "remark": "it compiled while it was timed. Raise --profile-warmup"}
-    return {}
+    return {"fault": "void", "remark": calls.lapse} if calls.lapse else {}
 
 
 def note_missing_evidence(subject: Subject, mode: Mode) -> None:

@@ -1,8 +1,10 @@
 """A variant's figures against the original's, and whether it keeps to the family's limits."""
 
+import contextlib
 import statistics
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import astuple
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,48 +12,94 @@ import numpy as np
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics.accuracy import hits, judge_loss, paired_change
 from recqual.core.config.family import Family
-from recqual.core.errors import ProcessError
-from recqual.core.results.compare import compare
-from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls
+from recqual.core.config.modes import Mode
+from recqual.core.errors import CutShort, ProcessError
+from recqual.core.results import judge
+from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls, VariantCompared
+from recqual.core.results.metrics import CALL_TIME, RECORDS_PER_S
+from recqual.serving import experiment
+from recqual.serving.arms.model import ModelArm
 from recqual.serving.client.result import Outputs
-from recqual.serving.profile.accuracy import accuracies, has_accuracy, labelled, lost_scores
+from recqual.serving.experiment import Experiment, Match
+from recqual.serving.profile.accuracy import (
+    accuracies,
+    has_accuracy,
+    labelled,
+    labels_used,
+    lost_scores,
+)
+from recqual.serving.profile.checking import note_missing_evidence
 from recqual.serving.profile.running import files_of_calls, responses, size_on_disk, timings
-from recqual.serving.schedules.calls import CallSets, Pair
+from recqual.serving.reference import reference_of
+from recqual.serving.subject import Subject, stage
 from recqual.worker.profiling.calls import SCORED
 
 _WORST_FIRST = ("failed", "inconclusive", "passed")
+_PURPOSE = "compression"
 
 
-def compare_variant(held_out: HeldOut, sets: CallSets, pair: Pair) -> dict[str, Any]:
+def compare_variants(
+    subject: Subject, mode: Mode, held_out: HeldOut, variants: Mapping[str, Path], wanted: str
+) -> VariantCompared:
+    """One step measures all that have no result yet."""
+    compared = {each.variant: each for each in subject.recorded(VariantCompared, mode)}
+    if wanted in compared:
+        return compared[wanted]
+    note_missing_evidence(subject, mode)
+    with reference_of(subject) as reference, stage(subject, "profiling"):
+        original = ModelArm(subject, mode, _PURPOSE, reference, scored=held_out.data)
+        arms = {
+            name: ModelArm(subject, mode, _PURPOSE, None, name, path, held_out.data)
+            for name, path in variants.items()
+            if name not in compared
+        }
+        matches = [Match(original, arm) for arm in arms.values()]
+        among = len(variants) * max(1, len(subject.modes))
+        calls = Experiment(subject, [original, *arms.values()], matches, 0, CALL_TIME.name, among)
+        experiment.run(calls)
+    for name, arm in arms.items():
+        with contextlib.suppress(CutShort):  # its own checks say so
+            fields = subject.key(mode) | labels_used(subject, held_out) | {"variant": name}
+            if faulty := original.fault() or arm.fault():
+                whose = "" if faulty.variant else "the original: "
+                fields |= {"fault": faulty.fault, "remark": whose + faulty.remark}
+            else:
+                fields |= _figures(held_out, calls, original, arm)
+            compared[name] = VariantCompared(**fields, unchecked=original.samples()[-1].unchecked)
+            subject.host.record(compared[name])
+    _ = original.fault() or arms[wanted].fault()  # which raises if either was cut short
+    return compared[wanted]
+
+
+def _figures(held_out: HeldOut, calls: Experiment, *arms: ModelArm) -> dict[str, Any]:
     """Fields of a `VariantCompared`. Each side's first worker scored the held-out records."""
-    subject, settings = sets.subject, sets.subject.host.settings
-    original, variant = ({t.repeat: t.calls for t in sets.timed(s) if t.calls} for s in pair)
-    before, after = (responses(subject, side[min(side)], SCORED) for side in (original, variant))
+    subject = calls.subject
+    original, variant = ({s.repeat: s.calls for s in arm.samples() if s.calls} for arm in arms)
+    before, after = (
+        responses(subject, next(filter(None, (s.calls for s in arm.samples()))), SCORED)
+        for arm in arms
+    )
     fields = compare_scores(subject.family, held_out, before, after)
     fields["files"] = [
-        name for calls in (*variant.values(), *original.values()) for name in files_of_calls(calls)
+        name for each in (*variant.values(), *original.values()) for name in files_of_calls(each)
     ]
     if "fault" in fields:
         return fields
-    found, margin = sets.progress(pair), settings.margin
-    speedup = compare(found.candidate, found.baseline, margin, False, not settings.repeat)
-    series = [timings(subject, calls)[0] for calls in variant.values()]
-    original_size, size = (size_on_disk(side.model or subject.saved_model()) for side in pair)
-    return (
-        fields
-        | found.how
-        | {
-            "batch": series[0].batch,
-            "calls": round(statistics.fmean(len(each.latency_us) for each in series)),
-            "repeats": speedup.blocks,
-            "speedup": speedup.interval,
-            "speed_verdict": speedup.verdict,
-            "size_bytes": size,
-            "size_ratio": size / original_size,
-            "memory_bytes": round(statistics.median(_memory(variant).values())) or None,
-            "memory_ratio": compare(_memory(original), _memory(variant), margin).interval,
-        }
-    )
+    found = judge.primary_of(calls.findings(Match(arms[0], arms[1])))
+    series = [timings(subject, each)[0] for each in variant.values()]
+    original_size, size = (size_on_disk(arm.model or subject.saved_model()) for arm in arms)
+    return fields | {
+        **found.model_dump(include={"schedule", "seconds", "stopped"}),
+        "batch": series[0].batch,
+        "calls": round(statistics.fmean(len(each.latency_us) for each in series)),
+        "repeats": found.pairs,
+        "speedup": judge.as_cost(found.interval, RECORDS_PER_S),  # the time, turned over
+        "speed_verdict": found.verdict,
+        "size_bytes": size,
+        "size_ratio": size / original_size,
+        "memory_bytes": round(statistics.median(_memory(variant).values())) or None,
+        "memory_ratio": judge.ratio_of(_memory(original), _memory(variant)),
+    }
 
 
 def compare_scores(

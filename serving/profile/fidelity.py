@@ -1,7 +1,6 @@
 """A twin's cost against that of the export which it was made of."""
 
 import re
-import time
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from pathlib import Path
@@ -10,18 +9,17 @@ from typing import Any
 from recqual.analysis.statistics.intervals import mean_interval
 from recqual.analysis.timeline import read_timeline
 from recqual.core.config.modes import Mode
-from recqual.core.errors import Unavailable
-from recqual.core.files import replacing
-from recqual.core.results.compare import compare
+from recqual.core.errors import Inconclusive, ProcessError, Unavailable
+from recqual.core.results import judge
 from recqual.core.results.entries import Fidelity, OpMixRow
-from recqual.serving import estimates
-from recqual.serving.engines.worker import ask, start_worker
-from recqual.serving.schedules.rules import so_far, why_stop
+from recqual.core.results.metrics import CALL_TIME
+from recqual.serving import experiment
+from recqual.serving.arms.twin import INTAKE, TwinArm
+from recqual.serving.experiment import Experiment, Match
 from recqual.serving.subject import Subject, stage
 from recqual.worker.model.stored.marks import PARSER_NODES
 
 _PARSER = "(the twin's parser)"
-_BATCHES = 50
 _CLOSE = 1.05
 
 
@@ -50,62 +48,33 @@ def measure_fidelity(
 
 
 def _measured(subject: Subject, mode: Mode, original: Path, plan: Mapping[str, Any]) -> Fidelity:
-    settings, began = subject.host.settings, time.monotonic()
-    batch, folder = (
-        subject.family.declaration.contract.batch,
-        subject.new_folder(mode.label, "fidelity"),
-    )
-    with replacing(pool := folder / "records.txt") as file:
-        file.writelines(record + b"\n" for record in subject.records.batch(0, _BATCHES * batch))
-    times: dict[str, dict[Hashable, float]] = defaultdict(dict)
-    repeats, stopped = 0, None
-    subject.say(mode, "timing the twin and its original")
-    while not stopped:
-        repeats += 1
-        log, paths = (
-            folder / f"worker-{repeats}.log",
-            (subject.saved_model(), original, pool, folder),
-        )
-        seconds = estimates.calls_s(settings)
-        question = {**plan, "batch": batch, "seconds": seconds, "is_traced": repeats == 1}
-        with start_worker(
-            subject.host, subject.family.name, mode, log, "fidelity", *paths
-        ) as worker:
-            answer = ask(worker, question, settings.step_timeout + seconds)
-        answer["twin's rest"] = answer["twin"] - answer["parser"]
-        answer["original's rest"] = answer["original"] - answer["intake"]
-        for name, mean_us in answer.items():
-            times[name][repeats] = mean_us
-        sides, spent_s = (times["original"], times["twin"]), time.monotonic() - began
-        subject.say(mode, f"{so_far(settings, *sides, spent_s)} (against the original)")
-        stopped = why_stop(settings, *sides, repeats, spent_s)
-    pool.unlink()
-    whole, rest = (
-        compare(
-            times[f"original{part}"],
-            times[f"twin{part}"],
-            settings.margin,
-            is_sequential=not settings.repeat,
-        ).interval
-        for part in ("", "'s rest")
-    )
-    share = mean_interval([times["parser"][n] / twin for n, twin in times["twin"].items()])
+    twin = TwinArm(subject, mode, "fidelity", export=original, plan=plan)
+    match = Match(twin.original, twin)
+    experiment.run(calls := Experiment(subject, [twin], [match], metric=CALL_TIME.name))
+    if faulty := twin.fault():
+        raise (Inconclusive if faulty.fault == "void" else ProcessError)(faulty.remark)
+    found, times = judge.primary_of(calls.findings(match)), [_times(twin.original), _times(twin)]
+    rest = ({n: whole - intake for n, (whole, intake) in own.items()} for own in times)
+    share = mean_interval([parser / whole for whole, parser in times[1].values()])
+    traced = next(each.calls.folder for each in twin.samples() if each.calls)
     return Fidelity(
         **subject.key(mode),
+        **found.model_dump(include={"ratio", "low", "high", "seconds", "stopped"}),
         reference=str(original),
-        batch=batch,
-        ratio=whole.value,
-        low=whole.low,
-        high=whole.high,
+        batch=subject.family.declaration.contract.batch,
         parser_share=share.value,
         parser_share_interval=share,
-        without_parser=rest,
+        without_parser=judge.ratio_of(next(rest), next(rest), calls.rules.risk),
         has_own_parser_left_in=plan["parsers"] is None,
-        repeats=repeats,
-        seconds=spent_s,
-        stopped=stopped,
-        ops=_op_mix(folder),
+        repeats=found.pairs,
+        ops=_op_mix(subject.host.folder / traced),
     )
+
+
+def _times(arm: TwinArm) -> dict[Hashable, tuple[float, float]]:
+    """By repeat, a whole call and the part of it that takes the records in."""
+    timed = ((s.repeat, s.values[CALL_TIME.name], s.calls) for s in arm.samples())
+    return {n: (whole or 0, calls.parts_us[INTAKE]) for n, whole, calls in timed if calls}
 
 
 def _op_mix(folder: Path) -> list[OpMixRow]:

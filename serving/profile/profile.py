@@ -44,7 +44,7 @@ def profile(subject: Subject, mode: Mode) -> list[Profiled]:
             subject.host.record(Profiled(**subject.key(mode), **checked))
             return
         note_missing_evidence(subject, mode)
-        subject.say(mode, f"profiling at batch {', '.join(map(str, plan.batches))}")
+        subject.say(mode.label, f"profiling at batch {', '.join(map(str, plan.batches))}")
         with stage(subject, "profiling"):
             results = _run(subject, mode, "profile", pool=pool)
         with reference_of(subject) as reference:
@@ -70,7 +70,7 @@ def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
         sound = [server for server, each in found.items() if each.fault in (None, "void")]
 
         def score(data: Labelled, step: str, what: str) -> dict[str | None, TimedCalls]:
-            subject.say(mode, f"scoring {len(data.records):,} {what} records")
+            subject.say(mode.label, f"scoring {len(data.records):,} {what} records")
             results = dict(_run(subject, mode, step, scored=data))
             return {server: _answered(results[server]) for server in sound}
 

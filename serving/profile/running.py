@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import Data, Runtime
 from recqual.core.results.entries.profile import TimedCalls
+from recqual.hosts.heartbeat import Heartbeat
 from recqual.hosts.process import Process
 from recqual.serving.activity import judge_activity, missing_in_logs
 from recqual.serving.client.result import Outputs
@@ -130,23 +131,10 @@ class Caller(contextlib.ExitStack, ABC):
         """A whole profile."""
         with self:
             self.await_ready()
-            if self.pool:
-                self.do("time", asdict(self.plan))
-            return self.finish()
-
-    def pause(self) -> None:
-        for process in self.processes:
-            process.pause()
-
-    def resume(self) -> None:
-        for process in self.processes:
-            process.resume()
-
-    @contextlib.contextmanager
-    def awake(self) -> Iterator[None]:
-        self.resume()
-        yield
-        self.pause()
+            with Heartbeat() as heartbeat:
+                if self.pool:
+                    self.do("time", asdict(self.plan))
+            return self.finish().model_copy(update={"lapse": heartbeat.lapse})
 
 
 class InWorker(Caller):

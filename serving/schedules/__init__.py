@@ -1,5 +1,9 @@
-"""Which mode runs when, and when to stop.
+"""Which arm runs when. A schedule measures one repeat: each load's arms, in fresh processes.
 
-A schedule is a function that measures one block: each mode at its loads, in fresh processes.
-To add one, write it in a file here, and list it in `choosing.py`.
+To add one, write it in a file here, and name it below and in `ScheduleName`.
 """
+
+from recqual.serving.schedules.interleaved import run_interleaved
+from recqual.serving.schedules.windows import run_windows
+
+SCHEDULES = {"interleaved": run_interleaved, "windows": run_windows}

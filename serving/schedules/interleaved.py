@@ -1,127 +1,85 @@
-"""The modes' servers are alive together, and take short turns on the same stretch of one load.
+"""The arms are alive together, and take short turns on the same stretch of one load.
 
 A machine's speed wanders over seconds, so two whole windows never meet the same machine. Turns do.
 """
 
 import contextlib
 import itertools
-import math
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
-from recqual.serving.client.result import LoadResult
-from recqual.serving.load.clients import Clients
-from recqual.serving.load.window import Fleet, load_of, record_window
-from recqual.serving.mode_check import check_mode, prime
-from recqual.serving.schedules.base import Block, Offer, breakdown
-from recqual.serving.schedules.rules import turn_orders
-from recqual.serving.subject import Subject
+import numpy as np
 
-_LEAST_TURN_S = 0.1  # in which waking a server and refilling its caches count for little
-_LEAST_REQUESTS_A_TURN = 2
-_CLOSED_LOOP_REQUESTS = 64  # of a turn, whose first and last few have less company
+from recqual.core.results.sample import Sample
+from recqual.hosts.heartbeat import Heartbeat
+from recqual.serving.arms.base import Arm, Repeat, Running
+
+T = TypeVar("T")
 
 
-def run_interleaved(block: Block) -> None:
-    points = list(block.points)
-    while points:
-        with contextlib.ExitStack() as running:
-            fleets = _start(replace(block, points=points), running)
-            # A backlog would spoil the next load, which gets new processes.
-            while points and _measure(block, fleets, points.pop(0)):
-                pass
+def turn_orders(count: int, seed: Sequence[int]) -> Iterator[list[int]]:
+    """Who goes when, round after round. Each random order is followed by its reverse, so that a
+    steady drift favours no side."""
+    generator = np.random.default_rng(seed)
+    while True:
+        order = list(map(int, generator.permutation(count)))
+        yield order
+        yield order[::-1]
 
 
-def turn_s(qps: float, saturation_qps: float, clients: int) -> float:
-    """One client ends a turn only while its server is idle. Several cut the queue at each turn,
-    which must then outlast the time that a queue takes to form."""
-    if not qps:
-        return max(_LEAST_TURN_S, _CLOSED_LOOP_REQUESTS / saturation_qps)
-    relaxation_s = 1 / (math.sqrt(saturation_qps) - math.sqrt(min(qps, 0.9 * saturation_qps))) ** 2
-    return max(_LEAST_TURN_S, _LEAST_REQUESTS_A_TURN / qps, 2 * relaxation_s * (clients > 1))
+def run_interleaved(loads: Sequence[Sequence[Arm]], repeat: Repeat) -> Iterator[Sample]:
+    left = list(loads)
+    while left:
+        with _Turns(repeat) as turns:
+            turns.start(list({arm.label: arm for arms in left for arm in arms}.values()))
+            while left:
+                yield from (samples := turns.measure(left.pop(0)))
+                if any(sample.problem for sample in samples):
+                    break  # a backlog would spoil the next load, which gets new processes
 
 
-def _start(block: Block, running: contextlib.ExitStack) -> dict[str, Fleet]:
-    """All at once. Each is left paused."""
-    subject, began, starting, fleets = block.subject, time.monotonic(), [], {}
-    modes = [mode for mode in block.modes if not breakdown(subject, mode, block.step)]
-    for mode in (modes[n] for n in next(turn_orders(len(modes), [block.seed]))):
-        folder = subject.new_folder(mode.label, block.name)
-        with block.guarding(mode):
-            starting.append((mode, folder, running.enter_context(subject.launch(mode, folder))))
-    for mode, folder, ready in starting:
-        with block.guarding(mode):
-            prime(subject, servers := ready())
-            for server in servers:
-                server.pause()
-            fleets[mode.label] = Fleet(servers, folder, began)
-    return fleets
+class _Turns(contextlib.ExitStack):
+    def __init__(self, repeat: Repeat) -> None:
+        super().__init__()
+        self._repeat, self._began = repeat, time.monotonic()
+        self._live: dict[str, Running] = {}
 
+    def start(self, arms: Sequence[Arm]) -> None:
+        """All at once. Each is left paused."""
+        arms = [arms[n] for n in next(turn_orders(len(arms), [self._repeat.seed]))]
+        for arm in (arm for arm in arms if not arm.breakdown()):
+            with arm.guarding(self._repeat):
+                self._live[arm.label] = self.enter_context(arm.start(self._repeat))
+        self._each(arms, lambda running, _: running.await_ready())
+        self._each(arms, lambda running, _: running.pause())
 
-def _measure(block: Block, fleets: Mapping[str, Fleet], point: Sequence[Offer]) -> bool:
-    """Whether every request succeeded."""
-    subject = block.subject
-    if not (offers := [offer for offer in point if offer.mode.label in fleets]):
-        return True
-    turns = min(_turns(subject, offer, fleets[offer.mode.label]) for offer in offers)
-    loads = [
-        replace(load_of(subject, o.qps, o.duration_s, block.seed), turns=turns) for o in offers
-    ]
-    own = [fleets[offer.mode.label] for offer in offers]
-    with contextlib.ExitStack() as running:
-        clients = [
-            running.enter_context(Clients(subject, fleet.servers, load, fleet.folder_of(load)))
-            for fleet, load in zip(own, loads, strict=True)
-        ]
-        for each in clients:
-            each.wait_for_turn()
-        warm_ups = bool(loads[0].prewarm_s) + bool(loads[0].warmup_s)
-        taken = [-warm_ups] * len(offers)
-        orders = turn_orders(len(offers), [subject.host.settings.load_seed, block.seed])
-        for order in itertools.islice(orders, warm_ups + turns):
-            for n in order:
-                taken[n] += _take_turn(own[n], clients[n])
-        results: dict[int, LoadResult] = {}
-        for n, offer in enumerate(offers):
-            with block.guarding(offer.mode):
-                results[n] = clients[n].finish()
-    spent_s = max(fleet.lap_s() for fleet in own) / len(offers)
-    for n, result in results.items():
-        usage = clients[n].usage
-        for part in usage.parts if usage else ():
-            part.join_turns(taken[n], result.started_at, result.started_at + result.elapsed_s)
-        record_window(
-            subject,
-            own[n],
-            block.reference,
-            loads[n],
-            result,
-            usage,
-            spent_s=spent_s,
-            **block.stamp,
+    def measure(self, arms: Sequence[Arm]) -> list[Sample]:
+        if not (paces := self._each(arms, lambda running, arm: running.prepare(arm))):
+            return []
+        turns = self._each(arms, lambda running, _: running.begin(max(paces), in_turns=True))
+        self._each(arms, lambda running, _: running.await_turn())
+        orders = turn_orders(
+            len(arms), [arms[0].subject.host.settings.load_seed, self._repeat.seed]
         )
-    return len(results) == len(offers) and not any(result.causes for result in results.values())
+        with Heartbeat() as heartbeat:
+            for order in itertools.islice(orders, max(turns, default=0)):
+                self._each([arms[n] for n in order], lambda running, _: running.take_turn())
+        samples = [s for own in self._each(arms, lambda running, _: running.finish()) for s in own]
+        spent_s, self._began = time.monotonic() - self._began, time.monotonic()
+        for sample in samples:
+            sample.schedule, sample.spent_s = "interleaved", spent_s / len(samples)
+            sample.void = heartbeat.lapse or sample.void
+        return samples
 
-
-def _turns(subject: Subject, offer: Offer, fleet: Fleet) -> int:
-    saturation_qps = check_mode(subject, offer.sized_by or offer.mode).saturation_qps or math.inf
-    clients = len(fleet.servers) * subject.host.settings.client_processes
-    return max(1, round(offer.duration_s / turn_s(offer.qps, saturation_qps, clients)))
-
-
-def _take_turn(fleet: Fleet, clients: Clients) -> bool:
-    """False if its load was over."""
-    if not clients.waiting:
-        return False
-    if clients.usage:
-        clients.usage.sample()
-    for server in fleet.servers:
-        server.resume()
-    clients.start_turn()
-    clients.wait_for_turn()
-    for server in fleet.servers:
-        server.pause()
-    if clients.usage:
-        clients.usage.sample()
-    return True
+    def _each(self, arms: Iterable[Arm], step: Callable[[Running, Arm], T]) -> list[T]:
+        """Take the step with each arm that is still alive. One that fails in it is ended."""
+        results = []
+        for arm in (arm for arm in arms if arm.label in self._live):
+            running = self._live.pop(arm.label)
+            with arm.guarding(self._repeat):
+                results.append(step(running, arm))
+                self._live[arm.label] = running
+            if arm.label not in self._live:
+                running.close()
+        return results

@@ -1,25 +1,39 @@
-"""Whole windows, one mode after the other."""
+"""Whole windows, one arm after the other."""
 
-from recqual.core.results.entries import Measurement
-from recqual.serving.load.window import Fleet, fresh_servers, measure_window
-from recqual.serving.schedules.base import Block, Offer, load_words
+import time
+from collections.abc import Iterator, Sequence
+
+from recqual.core.results.sample import Sample
+from recqual.hosts.heartbeat import Heartbeat
+from recqual.serving.arms.base import Arm, Pace, Repeat
 
 
-def run_windows(block: Block) -> None:
+def run_windows(loads: Sequence[Sequence[Arm]], repeat: Repeat) -> Iterator[Sample]:
+    labels = list(dict.fromkeys(arm.label for arms in loads for arm in arms))
+    paces: dict[int, Pace] = {}  # by load. The first arm's holds for all
     # A B, then B A: whatever drifts on the machine then favours neither.
-    for mode in block.modes[:: 1 if block.repeat % 2 else -1]:
-        offers = [offer for point in block.points for offer in point if offer.mode is mode]
-        with block.guarding(mode):
-            while offers:
-                with fresh_servers(block.subject, mode, block.name) as fleet:
-                    # A backlog would spoil the next load, which gets a new process.
-                    while offers and not _measure(block, fleet, offers.pop(0)).failure:
-                        pass
+    for label in labels if repeat.number % 2 else reversed(labels):
+        left = [(n, arm) for n, arms in enumerate(loads) for arm in arms if arm.label == label]
+        with left[0][1].guarding(repeat):
+            while left:
+                yield from _in_fresh_processes(left, paces, repeat)
 
 
-def _measure(block: Block, fleet: Fleet, offer: Offer) -> Measurement:
-    qps, seconds = offer.qps, offer.duration_s
-    block.subject.say(offer.mode, f"{load_words(qps)} for {seconds:.3g} s{block.title}")
-    return measure_window(
-        block.subject, fleet, block.reference, qps, seconds, block.seed, **block.stamp
-    )
+def _in_fresh_processes(
+    left: list[tuple[int, Arm]], paces: dict[int, Pace], repeat: Repeat
+) -> Iterator[Sample]:
+    began = time.monotonic()
+    with left[0][1].start(repeat) as running:
+        running.await_ready()
+        while left:
+            load, arm = left.pop(0)
+            running.begin(paces.setdefault(load, running.prepare(arm)), in_turns=False)
+            with Heartbeat() as heartbeat:
+                running.take_turn()
+            samples = running.finish()
+            spent_s, began = time.monotonic() - began, time.monotonic()
+            for sample in samples:
+                sample.spent_s, sample.void = spent_s / len(samples), heartbeat.lapse or sample.void
+                yield sample
+            if any(sample.problem for sample in samples):
+                return  # a backlog would spoil the next load, which gets new processes

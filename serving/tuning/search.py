@@ -3,23 +3,24 @@
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from recqual.analysis.tuning_search import Race, Setting, Trial, next_window_s
 from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
 from recqual.core.results.entries import Measurement, StepEnded, Value
-from recqual.core.results.metrics import Metric, primary_metric
+from recqual.core.results.metrics import Metric
+from recqual.core.results.sample import Side
 from recqual.serving.activity import judge_activity
-from recqual.serving.load.ranking import slo_of, why_broken, why_too_slow
+from recqual.serving.arms.base import Arm, Repeat
+from recqual.serving.arms.server import ServerArm
+from recqual.serving.experiment import Experiment
+from recqual.serving.load.conclusions import slo_of, why_broken, why_too_slow
 from recqual.serving.mode_check import check_mode
-from recqual.serving.reference import Reference
-from recqual.serving.schedules.base import Block, Offer
-from recqual.serving.schedules.choosing import SCHEDULES, schedule_for
-from recqual.serving.schedules.rounds import Rounds
 from recqual.serving.subject import Subject
 from recqual.serving.tracing import traced_ops
 
-PURPOSE = "tuning"
+PURPOSE, LOAD_SOURCE = "tuning", "the tuning's load"
 _WINDOWS_A_BUDGET = 100
 _LEAST_REQUESTS = 10
 _FAILED_START_S = 2.0  # which leaves no window to say how long it took
@@ -27,40 +28,45 @@ _WITH_WARM_UP = 1.25
 _LEAST_ROUNDS = 2  # one gives no interval
 
 
-class Search:
+class Search(Experiment):
+    """Each repeat is a round of the race, with arms of its own."""
+
     def __init__(
-        self, subject: Subject, mode: Mode, switches: Mapping[str, Sequence[Value]], qps: float
+        self, declared: ServerArm, switches: Mapping[str, Sequence[Value]], subject: Subject
     ) -> None:
         """The subject's scope is this search's own."""
-        self.subject, self.mode, self.switches, self.qps = subject, mode, switches, qps
+        super().__init__(subject, [])
+        self.declared, self.mode, self.switches = declared, declared.mode, switches
         self.sizes = [len(values) for values in switches.values()]
-        self._rounds = Rounds(subject, [], [], purpose=PURPOSE)
         self.origin = tuple(self._declared(key) for key in switches)
 
-    def run(self, reference: Reference) -> None:
-        budget = self.subject.host.settings.budget
-        while field := (race := self.race()).next_field():
-            done = max((window.repeat for window in self._windows()), default=0)
-            spent_s = self.spent_s()
-            seconds = self._window_s((budget - spent_s) / len(field))
-            if seconds is None and (done >= _LEAST_ROUNDS or spent_s > budget):
-                return
-            title = f"round {done + 1}"
-            self.subject.say(
-                self.mode,
-                f"tuning, {title}: {len(field)} settings, {spent_s:.0f} of {budget:.0f} s",
-            )
-            fields = {"purpose": PURPOSE, "load_source": "the tuning's load"}
-            point = [self._offer(setting, seconds or self._least_s) for setting in field]
-            block = Block(
-                self.subject, reference, [point], done + 1, 1, f", {title}", fields, PURPOSE
-            )
-            for setting in set(field) & set(race.first_tries):
-                with block.guarding(mode := self.as_mode(setting)):
-                    self._check(mode)
-            point[:] = [each for each in point if not self._rounds.side(each).objection]
-            if point:
-                SCHEDULES[schedule_for(self.subject, point)](block)
+    def is_done(self, repeats: int) -> bool:
+        return repeats >= self._rounds and not self._next_round()
+
+    def pending(self, number: int) -> list[Arm]:
+        if number <= self._rounds or not (seconds := self._next_round()):
+            return []
+        race, budget = self.race(), self.subject.host.settings.budget
+        arms = {setting: self._arm(setting, seconds) for setting in race.next_field()}
+        spent = f"{self.spent_s():.0f} of {budget:.0f} s"
+        self.subject.say(self.mode.label, f"tuning, round {number}: {len(arms)} settings, {spent}")
+        for setting in arms.keys() & set(race.first_tries):
+            with arms[setting].guarding(Repeat(number)):
+                self._check(arms[setting].mode)
+        self.arms = [arm for arm in arms.values() if not arm.breakdown()]
+        return list(self.arms)
+
+    @property
+    def _rounds(self) -> int:
+        return max((window.repeat for window in self._windows()), default=0)
+
+    def _next_round(self) -> float | None:
+        """How long it loads each setting. None if the race is won, or the budget spent."""
+        if not (field := self.race().next_field()):
+            return None
+        left_s = self.subject.host.settings.budget - self.spent_s()
+        is_needed = self._rounds < _LEAST_ROUNDS and left_s >= 0
+        return self._window_s(left_s / len(field)) or (self._least_s if is_needed else None)
 
     def values(self, setting: Setting) -> dict[str, Value]:
         return {key: self.switches[key][n] for key, n in zip(self.switches, setting, strict=True)}
@@ -71,23 +77,23 @@ class Search:
         return self.mode.model_copy(update=fields | {"name": name, "label": name})
 
     @property
-    def metric(self) -> Metric:
-        return primary_metric(self.subject.host.settings.metric, self._windows())
+    def primary(self) -> Metric:
+        return self.rules.primary(Side(self.declared.side().served, None, self._windows()))
 
-    def spent_s(self) -> float:
+    def spent_s(self, repeats: float = math.inf) -> float:
         failures = [each for each in self.subject.recorded(StepEnded) if each.step == PURPOSE]
         return sum(w.spent_s for w in self._windows()) + _FAILED_START_S * len(failures)
 
     def trials(self) -> dict[Setting, tuple[Trial, str]]:
-        """Each setting that was tried, and why it is out if it is."""
-        found, metric = {}, self.metric
+        """Each setting that was tried, and why it was rejected if it was."""
+        found, metric = {}, self.primary
         for setting in self._tried():
-            side = self._rounds.side(offer := self._offer(setting))
-            if why := why_broken(side, self.qps, metric):
+            if why := why_broken(arm := self._arm(setting), metric):
                 found[setting] = Trial({}, "broken"), why
             else:
-                costs = {w.repeat: metric.read(w) or math.nan for w in side.counted(self.qps)}
-                why = why_too_slow(slo_of(self._rounds, offer))
+                power = 1 if metric.lower_is_better else -1  # the race is for the lowest cost
+                costs = {w.repeat: (w.values[metric.name] or 1) ** power for w in arm.samples()}
+                why = why_too_slow(slo_of(arm))
                 found[setting] = Trial(costs, "slo" if why else None), why
         return found
 
@@ -114,7 +120,9 @@ class Search:
     @property
     def _least_s(self) -> float:
         settings = self.subject.host.settings
-        seconds = max(settings.budget / _WINDOWS_A_BUDGET, _LEAST_REQUESTS / (self.qps or 20))
+        seconds = max(
+            settings.budget / _WINDOWS_A_BUDGET, _LEAST_REQUESTS / (self.declared.qps or 20)
+        )
         return settings.duration if settings.is_given("duration") else seconds
 
     def _window_s(self, left_s: float) -> float | None:
@@ -129,8 +137,11 @@ class Search:
             return None
         return self._least_s if self.subject.host.settings.is_given("duration") else seconds
 
-    def _offer(self, setting: Setting, seconds: float = 0.0) -> Offer:
-        return Offer(self.as_mode(setting), self.qps, seconds, sized_by=self.mode)
+    def _arm(self, setting: Setting, seconds: float = 0.0) -> ServerArm:
+        own, mode = self.subject, self.as_mode(setting)
+        return replace(
+            self.declared, subject=own, mode=mode, duration_s=seconds, sized_by=self.mode
+        )
 
     def _windows(self) -> list[Measurement]:
         return [each for each in self.subject.recorded(Measurement) if each.purpose == PURPOSE]

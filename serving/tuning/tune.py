@@ -3,23 +3,25 @@
 import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN
+from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN, Interval
 from recqual.analysis.tuning_search import Race, Setting
 from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration
 from recqual.core.errors import ProcessError, gist
-from recqual.core.results.entries import Candidate, Comparison, Ranked, Tuned, Value, Worth
+from recqual.core.results import judge
+from recqual.core.results.entries import Candidate, Ranked, SwitchEffect, Tuned, Value
+from recqual.serving import experiment
+from recqual.serving.arms.server import ServerArm
 from recqual.serving.estimates import REQUESTS_FOR_AN_SLO
+from recqual.serving.experiment import Experiment, Match
+from recqual.serving.load.conclusions import rank, slo_of
 from recqual.serving.load.measuring import loads_of, objection_to
-from recqual.serving.load.ranking import rank, slo_of
-from recqual.serving.reference import Reference, reference_of
-from recqual.serving.schedules.base import Offer
-from recqual.serving.schedules.rounds import Rounds, run_rounds
+from recqual.serving.reference import reference_of
 from recqual.serving.subject import Subject, stage
-from recqual.serving.tuning.search import PURPOSE, Search
+from recqual.serving.tuning.search import LOAD_SOURCE, PURPOSE, Search
 
 _SEARCH_SHARE = 2 / 3  # of the budget
 _MOST_CONFIRMATIONS = 3
@@ -33,6 +35,7 @@ class _Entrant:
     search: Search
     race: Race
     name: str
+    claims: int  # the searches and the confirmation, which share the tuning's risk
     refuted: dict[Setting, str] = field(default_factory=dict)  # by a confirmation
 
     @property
@@ -46,6 +49,12 @@ class _Entrant:
         own = declared if setting is None else self.search.as_mode(setting, self.name)
         is_same = (own.environment, set(own.flags)) == (declared.environment, set(declared.flags))
         return declared if is_same else own
+
+    def cost_ratio(self, setting: Setting, other: Setting) -> Interval:
+        """From the search. The winner is the luckiest of many, which widens the interval."""
+        record = self.search.subject.host.recorded()
+        among = judge.comparisons_in_run(record, self.claims * self.race.comparisons)
+        return self.race.effects.ratio(setting, other, 1 - judge.Rules(comparisons=among).risk / 2)
 
 
 def switches_of(mode: Mode, threads: Sequence[str] | None) -> dict[str, list[Value]]:
@@ -64,33 +73,36 @@ def tune(subject: Subject, modes: Sequence[Mode]) -> list[Tuned]:
         if loads[1:]:
             subject.note(f"Of the loads, the settings were tuned for the highest: {qps:g} QPS.")
         with reference_of(subject) as reference, stage(subject, "benchmarking"):
-            entrants = [_searched(subject, mode, qps, reference) for mode in usable]
-            rounds, ranked = _confirmed(subject, entrants, reference)
+            arms = [ServerArm(subject, m, PURPOSE, reference, qps, 0, LOAD_SOURCE) for m in usable]
+            entrants = [_searched(arm, len(arms) + 1) for arm in arms]
+            confirmation, by_name, ranked = _confirmed(subject, entrants)
         subject.host.record(ranked.model_copy(update={"is_tuned": True}))
         for entrant in entrants:
-            subject.host.record(_conclusion(subject, entrant, rounds, ranked))
+            subject.host.record(
+                _conclusion(entrant, confirmation, by_name[entrant.mode.name], ranked)
+            )
 
     subject.once("tune", None, run)
     return subject.recorded(Tuned)
 
 
-def _searched(subject: Subject, mode: Mode, qps: float, reference: Reference) -> _Entrant:
-    settings = subject.host.settings
-    own = subject.within(f"search of {mode.name}", budget=settings.budget * _SEARCH_SHARE)
-    search = Search(own, mode, switches_of(mode, settings.threads), qps)
+def _searched(declared: ServerArm, claims: int) -> _Entrant:
+    mode, settings = declared.mode, declared.subject.host.settings
+    own = declared.subject.within(f"search of {mode.name}", budget=settings.budget * _SEARCH_SHARE)
+    search = Search(declared, switches_of(mode, settings.threads), own)
     if search.switches:
-        search.run(reference)
+        experiment.run(search)
     name = f"{mode.name}_tuned"
     while name in settings.modes:
         name += "_again"
-    return _Entrant(search, search.race(), name)
+    return _Entrant(search, search.race(), name, claims)
 
 
 def _confirmed(
-    subject: Subject, entrants: Sequence[_Entrant], reference: Reference
-) -> tuple[Rounds, Ranked]:
+    subject: Subject, entrants: Sequence[_Entrant]
+) -> tuple[Experiment, dict[str, ServerArm], Ranked]:
     """A finalist that fails here gives way to the next."""
-    settings, qps = subject.host.settings, entrants[0].search.qps
+    settings, qps = subject.host.settings, entrants[0].search.declared.qps
     seconds = settings.duration
     if not settings.is_given("duration"):
         seconds = min(seconds, settings.budget / _WINDOWS_A_BUDGET)
@@ -100,18 +112,19 @@ def _confirmed(
     budget = math.ceil(max(settings.budget - searched_s, settings.budget * (1 - _SEARCH_SHARE)))
     for attempt in range(1, _MOST_CONFIRMATIONS + 1):
         own = subject.within(f"confirmation {attempt}", budget=budget)
-        modes = {m.label: m for each in entrants for m in (each.search.mode, each.mode)}
-        objections = {label: objection_to(own, mode) for label, mode in modes.items()}
-        offers = {
-            label: Offer(mode, qps, max(seconds, 1 / (qps or 1))) for label, mode in modes.items()
-        }
-        sound = [offer for label, offer in offers.items() if not objections[label]]
+        like = replace(
+            entrants[0].search.declared, subject=own, duration_s=max(seconds, 1 / (qps or 1))
+        )
+        modes = [mode for each in entrants for mode in (each.search.mode, each.mode)]
+        arms = {m.name: replace(like, mode=m, objection=objection_to(own, m)) for m in modes}
+        sound = [arm for arm in arms.values() if not arm.objection]
         # A winner is set against its own mode, and each mode against the first.
-        before = {each.name: offers[each.search.mode.label] for each in entrants}
-        pairs = [(before.get(o.mode.name, sound[0]), o, None) for o in sound[1:]]
-        rounds = Rounds(own, sound, pairs, settings.repeat or LEAST_REPEATS, PURPOSE)
-        run_rounds([rounds], reference, "the tuning's load")
-        ranked = rank(rounds, list(offers.values()), objections)
+        before = {each.name: arms[each.search.mode.name] for each in entrants}
+        matches = [Match(before.get(arm.mode.name, sound[0]), arm) for arm in sound[1:]]
+        repeats = settings.repeat or LEAST_REPEATS
+        comparisons = judge.ranked_pairs(len(arms)) * entrants[0].claims
+        experiment.run(confirmation := Experiment(own, sound, matches, repeats, None, comparisons))
+        ranked = rank(confirmation, list(arms.values()))
         out = {place.mode: place.out for place in ranked.places}
         refuted = [(e, e.finalist) for e in entrants if out[e.mode.name] and e.finalist is not None]
         if not refuted or attempt == _MOST_CONFIRMATIONS:
@@ -120,32 +133,42 @@ def _confirmed(
             entrant.refuted[setting] = f"in the confirmation, {out[entrant.mode.name]}"
         if all(entrant.finalist is None for entrant, _ in refuted):
             break
-    return rounds, ranked
+    return confirmation, arms, ranked
 
 
-def _conclusion(subject: Subject, entrant: _Entrant, rounds: Rounds, ranked: Ranked) -> Tuned:
+def _conclusion(
+    entrant: _Entrant, confirmation: Experiment, arm: ServerArm, ranked: Ranked
+) -> Tuned:
     search, best, mode = entrant.search, entrant.finalist, entrant.mode
     out = {place.mode: place.out for place in ranked.places}
     reasons = {setting: why for setting, (_, why) in search.trials().items()} | entrant.refuted
     if best is not None and out[mode.name]:
         reasons[best], best = f"in the confirmation, {out[mode.name]}", None
-    comparison = _confirmation(entrant, rounds) if best else None
+    own = (m for m in confirmation.matches if best and m.candidate.mode.name == entrant.name)
+    comparison = (
+        judge.primary_of(confirmation.findings(match)) if (match := next(own, None)) else None
+    )
     has_failed = best is None and bool(search.switches or out[mode.name])
-    # Where the declared mode is out, a winner that costs more is the price of one that works.
+    # Where the declared mode was rejected, a winner that costs more is the price of one that works.
     if best and comparison and not out[search.mode.name] and comparison.verdict != "better":
         if comparison.verdict == "worse":
             reasons[best] = f"in the confirmation, it was worse than {search.mode.name} as declared"
-            best, mode = None, search.mode
-        subject.note(f"No setting was shown to beat {search.mode.name} as it is declared.")
+            best, arm = None, replace(arm, mode=search.mode)
+        search.declared.subject.note(
+            f"No setting was shown to beat {search.mode.name} as it is declared."
+        )
     verdict, reason = "passed", ""
     if has_failed:
         example = gist(next(filter(None, reasons.values()), out[mode.name]))
-        verdict, reason = "failed", f"every setting that was tried is out. The first: {example}"
-    elif slo := slo_of(rounds, Offer(mode, search.qps, 0)):
+        verdict, reason = (
+            "failed",
+            f"every setting that was tried was rejected. The first: {example}",
+        )
+    elif slo := slo_of(arm):
         verdict, reason = slo.verdict, slo.reason
     return Tuned(
         **search.subject.key(search.mode),
-        target_qps=search.qps,
+        target_qps=arm.qps,
         metric=ranked.metric,
         verdict=verdict,
         reason=reason,
@@ -153,22 +176,12 @@ def _conclusion(subject: Subject, entrant: _Entrant, rounds: Rounds, ranked: Ran
         name=entrant.name,
         table=_table(search, search.values(best)) if best else {},
         confirmation=comparison,
-        switches=list(_worths(entrant, best, reasons)) if best else [],
+        switches=list(_effects(entrant, best, reasons)) if best else [],
         candidates=list(_candidates(entrant, best, reasons)),
         settings=math.prod(search.sizes),
         seconds=search.spent_s(),
         is_settled=not (search.switches and entrant.race.next_field()),
     )
-
-
-def _confirmation(entrant: _Entrant, rounds: Rounds) -> Comparison | None:
-    settings = rounds.subject.host.settings
-    for pair in rounds.pairs:
-        if pair[1].mode.name == entrant.name:
-            found = rounds.at_load(pair).compare(settings.metric, settings.margin)
-            rounds.complete(primary := next(each for each in found if each.headline), pair)
-            return primary
-    return None
 
 
 def _candidates(
@@ -178,29 +191,32 @@ def _candidates(
     for setting in dict.fromkeys([*filter(None, [best]), *race.ranking, *trials]):
         state = "dropped" if race.has_lost(setting) else "undecided"
         costs = trials[setting][0].costs
+        cost = entrant.cost_ratio(setting, best) if best and costs and setting != best else UNKNOWN
         yield Candidate(
             settings=entrant.search.values(setting),
             rounds=len(costs),
-            ratio=race.effects.ratio(setting, best)
-            if best and costs and setting != best
-            else UNKNOWN,
+            ratio=judge.as_cost(cost, entrant.search.primary),
             state="winner" if setting == best else "out" if reasons[setting] else state,
             reason=reasons[setting],
         )
 
 
-def _worths(entrant: _Entrant, best: Setting, reasons: Mapping[Setting, str]) -> Iterator[Worth]:
+def _effects(
+    entrant: _Entrant, best: Setting, reasons: Mapping[Setting, str]
+) -> Iterator[SwitchEffect]:
     values = entrant.search.values
     for other in entrant.race.neighbours(best):
         switch = next(n for n, place in enumerate(other) if place != best[n])
         key = list(entrant.search.switches)[switch]
         others = [why for setting, why in reasons.items() if setting[switch] == other[switch]]
         remark = reasons.get(other) or (others[0] if others and all(others) else "")
-        yield Worth(
+        cost = entrant.cost_ratio(best, other)
+        yield SwitchEffect(
             key=key,
             value=values(best)[key],
             instead_of=values(other)[key],
-            ratio=entrant.race.effects.ratio(best, other),
+            ratio=judge.as_cost(cost, entrant.search.primary),
+            is_better=(cost.high or 1) < 1,
             remark=remark if others else "the budget ran out before it was tried",
         )
 

@@ -4,11 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from support.arms import MadeUpArm, made_up_subject
 from support.documented import assert_documented
 
-from recqual.core.config.settings import Settings
-from recqual.core.results.compare import Gate, compare
-from recqual.serving.schedules.rules import turn_orders, why_stop
+from recqual.core.results import judge
+from recqual.core.results.judge import Gate
+from recqual.serving.experiment import Experiment, Match
+from recqual.serving.schedules.interleaved import turn_orders
 
 TRIALS, TURNS, REQUESTS, REPEAT_S = 1500, 30, 5, 25
 
@@ -23,15 +25,16 @@ def repeat(draw, orders, extra, rare, processes):
 
 
 def comparisons(extra=0.0, rare=False, processes=0.005, gate=None, budget=300):
-    draw, settings = np.random.default_rng(2026), Settings(budget=budget)
+    draw, subject = np.random.default_rng(2026), made_up_subject(budget=budget)
     orders = [np.ravel(list(itertools.islice(turn_orders(2, [n]), TURNS))) for n in range(50)]
     for _ in range(TRIALS):
-        before, after, stopped = {}, {}, None
-        while not stopped:
-            block = len(before) + 1
-            before[block], after[block] = repeat(draw, orders, extra, rare, processes)
-            stopped = why_stop(settings, before, after, block, block * REPEAT_S, gate)
-        yield compare(before, after, settings.margin, is_sequential=True), stopped
+        arms = MadeUpArm("a"), MadeUpArm("b")
+        experiment, count = Experiment(subject, arms, [match := Match(*arms, gate)]), 0
+        while not (stopped := experiment.why_stop(match, count) if count else None):
+            count += 1
+            for arm, cost in zip(arms, repeat(draw, orders, extra, rare, processes), strict=True):
+                arm.add(count, REPEAT_S / 2, cpu_per_record=cost)
+        yield judge.primary_of(judge.compare(match.pair(), experiment.rules)), stopped
 
 
 @pytest.mark.parametrize(
@@ -53,7 +56,7 @@ def test_the_interval_covers_and_alarms_are_few(extra, rare, processes, budget):
     assert covered >= (0.94 if extra else 0.95)
     assert called >= 0.9 if extra else called <= 0.05
     change = f"{extra:.0%}{', on one request in 50' * rare}" if extra else "none"
-    repeats = f"{np.mean([each.blocks for each in found]):.1f}"
+    repeats = f"{np.mean([each.pairs for each in found]):.1f}"
     assert_documented(change, f"{processes:.1%}", f"{budget} s", covered, called, repeats)
 
 
@@ -62,3 +65,29 @@ def test_a_gate_stops_early_yet_seldom_passes_a_change_on_its_limit():
     assert np.mean([stopped == "settled" for _, stopped in comparisons(gate=gate)]) > 0.5
     on_the_limit = [each.interval.high < 1.05 for each, _ in comparisons(extra=0.05, gate=gate)]
     assert np.mean(on_the_limit) <= 0.03
+
+
+def calls_a_difference(draw, sides, repeats):
+    """Whether a run of equal sides names any difference, in any metric or in its ranking."""
+    arms = [MadeUpArm(str(number)) for number in range(sides)]
+    rules = judge.Rules(comparisons=judge.ranked_pairs(sides))
+    for number, arm in itertools.product(range(1, repeats + 1), arms):
+        costs = draw.lognormal(0, [0.05, 0.05, 0.2])
+        arm.add(
+            number,
+            **dict(zip(["cpu_per_record", "mean_latency", "p99_latency"], costs, strict=True)),
+        )
+    every = [arm.side() for arm in arms]
+    found = (
+        each for side in every[1:] for each in judge.compare(judge.Pair(every[0], side), rules)
+    )
+    is_beaten = (beaten for _, _, beaten in judge.rank(every, [False] * sides, rules))
+    return any(each.verdict in ("better", "worse") for each in found) or any(is_beaten)
+
+
+@pytest.mark.parametrize(("sides", "repeats"), [(4, 3), (4, 5), (6, 5)])
+def test_a_whole_run_seldom_calls_equal_sides_different(sides, repeats):
+    draw = np.random.default_rng(2026)
+    share = np.mean([calls_a_difference(draw, sides, repeats) for _ in range(1000)])
+    assert 0.01 < share <= 0.05
+    assert_documented(str(sides), str(repeats), share)

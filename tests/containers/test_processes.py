@@ -16,7 +16,9 @@ from support.workspace import wait_until
 from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.hosts import process as process_module
 from recqual.hosts.process import Launch
-from recqual.hosts.usage import Usage
+from recqual.serving.collectors.base import Watch
+from recqual.serving.collectors.cpu import CpuCollector
+from recqual.serving.engines.server import Server
 
 STUBBORN = "trap '' TERM INT; sleep 301 & setsid sleep 302 & echo ready; wait"
 CPU = max(os.sched_getaffinity(0))
@@ -126,16 +128,26 @@ def test_a_container_that_goes_away_is_an_error(host_with, running):
         start(host, running.name, "true")
 
 
+def test_an_orphan_in_a_container_counts_for_the_process_that_started_it(image, host_with):
+    host = host_with(f'[containers.box]\nimage = "{image}"')
+    busy = "(setsid sh -c 'while :; do :; done' &); echo ready; sleep 60"
+    with start(host, "box", "sleep 60") as idle, start(host, "box", busy) as process:
+        wait_until(lambda: process.tree.refresh() or process.tree.cpu_s > 0.3, seconds=30)
+        idle.tree.refresh()
+        assert idle.tree.cpu_s < 0.2
+
+
 def test_cpu_is_measured_against_the_quota_and_throttling_shows(image, host_with):
     host = host_with(f'[containers.box]\nimage = "{image}"\nquota_cores = 0.05')
     with start(host, "box", "echo ready; while :; do :; done") as process:
         process.wait_for_line("ready", 60)
-        usage, began = Usage(process), time.monotonic()
+        watch, began = Watch([Server("", None, process, 1)]), time.monotonic()
+        usage = watch.get(CpuCollector)
 
         def so_far():
-            usage.sample()
+            watch.take_readings()
             now = time.monotonic()
-            return usage.cpu_s([began, now])[0], usage.throttled_s(began, now), now - began
+            return usage.cpu_s([began, now])[0], usage.gain([began, now])[0, 0], now - began
 
         wait_until(lambda: so_far()[0] > 0.1)
         cpu_s, throttled_s, elapsed_s = so_far()

@@ -3,7 +3,7 @@ import pytest
 from recqual.core.errors import InputError
 from recqual.core.results.entries import Check, Note, Planned, RunEnded, RunStarted
 from recqual.core.results.record import RECORD_FILE, Record, append
-from recqual.core.results.verdict import judge
+from recqual.core.results.verdict import verdict_of
 
 STARTED = RunStarted(
     run_id="1", time="", recqual_version="1", command="pytest", workspace="/w", settings={}
@@ -37,7 +37,7 @@ def test_the_verdict_and_exit_code(tmp_path, verdicts, planned, ending, expected
     if ending != "killed":
         entries.append(RunEnded(time="", duration_s=1, interruption=ending))
     append(tmp_path, entries)
-    verdict = judge(Record.read(tmp_path))
+    verdict = verdict_of(Record.read(tmp_path))
     assert (verdict.name, verdict.exit_code) == expected
 
 

@@ -10,7 +10,7 @@ from recqual.builders.store.base import StoreError
 from recqual.builders.store.published import read_manifest
 from recqual.core.errors import InputError
 from recqual.core.results.record import RECORD_FILE, Record
-from recqual.core.results.verdict import judge
+from recqual.core.results.verdict import verdict_of
 from recqual.reports.draw import summary
 
 RECORDS = sorted((REPOSITORY / "tests/data/format-1").glob(f"*/{RECORD_FILE}"))
@@ -32,7 +32,7 @@ def test_a_damaged_record_is_summed_up_or_refused(tmp_path, random):
     (tmp_path / RECORD_FILE).write_bytes(b"\n".join(lines) + b"\n")
     with suppress(InputError):
         record = Record.read(tmp_path)
-        assert judge(record).name in summary(record, 100, False).lower()
+        assert verdict_of(record).name in summary(record, 100, False).lower()
 
 
 @fuzz(150)

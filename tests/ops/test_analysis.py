@@ -12,7 +12,7 @@ from recqual.analysis.ops.nodes import Node, hottest
 from recqual.analysis.ops.work import flops
 from recqual.core.config.declaration import Parity
 from recqual.core.errors import ProcessError
-from recqual.core.results.compare import compare
+from recqual.core.results.judge import Rules, ratio_of
 from recqual.serving.ops.cutting import Cuts, unlike_work
 from recqual.worker.ops.values import StandIns
 
@@ -90,8 +90,9 @@ def test_twelve_rows_raise_no_more_false_alarms_than_one():
 
     def has_alarm(among):
         rows = np.exp(random.normal(0, 0.05, (12, 2, 5)))
-        found = (compare(*(dict(enumerate(s)) for s in row), 1, among=among) for row in rows)
-        return any(not each.interval.low <= 1 <= each.interval.high for each in found)
+        rules = Rules(comparisons=among)
+        found = (ratio_of(*(dict(enumerate(s)) for s in row), rules.risk) for row in rows)
+        return any(not each.low <= 1 <= each.high for each in found)
 
     assert sum(has_alarm(12) for _ in range(600)) <= 0.07 * 600
     assert sum(has_alarm(1) for _ in range(100)) > 30

@@ -3,7 +3,7 @@ import pytest
 from support import records
 from support.records import write_run
 
-from recqual.reports import points
+from recqual.core.results import points
 from recqual.reports.charts import axes
 from recqual.reports.charts.gallery import Gallery
 from recqual.serving.client.result import Outcome

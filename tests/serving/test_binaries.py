@@ -23,11 +23,12 @@ from recqual.hosts.host import Host
 from recqual.reports.user_files import user_files
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outcome
+from recqual.serving.collectors.latency import shortfall
 from recqual.serving.engines import serve
 from recqual.serving.engines.server import Server
 from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import run_load
-from recqual.serving.load.figures import load_figures, shortfall
+from recqual.serving.load.figures import load_figures
 from recqual.serving.load.plan import Load
 from recqual.serving.subject import Subject
 

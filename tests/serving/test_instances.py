@@ -12,7 +12,6 @@ from support.workspace import Workspace
 
 from recqual.analysis.batches import Batches
 from recqual.core.config.configuration import configure
-from recqual.core.config.modes import Mode
 from recqual.core.config.placing import share_out
 from recqual.core.config.selection import select
 from recqual.core.config.values import cpu_list, cpu_set
@@ -21,9 +20,8 @@ from recqual.core.results.record import Record
 from recqual.reports.notes.sections import sections
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan
-from recqual.serving.load.figures import load_figures
-from recqual.serving.load.instances import merge, part_of
-from recqual.serving.load.window import why_invalid
+from recqual.serving.collectors.latency import why_invalid
+from recqual.serving.load.figures import by_instance, load_figures, merge
 
 CPUS = sorted(os.sched_getaffinity(0))
 QUICK = ["--duration=1", "--warmup=0.1", "--batch=1-3", "--timeout-ms=20000", "--retries=0"]
@@ -84,7 +82,7 @@ def result(latency_us, started_at=0.0):
 
 def test_the_total_is_of_merged_latencies_and_no_average_of_percentiles():
     total = merge([result([10] * 100), result([10] * 97 + [900] * 3)], instances=2)
-    p99s = [load_figures([part_of(total, number, 2)])["latency_us"].p99 for number in (0, 1)]
+    p99s = [load_figures([part])["latency_us"].p99 for part in by_instance(total, 2)]
     assert p99s == [10, 900]
     assert load_figures([total])["latency_us"].p99 == 900
     assert load_figures([total])["actual_qps"] == 200
@@ -93,7 +91,7 @@ def test_the_total_is_of_merged_latencies_and_no_average_of_percentiles():
 @pytest.mark.parametrize(("late_s", "is_void"), [(0.05, False), (0.3, True)])
 def test_windows_that_lie_apart_are_void(late_s, is_void):
     total = merge([result([10] * 100), result([10] * 100, late_s)], instances=2)
-    why = why_invalid(Mode(name="m", label="m"), total, None)
+    why = why_invalid(total)
     assert ("not loaded over the same window" in (why or "")) == is_void
 
 

@@ -9,10 +9,10 @@ from support.modes import modes, own_wd_dcn
 from support.workspace import is_alive, wait_until
 
 from recqual.core.config.settings import Settings
+from recqual.serving.arms import server
+from recqual.serving.arms.server import ServerArm, turn_s
 from recqual.serving.client.result import LoadResult
-from recqual.serving.schedules import choosing
-from recqual.serving.schedules.base import Offer
-from recqual.serving.schedules.interleaved import turn_s
+from recqual.serving.experiment import Experiment
 
 RIGHT = {"scores_from_g": True}
 QUICK = ["-m", "serving", "--warmup=0.1", "--timeout-ms=20000"]
@@ -111,12 +111,11 @@ def test_so_do_servers_that_do_not_fit_and_a_client_that_cannot_take_turns(
     monkeypatch, peak, brpc, why
 ):
     notes, checked = [], SimpleNamespace(peak_memory_bytes=peak, saturation_qps=100)
-    monkeypatch.setattr(choosing, "check_mode", lambda *_: checked)
+    monkeypatch.setattr(server, "check_mode", lambda *_: checked)
     host = SimpleNamespace(settings=Settings())
     subject = SimpleNamespace(host=host, uses_brpc_client=brpc, note=notes.append)
-    assert choosing.schedule_for(subject, [Offer(None, 10, 1)] * 2) == (
-        "windows" if why else "interleaved"
-    )
+    arms = [ServerArm(subject, None, "serving", None, 10, 1, "")] * 2
+    assert Experiment(subject, []).schedule_for(arms) == ("windows" if why else "interleaved")
     assert [why in each for each in notes] == [True] * bool(why)
 
 

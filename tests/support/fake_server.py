@@ -6,9 +6,12 @@ As a process: `command(delay_ms=5) + ["--port=0"]`, which takes predictor_server
 """
 
 import asyncio
+import contextlib
 import dataclasses
 import itertools
 import os
+import signal
+import struct
 import sys
 import threading
 import time
@@ -56,6 +59,11 @@ class FakeFlags(ServerFlags):
     leak_kib: int = flag(0, "memory that each request keeps")
     is_lenient: bool = flag(False, 'score even the record "fail"')
     log_in_repeat: int = flag(0, "log `compile_failed` in the processes of this repeat")
+    child: str = flag("", "which child burns the CPU time: lasting, daemon, each, orphan, unwaited")
+    child_mib: int = flag(0, "memory that a lasting child holds")
+    first_attempt: str = flag(
+        "", "more flags, without their dashes, for each repeat's first attempt"
+    )
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
 
@@ -68,11 +76,36 @@ def command(**flags):
     return [sys.executable, __file__, *(f"--{name}={value}" for name, value in flags.items())]
 
 
+def burn(cpu_ms):
+    until = time.thread_time() + cpu_ms / 1000
+    while time.thread_time() < until:
+        zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
+
+
+def serve_burns(asked, answer, held_mib):
+    held = b"x" * (held_mib << 20)
+    while request := os.read(asked, 8):
+        burn(*struct.unpack("d", request))
+        os.write(answer, held[:1] or b"x")
+
+
+def fork(work, is_detached):
+    """A detached child leaves the session, and its parent ends at once."""
+    if pid := os.fork():
+        return os.waitpid(pid, 0)[0] if is_detached else pid
+    try:
+        if not (is_detached and (os.setsid() or os.fork())):
+            work()
+    finally:
+        os._exit(0)
+
+
 class FakeModel:
     def __init__(self, flags, crash):
         self._flags, self._crash = flags, crash
         self._numbers = itertools.count()
         self._open, self._leaked = [], []
+        self._child = None
         self._stall = threading.Lock()
         self.released = threading.Event()
 
@@ -93,9 +126,8 @@ class FakeModel:
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
         if flags.costly_every and number % flags.costly_every == 0:
             burn_ms *= 1 + flags.costly_every
-        burn_until = time.thread_time() + burn_ms / 1000
-        while time.thread_time() < burn_until:
-            zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
+        # The first request primes the server, and the next ones warm it up.
+        (self._burn_in_child if flags.child and number > 1 else burn)(burn_ms)
         if flags.delay_ms:
             self.released.wait(flags.delay_ms / 1000)
         if flags.rare_every and (number + 1) % flags.rare_every == 0:
@@ -110,6 +142,22 @@ class FakeModel:
             wrong = (flags.wrong_in_batches and len(g) > 1) or (flags.wrong_when_busy and is_busy)
             return {"score": 0.5 + g / 4 + 0.1 * wrong}
         return {"score": fake_scores(records) + np.float32(flags.score_offset)}
+
+    def _burn_in_child(self, burn_ms):
+        kind = self._flags.child
+        with self._stall:
+            if kind in ("lasting", "daemon") and not self._child:
+                (asked, ask), (heard, answer) = os.pipe(), os.pipe()
+                self._child = ask, heard
+                fork(lambda: serve_burns(asked, answer, self._flags.child_mib), kind == "daemon")
+            if self._child:
+                os.write(self._child[0], struct.pack("d", burn_ms))
+                os.read(self._child[1], 1)
+                return
+            pid = fork(lambda: burn(burn_ms), kind == "orphan")
+            if kind != "orphan":
+                with contextlib.suppress(ChildProcessError):  # it waits, though SIGCHLD is ignored
+                    os.waitpid(pid, 0)
 
     def predict_traced(self, records):
         return self.predict(records), b""  # an empty trace
@@ -185,6 +233,10 @@ def main():
         log.info("compile_failed")
     # FAKE_THREADS_2 has more flags for two intra-op threads.
     more = os.environ.get(f"FAKE_THREADS_{os.environ.get('TF_NUM_INTRAOP_THREADS')}", "").split()
+    if "attempt-1" in os.readlink("/proc/self/fd/2"):
+        more += [f"--{each}" for each in flags.first_attempt.split()]
+    if flags.child == "unwaited":
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     if more:
         flags, _ = parse_flags(FakeFlags, [*sys.argv[1:], *more])
     if flags.enable_tf_timeline:

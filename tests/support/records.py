@@ -6,6 +6,7 @@ import numpy as np
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import entries as e
+from recqual.core.results.migration import values_of
 from recqual.core.results.record import Record, append
 
 HOST = "local"
@@ -182,7 +183,12 @@ def figures(model, mode):
 
 def measurement(model="wd_dcn", mode="baseline", **changes):
     values = figures(model, mode) | {"requests_file": "serving/requests.csv"}
-    return e.Measurement(**values | changes)
+    return with_values(e.Measurement(**values | changes))
+
+
+def with_values(figures):
+    figures.values = values_of(figures)
+    return figures
 
 
 def requests(
@@ -201,11 +207,8 @@ def requests(
 
 def point(model="wd_dcn", mode="baseline", **changes):
     intervals = {"p50": Interval(low=4700, high=4950), "p99": Interval(low=13_100, high=16_000)}
-    return e.Point(
-        **figures(model, mode)
-        | {"repeats": 1, "intervals": intervals, "max_inflight": 350}
-        | changes
-    )
+    values = {"repeats": 1, "intervals": intervals, "max_inflight": 350}
+    return with_values(e.Point(**figures(model, mode) | values | changes))
 
 
 def comparison(model="wd_dcn", candidate="dnn", **changes):

@@ -9,9 +9,12 @@ from support import records as r
 
 from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
+from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError
 from recqual.core.results import entries as e
-from recqual.core.results.baseline import accepted_run, counterparts, judge_against
+from recqual.core.results.baseline import accepted_run, counterparts, judge_against, unlike_load
+from recqual.core.results.judge import Rules
+from recqual.core.results.points import by_mode
 from recqual.core.results.runs import compare_runs
 from recqual.reports import side_by_side
 from recqual.tools.main import main
@@ -65,17 +68,17 @@ def command(monkeypatch, capsys, tmp_path):
 
 def gate(run, before, after, metric="cpu_per_record", margin=5):
     (point,) = compare_runs(run("a", *before), run("b", *after)).points
-    return judge_against(point, metric, margin, margin)
+    return judge_against(*point, Rules(margin, metric), Settings(margin=margin))
 
 
 @pytest.mark.parametrize(
     ("after", "margin", "verdict", "remark"),
     [
-        (windows(scaled(1.2)), 5, "failed", "is 1.200 times that of run a"),
+        (windows(scaled(1.2)), 5, "failed", "1.200"),
         (windows(scaled(1.2)), 30, "passed", "at most 30% worse"),
-        (windows(scaled(1.03)), 5, "passed", "is 1.030 times that of run a"),
-        (windows(scaled(0.5)), 5, "passed", "is 0.500 times that of run a"),
-        (windows(scaled(1.05)), 5, "inconclusive", "spans the margin"),
+        (windows(scaled(1.03)), 5, "passed", "1.030"),
+        (windows(scaled(0.5)), 5, "passed", "0.500"),
+        (windows(scaled(1.05)), 5, "inconclusive", "1.050"),
         (windows([80, 130, 110, 150]), 5, "inconclusive", "in both runs would settle it"),
         (windows([300, 300]), 5, "inconclusive", "run b has 2. Make it again with --repeat 5"),
         (windows(scaled(1.1), stable=False, movement=0.2), 5, "inconclusive", "drift of 10%"),
@@ -84,7 +87,7 @@ def gate(run, before, after, metric="cpu_per_record", margin=5):
             windows(scaled(3), stable=False, movement=0.2),
             5,
             "failed",
-            "is 3.000 times that of run a",
+            "3.000",
         ),
     ],
 )
@@ -94,8 +97,8 @@ def test_the_gate_fails_only_on_a_regression_that_is_shown(run, after, margin, v
     assert remark in judged.reason
 
 
-def test_the_interval_is_unpaired_and_over_last_attempts(run):
-    before = [*windows([900]), *windows([100, 110, 121], attempt=2)]
+def test_the_interval_is_unpaired_and_over_all_attempts(run):
+    before = [*windows([150, 110, 121]), *windows([50], attempt=2)]
     found = gate(run, before, windows([220] * 4)).headline
     reach = 4.302653 * math.log(1.1) / math.sqrt(3)  # Student's t at 2 degrees of freedom
     expected = [2 / math.exp(reach), 2, 2 * math.exp(reach)]
@@ -118,6 +121,43 @@ def test_a_spoiled_repeat_leaves_no_ratio(run, spoiler, remark):
     assert judged.verdict == "inconclusive"
     assert f"no result in run b: {remark}" in judged.reason
     assert {each.ratio for each in judged.comparisons} == {None}
+
+
+def test_a_first_attempt_that_regressed_is_not_retried_away(run):
+    after = [*windows(scaled(1.8)), *windows(scaled(1.019), attempt=2)]
+    judged = gate(run, windows(), after)
+    assert (judged.verdict, round(judged.headline.ratio, 2)) == ("failed", 1.41)
+
+
+def test_a_slower_reply_fails_the_gate_although_the_cpu_is_the_same(run):
+    slow = windows(latency_us=e.Latency(mean=9000.0, p99=14_260.0))
+    judged = gate(run, windows(), slow)
+    assert (judged.verdict, judged.headline.verdict) == ("failed", "no_difference")
+    assert [each.metric for each in judged.headline.trade] == ["mean_latency"]
+
+
+def test_turns_and_whole_windows_are_unlike_work(run, tmp_path):
+    a, b = run("a", *windows(schedule="interleaved")), run("b")
+    with pytest.raises(InputError, match="short turns against whole windows"):
+        compare_runs(a, b)
+    (point,) = compare_runs(a, b, allow_unlike=True).points
+    verdicts = [
+        judge_against(*point, Rules(), Settings(allow_unlike=allowed)).verdict
+        for allowed in (False, True)
+    ]
+    assert verdicts == ["inconclusive", "passed"]
+    configuration = configure(tmp_path, {"baseline_run": "a"})
+    assert [len(list(unlike_load(a, by_mode(a), configuration, n))) for n in (1, 2)] == [1, 0]
+
+
+def test_a_figure_is_that_of_the_runs_own_report(run):
+    stalled = r.point(latency_us=e.Latency(mean=20_000.0, p99=668_000.0))
+    (loaded,) = side_by_side.of_runs(compare_runs(run("a"), run("b", *windows(), stalled)), 1)
+    shown = {
+        line.judged.metric: [*line.cells[1:], line.ratio] for line in loaded.lines if line.judged
+    }
+    assert shown["p99_latency"] == ["14.3", "668", "46.844"]
+    assert shown["mean_latency"][1] == "20.0"
 
 
 def test_an_endpoint_is_judged_by_latency_unless_the_client_was_the_limit(run):
@@ -170,12 +210,12 @@ def test_modes_match_by_name_or_by_being_alone(run):
     two = run("two", *windows(), *windows(mode="dnn"), *windows(mode="dnn", target_qps=7))
     dnn, other = run("dnn", *windows(mode="dnn")), run("other", *windows(mode="other"))
     found = compare_runs(two, dnn)
-    assert [(p.before.label, p.after_qps) for p in found.points] == [("dnn", 120)]
+    assert [(a.label, b.target_qps) for a, b in found.points] == [("dnn", 120)]
     assert found.left_out == [
         "Only A has wd_dcn, usual, baseline (120 QPS).",
         "Only A has wd_dcn, usual, dnn (7 QPS).",
     ]
-    assert [p.after.label for p in compare_runs(dnn, other).points] == ["other"]
+    assert [b.label for _, b in compare_runs(dnn, other).points] == ["other"]
     with pytest.raises(InputError, match="nothing in common"):
         compare_runs(two, other)
 
@@ -275,7 +315,7 @@ def test_a_baseline_must_have_qualified_with_the_same_mode(run, tmp_path):
             accepted_run(configure(tmp_path, {"baseline_run": name}))
     accepted, place = run("a"), ("elsewhere", "wd_dcn", "usual")
     threaded = Mode(name="baseline", label="baseline", threads="1x4")
-    assert len(counterparts(accepted, place, [threaded], "")["baseline"].windows) == 5
+    assert len(counterparts(accepted, place, [threaded], "")["baseline"].at(120).samples) == 5
     with pytest.raises(InputError, match="did not serve wd_dcn, usual, dnn"):
         counterparts(accepted, place, [Mode(name="dnn", label="dnn")], "")
     with pytest.raises(InputError, match="did not serve wd_dcn, long, baseline"):

@@ -5,7 +5,6 @@ A value that was not measured is None. Paths to evidence are relative to the run
 """
 
 # ruff: noqa: F403
-from recqual.core.results.entries.base import *
 from recqual.core.results.entries.measuring import *
 from recqual.core.results.entries.ops import *
 from recqual.core.results.entries.profile import *
@@ -13,3 +12,4 @@ from recqual.core.results.entries.run import *
 from recqual.core.results.entries.subjects import *
 from recqual.core.results.entries.timelines import *
 from recqual.core.results.entries.tuning import *
+from recqual.core.results.entry import *

@@ -2,27 +2,16 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries.base import Data, Entry
+from recqual.core.results.entry import Data, Entry, Served
+from recqual.core.results.metrics import CALL_TIME, CAPACITY, METRICS
+from recqual.core.results.sample import Sample, ScheduleName, Values
 
 Judgement = Literal["passed", "failed", "inconclusive"]
-ScheduleName = Literal["interleaved", "windows"]
 Stopped = Literal["precise", "settled", "budget", "repeats"]
 RatioVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
-
-
-class Served(Entry):
-    """An entry about one model and case, served in one mode."""
-
-    host: str
-    model: str
-    case: str
-    mode: str
-    threads: str | None = None  # intra x inter; None is TensorFlow's own choice
-
-    @property
-    def label(self) -> str:
-        return f"{self.mode}@{self.threads}" if self.threads else self.mode
 
 
 class Latency(Data):
@@ -94,24 +83,23 @@ class Figures(Served):
     # brpc_client's own mean and p99, which count failures at their latency and leave drops out.
     printed_us: Latency | None = None
     outputs_checked: bool = False
-    # Why the figures are no result, and what would mend that. They are kept as evidence only.
+    overload: str | None = None  # the rate that was served, if the backlog kept growing
+    values: Values = {}
+    # Why the figures are no result, and what would fix that. They are kept as evidence only.
     void: str | None = None
     # How the client held the figures back, if it did.
     client_limit: str | None = None
-    stable: bool | None = None  # by the ten-sample rule; None with too few requests to tell
+    stable: bool | None = None  # by the ten-sample rule; None if it was not judged
     movement: float | None = None  # how far those samples moved, as a share of their median
 
 
-class Measurement(Figures):
+class Measurement(Figures, Sample):
     """One measured window."""
 
     kind: Literal["measurement"] = "measurement"
     # A capacity has probes and a confirmation. The ratio of two has a pilot, then its own windows.
     purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio", "tuning"] = "serving"
     turns: int = 1
-    spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
-    repeat: int = 1  # its block: the modes' windows of one repeat are set against each other
-    attempt: int = 1
     process: str | None = None  # the folder of the servers' logs, which no other process shares
     server_ended: bool = False
     compiled: bool = False  # inside the window, which makes it invalid
@@ -120,30 +108,43 @@ class Measurement(Figures):
     server_said: str = ""  # what the server's side shows of the failures
     requests_file: str | None = None
     has_latencies: bool = True  # whether that file has each request's
+    # An older release began a capacity search anew when it resumed a run.
+    was_begun_anew: bool = Field(False, exclude=True)
 
     @property
-    def is_final(self) -> bool:
-        """A failure is an answer. No later attempt may take its place."""
-        return bool(self.failure or self.wrong_outputs or self.void)
+    def problem(self) -> str | None:
+        if self.wrong_outputs:
+            return "its scores were wrong under load"
+        failed = f"{self.failure} of {self.total} requests failed" if self.failure else None
+        return self.void or failed or self.overload
 
 
 class Point(Figures):
-    """One load over all its repeats: the last attempt of each, with the requests pooled.
-    Under a latency SLO, the requests of the earlier attempts count too."""
+    """One load, with the requests of all its repeats and attempts pooled."""
 
     identity = ("host", "model", "case", "mode", "threads", "target_qps")
     kind: Literal["point"] = "point"
     repeats: int
     retried: int = 0  # repeats that were unstable, and run once more
-    # By "p50", "p95", "p99", "p99.9" and "mean" (µs), "cpu_per_record" (µs) and "records_per_s".
+    # By "p50", "p95", "p99", "p99.9" and "mean" (µs), and by the name of each other metric.
     intervals: dict[str, Interval] = {}
 
 
-class Look(Data):
+class InterimResult(Data):
     """A ratio as it stood when so much time was spent."""
 
     seconds: float
     ratio: Interval
+
+
+class Trade(Data):
+    """Another metric, which goes the opposite way to the primary one or holds up its gate."""
+
+    metric: str
+    metric_label: str
+    ratio: float
+    low: float
+    high: float
 
 
 class Comparison(Entry):
@@ -163,9 +164,11 @@ class Comparison(Entry):
     baseline_run: str | None = None  # the id of the run that `baseline` is from, if not this one
     baseline_threads: str | None = None
     candidate_threads: str | None = None
-    metric: str  # the name of one in METRICS
+    metric: str
+    metric_label: str = ""
     headline: bool  # the one metric that was named beforehand
     pairs: int  # between runs, the repeats of the one that has fewer
+    among: int = 1  # the run's comparisons, whose intervals all hold together
     margin_pct: float
     ratio: float | None  # candidate / baseline; None where a side is wrong, inactive or void
     low: float | None = None
@@ -177,11 +180,31 @@ class Comparison(Entry):
     schedule: ScheduleName | None = None
     seconds: float | None = None
     stopped: Stopped | None = None
-    looks: list[Look] = []  # of the primary metric, after each repeat
+    looks: list[InterimResult] = []  # of the primary metric, after each repeat
     is_control: bool = False  # the first mode against a copy of itself
+    trade: list[Trade] = []  # of the primary metric
     # Of the primary metric, where a gate was set.
     gate_verdict: Judgement | None = None
     gate_reason: str = ""
+
+    def model_post_init(self, _: object) -> None:
+        if not self.metric_label and self.metric in METRICS:
+            self.metric_label = METRICS[self.metric].label
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.ratio, self.low, self.high)
+
+    @property
+    def marker(self) -> str:
+        """That of the checks that measure it."""
+        return {CALL_TIME.name: "profile", CAPACITY.name: "capacity"}.get(self.metric, "serving")
+
+    @property
+    def served(self) -> Served:
+        """The candidate."""
+        place = self.model_dump(include={"host", "model", "case"})
+        return Served(**place, mode=self.candidate, threads=self.candidate_threads)
 
 
 class SloJudged(Served):
@@ -270,6 +293,7 @@ class BaselineUsed(Entry):
     unlike: list[str] = []  # differences in the work, which --allow-unlike let through
     # What that run measured, by this run's "model/case/mode".
     windows: dict[str, list[Measurement]] = {}
+    points: dict[str, list[Point]] = {}
 
 
 class BaselineJudged(Served):
@@ -281,7 +305,7 @@ class BaselineJudged(Served):
     verdict: Judgement
     reason: str
     comparisons: list[Comparison]
-    margin_pct: float | None = None  # the gate's; release 0.1.0 had that of the comparisons
+    margin_pct: float = 0  # the gate's
 
     @property
     def headline(self) -> Comparison:

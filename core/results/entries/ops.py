@@ -3,8 +3,9 @@
 from typing import Literal
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries.base import Data
-from recqual.core.results.entries.measuring import RatioVerdict, ScheduleName, Served, Stopped
+from recqual.core.results.entries.measuring import RatioVerdict, Stopped
+from recqual.core.results.entry import Data, Served
+from recqual.core.results.sample import ScheduleName
 
 
 class NodeRow(Data):

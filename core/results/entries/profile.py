@@ -3,8 +3,9 @@
 from typing import Literal
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries.base import Data, Entry
-from recqual.core.results.entries.measuring import RatioVerdict, ScheduleName, Stopped
+from recqual.core.results.entries.measuring import RatioVerdict, Stopped
+from recqual.core.results.entry import Data, Served
+from recqual.core.results.sample import Sample, ScheduleName
 
 Judged = Literal["passed", "failed", "inconclusive", "skipped"]
 
@@ -43,12 +44,7 @@ class Accuracy(Data):
     reason: str
 
 
-class Unserved(Entry):
-    host: str
-    model: str
-    case: str
-    mode: str
-    threads: str | None = None
+class Unserved(Served):
     # Why it has no figures.
     fault: Literal["not measured", "wrong scores", "not active", "void"] | None = None
     remark: str = ""
@@ -119,22 +115,24 @@ class TimedCalls(Data):
     active: bool | None = None
     evidence: str = ""
     compiled: bool = False  # while it was timed
+    lapse: str | None = None  # how recqual was stopped meanwhile
+    parts_us: dict[str, float] = {}  # of a call, such as the time of each node
     load_s: float | None = None
     base_memory_bytes: int | None = None
     peak_memory_bytes: int | None = None
 
 
-class SideTimed(Unserved):
+class CallSample(Unserved, Sample):
     """One process's calls, as one side of a comparison, or why they do not count."""
 
-    identity = ("host", "model", "case", "mode", "threads", "purpose", "variant", "repeat")
     kind: Literal["variant_timed"] = "variant_timed"
     purpose: str = "compression"
     variant: str | None  # None is the original
-    repeat: int  # the sides of one repeat are set against each other
-    schedule: ScheduleName = "windows"
-    spent_s: float = 0.0  # each comparison's share of the repeat's time
     calls: TimedCalls | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return self.remark if self.fault else self.void
 
 
 class OpMixRow(Data):
@@ -147,16 +145,11 @@ class OpMixRow(Data):
     twin_us: float = 0.0
 
 
-class Fidelity(Entry):
+class Fidelity(Served):
     """A twin's call time over its original's."""
 
     identity = ("host", "model", "case", "mode", "threads")
     kind: Literal["fidelity"] = "fidelity"
-    host: str
-    model: str
-    case: str
-    mode: str
-    threads: str | None = None
     reference: str
     batch: int
     ratio: float | None

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from recqual.core.results.entries.base import Data, Entry
+from recqual.core.results.entry import Data, Entry
 
-FORMAT = 1
+FORMAT = 2  # migration.py says how the one before differs
 
 CheckVerdict = Literal["passed", "failed", "inconclusive", "skipped", "error"]
 
@@ -55,6 +55,7 @@ class Planned(Entry):
     host: str
     checks: list[str]
     judges: dict[str, list[str]] | None = None  # the targets of each check that has any
+    experiments: int = 1  # of those checks, how many make comparisons of their own
     offers_load: bool = False  # a check needs the modes measured under load
 
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries.base import Data, Entry
+from recqual.core.results.entry import Data, Entry
 
 
 class Machine(Entry):

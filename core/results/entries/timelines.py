@@ -3,8 +3,7 @@
 from typing import Literal
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries.base import Data, Entry
-from recqual.core.results.entries.measuring import Served
+from recqual.core.results.entry import Data, Entry, Served
 
 
 class OpTime(Data):

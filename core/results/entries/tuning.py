@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entries.base import Data, Entry
-from recqual.core.results.entries.measuring import Comparison, Judgement, Served
+from recqual.core.results.entries.measuring import Comparison, Judgement
+from recqual.core.results.entry import Data, Entry, Served
 
 Value = bool | int | float | str  # of a switch
 
@@ -16,7 +16,8 @@ class Place(Data):
     ratio: Interval  # to the first place
     p99_us: Interval
     slo: Judgement | None  # None: none was set
-    out: str  # why it cannot be the best. Empty if it can
+    out: str  # why it was rejected. Empty if it can be the best
+    is_beaten: bool = False  # the interval shows that the first place is better
 
 
 class Ranked(Entry):
@@ -41,14 +42,15 @@ class Candidate(Data):
     reason: str = ""  # why it is out
 
 
-class Worth(Data):
-    """Of one of the winner's values, against another of the same switch."""
+class SwitchEffect(Data):
+    """One of the winner's values, set against another of the same switch."""
 
     key: str
     value: Value
     instead_of: Value
     ratio: Interval  # with the winner's ÷ with the other
-    remark: str = ""  # what put the other out
+    is_better: bool = False  # the interval shows it
+    remark: str = ""  # why the other was rejected
 
 
 class Tuned(Served):
@@ -62,7 +64,7 @@ class Tuned(Served):
     name: str  # of the winner, in the confirmation and as a mode
     table: dict[str, Any]  # that mode, for recqual.toml
     confirmation: Comparison | None  # against the mode as declared. None if that is the winner
-    switches: list[Worth]
+    switches: list[SwitchEffect]
     candidates: list[Candidate]
     settings: int  # how many `vary` allows
     seconds: float  # of the search

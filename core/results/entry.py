@@ -18,3 +18,21 @@ class Entry(Data):
     @property
     def outlasts_resume(self) -> bool:
         return True
+
+
+class Served(Entry):
+    """An entry about one model and case, served in one mode."""
+
+    host: str
+    model: str
+    case: str
+    mode: str
+    threads: str | None = None  # intra x inter; None is TensorFlow's own choice
+
+    @property
+    def label(self) -> str:
+        return label(self.mode, self.threads)
+
+
+def label(mode: str, threads: str | None) -> str:
+    return f"{mode}@{threads}" if threads else mode

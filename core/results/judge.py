@@ -1,0 +1,370 @@
+"""The one judge: it turns samples into comparisons, gates, rankings and the word to stop.
+
+It reads no file and records nothing. docs/statistics.md gives its error rates.
+"""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN, Interval
+from recqual.analysis.statistics.ratios import (
+    judge_ratio,
+    paired_ratio,
+    reach,
+    repeats_to_settle,
+    welch_ratio,
+)
+from recqual.core.results.entries import Comparison, Planned, RunStarted, Trade
+from recqual.core.results.entries.measuring import Judgement, RatioVerdict, Stopped
+from recqual.core.results.metrics import METRICS, Metric, primary_metric
+from recqual.core.results.record import Record
+from recqual.core.results.sample import Sample, Side
+
+# How often a run may call equal things different. Where it makes several comparisons, their primary
+# metrics share the first part of that risk, and their other metrics share the rest.
+_RISK, _RISK_OF_OTHER_METRICS = 0.05, 0.008
+# Stopping when the interval is narrow favours samples that look steady by luck. This share of the
+# risk, and this many repeats first, bring its coverage back.
+_SEQUENTIAL_SHARE, _REPEATS_FOR_PRECISION = 0.6, 6
+_RISK_OF_STOPPING_EARLY = 0.001  # at each repeat
+_LARGE = 0.05  # a smaller difference is measured to the precision that was asked for
+_DIFFERENT = ("better", "worse")
+
+
+@dataclass(frozen=True)
+class Rules:
+    margin_pct: float = 1.0
+    metric: str | None = None  # the primary one, if it was named
+    comparisons: int = 1  # in the whole run
+    is_sequential: bool = False  # the samples decided how many repeats there are
+    metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
+
+    @classmethod
+    def of_run(cls, record: Record, comparisons: int = 1) -> Self:
+        """The rules by which a stored run is set against another."""
+        named = record.started.settings.get("metric")
+        metric = named.value if named and named.source != "default" else None
+        return cls(record.setting("margin") or 1.0, metric, comparisons, False, record.metrics)
+
+    @property
+    def risk(self) -> float:
+        """The chance that one interval misses the truth."""
+        shared = (_RISK - _RISK_OF_OTHER_METRICS) / self.comparisons
+        own = _RISK if self.comparisons == 1 else shared
+        return own * _SEQUENTIAL_SHARE if self.is_sequential else own
+
+    def verdict(self, ratio: Interval, metric: Metric) -> RatioVerdict:
+        return judge_ratio(ratio, self.margin_pct / 100, metric.lower_is_better)
+
+    def measured(self, *sides: Side) -> list[Metric]:
+        """The metrics that all these sides' samples have, and the primary one in any case."""
+        samples = [sample for side in sides for sample in side.samples]
+        names = [n for n in self.metrics if samples and all(n in s.values for s in samples)]
+        if (primary := primary_metric(self.metric, names)) not in names:
+            names.insert(0, primary)
+        return [self.metrics[name] for name in names]
+
+    def primary(self, *sides: Side) -> Metric:
+        return self.metrics[primary_metric(self.metric, [m.name for m in self.measured(*sides)])]
+
+
+def comparisons_in_run(record: Record, own: int) -> int:
+    """Each experiment of the run gets an equal share of the risk, for its `own` comparisons."""
+    hosts = max((len(each.asked.hosts) for each in record.all(RunStarted)), default=1)
+    experiments = max((each.experiments for each in record.all(Planned)), default=1)
+    return max(1, own) * max(1, experiments) * max(1, hosts)
+
+
+def ranked_pairs(sides: int) -> int:
+    """Which side is best is not known beforehand, so a ranking compares every pair."""
+    return math.comb(sides, 2)
+
+
+class Gate(NamedTuple):
+    rule: str  # "better" or "not_worse"
+    margin_pct: float
+
+    @property
+    def most_cost(self) -> float:
+        return 1 + self.margin_pct / 100
+
+    def holds(self, ratio: Interval, metric: Metric, drift: float = 0.0) -> bool | None:
+        """Whether the interval, widened by `drift`, shows that it holds, that not, or neither."""
+        cost, limit = as_cost(ratio, metric), 1.0 if self.rule == "better" else self.most_cost
+        if cost.low is None or cost.high is None:
+            return None
+        if cost.high * (1 + drift) < limit:
+            return True
+        return False if cost.low / (1 + drift) >= limit else None
+
+
+class Pair(NamedTuple):
+    baseline: Side
+    candidate: Side
+    gate: Gate | None = None
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [*self.baseline.samples, *self.candidate.samples]
+
+
+def ratio_of(
+    baseline: Mapping[Hashable, float], candidate: Mapping[Hashable, float], risk: float = _RISK
+) -> Interval:
+    """Candidate ÷ baseline, from a value for each repeat. Sides that share repeats are paired."""
+    if shared := [repeat for repeat in baseline if repeat in candidate]:
+        before, after = ([side[repeat] for repeat in shared] for side in (baseline, candidate))
+        return paired_ratio(before, after, 1 - risk / 2)
+    return welch_ratio(list(baseline.values()), list(candidate.values()), 1 - risk / 2)
+
+
+def ratio(pair: Pair, metric: Metric, risk: float) -> Interval:
+    found = ratio_of(pair.baseline.values(metric), pair.candidate.values(metric), risk)
+    before, after = (side.figure(metric) for side in pair[:2])
+    if not (metric.is_percentile and found.value and before and after):
+        return found
+    # Percentiles cannot be averaged, so the ratio is that of the two figures. The repeats say how
+    # far it may be off, and the interval reaches that far from their own mean too.
+    shift = after / before / found.value
+    low, high = found.low and found.low * min(1, shift), found.high and found.high * max(1, shift)
+    return Interval(after / before, low, high)
+
+
+def compare(pair: Pair, rules: Rules, stopped: Stopped | None = None) -> list[Comparison]:
+    """A finding for each metric. The primary one's also holds the gate's decision."""
+    metrics, primary = rules.measured(*pair[:2]), rules.primary(*pair[:2])
+    found = {metric.name: _finding(pair, metric, rules, stopped) for metric in metrics}
+    main = found[primary.name]
+    main.headline = True
+    others = [(found[metric.name], metric) for metric in metrics if metric is not primary]
+    for other, metric in others:
+        # A run has many such figures. Where the primary one shows nothing, they need more proof.
+        risk = _RISK_OF_OTHER_METRICS / rules.comparisons / len(others)
+        is_alone = other.verdict in _DIFFERENT and main.verdict not in _DIFFERENT
+        if is_alone and rules.verdict(ratio(pair, metric, risk), metric) not in _DIFFERENT:
+            other.verdict = "inconclusive"
+            other.reason = "Among all the figures of a run, this one may differ by chance."
+    limit = pair.gate.most_cost if pair.gate else math.inf
+    losses = [c for c, metric in others if _is_lost(c.interval, metric, limit)]
+    opposed = {"better": "worse", "worse": "better"}.get(main.verdict)
+    traded = (c for c, _ in others if c in losses or c.verdict == opposed)
+    main.trade = [Trade.model_validate(each.model_dump()) for each in traded]
+    if pair.gate:
+        main.gate_verdict, why = _decision(pair, pair.gate, main, primary, losses, rules)
+        main.gate_reason = f"{_demand(pair, pair.gate, main)}\n{why}".strip()
+    return list(found.values())
+
+
+def scaled(found: Comparison, metric: Metric, factor: float) -> Comparison:
+    """The same finding for each unit of something that is known exactly, such as a core."""
+    if factor == 1 or not found.ratio:
+        return found.model_copy(update={"headline": False})
+    value, low, high = (each and each * factor for each in (found.ratio, found.low, found.high))
+    verdict = Rules(found.margin_pct).verdict(Interval(value, low, high), metric)
+    fields = {"ratio": value, "low": low, "high": high, "verdict": verdict}
+    return found.model_copy(update=fields | {"headline": False, "reason": ""})
+
+
+def primary_of(comparisons: Sequence[Comparison]) -> Comparison:
+    return next(each for each in comparisons if each.headline)
+
+
+def why_stop(pair: Pair, rules: Rules, precision_pct: float) -> Stopped | None:
+    """Why this pair needs no more repeats, whatever the budget. None if it does."""
+    metric, repeats = rules.primary(*pair[:2]), pair.candidate.repeats
+    found = ratio(pair, metric, rules.risk)
+    if found.value is None:
+        return "settled"  # a side has no result, and more repeats cannot give it one
+    sure = ratio(pair, metric, _RISK_OF_STOPPING_EARLY / rules.comparisons)
+    if not (found.low and found.high and sure.low and sure.high):
+        return None
+    holds = pair.gate.holds(sure, metric) if pair.gate else None
+    if holds is not False and _may_be_a_trade(pair, rules):
+        return None
+    if repeats >= _REPEATS_FOR_PRECISION and reach(found.low, found.high) <= precision_pct / 100:
+        return "precise"
+    if pair.gate:
+        return None if holds is None else "settled"
+    large = 1 + max(_LARGE, rules.margin_pct / 100)
+    return "settled" if sure.low > large or sure.high < 1 / large else None
+
+
+def rank(
+    sides: Sequence[Side], out: Sequence[bool], rules: Rules
+) -> Iterator[tuple[int, Interval, bool]]:
+    """Each side's number, best first, its ratio to the first, and whether that beats it."""
+    metric = rules.primary(*sides)
+
+    def place(number: int) -> tuple[bool, bool, float]:
+        cost = as_cost(Interval(sides[number].figure(metric)), metric).value
+        return cost is None, out[number], cost or 0
+
+    best, *others = sorted(range(len(sides)), key=place)
+    yield best, UNKNOWN, False
+    for number in others:
+        found = ratio(Pair(sides[best], sides[number]), metric, rules.risk)
+        yield number, found, rules.verdict(found, metric) == "worse"
+
+
+def as_cost(found: Interval, metric: Metric) -> Interval:
+    """Turned over where higher is better, so that lower is. Done twice, it is as before."""
+    if metric.lower_is_better:
+        return found
+    return Interval(*(each and 1 / each for each in (found.value, found.high, found.low)))
+
+
+def _is_lost(found: Interval, metric: Metric, most_cost: float) -> bool:
+    return metric.guards_gates and (as_cost(found, metric).low or 0) > most_cost
+
+
+def _finding(pair: Pair, metric: Metric, rules: Rules, stopped: Stopped | None) -> Comparison:
+    before, after, found = *pair[:2], ratio(pair, metric, rules.risk)
+    served, repeats = after.served, [side.values(metric).keys() for side in (before, after)]
+    shared = len(repeats[0] & repeats[1])
+    comparison = Comparison(
+        **served.model_dump(include={"host", "model", "case"}),
+        target_qps=after.target_qps or 0,
+        baseline=before.served.mode,
+        baseline_threads=before.served.threads,
+        baseline_run=None if before.run_id == after.run_id else before.run_id,
+        candidate=served.mode,
+        candidate_threads=served.threads,
+        metric=metric.name,
+        metric_label=metric.label,
+        headline=False,
+        pairs=shared or min(map(len, repeats)),
+        among=rules.comparisons,
+        margin_pct=rules.margin_pct,
+        ratio=found.value,
+        low=found.low,
+        high=found.high,
+        verdict=rules.verdict(found, metric),
+        stopped=stopped,
+    )
+    if flawed := [(side, flaw) for side in (before, after) if (flaw := side.flaw(metric))]:
+        side, flaw = flawed[0]
+        where = "" if before.run == after.run else f" in {side.run}"
+        comparison.reason = (
+            f"{side.label} has no result{where}: {flaw.splitlines()[0].rstrip('.')}."
+        )
+    elif comparison.verdict == "inconclusive":
+        comparison.reason = _what_would_settle(comparison, pair, bool(shared))
+    elif comparison.verdict == "no_difference" and (limit := _client_limit(pair, metric)):
+        comparison.verdict, comparison.reason = "inconclusive", limit
+    elif comparison.verdict == "no_difference" and not (found.low or 1) <= 1 <= (found.high or 1):
+        comparison.reason = f"It differs, but by less than the margin of {rules.margin_pct:g}%."
+    return comparison
+
+
+def _demand(pair: Pair, gate: Gate, found: Comparison) -> str:
+    claim = "better" if gate.rule == "better" else f"at most {gate.margin_pct:g}% worse"
+    other = pair.baseline.label if pair.baseline.run == pair.candidate.run else pair.baseline.run
+    return f"{pair.candidate.label} must be {claim} than {other} in {_amount(found)}."
+
+
+def _amount(found: Comparison) -> str:
+    if not (found.low and found.high):
+        return found.metric_label
+    span = f"95%: {found.low:.3f} to {found.high:.3f}"
+    return f"{found.metric_label}: the ratio is {found.ratio:.3f} ({span})"
+
+
+def _decision(
+    pair: Pair,
+    gate: Gate,
+    found: Comparison,
+    metric: Metric,
+    losses: list[Comparison],
+    rules: Rules,
+) -> tuple[Judgement, str]:
+    """A doubt that could turn the answer makes it inconclusive. No finding is changed."""
+    traded = " ".join(
+        f"It {'is' if each.verdict == 'worse' else 'may be'} over {gate.margin_pct:g}% worse in "
+        f"{_amount(each)}."
+        for each in losses
+    )
+    drift = _drift(pair)
+    holds = gate.holds(found.interval, metric, drift)
+    if holds is False or any(each.verdict == "worse" for each in losses):
+        return "failed", traded
+    first = Pair(_first_attempts(pair.baseline), _first_attempts(pair.candidate))
+    if gate.holds(ratio(first, metric, rules.risk), metric, _drift(first)) is False:
+        return "failed", "The first attempts fail it by themselves, and a retry cannot undo that."
+    if holds != gate.holds(found.interval, metric):
+        found.drift_matters = True
+        return "inconclusive", (
+            f"The run was unstable, and its drift of {drift:.0%} could change the answer. "
+            "Use a quieter machine, or a longer --warmup and --duration."
+        )
+    more = "More repeats in both runs" if found.baseline_run else "More repeats"
+    more = "A larger --budget" if found.stopped == "budget" else more
+    if losses:
+        return "inconclusive", f"{traded} {more} would settle that."
+    if holds is None:
+        is_open = found.verdict == "inconclusive"
+        spans = f"The interval spans the gate's limit. {more} would narrow it."
+        return "inconclusive", found.reason if is_open else spans
+    # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
+    if gate.rule == "not_worse" and (limit := _client_limit(pair, metric)):
+        return "inconclusive", limit
+    return "passed", ""
+
+
+def _first_attempts(side: Side) -> Side:
+    first = {sample.repeat: sample for sample in reversed(side.samples)}
+    pooled = side.pooled if len(first) == len(side.samples) else {}
+    return replace(side, samples=list(first.values()), pooled=pooled)
+
+
+def _drift(pair: Pair) -> float:
+    """Drift within one sample, shared out over the samples that the ratio averages."""
+    moved = sum(each.movement or 0.0 for each in pair.samples if each.stable is False)
+    return moved / max(1, len(pair.samples))
+
+
+def _may_be_a_trade(pair: Pair, rules: Rules) -> bool:
+    """A gate must not stop early while another metric looks too much worse, and is unsure."""
+    if pair.gate is None:
+        return False
+    findings, most_cost = compare(pair, rules), pair.gate.most_cost
+    if primary_of(findings).gate_verdict == "failed":
+        return False
+    for found in findings:
+        metric = rules.metrics[found.metric]
+        is_high = (as_cost(found.interval, metric).value or 0) > most_cost
+        is_unsure = found.pairs < _REPEATS_FOR_PRECISION or _is_lost(
+            found.interval, metric, most_cost
+        )
+        if metric.guards_gates and not found.headline and is_high and is_unsure:
+            return True
+    return False
+
+
+def _client_limit(pair: Pair, metric: Metric) -> str | None:
+    """Why a small difference in this metric cannot be believed."""
+    limit = next((each.client_limit for each in pair.samples if each.client_limit), None)
+    if limit and metric.is_from_client:
+        return f"The client was the limit ({limit}), which can hide a difference."
+    return None
+
+
+def _what_would_settle(found: Comparison, pair: Pair, is_paired: bool) -> str:
+    if is_paired and found.pairs < LEAST_REPEATS:
+        return f"An interval needs at least {LEAST_REPEATS} repeats: --repeat 5."
+    if few := [f"{s.run} has {s.repeats}" for s in pair[:2] if s.repeats < LEAST_REPEATS]:
+        return (
+            f"An interval needs {LEAST_REPEATS} repeats in each run, and {' and '.join(few)}. "
+            f"Make {'them' if few[1:] else 'it'} again with --repeat 5."
+        )
+    if found.stopped == "budget":
+        return "The budget ran out with the interval this wide. A larger --budget narrows it."
+    if found.stopped == "precise":
+        return "No change was shown at this precision. A smaller --precision would see further."
+    if found.stopped == "settled":
+        return "It stopped once the gate was settled. Without --gate it measures on."
+    where = " in both runs" if found.baseline_run else ""
+    if needed := repeats_to_settle(found.interval, found.pairs, found.margin_pct / 100):
+        return f"The interval is too wide; about --repeat {needed}{where} would settle it."
+    return f"The interval is too wide for more repeats to settle. Use a longer --duration{where}."
