@@ -89,7 +89,7 @@ def values_of(figures: Figures) -> Values:
         values["records_per_s"] = figures.records_per_s
     elif not figures.target_qps:
         values["requests_per_s"] = figures.actual_qps
-    return values | ({"peak_memory": figures.peak_memory_bytes} if cpu else {})
+    return values
 
 
 def _all_figures(entries: Sequence[Entry]) -> Iterator[Figures]:

@@ -123,7 +123,7 @@ def implied_checks(record: Record) -> Iterator[Check]:
 
 
 def problems(checks: Iterable[Outcome]) -> list[Outcome]:
-    """The checks that failed, could not be made or were inconclusive, in that order."""
+    """The checks that failed, had errors or were inconclusive, in that order."""
     found = (check for check in checks if check.verdict in PROBLEMS)
     return sorted(found, key=lambda check: PROBLEMS.index(check.verdict))
 

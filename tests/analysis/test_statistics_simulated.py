@@ -1,5 +1,7 @@
 """Seeded simulations. Each builds a row of docs/statistics.md, which must hold it as it is."""
 
+import heapq
+
 import numpy as np
 import pytest
 from support.documented import DOCS, assert_documented
@@ -13,6 +15,7 @@ from recqual.analysis.statistics import (
     percentile_interval,
     welch_ratio,
 )
+from recqual.analysis.statistics.stability import has_growing_backlog
 from recqual.analysis.statistics.tails import chance_of_at_most
 
 PAGE = DOCS / "statistics.md"
@@ -149,3 +152,23 @@ def test_a_separate_ratios_coverage(rng, name, before, after):
 def test_the_known_shortfall_when_only_one_mode_has_skewed_noise(rng):
     covered = ratio_coverage(paired_ratio, steady(rng, 5), slowdowns(rng, 5))
     assert f"covers {covered:.1%} with 5 pairs" in PAGE.read_text()
+
+
+def is_called_an_overload(draw, workers, requests, load):
+    due_s, free_at, latency_s = np.sort(draw.uniform(0, requests, requests)), [0.0] * workers, []
+    for due, service in zip(due_s, draw.exponential(load * workers, requests), strict=True):
+        heapq.heapreplace(free_at, done := max(due, free_at[0]) + service)
+        latency_s.append(done - due)
+    return has_growing_backlog(due_s, np.array(latency_s))
+
+
+@pytest.mark.parametrize(("workers", "requests"), [(1, 100), (1, 1000), (16, 1000), (80, 1000)])
+def test_an_overload_is_found_and_a_busy_queue_is_none(workers, requests):
+    draw = np.random.default_rng(2026)
+    shares = [
+        np.mean([is_called_an_overload(draw, workers, requests, load) for _ in range(500)])
+        for load in (0.6, 0.9, 1.1, 2)
+    ]
+    assert shares[0] <= 0.002
+    assert shares[-1] >= 0.95
+    assert_documented(str(workers), f"{requests:,}", *shares)

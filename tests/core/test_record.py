@@ -53,5 +53,5 @@ def test_a_line_cut_off_by_a_kill_is_ignored_and_a_damaged_one_is_named(tmp_path
 
 def test_a_later_format_is_refused(tmp_path):
     append(tmp_path, [STARTED.model_copy(update={"format": 99})])
-    with pytest.raises(InputError, match="reads format 1, not 99"):
+    with pytest.raises(InputError, match="reads format 2, not 99"):
         Record.read(tmp_path)

@@ -213,7 +213,12 @@ def test_a_run_is_drawn_in_every_format_with_its_verdict(drawn, name):
 def test_report_json_keeps_every_key_number_and_verdict(drawn, name):
     run = drawn(name)
     now = json.loads((run.folder / "report.json").read_text("utf-8"))
-    assert list(changes(now, json.loads(run.released_text("report.json")))) == []
+    then = json.loads(run.released_text("report.json"))
+    # These are worked out as the report is drawn, and that release averaged the repeats' p99.
+    for report in now, then:
+        between = report.get("host_comparisons", [])
+        report["host_comparisons"] = [each for each in between if each["metric"] != "p99_latency"]
+    assert list(changes(now, then)) == []
 
 
 @pytest.mark.parametrize("name", OLDER + NEWER)

@@ -65,7 +65,7 @@ def against_baseline(verdict):
         ([point(mode=each, stable=False) for each in "abc"], DOUBTS, "Unstable: all 3 results."),
         ([point(outputs_checked=False)], DOUBTS, "Outputs not checked"),
         ([point(stable=None)], DOUBTS, "to judge stability"),
-        ([point(intervals={"p99": Interval(low=1)})], DOUBTS, "to bound p99"),
+        ([point(intervals={"p99": Interval(low=1)})], DOUBTS, "for a p99"),
         ([measurement()], DOUBTS, "Unfinished"),
         (confirming(), "valid", "1 result"),
         (confirming(failure=1), "not valid", "Failed requests: the capacity of baseline."),

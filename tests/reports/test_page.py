@@ -196,7 +196,7 @@ def test_an_inconclusive_run_says_what_would_settle_it(show):
     assert words(page, "#verdict .problem")[0].endswith("440 more would settle it.")
     assert page.locator("#verdict .problem").evaluate("e => e.scrollWidth <= e.clientWidth")
     assert words(page, "#results .remarks p") == [
-        "retried 19 requests are too few to bound p99",
+        "retried too few requests for a p99 confidence interval: 19",
         "inconclusive p99 ≤ 20 ms (--slo-p99-ms), 0 of 19 over",
     ]
     assert words(page, "#assurance .state")[:2] == ["Valid, with doubts", "Undecided"]

@@ -62,7 +62,7 @@ def test_without_a_point_a_row_shows_the_slowest_repeat_and_every_failure(tmp_pa
     ]
     lines = lines_of(tmp_path, measurements, killed=True)
     assert lines[2:4] == [
-        "baseline 119.8 6,050 – 23/2,400 0.61 30% 612 MiB",
+        "baseline 119.8 6,050 – 23/3,600 0.61 30% 612 MiB",
         "unfinished; retried; p99 falls on a failed request",
     ]
     assert "999" not in " ".join(lines[:-1])
@@ -88,7 +88,7 @@ def test_a_comparison_names_the_change_and_the_op_behind_it(tmp_path):
         ({"retried": 1}, "retried"),
         (
             {"total": 19, "intervals": {"p99": Interval(low=1)}},
-            "19 requests are too few to bound p99",
+            "too few requests for a p99 confidence interval: 19",
         ),
         (
             {"failure": 9, "intervals": {"p99": Interval(low=1)}},

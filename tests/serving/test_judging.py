@@ -334,7 +334,7 @@ def test_one_percent_is_a_difference_whatever_gate_is_set(
 
 
 def traded(folder, options, qps=100, cpu=0.86, slower=(1, 1, 1), tail=1):
-    """The candidate has `cpu` times the CPU per record, and in each repeat takes `slower` as long."""
+    """The candidate has `cpu` times the CPU per record, and takes `slower` times as long."""
     of, windows = subject(folder, **{"margin": None} | options), []
     for repeat, factor in enumerate(slower, 1):
         own = result([1_000 * factor] * 196 + [2_000 * factor * tail] * 4, qps=qps)

@@ -181,7 +181,7 @@ def test_threads_are_ranked_in_a_closed_loop_without_drops(workspace):
     assert run.exit_code == 0, run.output
     assert [(p["threads"], p["dropped"]) for p in run.report["points"]] == [("1x1", 0), ("2x2", 0)]
     assert "The best threads for only at saturation are" in run.notes
-    assert "cannot be told from it" in run.notes
+    assert "no difference from" in run.notes
     assert any("TF_NUM_INTRAOP_THREADS=2" in each["command"] for each in run.report["commands"])
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import entries as e
-from recqual.core.results.migration import values_of
 from recqual.core.results.record import Record, append
 
 HOST = "local"
@@ -18,6 +17,7 @@ def started(**changes):
     values = {
         "run_id": "20260302-093000-ab12",
         "time": STARTED,
+        "format": 1,
         "recqual_version": "0.1.0",
         "command": "pytest --model wd_dcn --batch 1-100",
         "workspace": "/srv/qualify",
@@ -183,12 +183,7 @@ def figures(model, mode):
 
 def measurement(model="wd_dcn", mode="baseline", **changes):
     values = figures(model, mode) | {"requests_file": "serving/requests.csv"}
-    return with_values(e.Measurement(**values | changes))
-
-
-def with_values(figures):
-    figures.values = values_of(figures)
-    return figures
+    return e.Measurement(**values | changes)
 
 
 def requests(
@@ -207,8 +202,11 @@ def requests(
 
 def point(model="wd_dcn", mode="baseline", **changes):
     intervals = {"p50": Interval(low=4700, high=4950), "p99": Interval(low=13_100, high=16_000)}
-    values = {"repeats": 1, "intervals": intervals, "max_inflight": 350}
-    return with_values(e.Point(**figures(model, mode) | values | changes))
+    return e.Point(
+        **figures(model, mode)
+        | {"repeats": 1, "intervals": intervals, "max_inflight": 350}
+        | changes
+    )
 
 
 def comparison(model="wd_dcn", candidate="dnn", **changes):

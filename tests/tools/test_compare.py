@@ -147,7 +147,8 @@ def test_turns_and_whole_windows_are_unlike_work(run, tmp_path):
     ]
     assert verdicts == ["inconclusive", "passed"]
     configuration = configure(tmp_path, {"baseline_run": "a"})
-    assert [len(list(unlike_load(a, by_mode(a), configuration, n))) for n in (1, 2)] == [1, 0]
+    alone, two = (set(unlike_load(a, by_mode(a), configuration, modes)) for modes in (1, 2))
+    assert ["short turns" in each for each in alone - two] == [True]
 
 
 def test_a_figure_is_that_of_the_runs_own_report(run):

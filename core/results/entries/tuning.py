@@ -39,7 +39,7 @@ class Candidate(Data):
     rounds: int
     ratio: Interval  # to the winner, from the search
     state: Literal["winner", "dropped", "undecided", "out"]
-    reason: str = ""  # why it is out
+    reason: str = ""  # why it was rejected
 
 
 class SwitchEffect(Data):
@@ -60,7 +60,7 @@ class Tuned(Served):
     metric: str
     verdict: Judgement
     reason: str
-    winner: dict[str, Value] | None  # None: all are out, or the mode as declared is better
+    winner: dict[str, Value] | None  # None: all were rejected, or the mode as declared is better
     name: str  # of the winner, in the confirmation and as a mode
     table: dict[str, Any]  # that mode, for recqual.toml
     confirmation: Comparison | None  # against the mode as declared. None if that is the winner
