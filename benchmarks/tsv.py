@@ -14,7 +14,8 @@ from benchmarks.comparing import Comparison, Goal, Limit, Line, alternate
 from recqual.analysis.tsv import Records
 from recqual.builders.tsv import write_tsv
 from recqual.core.config.configuration import configure
-from recqual.core.config.family import Family, find_family, load_family
+from recqual.core.config.family import find_family, load_family
+from recqual.core.family import Family
 
 _OUR_ROWS, _PEER_ROWS = 200_000, 15_000  # each takes about as long
 _MEMORY_ROWS = (100_000, 1_000_000)

@@ -14,12 +14,11 @@ from recqual.analysis.records import RecordError, parse_record
 from recqual.analysis.tsv_text import MAX_LINE_BYTES
 from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
 from recqual.builders.run_inputs import hold, inputs_folder, is_as_at_first, record_files
-from recqual.core.config.benchmark import Benchmark
-from recqual.core.config.benchmark_file import FILE, blamed, defines
+from recqual.core.config.benchmark_file import FILE, blamed
 from recqual.core.config.data_entries import NAMES, RAW
-from recqual.core.config.family import Family
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
+from recqual.core.family import Benchmark, Family, defines
 from recqual.core.results.input_files import files_of, sha256
 from recqual.hosts.host import Host, progress
 from recqual.worker.features import Feature

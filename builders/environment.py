@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from recqual.core.config.family import Family
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 from recqual.core.files import write_text
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress

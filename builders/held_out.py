@@ -8,7 +8,7 @@ from recqual.analysis.tsv import Records
 from recqual.builders.run_inputs import inputs_folder, record_files
 from recqual.builders.used_records import check_supplied_records
 from recqual.core.config.declaration import Training
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.files import replacing
 from recqual.hosts.host import Host
 from recqual.worker.data.formatting import format_records

@@ -9,10 +9,10 @@ from recqual.builders.cache import Receipt, intact_receipt, made_once, version_o
 from recqual.builders.tsv import draw_records
 from recqual.builders.work import code_digest, model_work
 from recqual.core.config.declaration import Declaration
-from recqual.core.config.family import Family
 from recqual.core.config.modes import REPEATABLE
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.hosts.machine import describe_interpreter

@@ -16,10 +16,10 @@ from recqual.builders.model import Build
 from recqual.builders.run_inputs import hold, inputs_folder, model_files, record_files
 from recqual.builders.used_records import check_supplied_records, prepare_records
 from recqual.builders.variants import build_variants
-from recqual.core.config.family import Family
 from recqual.core.config.modes import Mode
 from recqual.core.config.variants import BUILT_IN, variant_names
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
+from recqual.core.family import Family
 from recqual.core.results.entries import InputFile, VariantUsed
 from recqual.hosts.host import Host, file_name
 from recqual.hosts.machine import describe_interpreter

@@ -9,8 +9,8 @@ from typing import Literal
 from filelock import FileLock
 
 from recqual.builders.cache import version_of
-from recqual.core.config.family import Family
 from recqual.core.config.modes import Mode
+from recqual.core.family import Family
 from recqual.core.files import replacing, write_text
 from recqual.core.results.entries import InputFile
 from recqual.core.results.input_files import files_of, sha256

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recqual.builders.entries import sound_features
 from recqual.builders.traffic.replay import Replay, as_in_traffic
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.files import replacing
 from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator
 from recqual.worker.data.formatting import format_records, format_rows

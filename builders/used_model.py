@@ -15,8 +15,8 @@ from recqual.builders.store.fetching import fetch
 from recqual.builders.variant_label import read_label
 from recqual.builders.variants import recipe_of
 from recqual.builders.work import variant_work
-from recqual.core.config.family import Family
 from recqual.core.config.variants import describe_variant
+from recqual.core.family import Family
 from recqual.core.results.entries import InventoryRow, ModelUsed, OpRow, StorageRow, VariantUsed
 from recqual.core.results.input_files import sha256
 from recqual.hosts.host import Host

@@ -14,12 +14,11 @@ from recqual.builders.run_inputs import record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.builders.traffic import replay
 from recqual.builders.work import tsv_work
-from recqual.core.config.benchmark_file import defines
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
-from recqual.core.config.family import Family
 from recqual.core.config.selected_families import capped_batches
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
+from recqual.core.family import Family, defines
 from recqual.core.results.entries import DataUsed, Shown
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress

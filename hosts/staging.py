@@ -9,8 +9,8 @@ from importlib import resources
 from pathlib import Path
 
 import recqual.worker
-from recqual.core.config.family import Family
 from recqual.core.config.workspace import Workspace
+from recqual.core.family import Family
 
 Sources = Mapping[str, bytes]  # contents by relative path
 

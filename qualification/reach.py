@@ -11,9 +11,9 @@ from recqual.analysis.inspection import watch_points
 from recqual.analysis.statistics.accuracy import share_interval
 from recqual.analysis.statistics.intervals import UNKNOWN, Interval
 from recqual.builders.entries import sound_features
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.results.entries import ReachRow
-from recqual.serving.engines.worker import Predictor
+from recqual.serving.predictor import Predictor
 from recqual.worker.data.drawing import (
     Column,
     Columns,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.qualification.wording import excerpt, shape
 from recqual.serving.client.result import Outputs
-from recqual.serving.engines.worker import Predictor, Refused
+from recqual.serving.predictor import Predictor, Refused
 
 # Float32 sums in another order differ by about 1e-7; a wrong model, by 1e-3 or more.
 TOLERANCE = 1e-5

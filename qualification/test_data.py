@@ -4,9 +4,9 @@ import pytest
 
 from recqual.analysis.records import check_records
 from recqual.analysis.tsv import Records
-from recqual.core.config.family import Family
 from recqual.core.config.selection import SUPPLIED
 from recqual.core.config.workspace import shown
+from recqual.core.family import Family
 from recqual.hosts.host import Host
 
 pytestmark = pytest.mark.contract

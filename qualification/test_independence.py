@@ -14,12 +14,12 @@ from recqual.builders import strategies
 from recqual.builders.entries import sound_features
 from recqual.builders.strategies import refusals
 from recqual.builders.tsv import draw_records
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import first_difference, scores_of_valid
 from recqual.qualification.wording import excerpt
 from recqual.serving.client.result import Outputs
-from recqual.serving.engines.worker import Predictor, Refused
+from recqual.serving.predictor import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from recqual.core.config.family import Family
 from recqual.core.config.modes import REPEATABLE
 from recqual.core.errors import Inconclusive, ProcessError
+from recqual.core.family import Family
 from recqual.fixtures.needs import unmeasured_subject_of
 from recqual.fixtures.run import RUN
 from recqual.hosts.host import Host, progress

@@ -7,7 +7,7 @@ import pytest
 from recqual.analysis import protos
 from recqual.analysis.graph import Graph
 from recqual.analysis.wording import some
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed
 from recqual.qualification.wording import shape_differences
 

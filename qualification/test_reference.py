@@ -6,7 +6,7 @@ import pytest
 
 from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.inspection.comparison import Row, compare
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.results.entries import ReferenceCompared, ReferenceRow
 from recqual.hosts.host import Host
 

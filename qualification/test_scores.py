@@ -9,15 +9,15 @@ from recqual.analysis.graph import Graph
 from recqual.analysis.tsv import Records
 from recqual.analysis.wording import some
 from recqual.builders.tsv import draw_records
-from recqual.core.config.family import Family
 from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
+from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed, Reach
 from recqual.hosts.host import Host
 from recqual.qualification import reach
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
-from recqual.serving.engines.worker import Predictor, Refused
+from recqual.serving.predictor import Predictor, Refused
 
 pytestmark = pytest.mark.contract
 

@@ -4,7 +4,7 @@ import pytest
 
 from recqual.analysis.graph import Graph
 from recqual.analysis.wording import some
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.qualification.wording import shape
 
 pytestmark = pytest.mark.contract

@@ -9,11 +9,11 @@ from recqual.analysis.graph import Graph, Node, SparseBoundary
 from recqual.analysis.records import count_values
 from recqual.analysis.wording import some
 from recqual.builders.tsv import draw_records
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed
 from recqual.qualification.scores import scores_of_valid
 from recqual.qualification.wording import shape_differences
-from recqual.serving.engines.worker import Predictor
+from recqual.serving.predictor import Predictor
 from recqual.worker.features import Feature
 
 pytestmark = pytest.mark.contract

@@ -6,7 +6,7 @@ from recqual.analysis.graph import Graph
 from recqual.analysis.storage import storage
 from recqual.analysis.wording import some
 from recqual.builders.variant_label import read_label
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed
 from recqual.qualification.variants import untruths
 from recqual.qualification.wording import shape_differences

@@ -4,7 +4,7 @@ import pytest
 
 from recqual.analysis.graph import Graph
 from recqual.builders.variant_label import read_label
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.qualification import variants
 
 pytestmark = pytest.mark.compression

@@ -12,7 +12,7 @@ from recqual.analysis.variables import read_index, read_weights
 from recqual.analysis.wording import some
 from recqual.builders.compression.rewriting import STORED_AS
 from recqual.builders.variant_label import Label
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 from recqual.qualification.wording import shape, shape_differences
 
 

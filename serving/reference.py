@@ -13,7 +13,7 @@ from recqual.core.config.modes import REPEATABLE, Mode
 from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
 from recqual.serving.client.result import LoadResult, Outputs
-from recqual.serving.engines.worker import Predictor
+from recqual.serving.predictor import Predictor
 from recqual.serving.subject import Subject
 from recqual.worker.runtime import NAME_ITS_LIBRARY
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from recqual.analysis.tsv import Records
-from recqual.core.config.benchmark import DataEntry
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
 from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
+from recqual.core.family import DataEntry
 from recqual.core.files import replacing
 from recqual.core.results.entries import Shown
 from recqual.serving.client.result import Outputs

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from recqual.analysis.tsv import Records
-from recqual.core.config.benchmark_file import blamed, defines
-from recqual.core.config.family import Family
+from recqual.core.config.benchmark_file import blamed
 from recqual.core.config.modes import Mode
 from recqual.core.config.selected_families import capped_batches
 from recqual.core.errors import CutShort, InputError, ProcessError, Unavailable
+from recqual.core.family import Family, defines
 from recqual.core.results.entries import Entry, InputFile
 from recqual.core.results.entries.run import StepEnded
 from recqual.core.results.input_files import changes

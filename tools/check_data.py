@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from recqual.core.config.family import Family
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 from recqual.core.results.verdict import ExitCode
 from recqual.tools.shared import Config, Model, Overrides, selected
 

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from recqual.core.config.configuration import Configuration
-from recqual.core.config.family import Family
 from recqual.core.config.selected_families import check_data_folders
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 from recqual.core.files import replacing
 from recqual.tools.shared import Case, Config, Model, Overrides, selected
 

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from recqual.core.config.configuration import Configuration, configure
-from recqual.core.config.family import PACKAGED_ZOO, Family, find_family, load_family
+from recqual.core.config.family import PACKAGED_ZOO, find_family, load_family
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 
 Model = Annotated[str, typer.Option("--model", metavar="M", help="The family.")]
 Case = Annotated[str | None, typer.Option(metavar="NAME", help="The data case; else the first.")]

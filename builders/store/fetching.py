@@ -8,9 +8,9 @@ from recqual.builders.run_inputs import is_as_at_first
 from recqual.builders.store.base import FolderStore, Kind, Store, StoreError
 from recqual.builders.store.download import download
 from recqual.builders.store.published import NotPublished, find_published
-from recqual.core.config.family import Family
 from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 from recqual.hosts.host import Host, progress
 
 

@@ -11,9 +11,10 @@ from recqual.analysis.records import check_records, texts_by_key
 from recqual.analysis.tsv import Records
 from recqual.builders.traffic.sketches import Reuse, Spread
 from recqual.core.config.declaration import Case, Traffic
-from recqual.core.config.family import CASE_FORMAT, Family
+from recqual.core.config.family import CASE_FORMAT
 from recqual.core.config.toml_writing import toml_key, toml_pairs
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 from recqual.worker.features import Feature
 
 _MOST_ROWS = 1_000_000

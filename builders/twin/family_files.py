@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from recqual.core.config.family import GRAPH_FILE
 from recqual.core.config.toml_writing import toml_key, toml_pairs, toml_value
+from recqual.core.family import GRAPH_FILE
 
 _FEATURE_KEYS: tuple[str, ...] = (
     "type",

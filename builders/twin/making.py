@@ -26,10 +26,10 @@ from recqual.builders.twin.refusal import NoTwin, some
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
 from recqual.core.config.declaration import Declaration, Parity
-from recqual.core.config.family import GRAPH_FILE
 from recqual.core.config.modes import REPEATABLE
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, ProcessError, suggestion
+from recqual.core.family import GRAPH_FILE
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.worker.model.stored import marks

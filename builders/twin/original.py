@@ -11,8 +11,8 @@ from recqual.analysis.storage import storage
 from recqual.builders.twin.inputs import feature_key
 from recqual.builders.twin.making import output_keys
 from recqual.builders.twin.refusal import some
-from recqual.core.config.family import Family
 from recqual.core.errors import InputError, Unavailable
+from recqual.core.family import Family
 
 
 def feeding_plan(family: Family, twin: Graph, reference: Graph) -> dict[str, Any]:

@@ -8,29 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
-from recqual.core.config.benchmark import Benchmark
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, is_cut_short, suggestion
-
-if TYPE_CHECKING:
-    from recqual.core.config.family import Family
+from recqual.core.family import Benchmark, Family, defines
 
 FILE = "benchmark.py"
 _NAMES = [name for name in vars(Benchmark) if not name.startswith("_")]
 _HOOKS = ("before_", "after_")
 
 
-def defines(benchmark: Benchmark | None, *methods: str) -> bool:
-    """Whether it has any of these methods of its own."""
-    return benchmark is not None and any(
-        getattr(type(benchmark), name) is not getattr(Benchmark, name) for name in methods
-    )
-
-
 @contextmanager
-def blamed(family: "Family", what: str, file: str = FILE) -> Iterator[None]:
+def blamed(family: Family, what: str, file: str = FILE) -> Iterator[None]:
     """Whatever the family's code raises becomes an error, even `sys.exit(0)` or a pytest skip."""
     try:
         yield
@@ -55,7 +44,7 @@ def _is(name: str, path: Path) -> bool:
     return Path(name).absolute() == path.absolute()
 
 
-def load_benchmark(family: "Family") -> Benchmark | None:
+def load_benchmark(family: Family) -> Benchmark | None:
     if family.home is None or not (path := family.home / FILE).is_file():
         return None
     with blamed(family, "loading it"):

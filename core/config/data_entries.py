@@ -10,9 +10,8 @@ import json
 from collections.abc import Callable
 
 from recqual.analysis.tsv import Records
-from recqual.core.config.benchmark import DataEntry
 from recqual.core.config.benchmark_file import blamed
-from recqual.core.config.family import Family
+from recqual.core.family import DataEntry, Family
 from recqual.core.results.entries.subjects import Exhibit, Piece
 
 RAW = "raw"

@@ -18,7 +18,6 @@ from pydantic import (
     model_validator,
 )
 
-from recqual.core.config import declaration as sizes
 from recqual.core.config.toml_files import Strict
 from recqual.worker.features import Feature, Fill
 
@@ -214,7 +213,7 @@ class Declaration(Strict):
     def shape(self, written: list[Size]) -> tuple[int, ...]:
         """A shape of the contract, with its arithmetic done."""
         names = {key: dict(feature) for key, feature in self.features.items()} | self.network
-        return tuple(sizes.evaluate(size, names) for size in written)
+        return tuple(evaluate(size, names) for size in written)
 
     @field_validator("features", mode="before")
     @classmethod

@@ -1,100 +1,23 @@
-"""A model family: a folder with a `model.toml`, how it is found, and how `--set` changes it."""
+"""How a family's folder is found and read, and how `--set` changes its `model.toml`."""
 
 import difflib
-import importlib.util
-import shlex
-import sys
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import recqual
-from recqual.core.config.benchmark import Benchmark
-from recqual.core.config.benchmark_file import defines, load_benchmark
+from recqual.core.config.benchmark_file import load_benchmark
 from recqual.core.config.declaration import FORMAT, Declaration
 from recqual.core.config.toml_files import read_toml, validate
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError, suggestion
-from recqual.worker.features import Feature, Fill
+from recqual.core.family import Family
 
 PACKAGED_ZOO = (Path(recqual.__file__).parent / "modelzoo").resolve()
 DEFAULT_MODEL = "wd_dcn"
-GRAPH_FILE = "graph.pb"  # of a twin
 CASE_FORMAT = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Family:
-    name: str
-    home: Path | None = field(repr=False)  # None for a model that was brought without a family
-    declaration: Declaration = field(repr=False)
-    # What `--set` changed, as it was typed.
-    overrides: tuple[str, ...] = ()
-
-    @property
-    def is_declared(self) -> bool:
-        return self.home is not None
-
-    @property
-    def folder(self) -> Path:
-        if self.home is None:
-            raise InputError(f"{self.name} has no family. Name one with --model.")
-        return self.home
-
-    @property
-    def is_twin(self) -> bool:
-        return self.home is not None and (self.home / GRAPH_FILE).is_file()
-
-    @cached_property
-    def features(self) -> list[Feature]:
-        return self.declaration.feature_list()
-
-    @cached_property
-    def benchmark(self) -> Benchmark | None:
-        return load_benchmark(self)
-
-    @property
-    def reads_files(self) -> bool:
-        """Whether its records are made of files, by its benchmark.py."""
-        return defines(self.benchmark, "request")
-
-    @property
-    def cases(self) -> list[str]:
-        """The names of the data cases. The first is the default."""
-        return list(self.declaration.cases)
-
-    def fill(self, case: str) -> Fill:
-        """The least and most values of each feature in a record of `case`."""
-        if case not in self.cases:
-            raise InputError(f"{self.name} has no case `{case}`. {suggestion(case, self.cases)}")
-        return self.declaration.fill(self.declaration.cases[case].fill)
-
-    def place(self, key: str) -> str:
-        """Where `key` is declared, for a message."""
-        return f"{shown(self.folder / 'model.toml')}: {key}"
-
-    def command(self, subcommand: str, *more: str) -> str:
-        """A line that runs `recqual` on this family, as `--set` has changed it."""
-        overrides = [word for each in self.overrides for word in ("--set", each)]
-        return shlex.join(["recqual", subcommand, "--model", self.name, *overrides, *more])
-
-    def module(self, name: str) -> ModuleType | None:
-        """One of the family's optional Python files, or None if it has no such file."""
-        if self.home is None:
-            return None
-        path = self.home / f"{name}.py"
-        spec = importlib.util.spec_from_file_location(f"recqual_family_{self.name}_{name}", path)
-        if not path.is_file() or spec is None or spec.loader is None:
-            return None
-        module = importlib.util.module_from_spec(spec)
-        sys.modules[spec.name] = module  # dataclasses look their module up there
-        spec.loader.exec_module(module)
-        return module
 
 
 def family_folders(workspace: Workspace) -> dict[str, Path]:
@@ -138,7 +61,7 @@ def load_family(
         for name, file in fitted.items():
             declaration = _with_case(declaration, name, file)
     family = Family(folder.name, folder, declaration, tuple(overrides))
-    _ = family.benchmark  # a broken one is refused before anything is built
+    family.benchmark = load_benchmark(family)  # a broken one is refused before anything is built
     return family
 
 

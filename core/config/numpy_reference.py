@@ -10,7 +10,7 @@ import numpy as np
 from recqual.analysis.records import parse_record
 from recqual.analysis.variables import read_weights
 from recqual.core.config.benchmark_file import blamed
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 
 FILE = "reference.py"
 

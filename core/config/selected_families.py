@@ -9,7 +9,6 @@ from recqual.core.config.configuration import Configuration
 from recqual.core.config.declaration import Contract, Declaration
 from recqual.core.config.family import (
     DEFAULT_MODEL,
-    Family,
     UnknownKey,
     family_folders,
     find_family,
@@ -18,6 +17,7 @@ from recqual.core.config.family import (
 from recqual.core.config.settings import OPTIONS
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 
 
 def choose_families(

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from recqual.analysis.graph import find_saved_model, read_graph
 from recqual.analysis.labelled import read_labelled
 from recqual.core.config.configuration import Configuration
-from recqual.core.config.family import Family
 from recqual.core.config.feasibility import check_load, require_local_needs
 from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
 from recqual.core.config.selected_families import choose_families
 from recqual.core.config.settings import Settings
 from recqual.core.config.variants import check_own_variants_fit, check_variants
 from recqual.core.errors import InputError, suggestion
+from recqual.core.family import Family
 
 SUPPLIED = "supplied"
 

@@ -8,8 +8,8 @@ import numpy as np
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics import accuracy as rules
 from recqual.analysis.statistics.intervals import UNKNOWN, Interval
-from recqual.core.config.family import Family
 from recqual.core.errors import InputError, ProcessError
+from recqual.core.family import Family
 from recqual.core.results.entries.profile import Accuracy, Judged
 from recqual.serving.client.result import Outputs
 from recqual.serving.subject import Subject

@@ -9,8 +9,8 @@ import numpy as np
 
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics.accuracy import hits, judge_loss, paired_change
-from recqual.core.config.family import Family
 from recqual.core.errors import ProcessError
+from recqual.core.family import Family
 from recqual.core.results.compare import compare
 from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls
 from recqual.serving.client.result import Outputs

@@ -15,7 +15,7 @@ from recqual.core.files import replacing
 from recqual.core.results.compare import compare
 from recqual.core.results.entries import Fidelity, OpMixRow
 from recqual.serving import estimates
-from recqual.serving.engines.worker import ask, start_worker
+from recqual.serving.predictor import ask, start_worker
 from recqual.serving.schedules.rules import so_far, why_stop
 from recqual.serving.subject import Subject, stage
 from recqual.worker.model.stored.marks import PARSER_NODES

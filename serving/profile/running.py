@@ -14,17 +14,17 @@ import numpy as np
 
 from recqual.analysis.labelled import Labelled
 from recqual.analysis.tsv import Records
-from recqual.core.config.family import Family
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError, ProcessError
+from recqual.core.family import Family
 from recqual.core.results.entries import Data, Runtime
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.hosts.process import Process
 from recqual.serving.activity import judge_activity, missing_in_logs
 from recqual.serving.client.result import Outputs
 from recqual.serving.engines.server import Server
-from recqual.serving.engines.worker import ask, record_worker, start_worker
+from recqual.serving.predictor import ask, record_worker, start_worker
 from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import (
     RESPONSES_FILE,

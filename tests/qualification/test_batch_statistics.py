@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recqual.core.config.declaration import Declaration
-from recqual.core.config.family import Family
+from recqual.core.family import Family
 
 DECLARED = {"features": {"x": {"type": "float"}}, "cases": {"usual": {}}}
 FAMILY = Family("m", Path("m"), Declaration(**DECLARED, contract={"batch_statistics": True}))

@@ -21,7 +21,7 @@ from recqual.core.results.entries import ModelUsed
 from recqual.fixtures.collection import SUITE
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
-from recqual.serving.engines.worker import Predictor, ask
+from recqual.serving.predictor import Predictor, ask
 from support.workspace import SMALL
 
 FAMILY = load_family(PACKAGED_ZOO / "wd_dcn", SMALL)

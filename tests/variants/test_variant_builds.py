@@ -19,8 +19,8 @@ from recqual.analysis.storage import storage
 from recqual.analysis.variables import read_weights
 from recqual.builders.variant_label import Label, read_label
 from recqual.core.config.declaration import Contract, Declaration
-from recqual.core.config.family import Family
 from recqual.core.errors import InputError, Unavailable
+from recqual.core.family import Family
 from recqual.qualification import variants
 
 UNDECLARED = Family("m", None, Declaration.model_construct(features={}, contract=Contract()))
