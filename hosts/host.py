@@ -49,6 +49,8 @@ class Host:
         own: list[Entry] = []
         self._read = read or own.copy
         self._scope: str | None = None
+        # The flags that a server was found to take, by its set-up and the flags that were offered.
+        self.flags_taken: dict[str, list[str]] = {}
 
         def keep(entry: Entry) -> None:
             own.append(entry)

@@ -7,7 +7,6 @@ import pytest
 
 from recqual.analysis.graph import Graph
 from recqual.analysis.tsv import Records
-from recqual.analysis.wording import some
 from recqual.builders.tsv import draw_records
 from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
@@ -94,20 +93,16 @@ def test_generated_records_reach_the_graph(
             *reach.lookups_reached(predict, family, graph),
         ]
     except Refused as refusal:
-        if family.declaration.contract.reach:
-            raise AssertionError(str(refusal)) from None
-        pytest.skip("the model refuses generated records")
+        raise AssertionError(str(refusal)) from None
     unseen = reach.unseen(graph, rows)
     recqual_host.record(Reach(host=recqual_host.name, model=family.name, rows=rows, unseen=unseen))
     faults = [reach.shortfall(row) for row in rows if row.is_short]
-    if faults and not family.declaration.contract.reach:
-        remark = (
-            "Generated records reach only part of the graph, which may cost less than it should"
-        )
-        recqual_host.note(f"{remark}: {some(faults, 3)}.", family.name)
-        pytest.skip("the family's contract does not ask for `reach`, and falls short of it")
     assert not faults, "\n".join(
-        [*faults[:8], f"Check `vocabulary` and `buckets` ({family.place('features')})"]
+        [
+            *faults[:8],
+            f"Check `vocabulary` and `buckets` ({family.place('features')}). "
+            "A feature that is meant to move nothing belongs in `contract.unused_features`",
+        ]
     )
 
 

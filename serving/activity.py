@@ -23,23 +23,13 @@ def judge_activity(
 
     Without traces or without logs, the clauses about them are left out.
     """
-
-    def judged(evidence: Evidence) -> tuple[list[str], list[str]]:
-        clauses = [
-            *(_of_ops(evidence, traces) if traces else ()),
-            *(_of_logs(evidence, logs) if logs else ()),
-        ]
-        shown, missing = ([w for holds, w in clauses if holds is kind] for kind in (True, False))
-        return shown, missing
-
-    shown, missing = judged(mode.evidence)
-    if missing and mode.sufficient_evidence and not (own := judged(mode.sufficient_evidence))[1]:
-        subject.note(
-            f"{mode.name} lacks the evidence of its base: {'; '.join(missing)}. If that is meant, "
-            "lift the clause with an empty list, such as `evidence.no_ops = []`."
-        )
-        shown, missing = own
-    ignored = _NO_EFFECT + f"|{_NOT_PRELOADED}" * ("LD_PRELOAD" in mode.env)
+    clauses = [
+        *(_of_ops(mode.evidence, traces) if traces else ()),
+        *(_of_logs(mode.evidence, logs) if logs else ()),
+    ]
+    shown = [seen for holds, seen in clauses if holds]
+    missing = [seen for holds, seen in clauses if not holds]
+    ignored = f"{_NO_EFFECT}|{_NOT_PRELOADED}" if "LD_PRELOAD" in mode.env else _NO_EFFECT
     missing[:0] = dict.fromkeys(line for log in logs for line in re.findall(ignored, log))
     if missing:
         return False, "; ".join(missing)

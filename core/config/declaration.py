@@ -131,13 +131,18 @@ class Contract(Strict):
     outputs: dict[str, list[Size]] = {"score": [-1, 1]}
     # The graph normalises over the batch, so a record's score depends on the others in it.
     batch_statistics: bool = False
-    # Generated records must reach the graph. Without this, a shortfall gets only a note.
-    reach: bool = False
     unused_features: list[str] = []  # whose values need not move an output
     ops: dict[str, NonNegativeInt] = {}
     weights: dict[str, list[list[Size]]] = {}
     # Tables that belong to no one feature, as [rows, dimension].
     more_tables: list[list[Size]] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_reach(cls, table: Any) -> Any:
+        """Stored families have the key `reach`, which decides nothing: every family must reach."""
+        is_table = isinstance(table, dict)
+        return {key: value for key, value in table.items() if key != "reach"} if is_table else table
 
 
 class Parity(Strict):

@@ -13,6 +13,16 @@ from recqual.core.config.evidence import Evidence, Pattern
 from recqual.core.config.toml_files import Strict
 from recqual.core.config.values import Cpus, Threads
 from recqual.core.results.entries.tuning import Value
+from recqual.worker.runtime import SESSION_CONFIG
+
+BASELINE = "baseline"
+ONEDNN_SWITCH, ONEDNN_OPS = "TF_ENABLE_ONEDNN_OPTS", "_Mkl*"
+# TensorFlow takes KDNN from the variable, and predictor_server from the flag.
+KDNN_SWITCH, KDNN_FLAG = "TF_ENABLE_KDNN_OPTS", "enable_kdnn"
+# TensorFlow for Kunpeng has KDNN on by default, as that for x86 has oneDNN.
+SWITCHES_OFF = {ONEDNN_SWITCH: "0", KDNN_SWITCH: "0"}
+CONFIG_FLAG = "session_config_pbtxt"
+THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
 
 
 def _text(value: Any) -> Any:
@@ -40,10 +50,6 @@ def _switches(table: Any) -> Any:
 
 
 Environment = dict[str, Annotated[str, BeforeValidator(_text)]]
-_NEWER_THAN_FORMAT_1 = {
-    *("description", "saved_model", "session_config", "op_libraries", "exact", "vary"),
-    *("counts", "no_log"),
-}
 
 
 class ModeDeclaration(Strict):
@@ -71,27 +77,29 @@ class ModeDeclaration(Strict):
     # What `-m tune` tries: values of `threads`, of variables and of flags.
     vary: Annotated[dict[str, list[Value]], BeforeValidator(_switches)] = {}
 
+    @property
+    def kdnn_flag(self) -> bool | None:
+        """What its own `--enable_kdnn` says, if it gives that flag."""
+        return is_on(self.flag(KDNN_FLAG))
+
+    def flag(self, name: str) -> str | None:
+        """The last value that `server` and `flags` give a flag, in any of gflags' spellings."""
+        value = None
+        for word, following in itertools.pairwise([*self.server[1:], *self.flags, "-"]):
+            key, equals, given = word.partition("=")
+            if _is_flag(key, name):
+                value = given if equals else "true" if following.startswith("-") else following
+            elif _is_flag(key, f"no{name}"):
+                value = "false"
+        return value
+
     def added_to(self, base: "ModeDeclaration") -> "ModeDeclaration":
         own = {name: getattr(self, name) for name in self.model_fields_set}
         if "evidence" in own:
             own["evidence"] = self.evidence.added_to(base.evidence)
-        env = dict(base.env)
-        may_want_kdnn = re.search(
-            r"-enable_kdnn(?![= ][0fFnN])", " ".join([*self.flags, *self.vary])
-        )
-        if may_want_kdnn and env.get(KDNN_SWITCH) == "0":
-            del env[KDNN_SWITCH]  # which would overrule the server's flag
-        return base.model_copy(
-            update=own | {"env": env | self.env, "flags": base.flags + self.flags}
-        )
-
-    def released_evidence(self, name: str) -> Evidence | None:
-        """Its own, if release 0.1.0 could read this table. That held it to nothing more."""
-        stated = self.model_fields_set | self.evidence.model_fields_set
-        is_newer = stated & _NEWER_THAN_FORMAT_1 or isinstance(self.evidence.log, list)
-        had_no_base = name == KDNN and not self.base  # that release had no such built-in mode
-        is_released = ("evidence" in stated or had_no_base) and not is_newer and self.base != KDNN
-        return self.evidence if is_released else None
+        # The variable follows the server's flag, which it might otherwise overrule.
+        flagged = {} if self.kdnn_flag is None else {KDNN_SWITCH: str(int(self.kdnn_flag))}
+        return base.model_copy(update=own | {"env": base.env | flagged | self.env})
 
     def with_switches(self, values: Mapping[str, Value]) -> dict[str, Any]:
         """The fields that these values of `vary` give it."""
@@ -102,9 +110,23 @@ class ModeDeclaration(Strict):
             elif key.startswith("-"):
                 text = str(value).lower() if isinstance(value, bool) else value
                 flags = [*_without(flags, key), f"{key}={text}"]
+                if _is_flag(key, KDNN_FLAG) and KDNN_SWITCH not in values:
+                    env[KDNN_SWITCH] = "1" if is_on(str(text)) else "0"
             else:
                 env[key] = str(int(value) if isinstance(value, bool) else value)
         return fields | {"env": env, "flags": flags, "vary": {}}
+
+
+def is_on(value: str | None) -> bool | None:
+    """What a switch's variable or flag says. None if it is not given, or says neither."""
+    word = (value or "").lower()
+    if word in ("1", "true", "t", "yes", "y"):
+        return True
+    return False if word in ("0", "false", "f", "no", "n") else None
+
+
+def _is_flag(word: str, name: str) -> bool:
+    return word.startswith("-") and word.lstrip("-").replace("-", "_") == name
 
 
 def _without(flags: list[str], name: str) -> list[str]:
@@ -128,18 +150,17 @@ class Mode(ModeDeclaration):
     url: str | None = None
     # The copy of the first mode that `--control` adds.
     is_control: bool = False
-    # With this alone it is active, and gets a note if its base's evidence is missing.
-    sufficient_evidence: Evidence | None = None
 
     @property
     def export(self) -> Path | None:
         """What it serves in place of the run's model. `flags` may name it too."""
-        export = self.saved_model
-        for before, word in itertools.pairwise(["", *self.flags]):
-            name, _, value = (f"{before}={word}" if word[:1] != "-" else word).partition("=")
-            if name.lstrip("-") == "model_path" and value:
-                export = Path(value).absolute()
-        return export
+        named = self.flag("model_path")
+        return Path(named).absolute() if named else self.saved_model
+
+    @property
+    def config_by_name(self) -> str | None:
+        """The session config that `flags` or `env` name, as its server sees it."""
+        return self.flag(CONFIG_FLAG) or self.env.get(SESSION_CONFIG)
 
     @property
     def set_up(self) -> tuple[object, ...]:
@@ -152,8 +173,7 @@ class Mode(ModeDeclaration):
     def environment(self) -> dict[str, str]:
         if self.threads is None:
             return self.env
-        intra, inter = self.threads.split("x")
-        return self.env | {"TF_NUM_INTRAOP_THREADS": intra, "TF_NUM_INTEROP_THREADS": inter}
+        return self.env | dict(zip(THREAD_VARIABLES, self.threads.split("x"), strict=True))
 
 
 def endpoint_modes(endpoint: str) -> list[Mode]:
@@ -172,23 +192,17 @@ _XLA_FLAGS = (
     " --tf_xla_ops_to_cluster=MatMul,BatchMatMulV2,AddV2,BiasAdd,Relu,Sigmoid,Tanh,Softmax"
 )
 
-BASELINE = "baseline"
-KDNN, KDNN_SWITCH = "kdnn", "TF_ENABLE_KDNN_OPTS"
-# TensorFlow for Kunpeng has KDNN on by default, as that for x86 has oneDNN.
-_PLAIN = {"TF_ENABLE_ONEDNN_OPTS": "0", KDNN_SWITCH: "0"}
+# Each names only the switch that it turns on, and takes the others from the baseline.
 BUILT_IN = {
-    BASELINE: ModeDeclaration(env=_PLAIN, evidence=Evidence(no_ops=["_Mkl*", "_XlaRun"])),
-    "dnn": ModeDeclaration(
-        env=_PLAIN | {"TF_ENABLE_ONEDNN_OPTS": "1"}, evidence=Evidence(ops=["_Mkl*"])
-    ),
+    BASELINE: ModeDeclaration(evidence=Evidence(no_ops=[ONEDNN_OPS, "_XlaRun"])),
+    "dnn": ModeDeclaration(env={ONEDNN_SWITCH: "1"}, evidence=Evidence(ops=[ONEDNN_OPS])),
     # It has no op of its own, so only the log can show it.
-    KDNN: ModeDeclaration(
-        env=_PLAIN | {KDNN_SWITCH: "1", "TF_CPP_MIN_LOG_LEVEL": "0"},
+    "kdnn": ModeDeclaration(
+        env={KDNN_SWITCH: "1", "TF_CPP_MIN_LOG_LEVEL": "0"},
         evidence=Evidence(log="KDNN custom operations are on"),
     ),
     "xla": ModeDeclaration(
         env={
-            **_PLAIN,
             "TF_XLA_FLAGS": _XLA_FLAGS,
             "TF_CPP_MIN_LOG_LEVEL": "0",
             "TF_CPP_VMODULE": "device_compilation_profiler=1",
@@ -200,9 +214,8 @@ BUILT_IN = {
 
 # The plainest way to run TensorFlow. oneDNN and the order of threads change a result's last bits.
 REPEATABLE = {
-    **_PLAIN,
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
+    **SWITCHES_OFF,
+    **dict.fromkeys(THREAD_VARIABLES, "1"),
     "TF_XLA_FLAGS": "",
     "CUDA_VISIBLE_DEVICES": "",
     "PYTHONHASHSEED": "0",

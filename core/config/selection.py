@@ -8,9 +8,20 @@ from recqual.analysis.graph import find_saved_model, read_graph
 from recqual.analysis.labelled import read_labelled
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.feasibility import check_load, require_local_needs
-from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration, endpoint_modes
+from recqual.core.config.modes import (
+    BASELINE,
+    BUILT_IN,
+    ONEDNN_OPS,
+    ONEDNN_SWITCH,
+    SWITCHES_OFF,
+    Mode,
+    ModeDeclaration,
+    endpoint_modes,
+    is_on,
+)
 from recqual.core.config.selected_families import choose_families
 from recqual.core.config.settings import Settings
+from recqual.core.config.threads import check_threads
 from recqual.core.config.variants import check_own_variants_fit, check_variants
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
@@ -109,33 +120,40 @@ def _check_reference(configuration: Configuration, models: int) -> None:
 def at_each_threads(configuration: Configuration, name: str) -> list[Mode]:
     declared = declared_mode(configuration, name)
     tried: Sequence[str | None] = configuration.settings.threads or [declared.threads]
-    table = configuration.settings.modes.get(name)
-    return [
+    modes = [
         Mode(
-            sufficient_evidence=table and table.released_evidence(name),
             name=name,
             label=f"{name}@{threads}" if len(tried) > 1 else name,
             **dict(declared) | {"threads": threads},
         )
         for threads in tried
     ]
+    check_threads(modes, f"{configuration.place('modes')}.{name}")
+    return modes
 
 
 def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
-    known = BUILT_IN | configuration.settings.modes
-    if name not in known:
+    """The mode's table, added to its base, with the baseline's switches where neither sets them."""
+    tables = configuration.settings.modes
+    if name not in (known := BUILT_IN | tables):
         raise InputError(
             f"{configuration.place('mode')}: unknown mode `{name}`. {suggestion(name, known)} "
             "Define more under [modes.NAME] in recqual.toml."
         )
-    declared, place = known[name], f"{configuration.place('modes')}.{name}"
-    if name in configuration.settings.modes and (declared.base or name in BUILT_IN):
-        base = declared.base or name
-        if base not in BUILT_IN:
-            raise InputError(
-                f"{place}.base: no built-in mode `{base}`. {suggestion(base, BUILT_IN)}"
-            )
-        declared = declared.added_to(BUILT_IN[base])
+    table = tables.get(name, ModeDeclaration())
+    if table.base and table.base not in BUILT_IN:
+        raise InputError(
+            f"{configuration.place('modes')}.{name}.base: no built-in mode `{table.base}`. "
+            f"{suggestion(table.base, BUILT_IN)}"
+        )
+    base = BUILT_IN.get(table.base or name, ModeDeclaration())
+    baseline = SWITCHES_OFF if name == BASELINE else declared_mode(configuration, BASELINE).env
+    inherited: dict[str, object] = {"env": {key: baseline[key] for key in SWITCHES_OFF} | base.env}
+    if is_on(baseline[ONEDNN_SWITCH]) and is_on(table.env.get(ONEDNN_SWITCH, "1")):
+        # It shares the baseline's oneDNN, whose ops are then no sign of a wrong set-up.
+        forbidden = [op for op in base.evidence.no_ops if op != ONEDNN_OPS]
+        inherited["evidence"] = base.evidence.model_copy(update={"no_ops": forbidden})
+    declared = table.added_to(base.model_copy(update=inherited))
     if declared.saved_model:
         with contextlib.suppress(InputError):  # it may lie on another machine
             folder = find_saved_model(declared.saved_model)

@@ -7,6 +7,7 @@ from typing import Any
 import recqual
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.modes import BUILT_IN
+from recqual.core.config.selection import declared_mode
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.results.entries import Check, InputFile, Machine
@@ -37,32 +38,36 @@ def resumed_configuration(
         for name, setting in started.settings.items()
         if setting.source == "option" and name not in _FOR_ONE_ATTEMPT
     }
-    if "schedule" not in started.settings:  # release 0.1.0, which had other defaults
-        stored |= {"schedule": "windows"} | {n: record.setting(n) for n in ("margin", "duration")}
     given = {name: value for name, value in options.items() if value is not None}
     file = started.asked.settings_file
     return configure(folder, stored | given, Path(file) if file else None)
 
 
 def declared_modes(configuration: Configuration) -> dict[str, dict[str, Any]]:
+    """Each selected mode's table, with the variables that it takes from its base and baseline."""
     known = BUILT_IN | configuration.settings.modes
-    selected = (name for name in configuration.settings.mode if name in known)
-    return {name: known[name].model_dump(mode="json", exclude_unset=True) for name in selected}
-
-
-def predates_kdnn_switch(record: Record) -> bool:
-    """Release 0.1.0 left KDNN as the TensorFlow build has it."""
-    return "schedule" not in record.started.settings
+    return {
+        name: known[name].model_dump(mode="json", exclude_unset=True)
+        | {"env": declared_mode(configuration, name).env}
+        for name in configuration.settings.mode
+        if name in known
+    }
 
 
 def changed_files(record: Record) -> list[str]:
+    """Another release's run is refused first, since putting its files back would not help."""
+    if (version := record.started.recqual_version) != recqual.__version__:
+        folder = shown(record.folder)
+        raise InputError(
+            f"{folder} cannot be resumed: recqual {version} began it, and this is "
+            f"{recqual.__version__}. Start a new run, or finish it with that version. "
+            f"`recqual report {folder}` still draws its report."
+        )
     return changes(record.all(InputFile), record.folder)
 
 
 def changed_settings(record: Record, configuration: Configuration) -> list[str]:
     started, remarks = record.started, []
-    if started.recqual_version != recqual.__version__:
-        remarks.append(f"recqual is {recqual.__version__}, not {started.recqual_version}")
     if Path(started.workspace) != configuration.workspace.root:
         remarks.append(f"the workspace is {configuration.workspace.root}, not {started.workspace}")
     for name, now in configuration.described().items():
@@ -72,8 +77,6 @@ def changed_settings(record: Record, configuration: Configuration) -> list[str]:
     modes = declared_modes(configuration)
     for name, declared in started.asked.modes.items():
         now_declared = modes.get(name, declared)
-        if name not in configuration.settings.modes and predates_kdnn_switch(record):
-            now_declared = now_declared | {"env": declared.get("env")}
         remarks += [
             f"modes.{name}.{key} is {now_declared.get(key)}, not {declared.get(key)}"
             for key in sorted({*declared, *now_declared})

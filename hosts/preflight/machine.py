@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from recqual.core.config.modes import Mode
+from recqual.core.config.modes import THREAD_VARIABLES, Mode
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.cgroups import cfs_quotas, kernel_text
@@ -96,9 +96,6 @@ def free_disk(folders: Mapping[str, Path]) -> Iterator[Item]:
             yield ready("free disk", found)
 
 
-_THREADS = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-
-
 def cpus(item: str, asked: str | None, usable: set[int], key: str) -> Item:
     if asked is None:
         return ready(item, f"{cpu_list(usable)}, not pinned")
@@ -145,7 +142,7 @@ def quota(host: Host, mode: Mode, instances: Sequence[Mode]) -> Item:
 
 def judge_quota(mode: Mode, cpus: int, cfs_cores: float | None) -> Item:
     """For one server on that many CPUs, with its share of a CFS quota."""
-    asked = [mode.environment.get(name, "0") for name in _THREADS]
+    asked = [mode.environment.get(name, "0") for name in THREAD_VARIABLES]
     # Left at 0, a pool gets a thread for each CPU in sight, whatever the quota.
     threads = max((int(each) or cpus) if each.isdigit() else 1 for each in asked)
     is_capped = cfs_cores is not None and cfs_cores < cpus

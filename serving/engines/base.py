@@ -7,10 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from recqual.core.config.modes import Mode
+from recqual.core.config.modes import CONFIG_FLAG, THREAD_VARIABLES, Mode
 from recqual.core.config.placing import place_instances
+from recqual.core.config.threads import check_session_config
+from recqual.core.errors import ProcessError
 from recqual.core.results.entries import ModeUsed, Runtime
-from recqual.hosts.host import Host
+from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
 from recqual.serving.engines.server import Server
 
@@ -89,6 +91,10 @@ class ServerProcess(Engine):
     def commands(self, count: int) -> list[Sequence[str | Path]]:
         """One for each instance, with a port of its own."""
 
+    def optional_flags(self) -> list[str]:
+        """Flags that the server gets only if it takes them."""
+        return []
+
     @abstractmethod
     def identify(self, log: str, model: str, saved_model: Path) -> Runtime | None:
         """Its TensorFlow, if known. Raises ProcessError if its replies would mean nothing."""
@@ -102,31 +108,27 @@ class ServerProcess(Engine):
         flags: Sequence[str] = (),
     ) -> Iterator[Starting]:
         host, mode, settings = self.host, self.mode, self.host.settings
-        files = {
-            "model_path": mode.saved_model or saved_model(),
-            "session_config_pbtxt": mode.session_config,
-        }
+        self._check_config_in_container(model)
+        served = mode.saved_model or saved_model()
+        files = {"model_path": served, CONFIG_FLAG: mode.session_config}
         named = [f"--{k}={host.inside(mode.container, path)}" for k, path in files.items() if path]
-        commands = self.commands(len(instances))
+        offered = self.optional_flags()
+        known_as = repr((mode.set_up, offered))
         with contextlib.ExitStack() as running:
-            processes = []
-            for number, (folder, own) in enumerate(instances.items(), 1):
-                which = f", instance {number}" if len(instances) > 1 else ""
-                launch = Launch(
-                    f"the {model} server ({mode.label}{which})",
-                    [*commands.pop(), *named, *mode.flags, *flags],
-                    folder / "server.log",
-                    host.environment_of(mode, is_server=True),
-                    own.cpus,
-                    stop_signal=signal.SIGINT,
-                    container=mode.container,
-                    memory_nodes=own.memory_nodes,
-                )
-                processes.append(running.enter_context(host.launcher.start(launch)))
+
+            def start(optional: list[str]) -> list[Process]:
+                running.close()  # those of the last try
+                words = [*named, *optional, *mode.flags, *flags]
+                launches = self._launches(model, instances, words)
+                return [running.enter_context(host.launcher.start(each)) for each in launches]
+
+            started = start(host.flags_taken.get(known_as, offered))
 
             def ready() -> list[Server]:
+                processes = started
+                if offered and known_as not in host.flags_taken:
+                    processes, host.flags_taken[known_as] = self._negotiate(started, offered, start)
                 addresses = [_await_ready(each, settings.step_timeout) for each in processes]
-                served = mode.saved_model or saved_model()
                 self.record(self.identify(processes[0].output(), model, served))
                 is_given = settings.is_given("step_timeout")
                 first_s = settings.step_timeout if is_given else _FIRST_REQUEST_S
@@ -134,6 +136,66 @@ class ServerProcess(Engine):
                 return [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in found]
 
             yield ready
+
+    def _launches(
+        self, model: str, instances: Mapping[Path, Mode], flags: list[str]
+    ) -> Iterator[Launch]:
+        mode, commands = self.mode, self.commands(len(instances))
+        for number, (folder, own) in enumerate(instances.items(), 1):
+            which = f", instance {number}" if len(instances) > 1 else ""
+            yield Launch(
+                f"the {model} server ({mode.label}{which})",
+                [*commands.pop(), *flags],
+                folder / "server.log",
+                self.host.environment_of(mode, is_server=True),
+                own.cpus,
+                stop_signal=signal.SIGINT,
+                container=mode.container,
+                memory_nodes=own.memory_nodes,
+            )
+
+    def _negotiate(
+        self,
+        started: list[Process],
+        offered: list[str],
+        start: Callable[[list[str]], list[Process]],
+    ) -> tuple[list[Process], list[str]]:
+        """The servers to use, and the optional flags that they run with.
+
+        Only a start can tell, since a wrapper hides the program and its --help may say nothing.
+        """
+        timeout_s = self.host.settings.step_timeout
+        if not (refusal := _refusal(started[0], offered, timeout_s)):
+            return started, offered
+        # A server that only happened to crash must not go on to run without the flags.
+        if not _refusal(start(offered)[0], offered, timeout_s):
+            raise refusal
+        started = start([])
+        _await_ready(started[0], timeout_s)
+        progress.info("%s: its server does not take %s", self.mode.label, " ".join(offered))
+        return started, []
+
+    def _check_config_in_container(self, model: str) -> None:
+        """Only the container can read a session config that is named in its own terms."""
+        host, mode = self.host, self.mode
+        has_threads = mode.environment.keys() & THREAD_VARIABLES
+        if mode.container and has_threads and (file := mode.config_by_name):
+            log = host.new_folder(model, f"session-config-{mode.label}") / "config.pbtxt"
+            launch = Launch(f"reading {file}", ["cat", file], log, container=mode.container)
+            with host.launcher.start(launch) as process:
+                process.wait(host.settings.step_timeout)
+                place = f"{host.configuration.place('modes')}.{mode.name}"
+                check_session_config(process.output(), file, [mode], place)
+
+
+def _refusal(process: Process, flags: list[str], timeout_s: float) -> ProcessError | None:
+    """The error of a server that exits before it is ready, or says that it ignores a flag."""
+    ignored = "|".join(f"{re.escape(flag)} cannot take effect" for flag in flags)
+    try:
+        found = process.wait_for_line(f"{_READY}|{_NOT_LOADED}|(?P<ignored>{ignored})", timeout_s)
+    except ProcessError as error:
+        return error
+    return ProcessError(f"{process.launch.purpose}: {found[0]}") if found["ignored"] else None
 
 
 def stated_runtime(log: str, python: str) -> Runtime | None:

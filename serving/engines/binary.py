@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from recqual.analysis.graph import read_graph
-from recqual.core.config.modes import Mode
+from recqual.core.config.modes import KDNN_FLAG, KDNN_SWITCH, Mode, is_on
 from recqual.core.errors import ProcessError
 from recqual.core.results.entries import Runtime
 from recqual.hosts.host import Host
@@ -28,6 +28,13 @@ class Binary(ServerProcess):
         program = runnable(self.host, self.mode, self.mode.server)
         # Without --listen_addr, predictor_server binds every interface.
         return [[*program, f"--listen_addr=127.0.0.1:{port}"] for port in _free_ports(count)]
+
+    def optional_flags(self) -> list[str]:
+        """predictor_server runs KDNN unless a flag says not to. A stock build lacks that flag."""
+        wanted = is_on(self.mode.env.get(KDNN_SWITCH))
+        if wanted is None or self.mode.flag(KDNN_FLAG) is not None:
+            return []
+        return [f"--{KDNN_FLAG}={str(wanted).lower()}"]
 
     def identify(self, log: str, model: str, saved_model: Path) -> Runtime | None:
         runtime = stated_runtime(log, self.mode.server[0])

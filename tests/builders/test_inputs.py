@@ -66,21 +66,24 @@ def test_a_hash_tells_a_touched_file_from_a_changed_one(tmp_path, hashed, touche
     assert "a.tsv was modified" in changes(inputs, tmp_path)[0]
 
 
-def test_resume_names_another_mode_version_or_workspace(tmp_path):
-    (tmp_path / "recqual.toml").write_text('mode = "a"\n[modes.a]\nenv = { A = "2" }')
+def test_resume_names_another_mode_or_workspace_and_a_switch_of_the_baseline(tmp_path):
+    def configured(value, onednn):
+        baseline = f"modes.baseline.env.TF_ENABLE_ONEDNN_OPTS = {onednn}"
+        (tmp_path / "recqual.toml").write_text(f'mode = "a"\nmodes.a.env.A = {value}\n{baseline}')
+        return configure(tmp_path, {})
+
     started = RunStarted(
-        **dict.fromkeys(["run_id", "time", "command"], ""),
-        recqual_version="0.0.1",
+        **dict.fromkeys(["run_id", "time", "command", "recqual_version"], ""),
         workspace="/elsewhere",
         settings={},
-        asked=CheckSelection(modes={"a": {"env": {"A": "1"}}}),
+        asked=CheckSelection(modes=resuming.declared_modes(configured(1, 0))),
     )
-    version, place, mode = resuming.changed_settings(
-        Record(tmp_path, [started]), configure(tmp_path, {})
-    )
-    assert version.endswith("not 0.0.1")
+    record = Record(tmp_path, [started])
+    (place,) = resuming.changed_settings(record, configured(1, 0))
     assert place.endswith("not /elsewhere")
-    assert mode == "modes.a.env is {'A': '2'}, not {'A': '1'}"
+    for changed in (2, 0), (1, 1):
+        _, mode = resuming.changed_settings(record, configured(*changed))
+        assert mode.startswith("modes.a.env ")
 
 
 def test_a_script_that_installs_into_the_common_environment_is_an_error(tmp_path, monkeypatch):

@@ -240,17 +240,17 @@ def test_a_twin_is_timed_against_its_original_and_keeps_its_contract(twins, empt
     assert "How far generated records reach" in (run.folder / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("reach", "exit_code"), [("true", 1), pytest.param("false", 0, marks=pytest.mark.slow)]
-)
-def test_records_that_miss_fail_a_new_family_and_get_an_old_one_a_note(
-    twins, empty, reach, exit_code
-):
+@pytest.mark.parametrize("stored", ["", pytest.param("reach = false\n", marks=pytest.mark.slow)])
+def test_records_that_miss_the_graph_fail_any_family(twins, empty, stored):
     shutil.copytree(twins.folder / "weighted", empty.root / "modelzoo/mine")
-    changes = ['--set=city.vocabulary=["Oslo", "Rome"]', f"--set=reach={reach}"]
-    run = empty.pytest("-m", "contract", "-k", "reach", "--model=mine", *changes)
-    assert run.exit_code == exit_code, run.output
-    assert "the feature city moves no output" in (run.output if exit_code else run.notes)
+    file = empty.root / "modelzoo/mine/model.toml"
+    text = file.read_text().replace("reach = true\n", "")
+    file.write_text(text.replace("[contract]\n", f"[contract]\n{stored}"))
+    words = '--set=city.vocabulary=["Oslo", "Rome"]'
+    run = empty.pytest("-m", "contract", "-k", "reach", "--model=mine", words)
+    assert run.exit_code == 1, run.output
+    (found,) = run.report["reach"]
+    assert ("feature", "city") in [(r["what"], r["name"]) for r in found["rows"] if r["is_short"]]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """A process in a container: its streams, limits and end."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,10 +14,12 @@ from support.engine import PYTHON_MOUNTS
 from support.needs import need
 from support.workspace import wait_until
 
+from recqual.core.config.selection import at_each_threads
 from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.hosts import process as process_module
 from recqual.hosts.process import Launch
 from recqual.hosts.usage import Usage
+from recqual.serving.engines import serve
 
 STUBBORN = "trap '' TERM INT; sleep 301 & setsid sleep 302 & echo ready; wait"
 CPU = max(os.sched_getaffinity(0))
@@ -185,3 +188,30 @@ def test_it_is_pinned_with_numactl_or_else_by_affinity(engine, image, host_with,
     assert "Memory was not bound to node 63: `numactl -m 63` does not work in" in host.notes()
     with pytest.raises(InputError, match=f"not among those of container narrow. Choose from {CPU}"):
         start(host, "narrow", "true", cpus=str(CPU + 1))
+
+
+SERVER_WITHOUT_KDNN = """
+case "$*" in *enable_kdnn*) exit 1 ;; esac
+echo "recqual-server: TensorFlow 0 from nowhere, with $*; is serving on port=1."; sleep 300
+"""
+
+
+def test_a_server_there_loses_a_flag_that_it_lacks_and_its_session_config_is_read(
+    host_with, running, root
+):
+    server = json.dumps(["sh", "-c", SERVER_WITHOUT_KDNN, "sh"])
+    host = host_with(
+        f'[modes.m]\ncontainer = "{running.name}"\nserver = {server}\nthreads = "1x1"\n'
+        'flags = ["--session_config_pbtxt=/only-inside.pbtxt"]'
+    )
+    (mode,) = at_each_threads(host.configuration, "m")
+
+    def log_with(count):
+        write = f"echo intra_op_parallelism_threads: {count} >/only-inside.pbtxt"
+        assert running.exec_run(["sh", "-c", write]).exit_code == 0
+        with serve(host, "m", lambda: root, mode, root) as started:
+            return started.log()
+
+    assert "enable_kdnn" not in log_with(1)
+    with pytest.raises(InputError, match="intra_op_parallelism_threads to 4"):
+        log_with(4)

@@ -102,3 +102,10 @@ def test_the_workspace_is_searched_first_and_needs_a_model_toml(tmp_path):
     (tmp_path / "modelzoo/wd_dcn/model.toml").touch()
     assert find_family(workspace, "wd_dcn") == tmp_path / "modelzoo/wd_dcn"
     assert "notes" not in family_folders(workspace)
+
+
+@pytest.mark.parametrize("value", ["true", "false"])
+def test_a_stored_family_with_the_key_reach_opens(tmp_path, value):
+    declared = f"cases.usual = {{}}\ncontract = {{ reach = {value}, batch = 7 }}"
+    (tmp_path / "model.toml").write_text(f'features.x.type = "float"\n{declared}')
+    assert load_family(tmp_path).declaration.contract.batch == 7

@@ -41,7 +41,7 @@ def test_the_settings_page_lists_every_marker_and_table():
 def test_every_link_leads_somewhere_and_every_page_is_linked():
     pages = list(DOCS.glob("*.md"))
     linked = set()
-    for page in [REPOSITORY / "README.md", *pages]:
+    for page in [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *pages]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = (page.parent / file).resolve() if file else page
             assert target.exists(), f"{page.name} links to {file}"

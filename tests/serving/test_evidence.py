@@ -1,7 +1,5 @@
 """What shows that a mode was active, and how it adds to the evidence of the mode's base."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from recqual.core.config.configuration import configure
@@ -15,9 +13,8 @@ def judge(tmp_path):
     def judged(table, traces=(["MatMul"],), logs=("",)):
         (tmp_path / "recqual.toml").write_text(f"[modes.m]\n{table}")
         (mode,) = at_each_threads(configure(tmp_path, {}), "m")
-        return judge_activity(SimpleNamespace(note=judged.notes.append), mode, traces, logs)
+        return judge_activity(None, mode, traces, logs)
 
-    judged.notes = []
     return judged
 
 
@@ -65,7 +62,6 @@ def test_evidence_adds_to_that_of_the_base(judge):
 def test_a_mode_can_lift_a_clause_of_its_base(judge, evidence):
     table = f'base = "baseline"\ndescription = "oneDNN"\nevidence = {evidence}'
     assert judge(table, [["_MklAdd"]])[0] is not False
-    assert not judge.notes
 
 
 def test_the_opposite_of_one_pattern_leaves_the_others(judge):
@@ -73,13 +69,12 @@ def test_the_opposite_of_one_pattern_leaves_the_others(judge):
     assert judge(table, [["_MklAdd", "_XlaRun"]]) == (False, "_XlaRun ran, and must not")
 
 
-def test_a_table_of_the_first_release_still_qualifies_and_gets_a_note(judge):
-    assert judge('base = "dnn"\nevidence.log = "on"', logs=["on"]) == (
-        True,
-        "the server logged `on`",
-    )
-    assert "lacks the evidence of its base: no op in its timeline matches _Mkl*" in judge.notes[0]
-    assert judge('base = "dnn"\nevidence.log = "on"', [["_MklAdd"]], ["off"])[0] is False
+@pytest.mark.parametrize("more", ["", 'description = "mine"'])
+def test_its_own_evidence_does_not_excuse_a_mode_from_that_of_its_base(judge, more):
+    table = f'base = "dnn"\nevidence.log = "on"\n{more}'
+    assert judge(table, [["MatMul"]], ["on"])[0] is False
+    assert judge(table, [["_MklAdd"]], ["off"])[0] is False
+    assert judge(table, [["_MklAdd"]], ["on"])[0] is True
 
 
 @pytest.mark.parametrize(

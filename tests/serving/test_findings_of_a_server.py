@@ -23,18 +23,6 @@ def test_kdnn_is_off_in_the_baseline_and_the_reference(tmp_path):
     assert [each["TF_ENABLE_KDNN_OPTS"] for each in environments] == ["0", "0", "1", "0"]
 
 
-@pytest.mark.parametrize(
-    ("table", "value"),
-    [
-        ('flags = ["--enable_kdnn=false"]', "0"),
-        ('flags = ["--enable_kdnn=true"]', None),
-        ('vary = { "--enable_kdnn" = [false, true] }', None),
-    ],
-)
-def test_a_servers_own_flag_for_kdnn_is_not_overruled(tmp_path, table, value):
-    assert mode(tmp_path, "dnn", f"[modes.dnn]\n{table}").env.get("TF_ENABLE_KDNN_OPTS") == value
-
-
 def test_kdnn_is_active_if_the_log_says_so(tmp_path):
     log = "I port.cc:153] KDNN custom operations are on. You may see slightly different results"
     assert judge_activity(None, mode(tmp_path, "kdnn"), [], [log])[0] is True
@@ -47,13 +35,10 @@ def test_kdnn_is_not_active_on_a_stock_tensorflow(workspace):
     assert run.report["measurements"] == []
 
 
-@pytest.mark.parametrize(("table", "active"), [("flags = []", None), ('base = "kdnn"', False)])
-def test_a_mode_that_was_called_kdnn_before_is_still_measured(tmp_path, table, active):
-    class Subject:
-        note = staticmethod(print)
-
+@pytest.mark.parametrize(("table", "active"), [("flags = []", False), ("evidence = {}", None)])
+def test_a_table_called_kdnn_needs_the_log_line_unless_it_lifts_that(tmp_path, table, active):
     own = mode(tmp_path, "kdnn", f"[modes.kdnn]\n{table}")
-    assert judge_activity(Subject, own, [], ["a stock log"])[0] is active
+    assert judge_activity(None, own, [], ["a stock log"])[0] is active
 
 
 def test_memory_that_grows_with_every_request_is_noted_with_its_rate(workspace):
