@@ -91,7 +91,7 @@ def _sizes(folder: Path) -> dict[str, int]:
 
 
 def intact_receipt(folder: Path, read_all: bool = True) -> Receipt | None:
-    """A receipt of release 0.1.0 has sizes alone."""
+    """The receipt, if the files have its sizes and, with `read_all`, any checksums it lists."""
     try:
         receipt: Receipt = json.loads((folder / RECEIPT).read_text())
         sizes = {name: (folder / name).stat().st_size for name in receipt["files"]}

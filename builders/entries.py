@@ -129,7 +129,7 @@ def _write_tsv(benchmark: Benchmark, use: Use, places: dict[str, str], tsv: Path
             label = label_of(benchmark, name, raw, place) if use == "validation" else None
             if row == 0:
                 first, is_labelled = place, label is not None
-                file.write(b"id\tmodel_input%s\n" % (b"\tlabel" * is_labelled))
+                file.write(b"id\tmodel_input%s\n" % (b"\tlabel" if is_labelled else b""))
             if is_labelled != (label is not None):
                 has, lacks = (first, place) if is_labelled else (place, first)
                 raise InputError(f"{has} has a label, but {lacks} has none. Label all or none.")

@@ -1,13 +1,13 @@
 """Building a family's SavedModel, or finding the build that already exists."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from recqual.builders.cache import Receipt, intact_receipt, made_once, version_of
 from recqual.builders.tsv import draw_records
-from recqual.builders.work import code_digest, model_work
+from recqual.builders.work import code_digest, feature_recipe, model_work
 from recqual.core.config.declaration import Declaration
 from recqual.core.config.modes import REPEATABLE
 from recqual.core.config.workspace import Workspace, shown
@@ -16,7 +16,6 @@ from recqual.core.family import Family
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.hosts.machine import describe_interpreter
-from recqual.worker.features import Feature
 
 _TIMED_BATCHES = 8
 _BUILDING_SOURCES = ("features.py", "data/", "model/")
@@ -75,12 +74,6 @@ def work_of(family: Family, draws: str | None = None) -> str:
     return model_work(build_job(family.declaration), code, draws)
 
 
-def work_by_text(build: Build) -> str:
-    """The digest by which release 0.1.0 knew the same work."""
-    recipe = build.receipt["recipe"]
-    return model_work(recipe["settings"], recipe["family"], build.receipt.get("draws"))
-
-
 def is_built(workspace: Workspace, family: Family) -> bool:
     """Whether some TensorFlow has built these settings and sources. It starts no process."""
     wanted = version_of(_recipe(family))
@@ -101,19 +94,12 @@ def _recipe(family: Family) -> dict[str, Any]:
     }
 
 
-def _to_build(feature: Feature) -> dict[str, Any]:
-    """Keys that release 0.1.0 lacked count only if they are set, so its work stays alike."""
-    later = ("least", "length_of", "characters")
-    values = asdict(feature) | {"role": "", "branch": ""}
-    return {key: value for key, value in values.items() if value or key not in later}
-
-
 def build_job(declared: Declaration) -> dict[str, Any]:
     """All that a build depends on. Cases, the contract and descriptions are not among it."""
     training, features = declared.training, declared.feature_list()
     custom = {"custom_ops": declared.custom_ops} if declared.custom_ops else {}
     return {
-        "features": list(map(_to_build, features)),
+        "features": list(map(feature_recipe, features)),
         "network": declared.network | custom,
         "seed": declared.seed,
         "training": training and training.model_dump() | {"fill": declared.fill(training.fill)},

@@ -9,12 +9,12 @@ from recqual.analysis.statistics.intervals import mean_interval
 from recqual.analysis.storage import storage
 from recqual.builders.cache import version_of
 from recqual.builders.environment import Interpreters
-from recqual.builders.model import Build, build_model, work_by_text, work_of
+from recqual.builders.model import Build, build_model, work_of
 from recqual.builders.run_inputs import model_files, record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.builders.variant_label import read_label
 from recqual.builders.variants import recipe_of
-from recqual.builders.work import variant_work
+from recqual.builders.work import variant_work, work_by_text
 from recqual.core.config.variants import describe_variant
 from recqual.core.family import Family
 from recqual.core.results.entries import InventoryRow, ModelUsed, OpRow, StorageRow, VariantUsed
@@ -41,7 +41,7 @@ def original_model(host: Host, family: Family, builder: Interpreters) -> UsedMod
     else:
         build = build_model(host, family, builder.build, builder.build_container)
         path, work = build.saved_model, work_of(family, build.receipt.get("draws"))
-        former = work_by_text(build)
+        former = work_by_text(build.receipt)
     graph, label = read_graph(path), read_label(path)
     shares = build and build.receipt.get("parser_shares")
     entry = ModelUsed(

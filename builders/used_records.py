@@ -102,7 +102,7 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
     recipe = {
         "features": [
             [f.key, f.type, f.layout, f.slots, f.buckets, *f.vocabulary]
-            + [[f.least, f.length_of]] * bool(f.least or f.length_of)
+            + ([[f.least, f.length_of]] if f.least or f.length_of else [])
             for f in family.features
         ],
         "case": declared.model_dump(exclude=set() if declared.traffic else {"traffic"})

@@ -1,14 +1,17 @@
 """What counts as the same work: the declaration, and a version of the generator that makes it.
 
 The text of a generator decides only whether a cached artifact is made again.
+All that keeps today's digests equal to those in stored runs is here.
 """
 
 import ast
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
-from recqual.builders.cache import version_of
+from recqual.builders.cache import Receipt, version_of
 from recqual.hosts import staging
+from recqual.worker.features import Feature
 
 # Give one a new value, such as "2", when its generator's output changes: the golden outputs of
 # tests/project/test_released_work.py tell when. These are the text digests of release 0.1.0.
@@ -40,6 +43,19 @@ def model_work(settings: Mapping[str, Any], family_digest: str, draws: str | Non
     """`draws` is None for a build of release 0.1.0, which did not record them."""
     recipe = {"settings": settings, "family": family_digest, "worker": MODEL_VERSION}
     return _with_draws(recipe, draws)
+
+
+def work_by_text(receipt: Receipt) -> str:
+    """The digest by which stored runs of release 0.1.0 know the same build."""
+    recipe = receipt["recipe"]
+    return model_work(recipe["settings"], recipe["family"], receipt.get("draws"))
+
+
+def feature_recipe(feature: Feature) -> dict[str, Any]:
+    """Keys that release 0.1.0 lacked count only if they are set, so its work stays alike."""
+    later = ("least", "length_of", "characters")
+    values = asdict(feature) | {"role": "", "branch": ""}
+    return {key: value for key, value in values.items() if value or key not in later}
 
 
 def variant_work(original_work: str | None, recipe: Mapping[str, Any]) -> str | None:

@@ -5,19 +5,7 @@ import errno
 import re
 from collections.abc import Iterable
 
-from recqual.analysis.errors import InputError
-
-__all__ = [
-    "EXPECTED_ERRORS",
-    "CutShort",
-    "Inconclusive",
-    "InputError",
-    "ProcessError",
-    "Unavailable",
-    "is_cut_short",
-    "suggestion",
-    "wrong_format",
-]
+from recqual.analysis.errors import InputError as InputError
 
 
 class ProcessError(Exception):

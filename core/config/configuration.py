@@ -7,14 +7,9 @@ from typing import Any
 
 from recqual.core.config.secrets import refuse_tokens
 from recqual.core.config.settings import FORMAT, INHERITED, OPTIONS, Settings, flag
-from recqual.core.config.tables import (
-    HostDeclaration,
-    overridden,
-)
+from recqual.core.config.tables import HostDeclaration, overridden
 from recqual.core.config.toml_files import read_toml, validate
-from recqual.core.config.values import (
-    words_of,
-)
+from recqual.core.config.values import words_of
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
 from recqual.core.results.comparability import LOAD_SETTINGS
@@ -108,43 +103,35 @@ def _load_of_baseline(settings: Settings) -> dict[str, Any]:
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make paths absolute, so that they mean the same to every process of the run."""
+
+    def absolute(path: Any) -> Any:
+        # Never resolved: a virtual environment's python is a symlink to another one.
+        return str(folder / Path(path).expanduser()) if isinstance(path, str) else path
+
+    def mounted(mount: Any) -> Any:
+        source, colon, rest = str(mount).partition(":")
+        return absolute(source) + colon + rest if isinstance(mount, str) else mount
+
     for name, value in values.items():
         if name == "client" and isinstance(value, str):
             value = values[name] = words_of(value)
-        if (
-            name in ("server", "client")
-            and isinstance(value, list)
-            and value
-            and "/" in str(value[0])
-        ):
-            value[0] = str(folder / Path(str(value[0])).expanduser())
-        elif name in ("modes", "containers") and isinstance(value, dict):
-            for table in value.values():
-                if isinstance(table, dict):
-                    _anchored(table, folder)
-        elif name == "own_variants" and isinstance(value, dict):
-            paths = {k: v for k, v in value.items() if isinstance(v, str)}
-            value.update({k: str(folder / Path(v).expanduser()) for k, v in paths.items()})
-        elif name == "op_libraries":
-            listed = value if isinstance(value, list) else [value]
-            values[name] = [
-                str(folder / Path(v).expanduser()) if isinstance(v, str) else v for v in listed
-            ]
-        elif name == "store" and isinstance(value, str) and "://" not in value:
-            values[name] = str(folder / Path(value).expanduser())
-        elif name == "mounts" and isinstance(value, list):
-            values[name] = [_anchored_mount(mount, folder) for mount in value]
-        elif name == "binaries" and isinstance(value, dict):
-            if isinstance(value.get("folder"), str):
-                value["folder"] = str(folder / Path(value["folder"]).expanduser())
-        elif isinstance(value, str) and (name in _PATHS or ("python" in name and "/" in value)):
-            # Never resolved: a virtual environment's python is a symlink to another one.
-            values[name] = str(folder / Path(value).expanduser())
+        match name, value:
+            case "server" | "client", [str(program), *flags] if "/" in program:
+                values[name] = [absolute(program), *flags]
+            case "modes" | "containers", dict():
+                for table in value.values():
+                    if isinstance(table, dict):
+                        _anchored(table, folder)
+            case "own_variants", dict():
+                values[name] = {key: absolute(path) for key, path in value.items()}
+            case "op_libraries", _:
+                values[name] = list(map(absolute, value if isinstance(value, list) else [value]))
+            case "mounts", list():
+                values[name] = list(map(mounted, value))
+            case "binaries", {"folder": path}:
+                value["folder"] = absolute(path)
+            case "store", str() if "://" not in value:
+                values[name] = absolute(value)
+            case _, str() if name in _PATHS or ("python" in name and "/" in value):
+                values[name] = absolute(value)
     return values
-
-
-def _anchored_mount(mount: Any, folder: Path) -> Any:
-    if not isinstance(mount, str):
-        return mount
-    source, colon, rest = mount.partition(":")
-    return f"{folder / Path(source).expanduser()}{colon}{rest}"

@@ -13,29 +13,31 @@ from recqual.core.config.settings import Settings
 from recqual.core.config.values import cpu_list, cpu_set
 from recqual.core.errors import InputError
 
+_NAME_A_PYTHON = "Name a Python that has TensorFlow"
+
 
 def require_local_needs(configuration: Configuration, modes: Sequence[Mode]) -> None:
     """What lies in a container, or can be built, is looked for when it is needed."""
     settings, place = configuration.settings, configuration.place
     if not settings.build_container:
-        _check_interpreter(settings.build_python, place("build_python"))
+        _check_program(settings.build_python, place("build_python"), _NAME_A_PYTHON)
     if not settings.legacy_container:
-        _check_interpreter(settings.legacy_python, place("legacy_python"))
+        _check_program(settings.legacy_python, place("legacy_python"), _NAME_A_PYTHON)
     for mode in modes:
         if problem := missing_file(mode):
             raise InputError(f"{place('modes')}.{mode.name}.{problem}")
     local = [mode for mode in modes if not mode.container]
     for mode in local:
         table = f"{place('modes')}.{mode.name}"
-        _check_interpreter(mode.python, f"{table}.python")
+        _check_program(mode.python, f"{table}.python", _NAME_A_PYTHON)
         _check_cpus(mode.cpus, f"{table}.cpus")
         if not settings.endpoint:
             place_instances(configuration, mode, os.sched_getaffinity(0))
-        if not settings.binaries:
-            _check_program(mode.server, f"{table}.server")
+        if mode.server and not settings.binaries:
+            _check_program(mode.server[0], f"{table}.server")
     _check_cpus(settings.client_cpus, place("client_cpus"))
-    if local and not settings.binaries:
-        _check_program(settings.client, place("client"))
+    if local and settings.client and not settings.binaries:
+        _check_program(settings.client[0], place("client"))
 
 
 def missing_file(mode: Mode) -> str | None:
@@ -52,14 +54,9 @@ def missing_file(mode: Mode) -> str | None:
     return None
 
 
-def _check_interpreter(python: str | None, place: str) -> None:
-    if python and not shutil.which(python):
-        raise InputError(f"{place}: cannot run {python}. Name a Python that has TensorFlow.")
-
-
-def _check_program(command: list[str] | None, place: str) -> None:
-    if command and not shutil.which(command[0]):
-        raise InputError(f"{place}: cannot run {command[0]}. Check the path.")
+def _check_program(program: str | None, place: str, remedy: str = "Check the path") -> None:
+    if program and not shutil.which(program):
+        raise InputError(f"{place}: cannot run {program}. {remedy}.")
 
 
 def _check_cpus(cpus: str | None, place: str) -> None:
@@ -75,10 +72,10 @@ def check_load(configuration: Configuration) -> None:
     instances = settings.instances if isinstance(settings.instances, int) else 1
     for qps in settings.qps or []:
         if 0 < qps * settings.duration < instances:
+            to_each = " to each instance" if instances > 1 else ""
             raise InputError(
-                f"{place('qps')}: {qps:g} QPS sends no whole request"
-                f"{' to each instance' * (instances > 1)} in {settings.duration:g} s. "
-                "Raise it, or --duration."
+                f"{place('qps')}: {qps:g} QPS sends no whole request{to_each} in "
+                f"{settings.duration:g} s. Raise it, or --duration."
             )
     if settings.client and not settings.endpoint:
         _check_for_brpc_client(configuration)

@@ -24,14 +24,6 @@ def choose_families(
     configuration: Configuration, contract_alone: bool
 ) -> tuple[list[Family], dict[str, str]]:
     """The selected families, and among several, what is wrong with each broken one."""
-    families, broken = _choose(configuration, contract_alone)
-    check_data_folders(configuration, families)
-    return families, broken
-
-
-def _choose(
-    configuration: Configuration, contract_alone: bool
-) -> tuple[list[Family], dict[str, str]]:
     settings, workspace = configuration.settings, configuration.workspace
     if not settings.model and (settings.saved_model or (settings.endpoint and settings.tsv)):
         return [_undeclared(configuration, contract_alone)], {}

@@ -19,7 +19,7 @@ from recqual.core.config.modes import (
     endpoint_modes,
     is_on,
 )
-from recqual.core.config.selected_families import choose_families
+from recqual.core.config.selected_families import check_data_folders, choose_families
 from recqual.core.config.settings import Settings
 from recqual.core.config.threads import check_threads
 from recqual.core.config.variants import check_own_variants_fit, check_variants
@@ -49,6 +49,7 @@ def select(
         raise InputError(f"{configuration.place('tsv')}: {settings.tsv} is no file. Name the TSV.")
 
     families, broken = choose_families(configuration, contract_alone)
+    check_data_folders(configuration, families)
     _check_reference(configuration, len(families) + len(broken))
     check_variants(configuration)
     check_own_variants_fit(configuration, [settings.variant or ""], len(families) + len(broken))

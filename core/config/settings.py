@@ -16,11 +16,7 @@ from pydantic import (
 from recqual.analysis.batches import Batches
 from recqual.core.config.declaration import Name
 from recqual.core.config.modes import BASELINE, ModeDeclaration
-from recqual.core.config.tables import (
-    BinariesBuild,
-    ContainerDeclaration,
-    HostDeclaration,
-)
+from recqual.core.config.tables import BinariesBuild, ContainerDeclaration, HostDeclaration
 from recqual.core.config.toml_files import Strict
 from recqual.core.config.values import (
     Batch,

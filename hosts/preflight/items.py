@@ -2,8 +2,6 @@
 
 from recqual.core.results.entries.run import ReadinessItem as Item
 
-__all__ = ["Item", "blocked", "not_checked", "ready", "refused", "skipped", "warning"]
-
 
 def ready(item: str, found: str) -> Item:
     return Item(item=item, state="ready", found=found)

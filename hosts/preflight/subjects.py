@@ -94,7 +94,8 @@ class Preflight:
         # Beside a server binary, the contract's worker still needs a Python.
         if not mode.server or settings.validate_container in (None, mode.container):
             remedy = f"{_NAME_A_PYTHON} in `{table}.python`."
-            remedy += " Or run the contract elsewhere: `validate_container`." * bool(mode.server)
+            if mode.server:
+                remedy += " Or run the contract elsewhere: `validate_container`."
             yield self._interpreters.check(mode.python, mode.container, mode.env, remedy)
         if mode.server:
             yield binary(host, "server", mode.server, mode.container, f"{table}.server")

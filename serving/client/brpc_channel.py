@@ -3,6 +3,7 @@
 import asyncio
 import os
 import select
+from array import array
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +11,7 @@ from typing import Any
 from recqual.analysis.errors import InputError
 from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
-from recqual.serving.client.channel import Reply
-from recqual.serving.client.messages import Messages
+from recqual.serving.client.channel import RECONNECT_GAP_S, Reply
 from recqual.serving.client.result import Outcome
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.address import split_address
@@ -19,12 +19,34 @@ from recqual.worker.brpc.frames import Frame, FrameError, find_frame, frame_head
 from recqual.worker.brpc.scores import ASK_FOR_SCORES
 
 _FIRST_CORRELATION_ID = 2**40 + 2  # as brpc_client's, so that frames have the same size
-_RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
 _INBOX_BYTES = 1 << 20
+_HELD_BYTES = 64 << 20
+_HELD_ROWS = 200_000  # short records would slow the start
 _MOST_BYTES_AT_ONCE, _MOST_PIECES_AT_ONCE = 512 << 10, 128
 _SUCCESS = Reply(Outcome.SUCCESS)
 
 Request = tuple[bytes, bytes | memoryview]  # a frame in two pieces, so that none is copied
+
+
+class _Messages:
+    """A TSV's batches. The first 64 MiB are held ready: joining one costs as much as sending it."""
+
+    def __init__(self, records: Records) -> None:
+        self._records = records
+        text, self._starts = bytearray(), array("q", [0])
+        for record in records:
+            if len(text) + len(record) >= _HELD_BYTES or len(self._starts) > _HELD_ROWS:
+                break
+            text += record
+            text += b"\n"
+            self._starts.append(len(text))
+        self._text = memoryview(text)
+
+    def of(self, first_row: int, size: int) -> bytes | memoryview:
+        starts = self._starts
+        if first_row + size < len(starts):
+            return self._text[starts[first_row] : starts[first_row + size] - 1]
+        return b"\n".join(self._records.batch(first_row, size))
 
 
 class BrpcChannel(asyncio.BufferedProtocol):
@@ -39,7 +61,7 @@ class BrpcChannel(asyncio.BufferedProtocol):
     ) -> None:
         self._address, self._timeout_s, self._max_retry = address, timeout_s, max_retry
         self._attachment, self._checksum = attachment, checksum
-        self._messages, self._meta = Messages(records), echo.request_meta(0)
+        self._messages, self._meta = _Messages(records), echo.request_meta(0)
         self._call = self._meta.request
         self._transport: asyncio.Transport | None = None
         self._connecting: asyncio.Task[None] | None = None
@@ -203,7 +225,7 @@ class BrpcChannel(asyncio.BufferedProtocol):
                 await asyncio.get_running_loop().create_connection(lambda: self, host, port)
         except OSError as error:
             self._fail_all(replies.connect_cause(self._address, error))
-            await asyncio.sleep(_RECONNECT_GAP_S)
+            await asyncio.sleep(RECONNECT_GAP_S)
         self._connecting = None
         if self._waiting and self._transport is None:
             self._start_connecting()

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 from recqual.serving.client.result import Outcome, Outputs
 
+RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
+
 
 class Reply(NamedTuple):
     outcome: Outcome

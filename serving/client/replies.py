@@ -33,7 +33,7 @@ def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
 
 
 def timeout_cause(address: str, timeout_s: float) -> str:
-    return f"[E{echo.TIMED_OUT}]Reached timeout={timeout_s * 1000:g}ms @{address}"
+    return f"[E{echo.TIMED_OUT}]{waited_cause(address, timeout_s)}"
 
 
 def waited_cause(url: str, timeout_s: float) -> str:

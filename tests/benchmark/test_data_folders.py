@@ -9,7 +9,7 @@ from recqual.builders.entries import validation_tsv
 from recqual.builders.used_records import prepare_records
 from recqual.core.config.configuration import configure
 from recqual.core.config.data_entries import entry_reader
-from recqual.core.config.selected_families import choose_families
+from recqual.core.config.selection import select
 from recqual.core.errors import InputError
 from recqual.core.results.entries import DataUsed, InputFile, Note
 from recqual.core.results.input_files import changes
@@ -109,7 +109,7 @@ def test_folders_that_cannot_be_used_are_refused(tmp_path, options, message):
     (tmp_path / "link").symlink_to(write_files(tmp_path / "in", {"sub/a.txt": "1"}))
     configuration = configure(tmp_path, {"model": ["numbers"], "benchmark_data": "in"} | options)
     with pytest.raises(InputError, match=message):
-        choose_families(configuration, contract_alone=False)
+        select(configuration, contract_alone=False)
 
 
 def test_the_commands_write_and_check_such_data(tmp_path, monkeypatch):

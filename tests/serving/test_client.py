@@ -271,7 +271,7 @@ def test_score_samples_are_spread_over_the_window_and_match_their_rows(load):
 @pytest.mark.parametrize("held_bytes", [0, 1_000_000, 10_000_000])
 def test_large_batches_arrive_whole_from_memory_or_the_file(load, tsv, monkeypatch, held_bytes):
     """They overfill the socket, and their replies the inbox."""
-    monkeypatch.setattr("recqual.serving.client.messages._HELD_BYTES", held_bytes)
+    monkeypatch.setattr("recqual.serving.client.brpc_channel._HELD_BYTES", held_bytes)
     records = [bytes([97 + row]) * 300_000 for row in range(7)]
     tsv.write_bytes(b"id\tmodel_input\n" + b"".join(b"0\t%s\n" % record for record in records))
     flags = {"request_max_batch_size": 5, "max_qps": 4000, "test_duration_s": 0.01}

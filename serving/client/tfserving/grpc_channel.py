@@ -9,14 +9,12 @@ import grpc
 
 from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
-from recqual.serving.client.channel import Prepared, Reply
+from recqual.serving.client.channel import RECONNECT_GAP_S, Prepared, Reply
 from recqual.serving.client.result import Outcome
 from recqual.serving.client.target import Target
 from recqual.serving.client.tfserving import grpc_calls
 from recqual.serving.client.tfserving.signature import LEAST_PATIENCE_S, Signature
 from recqual.worker.tfserving.messages import GET_STATUS, PREDICT
-
-_RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
 
 
 class GrpcChannel:
@@ -73,7 +71,7 @@ class GrpcChannel:
         elif (reply := grpc_calls.failure(call, self._target)).sent:
             self._end(number, reply)
         else:
-            self._loop.call_later(_RECONNECT_GAP_S, self._end, number, reply)
+            self._loop.call_later(RECONNECT_GAP_S, self._end, number, reply)
 
     def _end(self, number: int, reply: Reply) -> None:
         if self._calls.pop(number, None):

@@ -9,7 +9,7 @@ import h11
 
 from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
-from recqual.serving.client.channel import Prepared, Reply
+from recqual.serving.client.channel import RECONNECT_GAP_S, Prepared, Reply
 from recqual.serving.client.result import Outcome
 from recqual.serving.client.target import Target
 from recqual.serving.client.tfserving import rest
@@ -18,7 +18,6 @@ from recqual.worker.brpc.address import split_address
 
 MAX_CONNECTIONS = 512  # fits the usual limit of 1,024 open files
 _READY_AHEAD = 8
-_RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
 
 
 class RestChannel:
@@ -118,7 +117,7 @@ class RestChannel:
                 cause = replies.connect_cause(self._target.url, error)
                 number = self._waiting.popitem(last=False)[0]
                 self._on_reply(number, Reply(Outcome.CONNECTION, cause, sent=False))
-            await asyncio.sleep(_RECONNECT_GAP_S)
+            await asyncio.sleep(RECONNECT_GAP_S)
         self._connecting.discard(asyncio.current_task())
         self._dispatch()
 
