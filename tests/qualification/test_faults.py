@@ -55,5 +55,4 @@ def test_every_clause_is_seen_failing():
     """A new clause needs a fault in foreign_faults.py, whose tables the tests match exactly."""
     tables = [*EXPORTS.values(), IN_OUR_OWN_BUILD, WHEN_TRUNCATED, WITH_A_WRONG_REFERENCE]
     tables += [expected for _, _, expected in IN_THE_TSV.values()]
-    tables += [["generated_records_reach_the_graph"]]  # builders/test_twin.py sees it fail
     assert {check.partition("[")[0] for table in tables for check in table} == clauses().keys()

@@ -72,6 +72,7 @@ IN_THE_SCORES = {
     },
     "constant+reshape_in_function": {
         "scores_are_not_constant": r"`score` is 0.5 for 300 different records",
+        "generated_records_reach_the_graph": r"the feature g moves no output",
         "slots_matter[t]": _NO_SWAP_SHOWS,
         "slots_matter[w]": _NO_SWAP_SHOWS,
         **{
