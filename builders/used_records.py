@@ -14,12 +14,11 @@ from recqual.builders.run_inputs import record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.builders.traffic import replay
 from recqual.builders.work import tsv_work
-from recqual.core.config.benchmark_file import defines
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
-from recqual.core.config.family import Family
 from recqual.core.config.selected_families import capped_batches
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
+from recqual.core.family import Family, defines
 from recqual.core.results.entries import DataUsed, Shown
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
@@ -103,7 +102,7 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
     recipe = {
         "features": [
             [f.key, f.type, f.layout, f.slots, f.buckets, *f.vocabulary]
-            + [[f.least, f.length_of]] * bool(f.least or f.length_of)
+            + ([[f.least, f.length_of]] if f.least or f.length_of else [])
             for f in family.features
         ],
         "case": declared.model_dump(exclude=set() if declared.traffic else {"traffic"})

@@ -161,7 +161,8 @@ def _dnn(mode: ModeUsed | None) -> str:
     if mode is None:
         return ""
     variable = KDNN_SWITCH if mode.env.get(KDNN_SWITCH) == "1" else "TF_ENABLE_ONEDNN_OPTS"
-    return _SWITCH.get((_flag(mode.flags, "enable_kdnn") or mode.env.get(variable, "")).lower(), "")
+    own = mode.flags[len(mode.added_flags) :]
+    return _SWITCH.get((_flag(own, "enable_kdnn") or mode.env.get(variable, "")).lower(), "")
 
 
 def _flag(words: list[str], name: str) -> str | None:

@@ -9,7 +9,6 @@ from recqual.core.config.configuration import Configuration
 from recqual.core.config.declaration import Contract, Declaration
 from recqual.core.config.family import (
     DEFAULT_MODEL,
-    Family,
     UnknownKey,
     family_folders,
     find_family,
@@ -18,20 +17,13 @@ from recqual.core.config.family import (
 from recqual.core.config.settings import OPTIONS
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
+from recqual.core.family import Family
 
 
 def choose_families(
     configuration: Configuration, contract_alone: bool
 ) -> tuple[list[Family], dict[str, str]]:
     """The selected families, and among several, what is wrong with each broken one."""
-    families, broken = _choose(configuration, contract_alone)
-    check_data_folders(configuration, families)
-    return families, broken
-
-
-def _choose(
-    configuration: Configuration, contract_alone: bool
-) -> tuple[list[Family], dict[str, str]]:
     settings, workspace = configuration.settings, configuration.workspace
     if not settings.model and (settings.saved_model or (settings.endpoint and settings.tsv)):
         return [_undeclared(configuration, contract_alone)], {}

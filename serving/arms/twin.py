@@ -10,7 +10,7 @@ from recqual.core.results.metrics import CALL_TIME
 from recqual.serving import estimates
 from recqual.serving.arms.base import Arm, Pace, Repeat, Running
 from recqual.serving.arms.model import ModelArm
-from recqual.serving.engines.worker import ask, start_worker
+from recqual.serving.predictor import ask, start_worker
 
 INTAKE = "intake"  # the part of a call that takes the records in: for a twin, its parser
 _BATCHES = 50

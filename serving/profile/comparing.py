@@ -11,9 +11,9 @@ import numpy as np
 
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics.accuracy import hits, judge_loss, paired_change
-from recqual.core.config.family import Family
 from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, ProcessError
+from recqual.core.family import Family
 from recqual.core.results import judge
 from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls, VariantCompared
 from recqual.core.results.metrics import CALL_TIME, RECORDS_PER_S

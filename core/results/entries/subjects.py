@@ -79,6 +79,7 @@ class ModeUsed(Entry):
     saved_model: str | None = None  # what it served in place of the run's model
     env: dict[str, str] = {}
     flags: list[str] = []
+    added_flags: list[str] = []  # the first of those, which recqual added for the mode's switches
     cpus: str | None = None
     container: str | None = None
     image: str | None = None
