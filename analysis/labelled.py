@@ -2,23 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
 from recqual.analysis import tsv_text
 from recqual.analysis.errors import InputError
+from recqual.analysis.tsv_text import Row
 
 LABEL, _INPUT = "label", "model_input"
 _HEADER_WANTED = "start it with the header model_input<TAB>label"
 _WORDS = {b"true": 1, b"false": 0}
 _NUMBER = re.compile(rb"\+?\d{1,9}(?:\.\d*+|,0{0,2})?(?:[eE][+-]?\d\d?)?")
-
-Row = tuple[int, list[bytes]]  # a line's number, and its cells
 
 
 @dataclass(frozen=True)
@@ -62,10 +60,10 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
     if not path.is_file():
         raise InputError(f"{path} is no file: give a TSV with the columns model_input and label")
     with tsv_text.open_as_utf8(path)[0] as file:
-        rows = list(_rows(file, path))
+        rows = list(tsv_text.read_rows(file, path))
     skip, names = _header(rows, path) or (0, _guessed_names(rows, path))
-    lines, table = [number for number, _ in rows[skip:]], [cells for _, cells in rows[skip:]]
-    for number, cells in rows[skip:]:
+    lines, table = [row.line for row in rows[skip:]], [row.cells for row in rows[skip:]]
+    for cells, number, _ in rows[skip:]:
         if any(cells[len(names) :]):
             raise InputError(
                 f"{path}:{number}: {len(cells)} columns under a header of {len(names)}: "
@@ -86,15 +84,8 @@ def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
 
 def has_label_column(path: Path) -> bool:
     with tsv_text.open_as_utf8(path)[0] as file:
-        header = _header(list(islice(_rows(file, path), tsv_text.HEAD_LINES)), path)
+        header = _header(list(islice(tsv_text.read_rows(file, path), tsv_text.HEAD_LINES)), path)
     return header is not None and LABEL in header[1]
-
-
-def _rows(file: IO[bytes], path: Path) -> Iterator[Row]:
-    for number, line in enumerate(iter(lambda: file.readline(tsv_text.MAX_LINE_BYTES + 1), b""), 1):
-        tsv_text.check_is_text(line, f"{path}:{number}")
-        if any(cells := [tsv_text.cell_text(line, *span) for span in tsv_text.cell_spans(line)]):
-            yield number, cells
 
 
 def _whole_number(cell: bytes) -> int | None:
@@ -106,7 +97,7 @@ def _whole_number(cell: bytes) -> int | None:
 
 def _header(rows: list[Row], path: Path) -> tuple[int, list[str]] | None:
     """How many rows come before the records, and the names. Titles may stand above it."""
-    for index, (number, cells) in enumerate(rows[: tsv_text.HEAD_LINES]):
+    for index, (cells, number, _) in enumerate(rows[: tsv_text.HEAD_LINES]):
         if any(map(tsv_text.names_input, cells)):
             names = [
                 _INPUT if tsv_text.names_input(c) else c.decode(errors="replace").lower()
@@ -123,9 +114,9 @@ def _header(rows: list[Row], path: Path) -> tuple[int, list[str]] | None:
 
 def _guessed_names(rows: list[Row], path: Path) -> list[str]:
     """Without a header, the labels are the one column of zeros and ones."""
-    for number, cells in rows[: tsv_text.HEAD_LINES]:
+    for cells, number, _ in rows[: tsv_text.HEAD_LINES]:
         tsv_text.check_has_tabs(cells, f"{path}:{number}")
-    table = [cells for _, cells in rows]
+    table = [row.cells for row in rows]
     column = tsv_text.record_column(table[: tsv_text.HEAD_LINES])
     if column is None:
         raise InputError(f"{path} has no column `{_INPUT}`: {_HEADER_WANTED}")
@@ -138,7 +129,7 @@ def _guessed_names(rows: list[Row], path: Path) -> list[str]:
     ]
     if len(binary) != 1:
         raise InputError(
-            f"{path}:{rows[0][0]}: with no header, just one column must hold only 0 and 1, "
+            f"{path}:{rows[0].line}: with no header, just one column must hold only 0 and 1, "
             f"and {len(binary)} do: {_HEADER_WANTED}"
         )
     width = max(len(table[0]), column + 1)

@@ -49,7 +49,7 @@ class Records:
         self._starts, self._lengths = array("q"), array("I")
         # The rows at which line numbers jump, and by how much lines are then ahead of rows.
         self._jump_rows, self._jump_leads = array("q"), array("q")
-        self._escaped = bytearray()  # 1 for a row whose doubled quotes stand for one
+        self._escaped = bytearray()  # 1 where the line does not hold its record byte for byte
 
     def _indexing(self, path: str | os.PathLike[str], has_header: bool | None) -> Iterator[None]:
         """It pauses after each chunk."""
@@ -141,7 +141,7 @@ class Records:
         rows = [block[s - base : s - base + n] for s, n in zip(starts, lengths, strict=True)]
         for at, is_escaped in enumerate(self._escaped[first:stop]):
             if is_escaped:
-                rows[at] = rows[at].replace(b'""', b'"')
+                rows[at] = tsv_text.cells_of(rows[at])[self._column]
         return rows
 
     def _read(self, offset: int, size: int) -> bytes:
@@ -181,39 +181,38 @@ class Records:
         lines = chunk.removesuffix(b"\n").split(b"\n")
         for number, line in enumerate(lines, first_line):
             place = f"{self.path}:{number}"
-            span = self._record_span(line, place)
-            tab = line.find(b"\t")
-            self.is_canonical &= tab >= 0 and span == (tab + 1, len(line))
-            if span:
-                record = tsv_text.cell_text(line, *span)
+            record = self._record_in(line, place)
+            self.is_canonical &= b"\t" in line and record == line.partition(b"\t")[2]
+            if record is not None:
                 if number > 1 or not tsv_text.names_input(record):  # as has_header=False asks
                     tsv_text.check_is_whole(record, place)
-                if len(record) < span[1] - span[0]:
+                start, length = line.find(record), len(record)
+                if start < 0:  # it has doubled quotes, so its whole line is read again
+                    start, length = 0, len(line)
                     self._escaped += bytes(len(self) - len(self._escaped)) + b"\1"
                 self._note_line(number)
-                self._starts.append(offset + span[0])
-                self._lengths.append(span[1] - span[0])
+                self._starts.append(offset + start)
+                self._lengths.append(length)
             offset += len(line) + 1
         return len(lines)
 
-    def _record_span(self, line: bytes, place: str) -> tuple[int, int] | None:
+    def _record_in(self, line: bytes, place: str) -> bytes | None:
         tsv_text.check_is_text(line, place)
-        spans = tsv_text.cell_spans(line)
-        if all(start == end for start, end in spans):
+        if not any(cells := tsv_text.cells_of(line)):
             return None
-        for column, (start, end) in enumerate(spans[self._named_columns :], self._named_columns):
-            if end > start and (column >= self._width or b"=" in line[start:end]):
+        for column, cell in enumerate(cells[self._named_columns :], self._named_columns):
+            if cell and (column >= self._width or b"=" in cell):
                 raise InputError(
                     f"{place}: a tab splits the record in two: remove it, "
                     f"or name column {column + 1} in the header"
                 )
-        if self._column < len(spans):
-            return spans[self._column]
-        if len(spans) == self._column == 1 and line.strip().isdigit():
-            return 0, 0  # an empty record whose tab an editor trimmed
+        if self._column < len(cells):
+            return cells[self._column]
+        if len(cells) == self._column == 1 and line.strip().isdigit():
+            return b""  # an empty record whose tab an editor trimmed
         raise InputError(
             f"{place}: the record should be in column {self._column + 1}, but the line has "
-            f"{len(spans)}: separate the columns with a tab"
+            f"{len(cells)}: separate the columns with a tab"
         )
 
     def _note_line(self, line: int) -> None:

@@ -1,12 +1,15 @@
 """A TSV as people save it: its compression, encoding, header and columns."""
 
+import csv
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from recqual.analysis.errors import InputError
 from recqual.analysis.text import open_text
@@ -23,7 +26,13 @@ _UNTABBED = re.compile(
     rb'|(?:[,;|] ?|^"?(?:id|label)"? +)"?model_input"?$|^"?\d++"?[,; ]++"?\w++=',
     re.IGNORECASE,
 )
-_CELL = re.compile(rb' *"((?:[^"]|"")*+)" *(?=\t|\Z)|[^\t]*')
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))  # a record may hold an image
+
+
+class Row(NamedTuple):
+    cells: list[bytes]
+    line: int
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -80,30 +89,26 @@ def _copy_lines(text: str, rest: IO[str], target: IO[bytes]) -> None:
         text = "" if "\0" in text else rest.read(1 << 20)
 
 
-def cell_spans(line: bytes) -> list[tuple[int, int]]:
-    """Where each cell of a line starts and ends, without its quotes and outer blanks."""
-    spans = []
-    start, limit = 0, len(line.rstrip(b"\r\n"))
-    has_quotes = b'"' in line
-    while start <= limit:
-        if quoted := has_quotes and _CELL.match(line, start, limit):
-            stop = quoted.end()
-            first, last = quoted.span(quoted.lastindex or 0)
-        else:
-            tab = line.find(b"\t", start, limit)
-            first = start
-            last = stop = limit if tab < 0 else tab
-        text = line[first:last].lstrip()
-        spans.append((last - len(text), last - len(text) + len(text.rstrip())))
-        start = stop + 1
-    return spans
+def cells_of(line: bytes) -> list[bytes]:
+    """A line's cells, without their quotes and outer blanks. A stray quote is part of its cell."""
+    cells = [cell.strip() for cell in line.split(b"\t")]
+    if b'"' not in line:
+        return cells
+    text = b"\t".join(cells).decode("latin-1")  # which keeps every byte
+    try:
+        return [
+            c.encode("latin-1").strip() for c in next(csv.reader([text], "excel-tab", strict=True))
+        ]
+    except csv.Error:
+        return [cells_of(cell)[0] for cell in cells] if cells[1:] else cells
 
 
-def cell_text(line: bytes, start: int, end: int) -> bytes:
-    """Within quotes, a doubled quote stands for one."""
-    text = line[start:end]
-    is_escaped = b'""' in text and line[:start].rstrip(b" ").endswith(b'"')
-    return text.replace(b'""', b'"') if is_escaped else text
+def read_rows(file: IO[bytes], path: Path) -> Iterator[Row]:
+    """Each line that holds anything, from where the file stands."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        check_is_text(line, f"{path}:{number}")
+        if any(cells := cells_of(line)):
+            yield Row(cells, number, file.tell() - len(line))
 
 
 def names_input(cell: bytes) -> bool:
@@ -143,23 +148,15 @@ def check_is_text(line: bytes, place: str) -> None:
 
 def find_layout(file: IO[bytes], path: Path, has_header: bool | None) -> Layout:
     """Read the first lines to tell titles and the header from the records."""
-    head: list[tuple[int, int, list[bytes]]] = []
-    number, offset = 1, file.tell()
-    while len(head) < HEAD_LINES and (line := file.readline(MAX_LINE_BYTES + 1)):
-        check_is_text(line, f"{path}:{number}")
-        cells = [line[start:end] for start, end in cell_spans(line)]
-        if any(cells):
-            head.append((offset, number, cells))
-        number, offset = number + 1, offset + len(line)
+    head = list(islice(read_rows(file, path), HEAD_LINES))
     if not head:
         raise InputError(f"{path} is empty: write one id<TAB>model_input line for each record")
 
-    rows = [cells for _, _, cells in head]
-    skip, column = _find_header(rows, [f"{path}:{number}" for _, number, _ in head], has_header)
+    rows = [row.cells for row in head]
+    skip, column = _find_header(rows, [f"{path}:{row.line}" for row in head], has_header)
     if column is None:
         column = record_column(rows[skip:])
-    if skip < len(head):
-        offset, number, _ = head[skip]
+    _, number, offset = head[skip] if head[skip:] else Row([], head[-1].line + 1, file.tell())
     named_columns = len(rows[skip - 1]) if skip else 0
     width = max(map(len, rows[max(skip - 1, 0) : skip + 1]))
     return Layout(offset, number, 1 if column is None else column, named_columns, width)

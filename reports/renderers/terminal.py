@@ -8,14 +8,14 @@ from itertools import groupby
 import rich.table
 import rich.text
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console, JustifyMethod, RenderableType
+from rich.measure import measure_renderables
 from rich.padding import Padding
 
 from recqual.reports import document as doc
 
 _MOST_ROWS = 40
-_GAP = "  "
+_GAP = 2
 _LEAST_CUT = 12  # of a column that may end in an ellipsis
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _VERDICTS = {
@@ -30,6 +30,7 @@ _STYLES = {
     **{doc.tone(each): colour for colour, names in _VERDICTS.items() for each in names.split()},
 }
 _Rows = list[tuple[doc.Row, list[doc.Cell]]]
+_Line = list[rich.text.Text]
 
 
 def render(content: doc.Content, width: int | None = None, colour: bool | None = None) -> str:
@@ -100,119 +101,111 @@ def _indented(part: RenderableType, by: int = 2) -> Padding:
 def _table(table: doc.Table, width: int) -> Iterator[RenderableType]:
     headers, rows = table.laid_out()
     headers = [] if table.has("unheaded") else headers
+    most = len(rows) if any(map(table.has, ("compact", "whole", "figures"))) else _MOST_ROWS
+
+    def is_across(cells: list[doc.Cell]) -> bool:
+        """Rich has no cell that runs across the columns, so such a row breaks the table."""
+        return cells[-1].span > 1 and (len(cells) == 1 or table.has("figures"))
+
+    # A name before such a cell still stands in the first column.
+    in_columns = [(row, cells[:-1] if is_across(cells) else cells) for row, cells in rows[:most]]
+    columns, is_figures = _Columns(table, headers, in_columns, width), table.has("figures")
     yield from _parts(table.title, width)
-    if table.has("figures"):
-        yield from _figures(headers, rows, width)
-        return
-    most = len(rows) if table.has("compact") or table.has("whole") else _MOST_ROWS
-    # Rich has no cell that runs across the columns, so such a row breaks the table.
-    for is_across, run in groupby(rows[:most], lambda row: len(row[1]) == 1 < row[1][0].span):
-        if not is_across:
-            yield from _columns(table, headers, list(run), width)
+    if is_figures and not all(is_across(cells) for _, cells in rows):
+        yield from columns.draw([], is_headed=True)
+    for across, run in groupby(range(len(in_columns)), lambda at: is_across(rows[at][1])):
+        if not across:
+            yield from columns.draw([columns.lines[at] for at in run], is_headed=not is_figures)
             continue
-        for row, (cell,) in run:
-            yield from [""] * (row.has("group") and row is not rows[0][0])
-            parts = _parts(cell.content, width)
-            yield from parts if row.has("group") else map(_indented, parts)
+        for row, (*name, cell) in (rows[at] for at in run):
+            if name:
+                padded = [name, " " * (columns.widths[0] - _text(name).cell_len)]
+                yield from _table(doc.Table([[padded, cell.content]], "compact"), width)
+            elif row.has("group"):
+                yield from _parts([row is not rows[0][0] and doc.Text(""), cell.content], width)
+            else:
+                by = 2 * _GAP if is_figures else _GAP
+                yield from (_indented(part, by) for part in _parts(cell.content, width - by))
+    yield from (_text(doc.quiet(f"{number} is {url}")) for url, number in columns.urls.items())
     yield from _parts(doc.more(len(rows) - most), width)
 
 
-def _columns(
-    table: doc.Table, headers: list[doc.Cell], rows: _Rows, width: int
-) -> Iterator[RenderableType]:
-    columns, is_compact = headers or rows[0][1], table.has("compact")
-    # The page's column of pictures has nothing to show here.
-    kept = [at for at, cell in enumerate(columns) if not cell.has("picture")]
-    names = [_text(headers[at].content if headers else "") for at in kept]
-    urls: dict[str, str] = {}
-    lines = []
-    for row, cells in rows:
+class _Columns:
+    """Rich measures, wraps and aligns the cells, within widths that are set here.
+
+    Left to itself it would cut a number to make a table fit, and not line up a table's parts.
+    """
+
+    def __init__(self, table: doc.Table, headers: list[doc.Cell], rows: _Rows, width: int) -> None:
+        self._table = table
+        self._heads = headers or max((cells for _, cells in rows), key=len, default=[])
+        self._is_ruled = not (table.has("compact") or table.has("figures"))
+        self.urls: dict[str, str] = {}
+        self._names = self._line(headers)
+        self.lines = [self._line(cells, "bold" if row.has("total") else "") for row, cells in rows]
+        self._kinds = [head for head in self._heads if not head.has("picture")]
+        console, least, self.widths = Console(width=width), [], []
+        for kind, *texts in zip(self._kinds, self._names, *self.lines, strict=True):
+            word, whole = measure_renderables(console, console.options, texts)
+            is_whole = kind.has("n") and table.has("whole")
+            least.append(min(whole, _LEAST_CUT) if kind.has("cut") else whole if is_whole else word)
+            self.widths.append(max(1, whole))
+        room = width - _GAP * (len(least) - self._is_ruled + table.has("indented"))
+        if table.has("figures"):  # a long name takes a line of its own before any figure is wrapped
+            least[0] = self.widths[0] = max(0, min(self.widths[0], room - sum(self.widths[1:])))
+        self._fits = sum(least) <= room
+        while self._fits and sum(self.widths) > room:
+            wider = (at for at, own in enumerate(self.widths) if own > least[at])
+            self.widths[max(wider, key=self.widths.__getitem__)] -= 1
+
+    def draw(self, lines: list[_Line], is_headed: bool) -> Iterator[RenderableType]:
+        if not self._fits:
+            yield from self._paragraphs(lines)
+            return
+        if is_headed and not self._is_ruled and any(self._names):
+            lines.insert(0, [rich.text.Text(name.plain, "dim") for name in self._names])
+        if not self._table.has("figures"):
+            yield self._grid(lines)
+            return
+        for name, *figures in lines:
+            if name.cell_len > self.widths[0]:
+                yield _indented(name)
+                name = _text("")
+            yield self._grid([[name, *figures]])
+
+    def _line(self, cells: list[doc.Cell], name_style: str = "") -> _Line:
         texts = [_text(each) for cell in cells for each in (cell, *[None] * (cell.span - 1))]
-        texts += [_text("")] * (len(columns) - len(texts))
-        texts[0].stylize("bold" if row.has("total") else "")
-        if "://" in texts[0].plain:  # it would be folded over three lines, and squeeze the figures
-            texts[0] = _text(urls.setdefault(texts[0].plain, f"#{len(urls) + 1}"))
-        lines.append([texts[at] for at in kept])
-    room = width - len(_GAP) * (len(kept) - (not is_compact) + table.has("indented"))
-    by_column = list(zip(names, *lines, strict=True))
-    if widths := _widths(table, [columns[at] for at in kept], by_column, room):
-        if is_compact:
-            drawn = rich.table.Table.grid(
-                padding=(0, 0, 0, 2), pad_edge=True, collapse_padding=False
-            )
-            lines[:0] = [[rich.text.Text(name.plain, "dim") for name in names]] * bool(headers)
-        else:
-            drawn = rich.table.Table(
+        texts += [_text("") for _ in self._heads[len(texts) :]]
+        if texts and "://" in texts[0].plain:  # it would fold, and squeeze the figures
+            texts[0] = _text(self.urls.setdefault(texts[0].plain, f"#{len(self.urls) + 1}"))
+        for name in texts[:1]:
+            name.stylize(name_style)
+        # The page's column of pictures has nothing to show here.
+        return [t for t, head in zip(texts, self._heads, strict=False) if not head.has("picture")]
+
+    def _grid(self, lines: list[_Line]) -> RenderableType:
+        if self._is_ruled:
+            grid = rich.table.Table(
                 box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
             )
-        for name, at, own in zip(names, kept, widths, strict=True):
-            is_number = columns[at].has("n")
-            is_cut = columns[at].has("cut")
-            justify: JustifyMethod = "right" if is_number else "left"
-            drawn.add_column(name, justify=justify, max_width=own, no_wrap=is_cut)
+        else:
+            grid = rich.table.Table.grid(
+                padding=(0, 0, 0, _GAP), pad_edge=True, collapse_padding=False
+            )
+        for name, kind, width in zip(self._names, self._kinds, self.widths, strict=True):
+            justify: JustifyMethod = "right" if kind.has("n") else "left"
+            grid.add_column(name, justify=justify, width=width, no_wrap=kind.has("cut"))
         for line in lines:
-            drawn.add_row(*line)
-        yield _indented(drawn) if table.has("indented") else drawn
-    else:  # no columns could hold its words, so each row becomes a paragraph
+            for text, kind, width in zip(line, self._kinds, self.widths, strict=True):
+                if kind.has("n") and text.cell_len > width:  # an interval stays in one piece
+                    text.plain = text.plain.replace(" (", "\n(")
+            grid.add_row(*line)
+        return _indented(grid) if self._table.has("indented") else grid
+
+    def _paragraphs(self, lines: list[_Line]) -> Iterator[RenderableType]:
+        """Where no columns could hold the words, each row becomes a paragraph."""
         for first, *others in lines:
             yield _indented(first)
-            for name, text in zip(names[1:], others, strict=True):
-                yield from [
-                    _indented(rich.text.Text.assemble(name, ": " * bool(name), text), 4)
-                ] * bool(text)
-    yield from (_text(doc.Span(f"{number} is {url}", "quiet")) for url, number in urls.items())
-
-
-def _widths(
-    table: doc.Table, columns: list[doc.Cell], texts: list[tuple[rich.text.Text, ...]], room: int
-) -> list[int] | None:
-    """The widest columns give way first, and none to less than its longest word."""
-
-    def longest(column: tuple[rich.text.Text, ...], between: str | None) -> int:
-        return max(
-            (cell_len(part) for text in column for part in text.plain.split(between)), default=0
-        )
-
-    widths = [max(1, longest(column, "\n")) for column in texts]
-    least = [
-        min(whole, _LEAST_CUT)
-        if cell.has("cut")
-        else whole
-        if cell.has("n") and table.has("whole")
-        else longest(column, None)
-        for cell, column, whole in zip(columns, texts, widths, strict=True)
-    ]
-    if sum(least) > room:
-        return None
-    while sum(widths) > room:
-        widths[max(range(len(widths)), key=lambda n: (widths[n] > least[n], widths[n]))] -= 1
-    return widths
-
-
-def _figures(headers: list[doc.Cell], rows: _Rows, width: int) -> Iterator[RenderableType]:
-    """Laid out by hand: a long name takes a line of its own, and remarks stand beneath a row."""
-    lines = [[_text(cell) for cell in cells] for _, cells in rows]
-    heading = [_text(doc.Span(cell, "quiet")) for cell in headers]
-    filled = [line for line in lines if len(line) == len(headers)]
-    sizes = [max(each.cell_len for each in column) for column in zip(heading, *filled, strict=True)]
-    room = width - sum(size + len(_GAP) for size in sizes[1:]) - len(_GAP)
-    first = max(0, min(room, max(cell_len(line[0].plain) for line in lines if line[1:])))
-
-    def aligned(name: rich.text.Text, *figures: rich.text.Text) -> Iterator[RenderableType]:
-        if name.cell_len > first:
-            yield rich.text.Text.assemble(_GAP, name)
-            name = _text("")
-        line = rich.text.Text.assemble(_GAP, name, " " * (first - name.cell_len))
-        for figure, size in zip(figures, sizes[1:], strict=True):
-            line += rich.text.Text.assemble(_GAP, " " * (size - figure.cell_len), figure)
-        yield line
-
-    yield from aligned(*heading) if filled else ()
-    for (_, cells), line in zip(rows, lines, strict=True):
-        if len(cells) == len(headers):
-            yield from aligned(*line)
-        elif cells[1:]:
-            named = [[cells[0], " " * (first - line[0].cell_len)], cells[1].content]
-            yield from _table(doc.Table([named], "compact"), width)
-        else:
-            yield from (_indented(part, 4) for part in _parts(cells[0].content, width))
+            for name, text in zip(self._names[1:], others, strict=True):
+                if text:
+                    yield _indented(name + ": " + text if name else text, 2 * _GAP)

@@ -81,6 +81,16 @@ def test_a_quote_within_quotes_is_one_quote(tmp_path):
     assert list(found) == [found[0], found[-2], found[2]] == [b's=a""b', b's=a"b', b"s=c"]
 
 
+def test_a_stray_quote_stays_and_leaves_the_other_cells_alone(tmp_path):
+    found = records(tmp_path, 'note\tmodel_input\n"5 inch\t"g=1,2"\n"a"b\t"s=""c"""\nx\t"s"=d\n')
+    assert list(found) == [b"g=1,2", b's="c"', b'"s"=d']
+
+
+def test_a_quoted_record_may_be_longer_than_csv_allows_by_default(tmp_path):
+    record = b"b=" + b"A" * 200_000
+    assert list(records(tmp_path, b'id\tmodel_input\n0\t"%s"\n' % record)) == [record]
+
+
 def test_a_link_shares_the_index_and_a_copy_does_not(tmp_path, monkeypatch):
     original = records(tmp_path, SAVED["gzip"])
     (tmp_path / "link").hardlink_to(original.path)

@@ -4,6 +4,7 @@ from support.records import check, feature, qualification, write_run
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Latency, Setting
+from recqual.reports import document as doc
 from recqual.reports import units
 from recqual.reports.draw import summary
 from recqual.reports.renderers import terminal
@@ -143,6 +144,20 @@ def test_a_long_name_takes_its_own_line_and_leaves_the_figures_whole(tmp_path):
     lines = lines_of(tmp_path, [records.point(mode="m" * 40, threads="16x16")])
     assert lines[2] == "m" * 40 + "@16x16"
     assert lines[3] == "119.8 6,050 14.3 (13.1–16.0) 0/1,200 0.61 30% 612 MiB"
+
+
+@pytest.mark.parametrize("width", [40, 60, 80, 120])
+def test_no_figure_is_cut_or_hidden_at_any_width(tmp_path, width):
+    words = " ".join(lines_of(tmp_path, [records.point()], width)).split()
+    assert {"119.8", "6,050", "14.3", "(13.1–16.0)", "0/1,200", "0.61", "30%", "612"} <= set(words)
+
+
+@pytest.mark.parametrize("width", range(20, 50))
+def test_a_table_within_a_table_keeps_its_numbers(width):
+    numbers = ["1,234,567", "2,345,678", "3,456,789"]
+    inner = doc.Table([numbers], headers=doc.numbers(*"abc"))
+    text = terminal.render(doc.Table([["x", "y"], *doc.remarks(inner)]), width, colour=False)
+    assert set(numbers) <= set(text.split())
 
 
 def test_a_killed_run_with_no_check_has_a_summary(tmp_path):
