@@ -1,19 +1,24 @@
-"""Graphs, variables.index and timelines: a result or a clear error."""
+"""Graphs, variables.index and timelines: a result or a clear error.
 
+What is damaged is a stored copy of what tests/analysis/export_samples.py writes. A new export
+differs each time, in its timings, its weights' checksums and the order of some nodes.
+"""
+
+import gzip
 import json
 import shutil
 
 import pytest
-from support.fuzzing import INTEGERS, damage_message, damaged_bytes, fuzz_reader, is_read
+from support.fuzzing import INTEGERS, damage_message, damaged_bytes, fuzz, is_read
 from support.index_files import index_file
+from support.workspace import REPOSITORY
 
 from recqual.analysis import protos
 from recqual.analysis.graph import read_graph
 from recqual.analysis.storage import storage
 from recqual.analysis.timeline import read_timeline
-from recqual.analysis.variables import read_index, read_table, read_weights
-from recqual.tools.inspect import inspect
-from recqual.tools.timeline import timeline
+from recqual.analysis.variables import read_index, read_table, read_weights, shard_sizes
+from recqual.tools.readers import inspect, timeline
 
 # Those that the readers know by name.
 OPS = """
@@ -29,6 +34,11 @@ dense_shapes sparse_keys dense_keys OUT_TYPE transpose_b _output_shapes T N""".s
 
 
 EXPORTS = ["tf2", "partitioned", "table_uses", "weights", "trained", "examples"]
+STORED = REPOSITORY / "tests/data/fuzz"
+
+
+def stored_graph(name):
+    return gzip.decompress((STORED / f"{name}.pb.gz").read_bytes())
 
 
 def inspected(path, capsys, draw):
@@ -61,15 +71,15 @@ def test_an_undamaged_graph_is_read(exports, tmp_path, capsys, encoding):
     assert inspected(path, capsys, draw=False)
 
 
-@fuzz_reader(40, least_read=0.5)
-def test_a_damaged_export(exports, tmp_path, capsys, random):
-    name = random.choice(EXPORTS)
-    model = protos.SavedModel.FromString((exports / name / "saved_model.pb").read_bytes())
+@fuzz(40, least_read=0.5)
+def test_a_damaged_export(tmp_path, capsys, random):
+    model = protos.SavedModel.FromString(stored_graph(random.choice(EXPORTS)))
     model.meta_graphs[0].meta_info_def.ClearField("stripped_op_list")
     meta = model.meta_graphs[0]
-    part = random.choice([meta.graph_def, meta.graph_def, *meta.signature_def.values()])
+    signatures = [meta.signature_def[key] for key in sorted(meta.signature_def)]
+    part = random.choice([meta.graph_def, meta.graph_def, *signatures])
     damage_message(random, part, changes=8)
-    (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString())
+    (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString(deterministic=True))
     return inspected(tmp_path, capsys, draw=random.random() < 0.3)
 
 
@@ -111,7 +121,7 @@ def add_nodes(random, nodes, count, ops, given=()):
             fill_attr(random, attr, node.attr[attr])
 
 
-@fuzz_reader(250, least_read=0.75)
+@fuzz(250, least_read=0.75)
 def test_any_tangle_of_ops_with_cycles_and_calls(tmp_path, capsys, random):
     model, ops = protos.SavedModel(), [*random.sample(OPS, 7), "GatherV2", "MatMul"]
     meta, count = model.meta_graphs.add(), random.randint(3, 18)
@@ -131,11 +141,11 @@ def test_any_tangle_of_ops_with_cycles_and_calls(tmp_path, capsys, random):
             (signature.inputs if number < 2 else signature.outputs)[
                 f"k{number}"
             ].name = f"n{number}"
-    (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString())
+    (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString(deterministic=True))
     return inspected(tmp_path, capsys, draw=random.random() < 0.1)
 
 
-@fuzz_reader(120, least_read=0.15)
+@fuzz(120, least_read=0.15)
 def test_damaged_bytes_of_a_graph(tmp_path, capsys, random):
     graph = protos.GraphDef()
     add_nodes(random, graph.node, 5, OPS)
@@ -147,12 +157,16 @@ def test_damaged_bytes_of_a_graph(tmp_path, capsys, random):
 
 
 @pytest.fixture
-def partitioned(exports, tmp_path):
-    model = shutil.copytree(exports / "partitioned", tmp_path / "model")
+def partitioned(tmp_path):
+    (model := tmp_path / "model").joinpath("variables").mkdir(parents=True)
+    (model / "saved_model.pb").write_bytes(stored_graph("partitioned"))
+    shutil.copy(STORED / "partitioned.index", model / "variables/variables.index")
+    for shard, size in shard_sizes(read_index(model)).items():
+        shard.write_bytes(bytes(size))
     return read_graph(model), read_table((model / "variables/variables.index").read_bytes())
 
 
-@fuzz_reader(200, least_read=0.07)
+@fuzz(200, least_read=0.07)
 def test_a_damaged_index_whose_checksums_hold(partitioned, random):
     graph, table = partitioned
     key = random.choice(list(table))
@@ -183,12 +197,12 @@ def test_an_undamaged_index_is_read(partitioned):
     assert read_weights(graph.path)
 
 
-@fuzz_reader(60, least_read=0.4)
-def test_a_damaged_timeline(exports, tmp_path, capsys, random):
-    trace = protos.RunMetadata.FromString((exports / "full.runmeta.pb").read_bytes())
+@fuzz(60, least_read=0.4)
+def test_a_damaged_timeline(tmp_path, capsys, random):
+    trace = protos.RunMetadata.FromString((STORED / "full.runmeta.pb").read_bytes())
     trace.ClearField("partition_graphs")
     damage_message(random, trace.step_stats, changes=30)
-    data = trace.SerializeToString()
+    data = trace.SerializeToString(deterministic=True)
     (tmp_path / "t.pb").write_bytes(random.choice([data, data, damaged_bytes(random, data)]))
     return is_drawn(tmp_path / "t.pb")
 

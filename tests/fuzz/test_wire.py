@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -21,8 +22,7 @@ from recqual.worker.server.baidu_std import BaiduStd
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.http_api import Http
 from recqual.worker.server.pool import Job
-from recqual.worker.server.predictor import Predictor
-from recqual.worker.server.servable import Servable
+from recqual.worker.server.predictor import Predictor, Servable
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import message
 
@@ -50,7 +50,8 @@ def damaged_frame(random, whole):
     meta, content = take_frame(bytearray(whole))
     if not meta.attachment_size:
         meta.compress_type = random.randrange(4)
-        content = [bytes, snappy, gzip.compress, zlib.compress][meta.compress_type](content)
+        packers = [bytes, snappy, partial(gzip.compress, mtime=0), zlib.compress]
+        content = packers[meta.compress_type](content)
     where = random.choice(["meta", "content", "content", "frame"])
     if where == "meta":
         damage_message(random, meta)

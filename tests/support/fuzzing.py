@@ -1,18 +1,20 @@
-"""Damage for the property tests in tests/fuzz/. Hypothesis draws the seed of each case.
+"""Damage for the property tests in tests/fuzz/.
 
-They are seeded and quick. RECQUAL_FUZZ=N runs N times as many cases, with fresh seeds.
+They are quick, and each run tries the same cases: a case follows from its test's name and its
+number. So a test may start only from bytes that are the same in every run, and must not draw from
+a set or a protobuf map in its own order. RECQUAL_FUZZ=N runs N times as many, with fresh seeds.
 """
 
 import copy
 import functools
+import inspect
 import math
 import os
 import resource
+import secrets
 import signal
 from contextlib import suppress
-
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
+from random import Random
 
 from recqual.analysis.errors import InputError
 
@@ -25,34 +27,45 @@ _JSON = [None, True, [], {}, [[]], {"b64": "!"}, 0.5, 1e308, math.nan, 10**400, 
 _PIECES = [b"\0", b"\xff" * 9, b"\r", b"\n", b"\r\n", b"\t", b'"', b"[" * 2000, b"9" * 5000, b"-"]
 
 
-def fuzz(cases):
-    """The test takes `random`. Beside its own assertions, it may not hang or eat memory."""
+def fuzz(cases, least_read=0):
+    """The test takes `random`. Beside its own assertions, it may not hang or eat memory.
 
-    def hang(*_):
-        raise AssertionError("it hangs")
+    With `least_read`, it returns whether its input was read, and that share at least must be. Else
+    a reader that refuses everything would pass.
+    """
 
     def decorate(test):
         @functools.wraps(test)
-        def guarded(*arguments, **named):
-            before, previous = _peak_kb(), signal.signal(signal.SIGPROF, hang)
-            signal.setitimer(signal.ITIMER_PROF, _HANG_CPU_S)
-            try:
-                test(*arguments, **named)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
-                signal.signal(signal.SIGPROF, previous)
-            assert _peak_kb() - before < _RUNAWAY_KB, "its memory ran away"
+        def every_case(**fixtures):
+            # Not Hypothesis's seeds, which change with the constants of every loaded module.
+            stem = secrets.token_hex(4) if _TIMES else test.__name__
+            seeds = [f"{stem} {number}" for number in range(cases * (_TIMES or 1))]
+            read = sum(bool(_one_case(test, seed, fixtures)) for seed in seeds)
+            assert read >= least_read * len(seeds), f"only {read} of {len(seeds)} cases were read"
 
-        return settings(
-            max_examples=cases * (_TIMES or 1),
-            derandomize=not _TIMES,
-            phases=[Phase.generate],  # a smaller seed is no simpler case
-            deadline=None,
-            database=None,
-            suppress_health_check=list(HealthCheck),
-        )(given(random=st.randoms(use_true_random=True))(guarded))
+        asked = inspect.signature(test).parameters.values()
+        every_case.__signature__ = inspect.Signature([p for p in asked if p.name != "random"])
+        return every_case
 
     return decorate
+
+
+def _one_case(test, seed, fixtures):
+    def hang(*_):
+        raise AssertionError("it hangs")
+
+    before, previous = _peak_kb(), signal.signal(signal.SIGPROF, hang)
+    signal.setitimer(signal.ITIMER_PROF, _HANG_CPU_S)
+    try:
+        outcome = test(random=Random(seed), **fixtures)
+        assert _peak_kb() - before < _RUNAWAY_KB, "its memory ran away"
+    except Exception as error:
+        error.add_note(f"The case was random=Random({seed!r}).")
+        raise
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
+    return outcome
 
 
 def _peak_kb():
@@ -129,26 +142,3 @@ def is_read(path, read, *arguments, **named):
             raise AssertionError(f"this refusal does not name {path}") from refusal
         return False
     return True
-
-
-def fuzz_reader(cases, least_read):
-    """As `fuzz`, for a test that returns whether its input was read. That share at least must be.
-
-    Else a reader that refuses everything would pass.
-    """
-
-    def decorate(test):
-        outcomes = []
-        each = fuzz(cases)(functools.wraps(test)(lambda **named: outcomes.append(test(**named))))
-
-        @functools.wraps(each)
-        def counted(**named):
-            outcomes.clear()
-            each(**named)
-            assert sum(outcomes) >= least_read * len(outcomes), (
-                f"only {sum(outcomes)} of {len(outcomes)} cases were read"
-            )
-
-        return counted
-
-    return decorate
