@@ -1,6 +1,7 @@
 """TensorFlow's messages without TensorFlow. scripts/make_descriptors.py writes their source."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -19,6 +20,7 @@ def _message(name: str) -> Any:
     return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"tensorflow.{name}"))
 
 
+AssetFileDef = _message("AssetFileDef")
 BundleEntryProto = _message("BundleEntryProto")
 BundleHeaderProto = _message("BundleHeaderProto")
 GraphDef = _message("GraphDef")
@@ -52,6 +54,13 @@ def dtype_bytes(dtype: str) -> int:
 def shape_of(proto: Any) -> tuple[int, ...] | None:
     """A TensorShapeProto, with -1 for an unknown size and None for an unknown rank."""
     return None if proto.unknown_rank else tuple(dim.size for dim in proto.dim)
+
+
+def set_shape(proto: Any, shape: Iterable[int] | None) -> None:
+    proto.Clear()
+    proto.unknown_rank = shape is None
+    for size in shape or ():
+        proto.dim.add(size=size)
 
 
 @cache

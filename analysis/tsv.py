@@ -47,8 +47,6 @@ class Records:
 
     def _forget_rows(self) -> None:
         self._starts, self._lengths = array("q"), array("I")
-        # The rows at which line numbers jump, and by how much lines are then ahead of rows.
-        self._jump_rows, self._jump_leads = array("q"), array("q")
         self._escaped = bytearray()  # 1 where the line does not hold its record byte for byte
 
     def _indexing(self, path: str | os.PathLike[str], has_header: bool | None) -> Iterator[None]:
@@ -73,7 +71,7 @@ class Records:
             raise InputError(f"{self.path} has a header but no records: add one a line")
         if not np.frombuffer(self._lengths, np.uint32).all():
             raise InputError(
-                f"{self.path}:{self.line_number(self._lengths.index(0))}: the `model_input` cell "
+                f"{self.place(self._lengths.index(0))}: the `model_input` cell "
                 "is empty or missing, and a server drops empty records: fill it, or remove the line"
             )
 
@@ -131,8 +129,9 @@ class Records:
 
     def line_number(self, row: int) -> int:
         """The line, from 1, on which an editor shows this row."""
-        row = range(len(self))[row]
-        return row + self._jump_leads[bisect_right(self._jump_rows, row) - 1]
+        end = self._starts[row]  # only a message needs it, so it is counted and not stored
+        chunks = (self._read(at, min(_CHUNK_BYTES, end - at)) for at in range(0, end, _CHUNK_BYTES))
+        return 1 + sum(chunk.count(b"\n") for chunk in chunks)
 
     def _rows(self, first: int, stop: int) -> list[bytes]:
         starts, lengths = self._starts[first:stop], self._lengths[first:stop]
@@ -158,21 +157,16 @@ class Records:
         while chunk := self._file.read(_CHUNK_BYTES):
             if not chunk.endswith(b"\n"):
                 chunk += self._file.readline(tsv_text.MAX_LINE_BYTES + 1)
-            line += self._index_plain(chunk, offset, line) or self._index_any(chunk, offset, line)
+            line += self._index_plain(chunk, offset) or self._index_any(chunk, offset, line)
             offset += len(chunk)
             yield
 
-    def _index_plain(self, chunk: bytes, offset: int, line: int) -> int:
+    def _index_plain(self, chunk: bytes, offset: int) -> int:
         """How many lines were indexed: all or none."""
         found = find_spans(chunk, self._column, self._named_columns)
         if found is None:
             return 0
         self.is_canonical &= found.is_canonical
-        rows = np.arange(len(self), len(self) + len(found.starts))
-        leads = found.lines + line - rows
-        jumps = np.diff(leads, prepend=self._jump_leads[-1] if self._jump_leads else -1) != 0
-        self._jump_rows.frombytes(rows[jumps].astype(np.int64).tobytes())
-        self._jump_leads.frombytes(leads[jumps].astype(np.int64).tobytes())
         self._starts.frombytes((found.starts + offset).astype(np.int64).tobytes())
         self._lengths.frombytes(found.lengths.astype(np.uint32).tobytes())
         return found.line_count
@@ -190,7 +184,6 @@ class Records:
                 if start < 0:  # it has doubled quotes, so its whole line is read again
                     start, length = 0, len(line)
                     self._escaped += bytes(len(self) - len(self._escaped)) + b"\1"
-                self._note_line(number)
                 self._starts.append(offset + start)
                 self._lengths.append(length)
             offset += len(line) + 1
@@ -215,12 +208,6 @@ class Records:
             f"{len(cells)}: separate the columns with a tab"
         )
 
-    def _note_line(self, line: int) -> None:
-        lead = line - len(self)
-        if not self._jump_leads or self._jump_leads[-1] != lead:
-            self._jump_rows.append(len(self))
-            self._jump_leads.append(lead)
-
 
 _LF, _CR, _BLANK, _QUOTE = b'\n\r "'
 _MOST_BLANKS = 8
@@ -232,7 +219,6 @@ Numbers = np.ndarray[Any, Any]
 class Spans(NamedTuple):
     starts: Numbers
     lengths: Numbers
-    lines: Numbers  # each record's, from 0
     line_count: int
     is_canonical: bool
 
@@ -259,7 +245,7 @@ def find_spans(chunk: bytes, column: int, named_columns: int) -> Spans | None:
     filled = np.flatnonzero(ends > starts)
     lines = np.repeat(np.arange(len(widths)), widths)[filled]
     columns = filled - (last_cells - widths + 1)[lines]
-    records, record_lines = filled[columns == column], lines[columns == column]
+    records = filled[columns == column]
     filled_lines = np.count_nonzero(np.diff(lines, prepend=-1))
     if (columns >= named_columns).any() or len(records) != filled_lines:
         return None
@@ -271,7 +257,7 @@ def find_spans(chunk: bytes, column: int, named_columns: int) -> Spans | None:
         and kinds.tobytes() == b"\t\n" * len(records)
         and np.array_equal(lengths, marks[1::2] - marks[::2] - 1)
     )
-    return Spans(starts, lengths, record_lines, len(widths), is_canonical)
+    return Spans(starts, lengths, len(widths), is_canonical)
 
 
 def _bare_cells(data: Numbers, marks: Numbers, has_quotes: bool) -> tuple[Numbers, Numbers] | None:

@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
-from recqual.worker.brpc.checksum import masked_crc32c
+from recqual.worker.brpc.frames import masked_crc32c
 
 _MOST_DIMENSIONS = 32  # NumPy's limit
 _LARGEST_SIZE = 1 << 48
@@ -42,14 +42,6 @@ class StoredVariable:
     @property
     def bytes(self) -> int:
         return sum(piece.bytes for piece in self.pieces)
-
-    @property
-    def shard(self) -> Path:
-        return self.pieces[0].shard
-
-    @property
-    def offset(self) -> int:
-        return self.pieces[0].offset
 
 
 def read_index(prefix_or_saved_model: str | os.PathLike[str]) -> dict[str, StoredVariable]:

@@ -1,1 +1,1 @@
-"""The `recqual` command, one thin file a subcommand."""
+"""The `recqual` command, with a thin function for each subcommand."""

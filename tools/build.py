@@ -13,7 +13,7 @@ from recqual.builders.used_model import inventory
 from recqual.core.errors import InputError, suggestion
 from recqual.core.files import replacing
 from recqual.hosts.host import Host
-from recqual.hosts.turns import turn
+from recqual.hosts.machine_lock import machine_lock
 from recqual.tools.shared import Case, Config, Model, Overrides, selected
 
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the model and its TSV here.")]
@@ -54,7 +54,7 @@ def build(
     check_data_folders(configuration, [family])
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     # Not beside another run's timing.
-    with turn(settings.lock_dir, alone=False), contextlib.closing(host):
+    with machine_lock(settings.lock_dir, alone=False), contextlib.closing(host):
         tsv = build_tsv(workspace, family, case or family.cases[0], settings.benchmark_data)
         builder = family_interpreters(host, family)
         saved_model = build_model(host, family, builder.build, builder.build_container).saved_model

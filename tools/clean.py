@@ -11,7 +11,7 @@ import typer
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError, suggestion
 from recqual.core.results.record import RECORD_FILE, Record
-from recqual.hosts.turns import claim_folder
+from recqual.hosts.machine_lock import claim_folder
 
 
 def clean(

@@ -5,29 +5,35 @@ import logging
 import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import recqual
-from recqual.analysis.arguments import dropped_values
+from recqual.analysis.wording import dropped_values
 from recqual.core.errors import CutShort, InputError, ProcessError
 from recqual.hosts import signals
 
-# Each is a function in the module of its name.
-_COMMANDS = (
-    "qualify", "init", "new", "twin", "build", "data", "check-data", "fit",
-    "inspect", "timeline", "compare", "history", "report", "notes", "store", "clean",
-)  # fmt: skip
-# These need no settings and no record, whose models take longer to import than the work takes.
-_READERS = ("inspect", "timeline")
+# Each is a function of its name, in this module of tools/. --help lists them in this order.
+_COMMANDS = {
+    "qualify": "main",
+    **dict.fromkeys(["init", "new", "twin"], "starting"),
+    "build": "build",
+    **dict.fromkeys(["data", "check-data", "fit"], "data"),
+    **dict.fromkeys(["inspect", "timeline"], "readers"),
+    **dict.fromkeys(["compare", "history", "report", "notes"], "runs"),
+    "store": "store",
+    "clean": "clean",
+}
 
 
 def make_app(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_root)
-    for name in (command.replace("-", "_") for command in commands):
-        app.command()(getattr(importlib.import_module(f"recqual.tools.{name}"), name))
+    for name in commands:
+        module = importlib.import_module(f"recqual.tools.{_COMMANDS[name]}")
+        app.command()(getattr(module, name.replace("-", "_")))
     return app
 
 
@@ -44,10 +50,8 @@ def main() -> int:
     arguments = sys.argv[1:]
     asked = arguments[0] if arguments else ""
     if asked == "qualify":  # all that follows is pytest's, `--help` and `--` included
-        from recqual.tools.qualify import run_suite
-
-        return run_suite(arguments[1:])
-    if asked not in _READERS:
+        return _run_suite(arguments[1:])
+    if _COMMANDS.get(asked) != "readers":
         from recqual.hosts.host import progress
 
         progress.addHandler(logging.StreamHandler())
@@ -64,6 +68,25 @@ def main() -> int:
         cause = f"this locale's encoding, {error.encoding}, lacks {error.object[error.start]!a}"
         return _explain(InputError(f"{cause}. Set PYTHONUTF8=1, or use a UTF-8 locale."))
     return 0
+
+
+def qualify() -> None:
+    """Run the packaged suite from any folder. It takes pytest's arguments."""
+
+
+def _run_suite(arguments: list[str]) -> int:
+    # pytest would cache its rewrite of each plugin beside it, in site-packages.
+    sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for xdist's workers
+    import pytest
+
+    from recqual.core.config.workspace import Workspace
+
+    # The folder may belong to another project, whose pytest settings are not meant for us.
+    root = Workspace.around(Path.cwd()).root
+    apart = ["-c", os.devnull, f"--rootdir={root}", "--noconftest"]
+    plugin = ["-p", "recqual.fixtures.anywhere", "--suite-only"]
+    return int(pytest.main([*apart, *plugin, *arguments]))
 
 
 def _warn_of_dropped_values(app: typer.Typer, arguments: list[str]) -> None:

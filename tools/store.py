@@ -64,29 +64,27 @@ def store(
 def _download(
     configuration: Configuration, kind: "Kind", name: str, root: Path, dry_run: bool
 ) -> None:
-    from recqual.builders.store import download
-    from recqual.builders.store.contents import megabytes
-    from recqual.builders.store.fetching import open_store
+    from recqual.builders.store import fetching
+    from recqual.builders.store.base import megabytes
     from recqual.builders.store.published import find_published
 
-    opened = open_store(configuration.settings, kind)
+    opened = fetching.open_store(configuration.settings, kind)
     published = find_published(opened, kind, name)
     if "://" not in opened.name and (
         root.resolve() == Path(opened.name)
         or (root / name).resolve().is_relative_to(Path(published.place).resolve())
     ):
         raise InputError(f"{root / name} is in the store itself. Give another --root.")
-    print(
-        f"From {published.place}" + ", which has no manifest" * (not published.manifest), flush=True
-    )
+    remark = "" if published.manifest else ", which has no manifest"
+    print(f"From {published.place}{remark}", flush=True)
     _list("Not used, since an earlier upload left them", published.left_over)
     if dry_run:
-        missing = download.missing_files(published, root)
+        missing = fetching.missing_files(published, root)
         _list("Would fetch", [f"{file.path} ({megabytes(file.size)})" for file in missing])
         print("Nothing was written. It would be at:")
-        print(*download.destinations(published, root), sep="\n")
+        print(*fetching.destinations(published, root), sep="\n")
     else:
-        print(*download.download(opened, published, root, keep_replaced=True), sep="\n")
+        print(*fetching.download(opened, published, root, keep_replaced=True), sep="\n")
 
 
 def _upload(
@@ -99,7 +97,7 @@ def _upload(
     prune: bool,
 ) -> None:
     from recqual.builders.store import upload
-    from recqual.builders.store.contents import megabytes
+    from recqual.builders.store.base import megabytes
     from recqual.builders.store.fetching import open_store
 
     opened = open_store(configuration.settings, kind)

@@ -12,13 +12,13 @@ from typing import Any
 
 from recqual.worker.runtime import describe_runtime, import_tensorflow
 
-# Each of these modules has `run(job) -> answer`.
+# Each is a module, and its function from a job to the answer.
 _JOBS = {
-    "build": "recqual.worker.model.build",
-    "compress": "recqual.worker.compression.job",
-    "import": "recqual.worker.importable",
-    "identify": "recqual.worker.runtime",
-    "trial": "recqual.worker.model.stored.trial",
+    "build": ("recqual.worker.model.build", "run"),
+    "compress": ("recqual.worker.compression.job", "run"),
+    "import": ("recqual.worker.runtime", "try_tensorflow"),
+    "identify": ("recqual.worker.runtime", "identify"),
+    "trial": ("recqual.worker.model.stored.trial", "run"),
 }
 # Each of these has `main(argv)`.
 _PROGRAMS = {
@@ -51,7 +51,8 @@ def _run(name: str, job: dict[str, Any]) -> dict[str, Any]:
     try:
         if name != "identify":
             import_tensorflow()
-        answer: dict[str, Any] = importlib.import_module(_JOBS[name]).run(job)
+        module, function = _JOBS[name]
+        answer: dict[str, Any] = getattr(importlib.import_module(module), function)(job)
     except Exception as error:
         traceback.print_exc()
         return {"error": _explain(error, job.get("family"))}

@@ -42,7 +42,16 @@ def describe_runtime() -> dict[str, str]:
     }
 
 
-def run(job: dict[str, Any]) -> dict[str, Any]:
+def try_tensorflow(job: dict[str, Any]) -> dict[str, Any]:
+    """Prove that this TensorFlow starts, and can compute on this CPU."""
+    tf = import_tensorflow().compat.v1
+    with tf.Graph().as_default(), tf.Session() as session:
+        ones = tf.placeholder(tf.float32, [1, 2])
+        session.run(tf.matmul(ones, ones, transpose_b=True), {ones: [[1, 1]]})
+    return {}
+
+
+def identify(job: dict[str, Any]) -> dict[str, Any]:
     """Identify TensorFlow without the seconds that importing it takes.
 
     A patched build keeps its version number, so the sizes of its libraries count too.

@@ -12,6 +12,7 @@ from recqual.analysis.graph.nodes import Node, node_name
 from recqual.analysis.graph.state import identity
 
 INIT_SIGNATURE = "__saved_model_init_op"
+MAIN_OP, ASSETS = "saved_model_main_op", "saved_model_assets"  # collections
 FROM_FILE = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
 _FROM_TENSORS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
 _STATIC = ("HashTable", "HashTableV2")
@@ -29,7 +30,7 @@ class LookupTables:
         # Each file's name, by the node that a loader gives its path to.
         self.assets = {
             node_name(each.tensor_info.name): PurePosixPath(each.filename).name
-            for each in _assets(meta)
+            for each in asset_files(meta)
         }
 
     def filler(self, table: Node) -> Node | None:
@@ -50,7 +51,8 @@ class LookupTables:
 
     def faults_at_loading(self, files: set[str]) -> Iterator[tuple[str, str]]:
         """Each table or file at fault, and how. `files` are those in the export's assets/."""
-        ran = Flow(self._flow.nodes, self._init_ops()).live_names
+        nodes = self._flow.nodes
+        ran = Flow(nodes, [name for name in init_ops(self._meta) if name in nodes]).live_names
         for key, table in self.live.items():
             fillers = [each for each in self._fillers.get(key, []) if each.name in ran]
             if not fillers and not self.starts_empty(table):
@@ -65,25 +67,21 @@ class LookupTables:
     def _restores(self, filler: Node) -> bool:
         return self._flow.sources(filler)[1].op.startswith("Restore")
 
-    def _init_ops(self) -> list[str]:
-        meta = self._meta
-        if signature := meta.signature_def.get(INIT_SIGNATURE):
-            names = [each.name for each in signature.outputs.values()]
-        else:
-            listed = map(meta.collection_def.get, ("saved_model_main_op", "legacy_init_op"))
-            names = next((each.node_list.value for each in listed if each), [])
-        return [name for name in names if node_name(name) in self._flow.nodes]
+
+def init_ops(meta: Any) -> list[str]:
+    """The nodes that fill lookup tables. Each version of TensorFlow names them in its own way."""
+    if signature := meta.signature_def.get(INIT_SIGNATURE):
+        return [node_name(each.name) for each in signature.outputs.values()]
+    listed = map(meta.collection_def.get, (MAIN_OP, "legacy_init_op"))
+    return list(map(node_name, next((each.node_list.value for each in listed if each), [])))
 
 
-def _assets(meta: Any) -> Any:
+def asset_files(meta: Any) -> Any:
     """TensorFlow 1 lists them in a collection."""
-    if meta.asset_file_def or "saved_model_assets" not in meta.collection_def:
+    if meta.asset_file_def or ASSETS not in meta.collection_def:
         return meta.asset_file_def
-    kind = type(protos.MetaGraphDef().asset_file_def.add())
     try:
-        return [
-            kind.FromString(a.value)
-            for a in meta.collection_def["saved_model_assets"].any_list.value
-        ]
+        packed = meta.collection_def[ASSETS].any_list.value
+        return [protos.AssetFileDef.FromString(each.value) for each in packed]
     except DecodeError:
         return []

@@ -51,7 +51,7 @@ class Graph:
         self.tensorflow_version: str | None = meta.meta_info_def.tensorflow_version or None
         self.signatures: dict[str, Signature] = signatures.read_signatures(meta)
         self.functions = {each.signature.name for each in meta.graph_def.library.function}
-        self._meta, self._flat = meta, FlatGraph(meta)
+        self.meta, self._flat = meta, FlatGraph(meta)
         self.nodes: dict[str, Node] = self._flat.nodes
 
         serving = signatures.serving_signature(self.signatures)
@@ -121,7 +121,7 @@ class Graph:
     @cached_property
     def lookup_tables(self) -> LookupTables:
         """The vocabularies, which are no embedding tables."""
-        return LookupTables(self.flow, self._meta)
+        return LookupTables(self.flow, self.meta)
 
     @property
     def decoding(self) -> set[Node]:

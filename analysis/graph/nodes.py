@@ -40,10 +40,6 @@ class Node:
     # The node whose function or branch holds this one. Its name is then `<caller>/...`.
     caller: str | None = field(default=None, repr=False)
 
-    @property
-    def attrs(self) -> dict[str, Any]:
-        return {name: self.attr(name) for name in self.proto.attr}
-
     def attr(self, name: str, default: Any = None) -> Any:
         """An attribute: types as names, shapes as tuples. Exports may omit those at default."""
         value = self.proto.attr.get(name)

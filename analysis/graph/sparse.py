@@ -7,19 +7,14 @@ from recqual.analysis.graph.nodes import Node
 
 # For each op, where it takes a sparse tensor's values, by where it takes the indices.
 _VALUES = {
-    **{
-        op: {0: 1}
-        for op in (
-            *("SparseTensorDenseMatMul", "SparseTensorDenseAdd", "SparseFillEmptyRows"),
-            *("SparseReorder", "SparseSlice", "SparseSoftmax", "SparseReduceSum"),
-            *("SparseReduceMax", "SparseReduceSumSparse", "SparseReduceMaxSparse", "ScatterNd"),
-            *("SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv"),
-        )
-    },
-    "SparseToDense": {0: 2},
-    "SparseSplit": {1: 2},
-    "SparseAdd": {0: 1, 3: 4},
-}
+    op: {0: 1}
+    for op in (
+        *("SparseTensorDenseMatMul", "SparseTensorDenseAdd", "SparseFillEmptyRows"),
+        *("SparseReorder", "SparseSlice", "SparseSoftmax", "SparseReduceSum"),
+        *("SparseReduceMax", "SparseReduceSumSparse", "SparseReduceMaxSparse", "ScatterNd"),
+        *("SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv"),
+    )
+} | {"SparseToDense": {0: 2}, "SparseSplit": {1: 2}, "SparseAdd": {0: 1, 3: 4}}
 # Ops that change a sparse tensor's indices but keep the number and the order of its entries.
 _KEEPING = ("Cast", "SparseReshape")
 # A mask such as tf.sparse.retain drops entries with these.

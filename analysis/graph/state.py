@@ -54,18 +54,11 @@ def find_variables(flow: Flow) -> list[Variable]:
             groups.setdefault(group, []).append(node)
     variables = []
     for nodes in groups.values():
-        first = nodes[0]
+        first, names = nodes[0], tuple(node.name for node in nodes)
         key, whole, _ = stored.get(identity(first), ("", None, ""))
-        variables.append(
-            Variable(
-                name=key if whole else first.name,
-                shape=whole or first.declared_shape,
-                dtype=first.declared_dtype,
-                live=any(node.name in flow.live_names for node in nodes),
-                nodes=tuple(node.name for node in nodes),
-                stored_as=key or None,
-            )
-        )
+        name, shape = (key, whole) if whole else (first.name, first.declared_shape)
+        is_live = not flow.live_names.isdisjoint(names)
+        variables.append(Variable(name, shape, first.declared_dtype, is_live, names, key or None))
     return variables
 
 

@@ -1,7 +1,7 @@
 """A graph's feature inventory: the tables that each input indexes, and how values become ids."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recqual.analysis.graph import Graph, Layer, Node, Table, TensorInfo
 from recqual.analysis.graph.nodes import SHAPE_QUERIES, is_stock
@@ -70,32 +70,15 @@ class _Finder:
             for parser in parsers
             for key, each in parsed_fields(graph, parser).items()
         ]
-        found = [table for node in uses for table in graph.lookups.get(node, ())]
-        found += [table for each in fields for table in each.tables]
-        tables = sorted(dict.fromkeys(found), key=lambda table: -table.dim)
+        indexed = [table for node in uses for table in graph.lookups.get(node, ())]
+        indexed += [table for each in fields for table in each.tables]
+        tables = sorted(dict.fromkeys(indexed), key=lambda table: -table.dim)
+        found = FoundFeature(*known, live=True, tables=tables, fields=fields, parsers=parsers)
         if parsers:
-            first = parsers[0]
-            return FoundFeature(
-                *known,
-                live=True,
-                tables=tables,
-                consumers=[first.op],
-                encoding=PARSERS[first.op],
-                fields=fields,
-                parsers=parsers,
-            )
+            return replace(found, consumers=[parsers[0].op], encoding=PARSERS[parsers[0].op])
         coding = self._encodings.of(uses, tables)
-        return FoundFeature(
-            *known,
-            live=True,
-            buckets=coding.buckets,
-            hashed=coding.kind in ("hash", "cross"),
-            tables=tables,
-            separator=coding.separator,
-            vocabulary=coding.vocabulary,
-            consumers=self._consumers(uses, parts),
-            encoding=coding.kind,
-        )
+        is_hashed, consumers = coding.encoding in ("hash", "cross"), self._consumers(uses, parts)
+        return replace(found, **vars(coding), hashed=is_hashed, consumers=consumers)
 
     def _consumers(self, uses: list[Node], parts: list[str]) -> list[str]:
         graph = self._graph
@@ -135,7 +118,9 @@ _GATHERS = {"Gather", "GatherV2", "ResourceGather"}
 
 @dataclass(frozen=True)
 class Encoding:
-    kind: str | None
+    """The fields of a FoundFeature that say how its values become ids."""
+
+    encoding: str | None
     buckets: int | None
     separator: str | None
     vocabulary: list[str] | None = None

@@ -1,7 +1,7 @@
 """The fields that TensorFlow's parsers take out of a tf.Example, SequenceExample or CSV line."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from recqual.analysis.graph import Graph, Node, TensorInfo
@@ -108,51 +108,41 @@ class _Outputs:
         lists = self._sparse("feature_list_sparse_types", 3)
         dense = self._dense("feature_list_dense_types", "feature_list_dense_shapes", -1)
         if op != "ParseSingleSequenceExample":
-            dense = [each | {"lengths": next(self._names)} for each in dense]
+            dense = [replace(each, lengths=next(self._names)) for each in dense]
         lists += dense + self._ragged("feature_list_", 2)
-        found += [each | {"is_feature_list": True} for each in lists]
+        found += [replace(each, is_feature_list=True) for each in lists]
         parts = itertools.product(("context", "feature_list"), ("sparse", "dense"))
         return self._keyed(found, *(f"{part}_{kind}_keys" for part, kind in parts))
 
-    def _keyed(self, found: list[dict[str, Any]], *attributes: str) -> list[Field]:
+    def _keyed(self, found: list[Field], *attributes: str) -> list[Field]:
         """Keys are attributes, or else follow the first two inputs: one each, or one a group."""
         keys = [key for name in attributes for key in self._listed(name, bytes)]
         sources = self._graph.flow.sources(self._parser)[2:]
         keys = keys or [key for source in sources for key in source.constant() or []][: len(found)]
         if len(keys) != len(found):
             keys = [f"field {number}" for number in range(len(found))]
-        return [Field(**each, key=as_text(key)) for each, key in zip(found, keys, strict=True)]
+        return [replace(each, key=as_text(key)) for each, key in zip(found, keys, strict=True)]
 
-    def _sparse(self, attribute: str, rank: int) -> list[dict[str, Any]]:
+    def _sparse(self, attribute: str, rank: int) -> list[Field]:
         types = self._listed(attribute)
         indices, values, shapes = (self._take(len(types)) for _ in range(3))
         return [
-            {"tensor": parts[0], "dtype": dtype, "shape": (-1,) * rank, "components": tuple(parts)}
+            Field(parts[0], dtype, (-1,) * rank, tuple(parts))
             for dtype, *parts in zip(types, values, indices, shapes, strict=True)
         ]
 
-    def _dense(self, types: str, shapes: str, *steps: int) -> list[dict[str, Any]]:
+    def _dense(self, types: str, shapes: str, *steps: int) -> list[Field]:
         pairs = zip(self._listed(types), self._listed(shapes, tuple | None), strict=False)
         return [
-            {
-                "tensor": next(self._names),
-                "dtype": dtype,
-                "shape": None if shape is None else (-1, *steps, *shape),
-            }
+            Field(next(self._names), dtype, None if shape is None else (-1, *steps, *shape))
             for dtype, shape in pairs
         ]
 
-    def _ragged(self, prefix: str, levels: int) -> list[dict[str, Any]]:
+    def _ragged(self, prefix: str, levels: int) -> list[Field]:
         types, splits = (self._listed(f"{prefix}ragged_{of}_types") for of in ("value", "split"))
         groups = [self._take(len(types)) for _ in range(1 + levels)]
         return [
-            {
-                "tensor": parts[0],
-                "dtype": dtype,
-                "shape": (-1,) * (1 + levels),
-                "components": tuple(parts),
-                "splits_dtype": splits_dtype,
-            }
+            Field(parts[0], dtype, (-1,) * (1 + levels), tuple(parts), splits_dtype)
             for dtype, splits_dtype, *parts in zip(types, splits, *groups, strict=False)
         ]
 

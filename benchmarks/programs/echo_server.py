@@ -13,7 +13,7 @@ import time
 
 from benchmarks.programs.wire import HEADER, Inbox
 from recqual.worker.brpc.echo import SUCCESS_SUFFIX, encode_reply, message_head
-from recqual.worker.brpc.messages import Meta
+from recqual.worker.brpc.frames import Meta
 
 _SUCCESS = Meta.FromString(encode_reply(Meta(), b"")[HEADER.size : -len(message_head(0))])
 

@@ -18,7 +18,7 @@ import mlperf_loadgen as lg
 
 from benchmarks.programs.wire import Inbox, ready_frames
 from recqual.worker.brpc.echo import SUCCESS_SUFFIX
-from recqual.worker.brpc.messages import Meta
+from recqual.worker.brpc.frames import Meta
 
 
 class System:

@@ -7,12 +7,12 @@ from recqual.analysis import protos
 from recqual.analysis.graph import Graph, Node
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.flow import Flow, called_functions, reach
+from recqual.analysis.graph.lookup_tables import ASSETS, MAIN_OP, asset_files, init_ops
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.graph.state import identity, stored_parts
-from recqual.analysis.protos import DTYPES
+from recqual.analysis.protos import DTYPES, set_shape
 
-_SERVING, _INIT, _MAIN_OP = "serving_default", "__saved_model_init_op", "saved_model_main_op"
-_ASSETS = "saved_model_assets"
+_SERVING = "serving_default"
 # They name nodes that may be gone, or types that may change. TensorFlow 1.15 refuses the last.
 _HINTS = ("_class", "_handle_dtypes", "_handle_shapes", "debug_name")
 
@@ -51,9 +51,7 @@ class Draft:
         proto = self.add(name, "Const", dtype=DTYPES["string"])
         tensor = proto.attr["value"].tensor
         tensor.dtype = DTYPES["string"]
-        tensor.tensor_shape.SetInParent()
-        if isinstance(values, list):
-            tensor.tensor_shape.dim.add(size=len(values))
+        set_shape(tensor.tensor_shape, [len(values)] if isinstance(values, list) else [])
         tensor.string_val.extend(map(str.encode, values if isinstance(values, list) else [values]))
         return str(proto.name)
 
@@ -69,41 +67,25 @@ class Draft:
         meta.saver_def.CopyFrom(self.meta.saver_def)
         meta.signature_def[_SERVING].CopyFrom(self.meta.signature_def[_SERVING])
         meta.asset_file_def.extend(self.meta.asset_file_def)
-        if _ASSETS in self.meta.collection_def:
-            meta.collection_def[_ASSETS].CopyFrom(self.meta.collection_def[_ASSETS])
-        for name in self._initialisers():
-            meta.collection_def[_MAIN_OP].node_list.value.append(name)
+        if ASSETS in self.meta.collection_def:
+            meta.collection_def[ASSETS].CopyFrom(self.meta.collection_def[ASSETS])
+        for name in init_ops(self.meta)[:1]:
+            meta.collection_def[MAIN_OP].node_list.value.append(name)
         return bytes(saved.SerializeToString(deterministic=True))
 
-    def _initialisers(self) -> list[str]:
-        """Each version of TensorFlow names the op that fills hash tables in its own way."""
-        signature = self.graph.signatures.get(_INIT)
-        named = [each.tensor for each in signature.outputs.values()] if signature else []
-        for key in (_MAIN_OP, "legacy_init_op"):
-            if key in self.meta.collection_def:
-                named += self.meta.collection_def[key].node_list.value
-        return [node_name(name) for name in named[:1]]
-
     def _roots(self) -> list[str]:
-        assets = list(self.meta.asset_file_def)
-        if _ASSETS in self.meta.collection_def:
-            packed = self.meta.collection_def[_ASSETS].any_list.value
-            kind = type(type(self.meta)().asset_file_def.add())
-            assets += [kind.FromString(each.value) for each in packed]
         signature = self.graph.signatures[_SERVING]
         ends = (*signature.inputs.values(), *signature.outputs.values())
         tensors = [name for each in ends for name in each.components or [each.tensor]]
-        tensors += [each.tensor_info.name for each in assets]
-        return [*map(node_name, tensors), *self._initialisers()]
+        tensors += [each.tensor_info.name for each in asset_files(self.meta)]
+        return [*map(node_name, tensors), *init_ops(self.meta)[:1]]
 
     def _copy(self, node: Node) -> Any:
         proto = type(node.proto)()
         proto.CopyFrom(node.proto)
         proto.name = node.name
         inputs = list(node.inputs) if node.caller else [i for i in proto.input if i[0] != "^"]
-        if self.graph.is_call(
-            node
-        ):  # what is left of it hands on its results, after its side effects
+        if self.graph.is_call(node):  # what is left hands on its results, after its side effects
             called = node.attr("f", node.op)
             library = self.meta.graph_def.library.function
             results = next(f.signature.output_arg for f in library if f.signature.name == called)

@@ -12,7 +12,7 @@ from recqual.analysis.graph.flow import is_alias
 from recqual.analysis.graph.inlining import FUNCTIONAL_OPS
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.graph.state import identity
-from recqual.analysis.protos import DTYPES
+from recqual.analysis.protos import DTYPES, set_shape
 from recqual.analysis.pruning import prunable
 from recqual.analysis.storage import storage
 from recqual.builders.compression.draft import CannotRewrite, Draft, Step, add_saver, plain_steps
@@ -133,9 +133,7 @@ def _add_scales(draft: Draft, step: Step) -> None:
     rows, *row = draft.graph.nodes[step.node].declared_shape or (0,)
     step.scale_each_row = math.prod(row) > 1
     scales = draft.add(f"{step.node}/scales", "VariableV2", dtype=DTYPES["float32"])
-    scales.attr["shape"].shape.SetInParent()
-    for size in [rows, *(1 for _ in row)] if step.scale_each_row else []:
-        scales.attr["shape"].shape.dim.add(size=size)
+    set_shape(scales.attr["shape"].shape, [rows, *(1 for _ in row)] if step.scale_each_row else [])
     step.scale_key = scales.name
 
 

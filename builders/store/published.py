@@ -10,6 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
+from recqual.analysis.wording import some
 from recqual.builders.store.base import Checksum, Kind, Store, StoreError, is_plain
 from recqual.core.errors import InputError, suggestion, wrong_format
 from recqual.core.results.entries import Data
@@ -164,7 +165,7 @@ def _by_looks(kind: Kind, paths: Collection[str], place: str) -> list[str]:
         return sorted(filter(_TSV.fullmatch, paths))
     if (folder := _model_folder(paths)) is None:
         return []
-    top = f"{folder}/" * bool(folder)
+    top = f"{folder}/" if folder else ""
     own = sorted(p for p in paths if p.startswith(top) and MODEL_PART.fullmatch(p, len(top)))
     _refuse_archives([path for path in own if "assets" not in path], place)
     _require_all_shards(own, place)
@@ -192,10 +193,10 @@ def _require_all_shards(paths: Collection[str], place: str) -> None:
 
 def _refuse_archives(paths: Collection[str], place: str) -> None:
     if pieces := sorted(filter(_ARCHIVE.search, paths)):
-        named = ", ".join(pieces[:4]) + f" and {len(pieces) - 4} more" * (len(pieces) > 4)
         raise StoreError(
-            f"{place} holds a split archive or a packed one, with no manifest: {named}. recqual "
-            "cannot read that. Unpack it with the tool that made it, and upload it with recqual."
+            f"{place} holds a split archive or a packed one, with no manifest: {some(pieces)}. "
+            "recqual cannot read that. Unpack it with the tool that made it, and upload it with "
+            "recqual."
         )
 
 

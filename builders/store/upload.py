@@ -12,8 +12,16 @@ from typing import BinaryIO
 import recqual
 from recqual.analysis.graph import find_saved_model
 from recqual.builders.run_inputs import model_files
-from recqual.builders.store.base import Kind, Outgoing, Store, StoreError, is_plain
-from recqual.builders.store.contents import checksum_of, meter, open_part
+from recqual.builders.store.base import (
+    Kind,
+    Outgoing,
+    Store,
+    StoreError,
+    checksum_of,
+    is_plain,
+    meter,
+    open_part,
+)
 from recqual.builders.store.published import File, Manifest, Part, left_over, manifest_name
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.family import family_folders

@@ -1,21 +1,17 @@
 """Inputs that belong together: ids and their weights, and a list and its mask, length or splits."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, KeysView, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from recqual.analysis.graph import Graph, Node, TensorInfo
 from recqual.analysis.graph.flow import is_alias, reach
 from recqual.analysis.graph.nodes import SHAPE_QUERIES
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.following import Follower
-from recqual.builders.twin.values import POSITIVE
+from recqual.builders.twin.values import POSITIVE, TwinInput
 from recqual.worker.model.stored import marks
-
-if TYPE_CHECKING:
-    from recqual.builders.twin.inputs import TwinInput
 
 Found = list[tuple[FoundFeature, TensorInfo]]
 
@@ -25,7 +21,7 @@ _POOLING = re.compile(
     r"|SparseTensorDenseMatMul|BatchMatMul.*|Einsum|Exit|(Stateless)?(While|If)|TopKV2|Conv.*"
 )
 _ARRANGING = {"Reshape", "ExpandDims", "Squeeze", "Tile", "Transpose", "Cast", "Minimum", "Maximum"}
-_EQUALITIES = {"Equal", "NotEqual"}
+_TESTS = {"Equal", "NotEqual", "LogicalNot", "LogicalAnd"}
 _ORDERS = {"Less", "LessEqual", "Greater", "GreaterEqual"}
 _COUNTERS = {"Range", "Merge", "While", "StatelessWhile"}
 
@@ -66,7 +62,7 @@ class Companions:
         self._graph, self._follower = graph, follower
         self._steps, self._after = cache(self._step_by_step), cache(self._all_after)
 
-    def find_row_splits(self, inputs: Sequence["TwinInput"]) -> None:
+    def find_row_splits(self, inputs: Sequence[TwinInput]) -> None:
         """A signature of TensorFlow 2 lists a ragged input as flat values and their splits."""
         flat = [each for each in inputs if each.info.shape == (-1,) and not each.derived]
         kinds = {each: kind for each in flat if (kind := self._kind_of_splits(each))}
@@ -79,7 +75,7 @@ class Companions:
                 splits.derived = {"value_splits" if met[key].derived else kind: key}
                 met[key].derived = {"values": key}
 
-    def find_masks_and_lengths(self, features: Sequence["TwinInput"]) -> None:
+    def find_masks_and_lengths(self, features: Sequence[TwinInput]) -> None:
         """They leave the record, and are made of the list that they describe."""
         plain = (e for e in features if not (e.found.encoding or e.varies_in_length))
         kinds = {each: kind for each in plain if (kind := self._description(each))}
@@ -94,7 +90,7 @@ class Companions:
                 each.declared |= {"type": "id", "buckets": 2, "vocabulary": ["1"]}
                 each.varies_in_length = True
 
-    def tie_lengths(self, inputs: Sequence["TwinInput"]) -> None:
+    def tie_lengths(self, inputs: Sequence[TwinInput]) -> None:
         """Lists that meet step by step, or share a mask, get `length_of`."""
         lists = {each.key: each for each in inputs if "slots" in each.declared}
         steps = {key: set(self._steps(each)) for key, each in lists.items()}
@@ -124,7 +120,7 @@ class Companions:
                     each.declared.setdefault("vocabulary", POSITIVE)  # weights, which may divide
             group[0].varies_in_length = True
 
-    def _kind_of_splits(self, each: "TwinInput") -> str | None:
+    def _kind_of_splits(self, each: TwinInput) -> str | None:
         if "int" not in each.info.dtype or each.found.encoding:
             return None
         ends = list(self._ends(each.info.tensor))
@@ -135,7 +131,7 @@ class Companions:
         is_split = is_ragged or any(self._graph.flow.integers(node, 1) == [1] for node in tails)
         return "row_splits" if is_split else None
 
-    def _description(self, each: "TwinInput") -> str | None:
+    def _description(self, each: TwinInput) -> str | None:
         """Whether it is a mask or a length, by what is first done with it."""
         if each.declared["type"] == "string":
             return None
@@ -144,14 +140,8 @@ class Companions:
             return "length" if any(self._takes_a_length(*end) for end in ends) else None
         ops = {node.op for node, _ in ends}
         is_flag = each.info.dtype == "bool" or "mask" in each.key.lower()
-        is_tested = ops & (_EQUALITIES | {"LogicalNot", "LogicalAnd"})
-        only_weighs = ops <= _EQUALITIES | _ORDERS | {
-            "Mul",
-            "Sum",
-            "Sub",
-            "LogicalNot",
-            "LogicalAnd",
-        }
+        is_tested = ops & _TESTS
+        only_weighs = ops <= _TESTS | _ORDERS | {"Mul", "Sum", "Sub"}
         is_condition = ops and all(n.op.startswith("Select") and not at for n, at in ends)
         is_mask = is_flag or is_condition or (is_tested and only_weighs) or (ops and ops <= _ORDERS)
         return "mask" if is_mask else None
@@ -175,7 +165,7 @@ class Companions:
                 elif node.op not in SHAPE_QUERIES:
                     yield node, position
 
-    def _step_by_step(self, each: "TwinInput") -> set[Node]:
+    def _step_by_step(self, each: TwinInput) -> set[Node]:
         """The nodes that take its values while each step is still by itself."""
         met = set()
 
@@ -198,11 +188,8 @@ class Companions:
             ("SparseCross", "Where", "SparseConcat")
         )
 
-    def _all_after(self, each: "TwinInput") -> set[Node]:
-        return set(self._in_order_after(each))
-
-    def _in_order_after(self, each: "TwinInput") -> dict[Node, None]:
-        """The nearest first."""
+    def _all_after(self, each: TwinInput) -> KeysView[Node]:
+        """The nearest come first."""
         found: dict[Node, None] = {}
         queue = [each.info.tensor]
         for tensor in queue:
@@ -210,18 +197,17 @@ class Companions:
                 if node not in found and node.op not in SHAPE_QUERIES:
                     found[node] = None
                     queue += self._follower.values_of(node, position)
-        return found
+        return found.keys()
 
-    def _first_met(self, each: "TwinInput", lists: Sequence["TwinInput"]) -> "TwinInput | None":
+    def _first_met(self, each: TwinInput, lists: Sequence[TwinInput]) -> TwinInput | None:
         near = (other for other in lists if self._steps(other) & self._steps(each))
-        nodes = self._in_order_after(each)
-        far = (other for node in nodes for other in lists if node in self._after(other))
+        far = (other for node in self._after(each) for other in lists if node in self._after(other))
         return next(near, None) or next(far, None)
 
 
-def _steps_of(each: "TwinInput") -> int:
+def _steps_of(each: TwinInput) -> int:
     return int(each.declared["slots"]) // marks.step_size(each.info.shape or ())
 
 
-def _is_float(each: "TwinInput") -> bool:
+def _is_float(each: TwinInput) -> bool:
     return bool(each.declared["type"] == "float")

@@ -1,24 +1,71 @@
-"""The text of a twin's model.toml and network.py."""
+"""What a twin's model.toml declares of its reference, and the text of that and of network.py."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from recqual.analysis.graph import Graph, Table
+from recqual.analysis.graph.nodes import heavy_kind
+from recqual.builders.twin import some
+from recqual.builders.twin.values import TwinInput
 from recqual.core.config.family import GRAPH_FILE
 from recqual.core.config.toml_writing import toml_key, toml_pairs, toml_value
 
-_FEATURE_KEYS: tuple[str, ...] = (
-    "type",
-    "layout",
-    "slots",
-    "least",
-    "length_of",
-    "buckets",
-    "dim",
-    "more_dims",
+# Counted besides the heavy ops. The parser in front of the graph has none of either.
+_ALSO_COUNTED = ("Softmax", "StringToHashBucketFast", "FusedBatchNormV3", "ResourceGather")
+_WEIGHTED = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "SparseTensorDenseMatMul")
+
+
+def assign_tables(inputs: list[TwinInput], tables: list[Table]) -> list[Table]:
+    """Declare each table with a feature that indexes all its rows. Return those that are left."""
+    own = [
+        (each.declared, found)
+        for each in inputs
+        if (found := [t for t in each.found.tables if t.rows == each.declared.get("buckets")])
+    ]
+    users = Counter(found[0] for _, found in own)
+    left = [table for table in tables if table not in users]
+    for declared, (widest, *others) in own:
+        declared["dim"] = widest.dim
+        if users[widest] > 1:
+            declared["table"] = widest.name
+        elif more := [table for table in others if table in left]:
+            declared["more_dims"] = [table.dim for table in more]
+            left = [table for table in left if table not in more]
+    return left
+
+
+def op_clauses(stored: Graph) -> dict[str, Any]:
+    counts = stored.op_counts
+    ops = {op: count for op, count in counts.items() if heavy_kind(op) or op in _ALSO_COUNTED}
+    weights = {op: list(map(list, stored.weight_shapes(op))) for op in _WEIGHTED}
+    return {
+        "ops": ops | {"BiasAdd": counts["BiasAdd"]},
+        "weights": {op: shapes for op, shapes in weights.items() if shapes},
+    }
+
+
+def inherited_faults(graph: Graph) -> list[str]:
+    """The general rules that the reference breaks, and so its twin too."""
+    faults = {
+        "reads all of {} on every request": graph.tables_read_whole(),
+        "does not store {} in float32": [
+            t.name for t in graph.tables if t.holds_weights and t.dtype != "float32"
+        ],
+    }
+    return [
+        f"The reference {fault.format(some(names))}. So does the twin: its contract will fail."
+        for fault, names in faults.items()
+        if names
+    ]
+
+
+_FEATURE_KEYS = (
+    *("type", "layout", "slots", "least", "length_of", "buckets"),
+    *("dim", "more_dims", "table", "branch", "vocabulary"),
 )
-_FEATURE_KEYS += ("table", "branch", "vocabulary")
 
 NETWORK = f'''\
 """A twin: the live computation of its reference, from {GRAPH_FILE}, behind recqual's parser."""
@@ -85,9 +132,10 @@ def _lines(declared: Mapping[str, Any], unmapped: Mapping[str, str]) -> Iterator
     yield "[network]"
     for key, value in declared["network"].items():
         yield f"# {_NETWORK_NOTES[key]}"
-        is_table = isinstance(value, dict)
-        yield from [f"[network.{key}]"] * is_table
-        yield from toml_pairs(value if is_table else {key: value})
+        if isinstance(value, dict):
+            yield from (f"[network.{key}]", *toml_pairs(value))
+        else:
+            yield from toml_pairs({key: value})
         yield ""
 
     yield "# Ids and strings are drawn evenly over each table, or with a few frequent ones."

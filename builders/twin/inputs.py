@@ -1,7 +1,7 @@
 """The reference's live inputs, each as a feature, a description of one, or a constant."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from recqual.analysis.graph import Graph, Node, TensorInfo
@@ -9,25 +9,11 @@ from recqual.analysis.graph.nodes import VARIABLE_OPS, node_name
 from recqual.analysis.inspection.features import FoundFeature, find_features
 from recqual.analysis.inspection.fields import Field, loop_around, parsed_fields
 from recqual.analysis.inspection.following import Follower
-from recqual.builders.twin import values
+from recqual.builders.twin import NoTwin, values
 from recqual.builders.twin.companions import Companions, with_sparse_parts_joined
-from recqual.builders.twin.refusal import NoTwin
+from recqual.builders.twin.values import TwinInput
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.worker.model.stored import marks
-
-
-@dataclass(eq=False)
-class TwinInput:
-    key: str
-    info: TensorInfo
-    found: FoundFeature
-    # Its table in model.toml, if a record holds it.
-    declared: dict[str, Any] = field(default_factory=dict)
-    # Its entry in [network.derived], such as {"mask": "history"}.
-    derived: dict[str, str] = field(default_factory=dict)
-    constant: bool | float | str | None = None
-    varies_in_length: bool = False
-    is_unused: bool = False  # only its shape reaches an output
 
 
 @dataclass(frozen=True)
@@ -47,7 +33,7 @@ def read_inputs(graph: Graph, vocabularies: dict[str, Vocabulary]) -> Inputs:
     dead, unpacked = [], {}
     for feature in find_features(graph):
         if not feature.live:
-            dead += [feature.name] * (feature.name in graph.inputs)
+            dead += [feature.name] if feature.name in graph.inputs else []
         elif feature.fields:
             unpacked[feature.name] = feature
             infos = {i.tensor: i for parser in feature.parsers for i in _fields(graph, parser)}

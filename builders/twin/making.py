@@ -11,18 +11,22 @@ from typing import Any
 
 from recqual.analysis import protos
 from recqual.analysis.graph import Graph, TensorInfo, read_graph
-from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.nodes import is_stock
 from recqual.analysis.inspection.fields import Field
 from recqual.analysis.inspection.following import as_text
 from recqual.analysis.inspection.summary import custom_ops
 from recqual.builders.model import build_job
-from recqual.builders.twin import training_habits
-from recqual.builders.twin.contract import assign_tables, inherited_faults, op_clauses
-from recqual.builders.twin.family_files import NETWORK, model_toml
-from recqual.builders.twin.inputs import Inputs, TwinInput, read_inputs
-from recqual.builders.twin.pruning import pruned, set_shape
-from recqual.builders.twin.refusal import NoTwin, some
+from recqual.builders.twin import NoTwin, some, training_habits
+from recqual.builders.twin.family_files import (
+    NETWORK,
+    assign_tables,
+    inherited_faults,
+    model_toml,
+    op_clauses,
+)
+from recqual.builders.twin.inputs import Inputs, read_inputs
+from recqual.builders.twin.pruning import pruned
+from recqual.builders.twin.values import TwinInput
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
 from recqual.core.config.declaration import Declaration, Parity
@@ -75,16 +79,14 @@ class Draft:
         for op in mapping.keys() - custom.keys():
             known = suggestion(op, custom) if custom else "Leave it out."
             raise InputError(f"--map {op}: {graph.path} has no such live custom op. {known}")
-        metas = read_meta_graphs(graph.path)[1]
-        meta = next((each for each in metas if "serve" in each.meta_info_def.tags), metas[0])
         # Features, tables and weights show only once stock ops stand where they will.
-        mapped = self._as_mapped(meta, list(graph.outputs)) if mapping else graph
+        mapped = self._as_mapped(graph.meta, list(graph.outputs)) if mapping else graph
 
         self._vocabularies = find_vocabularies(mapped)
         self._inputs = read_inputs(mapped, self._vocabularies)
         self._keys = output_keys(graph.outputs)
         outputs = {key: graph.outputs[name] for key, name in self._keys.items()}
-        self._stored = pruned(graph, meta, self._inputs, outputs, self._vocabularies.values())
+        self._stored = pruned(graph, self._inputs, outputs, self._vocabularies.values())
         self._bias_adds = (
             0 if keep_bias_add else training_habits.replace_bias_adds(self._stored.graph_def)
         )
@@ -138,7 +140,7 @@ class Draft:
         shapes = {k: shape if _is_stated(shape) else None for k, shape in self._shapes.items()}
         for key, shape in shapes.items():
             output = self._stored.signature_def["serving_default"].outputs[key]
-            set_shape(output.tensor_shape, shape)
+            protos.set_shape(output.tensor_shape, shape)
         saved = protos.SavedModel(saved_model_schema_version=1, meta_graphs=[self._stored])
         unmapped = {op: some(nodes) for op, nodes in self._unmapped.items()}
         text = model_toml(self._declared(shapes), unmapped)
@@ -303,7 +305,8 @@ def make_twin(
             raise _with_other_outputs(graph, refusal, mapping) from None
         if not (misfits := draft.settle(trial)):
             twin = draft.twin()
-            twin.warnings.extend([f"{_GUESSED}."] * (is_guessed and len(kept) > 1))
+            if is_guessed and len(kept) > 1:
+                twin.warnings.append(f"{_GUESSED}.")
             return twin
         if outputs:
             raise NoTwin(graph, f"{some(misfits)} has no row for each record", _OUTPUTS_REMEDY)

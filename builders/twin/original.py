@@ -8,9 +8,9 @@ from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.inspection.features import FoundFeature, find_features
 from recqual.analysis.inspection.fields import Field, parsed_fields
 from recqual.analysis.storage import storage
+from recqual.builders.twin import some
 from recqual.builders.twin.inputs import feature_key
 from recqual.builders.twin.making import output_keys
-from recqual.builders.twin.refusal import some
 from recqual.core.config.family import Family
 from recqual.core.errors import InputError, Unavailable
 

@@ -8,9 +8,9 @@ from recqual.analysis import protos
 from recqual.analysis.graph import Graph, Node, TensorInfo
 from recqual.analysis.graph.flow import called_functions, reach
 from recqual.analysis.graph.nodes import is_stock, node_name, tensor_name
-from recqual.analysis.protos import DTYPES
+from recqual.analysis.protos import DTYPES, set_shape
+from recqual.builders.twin import NoTwin, some
 from recqual.builders.twin.inputs import Inputs
-from recqual.builders.twin.refusal import NoTwin, some
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.worker.model.stored import marks
 
@@ -23,14 +23,13 @@ _LISTS |= {"float32": "float_val", "float64": "double_val"}
 
 def pruned(
     graph: Graph,
-    meta: Any,
     inputs: Inputs,
     outputs: Mapping[str, TensorInfo],
     vocabularies: Iterable[Vocabulary],
 ) -> Any:
     """A MetaGraphDef whose signature has the twin's keys. Nodes keep their names."""
     pruner = _Pruner(graph)
-    stored = pruner.stored
+    stored, meta = pruner.stored, graph.meta
     signature = stored.signature_def["serving_default"]
     for each in inputs.live:
         pruner.add_input(each.info, signature.inputs[each.key])
@@ -52,13 +51,6 @@ def pruned(
         for node in function.node_def:
             _strip(node, keep_shapes=False)
     return stored
-
-
-def set_shape(proto: Any, shape: Iterable[int] | None) -> None:
-    proto.Clear()
-    proto.unknown_rank = shape is None
-    for size in shape or ():
-        proto.dim.add(size=size)
 
 
 def _strip(node: Any, keep_shapes: bool) -> None:
@@ -130,7 +122,7 @@ class _Pruner:
             ]
         # What a dense table imports is its own buckets.
         op = "LookupTableInsert" if "Dense" in table.op and not filler else "LookupTableImport"
-        op += "V2" * table.op.endswith("V2")
+        op += "V2" if table.op.endswith("V2") else ""
         node = self._add(f"{table.name}/fill", op, table.name, *contents)
         node.attr["Tin"].type, node.attr["Tout"].type = (DTYPES[dtype] for dtype in types)
         self.stored.collection_def[marks.TABLE_INITIALIZERS].node_list.value.append(node.name)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +10,7 @@ from recqual.analysis.graph import Graph, Node, TensorInfo
 from recqual.analysis.graph.state import identity
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.following import as_text
-from recqual.builders.twin.refusal import NoTwin
+from recqual.builders.twin import NoTwin
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.core.config.declaration import fits_a_record
 from recqual.worker.model.stored import marks
@@ -22,6 +23,20 @@ _DECODERS = re.compile(r"Decode(Raw|PaddedRaw|Base64|Proto.*|JSONExample|Compres
 _NEED_POSITIVE = {"Log", "Log1p", "Sqrt", "Rsqrt", "Reciprocal"}
 POSITIVE = [f"{1.25**power:.3g}" for power in range(-10, 11)]
 _UNWRITABLE = ",;\0\t\r\n"
+
+
+@dataclass(eq=False)
+class TwinInput:
+    key: str
+    info: TensorInfo
+    found: FoundFeature
+    # Its table in model.toml, if a record holds it.
+    declared: dict[str, Any] = field(default_factory=dict)
+    # Its entry in [network.derived], such as {"mask": "history"}.
+    derived: dict[str, str] = field(default_factory=dict)
+    constant: bool | float | str | None = None
+    varies_in_length: bool = False
+    is_unused: bool = False  # only its shape reaches an output
 
 
 def declaration(

@@ -7,7 +7,7 @@ from typing import Any
 
 from recqual.analysis.graph import Graph, Node, Variable
 from recqual.analysis.inspection.following import Follower
-from recqual.builders.twin.refusal import NoTwin
+from recqual.builders.twin import NoTwin
 from recqual.worker.model.stored import marks
 
 Use = tuple[Node, int]

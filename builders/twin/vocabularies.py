@@ -8,7 +8,7 @@ from recqual.analysis.graph import Graph, Node
 from recqual.analysis.graph.lookup_tables import FROM_FILE
 from recqual.analysis.graph.state import identity
 from recqual.analysis.inspection.following import Follower
-from recqual.builders.twin.refusal import NoTwin
+from recqual.builders.twin import NoTwin
 
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
 _GUESSED_WORDS, _MOST_MADE_UP = 1000, 200_000

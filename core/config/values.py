@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator
 
 from recqual.analysis.batches import Batches
-from recqual.worker.brpc.address import split_address
+from recqual.worker.brpc.flags import split_address
 
 
 def _split(value: Any) -> Any:

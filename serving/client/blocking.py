@@ -10,8 +10,8 @@ from recqual.analysis.records import as_bytes
 from recqual.serving.client import replies
 from recqual.serving.client.channel import Reply
 from recqual.serving.client.result import Outcome, Outputs
-from recqual.worker.brpc.address import split_address
 from recqual.worker.brpc.echo import encode_request
+from recqual.worker.brpc.flags import split_address
 from recqual.worker.brpc.frames import Frame, FrameError, take_frame
 from recqual.worker.brpc.scores import ASK_FOR_SCORES
 

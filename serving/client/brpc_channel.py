@@ -14,7 +14,7 @@ from recqual.serving.client.channel import Reply
 from recqual.serving.client.messages import Messages
 from recqual.serving.client.result import Outcome
 from recqual.worker.brpc import echo
-from recqual.worker.brpc.address import split_address
+from recqual.worker.brpc.flags import split_address
 from recqual.worker.brpc.frames import Frame, FrameError, find_frame, frame_head
 from recqual.worker.brpc.scores import ASK_FOR_SCORES
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from recqual.analysis.batches import Batches
 from recqual.serving.client.schedule import Plan
 from recqual.serving.client.target import Target, target_of
-from recqual.worker.brpc.address import LOOPBACK
-from recqual.worker.brpc.flags import FlagError, flag
+from recqual.worker.brpc.flags import LOOPBACK, FlagError, flag
 
 _MAX_REQUESTS = 100_000_000  # 4 GB of results
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recqual.worker.brpc.address import split_address
+from recqual.worker.brpc.flags import split_address
 
 SCHEMES = ("brpc", "http", "grpc")
 

@@ -13,7 +13,7 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries.profile import Accuracy, Judged
 from recqual.serving.client.result import Outputs
 from recqual.serving.subject import Subject
-from recqual.worker.data.auc import auc
+from recqual.worker.data.labels import auc
 
 
 def accuracies(family: Family, held_out: HeldOut, outputs: Outputs) -> list[Accuracy]:

@@ -10,8 +10,7 @@ from support.workspace import Workspace
 
 from recqual.analysis.records import check_records, parse_record
 from recqual.analysis.tsv import Records
-from recqual.builders.traffic.fitting import fit_case
-from recqual.builders.traffic.sketches import Reuse
+from recqual.builders.traffic.fitting import Reuse, fit_case
 from recqual.core.config.family import load_family
 
 MODEL = """

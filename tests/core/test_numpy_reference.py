@@ -3,7 +3,7 @@ import pytest
 from recqual.core.config import numpy_reference as module
 from recqual.core.config.family import load_family
 from recqual.core.errors import InputError
-from recqual.tools.new import new
+from recqual.tools.starting import new
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from recqual.core.config.placing import share_out
 from recqual.hosts.cgroups import quota_cores, throttled_s
 from recqual.hosts.host import file_name
 from recqual.hosts.machine import cpu_model, describe_machine
-from recqual.hosts.turns import turn
+from recqual.hosts.machine_lock import machine_lock
 
 V1 = ("3:cpu,cpuacct:/a/b", "cgroup cgroup rw,cpu,cpuacct")
 V2 = ("0::/a/b", "cgroup2 cgroup2 rw")
@@ -51,7 +51,7 @@ def test_timing_waits_for_the_others_and_then_goes_first(tmp_path):
     order = []
 
     def take(name, alone):
-        with turn(tmp_path / "locks", alone):
+        with machine_lock(tmp_path / "locks", alone):
             order.append(name)
 
     def waiting():
@@ -60,7 +60,7 @@ def test_timing_waits_for_the_others_and_then_goes_first(tmp_path):
             return sum("->" in line and line.split()[6].split(":")[2] in inodes for line in locks)
 
     threads = [threading.Thread(target=take, args=a) for a in (("timing", True), ("late", False))]
-    with turn(tmp_path / "locks", alone=False):
+    with machine_lock(tmp_path / "locks", alone=False):
         take("together", alone=False)
         for number, thread in enumerate(threads, 1):
             thread.start()

@@ -12,7 +12,7 @@ SCRIPT = r"""
 import sys
 from recqual.worker.runtime import import_tensorflow
 tf = import_tensorflow().compat.v1
-from recqual.worker.c_api import CModel
+from recqual.worker.legacy import CModel
 with tf.Graph().as_default(), tf.Session() as session:
     records = tf.placeholder(tf.string, [None])
     outputs = {"both": tf.stack([records, records + "!"], 1), "bytes": tf.strings.length(records)}

@@ -12,8 +12,7 @@ from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.hosts.host import Host
 from recqual.hosts.process import Launch
 from recqual.worker.brpc import echo
-from recqual.worker.brpc.checksum import masked_crc32c
-from recqual.worker.brpc.frames import take_frame
+from recqual.worker.brpc.frames import masked_crc32c, take_frame
 
 
 def test_the_server_checks_a_request_and_signs_its_reply(legacy_python, workspace):

@@ -16,7 +16,7 @@ from recqual.serving.profile import figures
 from recqual.serving.profile.accuracy import accuracies
 from recqual.serving.profile.comparing import compare_scores
 from recqual.serving.profile.running import Series
-from recqual.worker.data.auc import auc
+from recqual.worker.data.labels import auc
 from recqual.worker.profiling.calls import Calls, Refusal
 
 

@@ -7,8 +7,7 @@ from support import records
 
 from recqual.core.config.configuration import configure
 from recqual.core.config.selection import select
-from recqual.fixtures.options import add_options
-from recqual.fixtures.reproduce import repeated_options
+from recqual.fixtures.options import add_options, repeated_options
 from recqual.reports.points import Result
 from recqual.reports.reproduce import Reproduce
 

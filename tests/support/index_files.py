@@ -1,6 +1,6 @@
 """Writing a variables.index, so that damage can lie behind checksums that hold."""
 
-from recqual.worker.brpc.checksum import masked_crc32c
+from recqual.worker.brpc.frames import masked_crc32c
 
 
 def varints(*numbers):

@@ -5,7 +5,7 @@ from support import records
 from support.workspace import Workspace
 
 from recqual.core.results.record import append
-from recqual.hosts.turns import claim_folder
+from recqual.hosts.machine_lock import claim_folder
 
 MIB = 1 << 20
 

@@ -3,7 +3,7 @@ from support.workspace import Workspace
 
 from recqual.core.errors import InputError
 from recqual.core.files import write_new_files
-from recqual.tools.new import new
+from recqual.tools.starting import new
 
 
 @pytest.fixture

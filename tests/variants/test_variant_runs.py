@@ -16,7 +16,7 @@ from recqual.core.errors import InputError
 from recqual.core.results.comparability import unlike_inputs
 from recqual.core.results.entries import ModelUsed
 from recqual.core.results.record import Record
-from recqual.fixtures.remote.parcel import Parcel
+from recqual.fixtures.remote.inputs import HostInputs
 
 
 @pytest.fixture(scope="module")
@@ -99,12 +99,12 @@ def test_an_own_variant_travels_to_a_host(tmp_path):
     home, there = Workspace(tmp_path / "home", small=False), tmp_path / "there"
     home.write("own/1/saved_model.pb", "the variant")
     home.configure('[own_variants]\nmine = "own"\n')
-    parcel = Parcel({"recqual.toml": home.root / "recqual.toml"}, {}, [])
-    parcel = parcel.for_host(configure(home.root, {}), "arm")
-    for place, file in parcel.files.items():
+    inputs = HostInputs({"recqual.toml": home.root / "recqual.toml"}, {}, [])
+    inputs = inputs.for_host(configure(home.root, {}), "arm")
+    for place, file in inputs.files.items():
         (there / place).parent.mkdir(parents=True, exist_ok=True)
         (there / place).write_bytes(file.read_bytes())
-    arrived = configure(there, parcel.options, as_host="arm").settings.own_variants["mine"]
+    arrived = configure(there, inputs.options, as_host="arm").settings.own_variants["mine"]
     assert arrived.is_relative_to(there)
     assert (arrived / "1/saved_model.pb").read_text() == "the variant"
 

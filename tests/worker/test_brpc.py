@@ -15,12 +15,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recqual.worker.brpc import echo, log
-from recqual.worker.brpc.address import split_address
-from recqual.worker.brpc.checksum import masked_crc32c
 from recqual.worker.brpc.echo import decompress
-from recqual.worker.brpc.flags import FlagError, flag, parse_flags
-from recqual.worker.brpc.frames import MAX_BODY_BYTES, FrameError, take_frame
-from recqual.worker.brpc.messages import Echo, Meta
+from recqual.worker.brpc.flags import FlagError, flag, parse_flags, split_address
+from recqual.worker.brpc.frames import (
+    MAX_BODY_BYTES,
+    Echo,
+    FrameError,
+    Meta,
+    masked_crc32c,
+    take_frame,
+)
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, pack_outputs, unpack_outputs
 
 RECORDINGS = Path(__file__).parents[1] / "data" / "brpc"

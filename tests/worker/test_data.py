@@ -4,10 +4,9 @@ from scipy import stats
 from support.mixed_features import mixed_family
 
 from recqual.worker.data import drawing
-from recqual.worker.data.auc import auc
 from recqual.worker.data.drawing import Column
 from recqual.worker.data.formatting import format_records
-from recqual.worker.data.labels import draw_held_out, planted_labels
+from recqual.worker.data.labels import auc, draw_held_out, planted_labels
 from recqual.worker.features import Feature
 
 

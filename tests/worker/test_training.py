@@ -14,10 +14,9 @@ from support.mixed_features import mixed_family
 from recqual.analysis.records import parse_record
 from recqual.builders.tsv import draw_records
 from recqual.core.config.family import PACKAGED_ZOO, load_family
-from recqual.worker.data.auc import auc
 from recqual.worker.data.drawing import Column
 from recqual.worker.data.formatting import format_records
-from recqual.worker.data.labels import draw_held_out, planted_labels
+from recqual.worker.data.labels import auc, draw_held_out, planted_labels
 
 SMALL = ["*.buckets=1000", "*.dim=4", "deep_widths=32,16", "wide_widths=32,16"]
 WD_DCN = load_family(PACKAGED_ZOO / "wd_dcn", SMALL)

@@ -8,9 +8,15 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from recqual.worker.brpc.checksum import masked_crc32c
-from recqual.worker.brpc.frames import MAX_BODY_BYTES, Frame, encode_frame, frame_head
-from recqual.worker.brpc.messages import Echo, Meta
+from recqual.worker.brpc.frames import (
+    MAX_BODY_BYTES,
+    Echo,
+    Frame,
+    Meta,
+    encode_frame,
+    frame_head,
+    masked_crc32c,
+)
 
 SERVICE = b"example.EchoService"
 SERVICE_NAMES = (SERVICE, b"EchoService")
@@ -49,7 +55,6 @@ def request_meta(correlation_id: int) -> Any:
 
 
 @functools.lru_cache(maxsize=4096)
-@functools.lru_cache(4096)
 def message_head(size: int) -> bytes:
     """What protobuf puts before a message of this size. Writing it here spares two copies."""
     head = bytearray(b"\n")

@@ -1,4 +1,4 @@
-"""A command line in gflags spelling, declared as a dataclass."""
+"""A command line in gflags spelling, declared as a dataclass, and the `host:port` of its flags."""
 
 from __future__ import annotations
 
@@ -80,3 +80,19 @@ def _usage(title: str, fields: list[dataclasses.Field[Any]]) -> str:
         default = str(field.default).lower() if isinstance(field.default, bool) else field.default
         lines.append(f"  {f'--{field.name}={default}':<34} {field.metadata['help']}")
     return "\n".join(lines) + "\n"
+
+
+LOOPBACK = "127.0.0.1"
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """Raises ValueError. An IPv6 host stands in brackets."""
+    host, _, port = address.rpartition(":")
+    host = host.strip("[]")
+    try:
+        usable = bool(host.encode("idna")) and "/" not in host and 0 <= int(port) <= 65535
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError(f"'{address}' is not an address: write HOST:PORT, as in {LOOPBACK}:8000")
+    return host, int(port)

@@ -1,4 +1,4 @@
-"""A planted rule that labels records, so that there is something real for a model to learn.
+"""A planted rule that labels records, for a model to learn, and the AUC that says how well it did.
 
 Each frequent id, and each float, pushes the label one way. Every feature has about the same say.
 In a list of slots the push also depends on the slot, so a model that averages them learns less.
@@ -66,3 +66,18 @@ def _id_effects(ids: np.ndarray, size: int, rng: np.random.Generator) -> np.ndar
     order = np.argsort(frequent)
     nearest = order[np.searchsorted(frequent[order], ids).clip(max=ranks.size - 1)]
     return np.where(frequent[nearest] == ids, effects[nearest], 0.0)
+
+
+def auc(labels: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """The AUC, with ties counted half, and its standard error by DeLong's method."""
+    positive, negative = np.sort(scores[labels]), np.sort(scores[~labels])
+    if min(positive.size, negative.size) < 2:
+        raise ValueError("an AUC needs records of both labels: give the records more features")
+    wins, losses = _share_below(negative, positive), _share_below(positive, negative)
+    variance = wins.var(ddof=1) / wins.size + losses.var(ddof=1) / losses.size
+    return float(wins.mean()), float(np.sqrt(variance))
+
+
+def _share_below(ordered: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    twice = ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")
+    return twice / (2 * ordered.size)

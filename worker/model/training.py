@@ -7,10 +7,9 @@ from typing import Any, Callable, Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from recqual.worker.data.auc import auc
 from recqual.worker.data.drawing import Column, Columns, Purpose, draw_columns, generator
 from recqual.worker.data.formatting import format_records
-from recqual.worker.data.labels import ZIPF_EXPONENT, draw_held_out, planted_labels
+from recqual.worker.data.labels import ZIPF_EXPONENT, auc, draw_held_out, planted_labels
 from recqual.worker.model.graph import Blueprint, Model
 
 _HELD_OUT_RECORDS = 2048

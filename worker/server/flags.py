@@ -7,8 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from recqual.worker.brpc.address import LOOPBACK, split_address
-from recqual.worker.brpc.flags import FlagError, flag
+from recqual.worker.brpc.flags import LOOPBACK, FlagError, flag, split_address
 
 _PATCHED = ("enable_kdnn", "annc", "annc_fused_matmul", "annc_cf_matmul_batchnorm")
 _VERSION = re.compile(r"[0-9]{1,18}")

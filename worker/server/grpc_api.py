@@ -10,8 +10,7 @@ from google.protobuf.message import DecodeError
 
 from recqual.worker.brpc.frames import MAX_BODY_BYTES
 from recqual.worker.server.pool import Job, Pool
-from recqual.worker.server.predictor import CallError
-from recqual.worker.server.servable import INPUT_KEY, Servable, invalid, refusal
+from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, invalid, refusal
 from recqual.worker.tfserving import messages, tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, message
 

@@ -11,8 +11,7 @@ from recqual.worker.brpc import echo
 from recqual.worker.brpc.frames import MAX_BODY_BYTES, FrameError
 from recqual.worker.server import rest_api
 from recqual.worker.server.pool import Job
-from recqual.worker.server.predictor import Predictor
-from recqual.worker.server.servable import Servable
+from recqual.worker.server.predictor import Predictor, Servable
 
 _METHODS = (b"GET ", b"HEAD ", b"POST ", b"PUT ", b"DELETE ", b"OPTIONS ", b"PATCH ")
 _MAX_HEAD_BYTES = 64 << 10

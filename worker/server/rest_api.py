@@ -7,8 +7,7 @@ from typing import Any, Callable
 from urllib.parse import unquote
 
 from recqual.worker.server.pool import Job
-from recqual.worker.server.predictor import CallError
-from recqual.worker.server.servable import INPUT_KEY, Servable, invalid, refusal
+from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, invalid, refusal
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, as_json, message
 

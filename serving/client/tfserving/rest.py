@@ -14,7 +14,7 @@ from recqual.serving.client.channel import Reply
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.serving.client.target import Target
 from recqual.serving.client.tfserving.signature import Signature, read_signature, unreadable
-from recqual.worker.brpc.address import split_address
+from recqual.worker.brpc.flags import split_address
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import SIGNATURE_FIELD, message
 

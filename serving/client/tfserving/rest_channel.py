@@ -14,7 +14,7 @@ from recqual.serving.client.result import Outcome
 from recqual.serving.client.target import Target
 from recqual.serving.client.tfserving import rest
 from recqual.serving.client.tfserving.signature import Signature
-from recqual.worker.brpc.address import split_address
+from recqual.worker.brpc.flags import split_address
 
 MAX_CONNECTIONS = 512  # fits the usual limit of 1,024 open files
 _READY_AHEAD = 8

@@ -1,4 +1,4 @@
-"""Taking turns on a machine: timing runs alone, and everything else runs together."""
+"""The machine lock: timing runs alone, and everything else runs together."""
 
 import contextlib
 import fcntl
@@ -16,7 +16,7 @@ ONLY_WORKER = "RECQUAL_ONLY_WORKER"  # set where a run has one xdist worker on e
 
 @contextlib.contextmanager
 def shared_with_children(folder: Path) -> Iterator[None]:
-    """Let a recqual that is started in the block take part in the turn that we hold."""
+    """Let a recqual that is started in the block share the lock that we hold."""
     is_inherited = _HELD in os.environ
     os.environ.setdefault(_HELD, str(folder))
     try:
@@ -44,7 +44,7 @@ def prepare_locks(folder: Path) -> None:
     """Make the lock files, or raise OSError."""
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)
-        folder.chmod(0o1777)  # other users' runs take turns with ours
+        folder.chmod(0o1777)  # other users' runs share the lock with ours
     with _opened(folder / "machine.lock"), _opened(folder / "gate.lock"):
         pass
 
@@ -60,7 +60,7 @@ def require_locks(configuration: Configuration) -> None:
 
 
 @contextlib.contextmanager
-def turn(folder: Path, alone: bool) -> Iterator[None]:
+def machine_lock(folder: Path, alone: bool) -> Iterator[None]:
     """A readers-writer lock among all processes that name the same folder."""
     if os.environ.get(_HELD) == str(folder):  # a test that starts recqual would wait for itself
         yield
