@@ -8,7 +8,7 @@ from recqual.core.results.history import History, Series, Step, Topic
 from recqual.core.results.metrics import METRICS
 from recqual.reports import document as doc
 from recqual.reports import points, units, wording
-from recqual.reports.charts.trends import over_runs
+from recqual.reports.charts.over_runs import over_runs
 
 _MOST_DIFFERENCES = 6
 _METHOD = (

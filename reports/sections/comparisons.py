@@ -9,7 +9,7 @@ from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.reports import points, units, wording
 from recqual.reports.charts.cells import ratio_picture
-from recqual.reports.charts.trends import narrowing
+from recqual.reports.charts.narrowing import narrowing
 from recqual.reports.document import (
     BREAK,
     Box,

@@ -9,7 +9,7 @@ from recqual.core.results.metrics import METRICS
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
 from recqual.reports import points, units, wording
-from recqual.reports.charts.trends import narrowing
+from recqual.reports.charts.narrowing import narrowing
 
 _WORTH = (
     "Each is the winner against itself with that one value changed. They come from the search, "
