@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recqual.analysis.batches import Batches
-from recqual.core.config.modes import KDNN_SWITCH
+from recqual.core.config.modes import KDNN_SWITCH, flag_value
 from recqual.core.results import points
 from recqual.core.results.entries import Latency, ModeUsed, Point
 from recqual.core.results.entries.run import HOSTS_FOLDER
@@ -122,10 +122,10 @@ def _metadata(record: Record, measured: list[Point]) -> str:
     first = measured[0]
     quota = first.cpu.quota_cores if first.cpu else None
     mode = _mode(record, first)
-    threads = _flag(mode.flags if mode else [], "thread_num") or ""
+    threads = flag_value(mode.flags if mode else [], "thread_num") or ""
     client_threads = str(settings.get("client_processes") or 1)
     if mode and first.client == "brpc_client":
-        client_threads = _flag(mode.client or [], "thread_num") or "1"
+        client_threads = flag_value(mode.client or [], "thread_num") or "1"
     inflight = max(point.max_inflight or 0 for point in measured) or None
     batches = Batches.read(first.batch)
     values = {
@@ -162,19 +162,7 @@ def _dnn(mode: ModeUsed | None) -> str:
         return ""
     variable = KDNN_SWITCH if mode.env.get(KDNN_SWITCH) == "1" else "TF_ENABLE_ONEDNN_OPTS"
     own = mode.flags[len(mode.added_flags) :]
-    return _SWITCH.get((_flag(own, "enable_kdnn") or mode.env.get(variable, "")).lower(), "")
-
-
-def _flag(words: list[str], name: str) -> str | None:
-    """A flag's last value, in any of gflags' spellings."""
-    value = None
-    for word, following in zip(words, [*words[1:], "-"], strict=False):
-        key, equals, given = word.lstrip("-").partition("=")
-        if key == name:
-            value = given if equals else "true" if following.startswith("-") else following
-        elif key == f"no{name}":
-            value = "false"
-    return value
+    return _SWITCH.get((flag_value(own, "enable_kdnn") or mode.env.get(variable, "")).lower(), "")
 
 
 def _number(value: float | None) -> str:

@@ -7,7 +7,6 @@ from fnmatch import filter as matching
 from recqual.core.config.evidence import Evidence
 from recqual.core.config.modes import Mode
 from recqual.serving.engines.server import Server
-from recqual.serving.subject import Subject
 
 _NO_EFFECT = r"--\S+ cannot take effect.*"
 _NOT_PRELOADED = r"object '.*' from LD_PRELOAD cannot be preloaded.*"
@@ -17,7 +16,7 @@ Clause = tuple[bool, str]  # whether it holds, and what was seen
 
 
 def judge_activity(
-    subject: Subject, mode: Mode, traces: Sequence[Trace], logs: Sequence[str]
+    mode: Mode, traces: Sequence[Trace], logs: Sequence[str]
 ) -> tuple[bool | None, str]:
     """Whether it was active (None if the mode does not say how to tell), and how that is known.
 
@@ -38,10 +37,10 @@ def judge_activity(
     )
 
 
-def missing_in_logs(subject: Subject, mode: Mode, servers: Sequence[Server]) -> str | None:
+def missing_in_logs(mode: Mode, servers: Sequence[Server]) -> str | None:
     """A rewrite can fail in one process and not in the next. One that died says nothing of it."""
     logs = [each.log() for each in servers if each.process and not each.process.has_ended()]
-    active, evidence = judge_activity(subject, mode, [], logs)
+    active, evidence = judge_activity(mode, [], logs)
     return evidence if active is False else None
 
 

@@ -125,7 +125,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
         vacuous = proves_nothing(reference.scores(frozen), subject.family.declaration.parity)
     why_not = "the server returns no scores" if subject.has_reference else "no model was named"
     unchecked = vacuous if replies else why_not
-    active, evidence = judge_activity(subject, mode, traced_ops(subject, mode), logs)
+    active, evidence = judge_activity(mode, traced_ops(subject, mode), logs)
     return ModeChecked(
         **subject.key(mode),
         active=active,

@@ -83,15 +83,7 @@ class ModeDeclaration(Strict):
         return is_on(self.flag(KDNN_FLAG))
 
     def flag(self, name: str) -> str | None:
-        """The last value that `server` and `flags` give a flag, in any of gflags' spellings."""
-        value = None
-        for word, following in itertools.pairwise([*self.server[1:], *self.flags, "-"]):
-            key, equals, given = word.partition("=")
-            if _is_flag(key, name):
-                value = given if equals else "true" if following.startswith("-") else following
-            elif _is_flag(key, f"no{name}"):
-                value = "false"
-        return value
+        return flag_value([*self.server[1:], *self.flags], name)
 
     def added_to(self, base: "ModeDeclaration") -> "ModeDeclaration":
         own = {name: getattr(self, name) for name in self.model_fields_set}
@@ -123,6 +115,18 @@ def is_on(value: str | None) -> bool | None:
     if word in ("1", "true", "t", "yes", "y"):
         return True
     return False if word in ("0", "false", "f", "no", "n") else None
+
+
+def flag_value(words: list[str], name: str) -> str | None:
+    """A flag's last value, in any of gflags' spellings."""
+    value = None
+    for word, following in itertools.pairwise([*words, "-"]):
+        key, equals, given = word.partition("=")
+        if _is_flag(key, name):
+            value = given if equals else "true" if following.startswith("-") else following
+        elif _is_flag(key, f"no{name}"):
+            value = "false"
+    return value
 
 
 def _is_flag(word: str, name: str) -> bool:

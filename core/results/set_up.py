@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from recqual.core.config.modes import THREAD_VARIABLES
 from recqual.core.config.tables import short_id
 from recqual.core.results.entries import (
     ContainerUsed,
@@ -22,7 +23,6 @@ from recqual.core.results.entries import (
 from recqual.core.results.record import Record
 
 _PACKAGE = "package "
-_THREADS = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")  # a mode's `threads` sets these
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _surroundings(record: Record, mode: ModeUsed, inherited: Mapping[str, str]) 
     if not mode.container and mode.server != "endpoint":
         windows = [w for w in record.all(Measurement) if (w.host, w.mode) == (mode.host, mode.mode)]
         has_threads = windows and all(w.threads for w in windows)
-        own = {*mode.env, *(_THREADS if has_threads else ())}
+        own = {*mode.env, *(THREAD_VARIABLES if has_threads else ())}
         facts = {f"${name}": value for name, value in inherited.items() if name not in own}
     files: dict[str, list[str]] = {}
     named = [f for f in record.all(InputFile) if f.host == mode.host and mode.mode in f.modes]

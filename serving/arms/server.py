@@ -168,7 +168,7 @@ class _Servers(Running):
         arm, subject, servers, clients = self._arm, self._subject, self._servers, self._clients
         settings, cpu = subject.host.settings, clients.watch.get(CpuCollector)
         found, replies = clients.watch.collect(result), arm.reference.sampled_replies(result)
-        if inactive := missing_in_logs(subject, arm.mode, servers):
+        if inactive := missing_in_logs(arm.mode, servers):
             found["void"] = f"this server was not active: {inactive}"
         if arm.purpose in ("pilot", "ratio") and cpu:
             busy_pct = found["cpu"].pct_mean

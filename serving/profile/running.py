@@ -174,7 +174,7 @@ class InWorker(Caller):
         if self.scored and (refused := answer.pop("refused", None)):
             raise _refused(self.scored, *refused)
         log = process.output()
-        active, evidence = judge_activity(self.subject, mode, [answer.pop("ops", [])], [log])
+        active, evidence = judge_activity(mode, [answer.pop("ops", [])], [log])
         answer["compiled"] = _compiled(mode, re.findall(_TIMED, log, re.DOTALL))
         return TimedCalls(
             folder=host.evidence(self.folder), active=active, evidence=evidence, **answer
@@ -222,7 +222,7 @@ class ThroughServer(Caller):
         timed = [log[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
         folder = self.subject.host.evidence(self.folder)
         calls_made = TimedCalls(folder=folder, compiled=_compiled(self.mode, timed))
-        if missing := missing_in_logs(self.subject, self.mode, [self._server]):
+        if missing := missing_in_logs(self.mode, [self._server]):
             calls_made.active, calls_made.evidence = False, missing
         return calls_made
 

@@ -113,7 +113,7 @@ class Search(Experiment):
         """Every window checks scores and the log. The rest takes processes of its own."""
         if mode.exact and (checked := check_mode(self.subject, mode)).scores == "wrong":
             raise ProcessError(f"its scores were wrong: {checked.remark}")
-        active, evidence = judge_activity(self.subject, mode, traced_ops(self.subject, mode), [])
+        active, evidence = judge_activity(mode, traced_ops(self.subject, mode), [])
         if active is False:
             raise ProcessError(f"it was not active: {evidence}")
 

@@ -327,4 +327,4 @@ def test_the_example_set_up_loads_with_its_build_command(tmp_path):
 def test_the_example_asks_for_evidence_that_its_flags_produce(name, log, active):
     configuration = configure(REPOSITORY / "examples", {})
     (mode,) = at_each_threads(configuration, name)
-    assert judge_activity(None, mode, [["MatMul"]], [log])[0] is active
+    assert judge_activity(mode, [["MatMul"]], [log])[0] is active

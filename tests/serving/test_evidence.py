@@ -13,7 +13,7 @@ def judge(tmp_path):
     def judged(table, traces=(["MatMul"],), logs=("",)):
         (tmp_path / "recqual.toml").write_text(f"[modes.m]\n{table}")
         (mode,) = at_each_threads(configure(tmp_path, {}), "m")
-        return judge_activity(None, mode, traces, logs)
+        return judge_activity(mode, traces, logs)
 
     return judged
 

@@ -25,7 +25,7 @@ def test_kdnn_is_off_in_the_baseline_and_the_reference(tmp_path):
 
 def test_kdnn_is_active_if_the_log_says_so(tmp_path):
     log = "I port.cc:153] KDNN custom operations are on. You may see slightly different results"
-    assert judge_activity(None, mode(tmp_path, "kdnn"), [], [log])[0] is True
+    assert judge_activity(mode(tmp_path, "kdnn"), [], [log])[0] is True
 
 
 def test_kdnn_is_not_active_on_a_stock_tensorflow(workspace):
@@ -38,7 +38,7 @@ def test_kdnn_is_not_active_on_a_stock_tensorflow(workspace):
 @pytest.mark.parametrize(("table", "active"), [("flags = []", False), ("evidence = {}", None)])
 def test_a_table_called_kdnn_needs_the_log_line_unless_it_lifts_that(tmp_path, table, active):
     own = mode(tmp_path, "kdnn", f"[modes.kdnn]\n{table}")
-    assert judge_activity(None, own, [], ["a stock log"])[0] is active
+    assert judge_activity(own, [], ["a stock log"])[0] is active
 
 
 def test_memory_that_grows_with_every_request_is_noted_with_its_rate(workspace):
