@@ -15,7 +15,7 @@ from recqual.core.results.targets import TARGETS
 from recqual.serving.arms.server import SERVING
 from recqual.serving.load.measuring import measure_modes
 from recqual.serving.mode_check import check_mode
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 judges = pytest.mark.judges
 
@@ -35,7 +35,7 @@ def failing_for(mode: Mode) -> Iterator[None]:
         pytest.fail(f"{mode.label}: {error}")
 
 
-def require_sound(subject: Subject, mode: Mode) -> ModeChecked:
+def require_sound(subject: ModelUnderTest, mode: Mode) -> ModeChecked:
     """The server works, its scores are not wrong, and the mode was active."""
     with failing_for(mode):
         checked = check_mode(subject, mode)
@@ -44,7 +44,7 @@ def require_sound(subject: Subject, mode: Mode) -> ModeChecked:
     return checked
 
 
-def require_measurable(subject: Subject, mode: Mode) -> ModeChecked:
+def require_measurable(subject: ModelUnderTest, mode: Mode) -> ModeChecked:
     checked = require_sound(subject, mode)
     if checked.unready:
         raise Inconclusive(f"{mode.label} was not measured: {checked.unready}")
@@ -55,7 +55,7 @@ def require_measurable(subject: Subject, mode: Mode) -> ModeChecked:
 class UnderLoad:
     """What one step measured of all modes, at one load."""
 
-    subject: Subject
+    subject: ModelUnderTest
     modes: list[Mode]
     qps: float | None  # None: those that were calibrated
 
@@ -89,6 +89,6 @@ def at_load(mode: Mode, window: Measurement) -> str:
 
 
 @pytest.fixture
-def under_load(subject: Subject, served_modes: list[Mode], qps: float | None) -> UnderLoad:
+def under_load(subject: ModelUnderTest, served_modes: list[Mode], qps: float | None) -> UnderLoad:
     measure_modes(subject, served_modes)
     return UnderLoad(subject, served_modes, qps)

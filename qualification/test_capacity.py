@@ -7,13 +7,13 @@ from recqual.qualification.measurable import judges, require, require_measurable
 from recqual.serving.capacity.ratio import compare_capacities
 from recqual.serving.capacity.search import find_capacity, goal_of
 from recqual.serving.experiment import baseline_of
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 pytestmark = pytest.mark.capacity
 
 
 @judges("capacity", "slo")
-def test_the_capacity_is_confirmed(subject: Subject, mode: Mode) -> None:
+def test_the_capacity_is_confirmed(subject: ModelUnderTest, mode: Mode) -> None:
     """A longer run at the load found confirms it: CPU within 3 points, and any latency SLO met."""
     goal = goal_of(subject, mode)
     capacity = find_capacity(subject, mode, goal, require_measurable(subject, mode))
@@ -21,7 +21,7 @@ def test_the_capacity_is_confirmed(subject: Subject, mode: Mode) -> None:
 
 
 def test_the_capacities_are_compared(
-    subject: Subject, served_modes: list[Mode], candidate: Mode
+    subject: ModelUnderTest, served_modes: list[Mode], candidate: Mode
 ) -> None:
     """In turns, each at its own capacity, the mode and the first give a ratio of capacities."""
     modes = baseline_of(candidate, served_modes) or candidate, candidate

@@ -12,15 +12,15 @@ from recqual.core.results.entries import VariantCompared
 from recqual.fixtures.run import RUN
 from recqual.qualification.held_out import held_out_of
 from recqual.qualification.measurable import judges
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.comparing import compare_variants
-from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.compression
 
 
 @pytest.fixture
 def compared(
-    subject: Subject, mode: Mode, variant_name: str, pytestconfig: pytest.Config
+    subject: ModelUnderTest, mode: Mode, variant_name: str, pytestconfig: pytest.Config
 ) -> VariantCompared:
     if not subject.engine(mode).worker_can_stand_in:
         pytest.skip(
@@ -45,7 +45,7 @@ def test_the_variant_is_measured(compared: VariantCompared, mode: Mode) -> None:
 
 
 @judges("variant_loss")
-def test_the_loss_is_within_the_limits(compared: VariantCompared, subject: Subject) -> None:
+def test_the_loss_is_within_the_limits(compared: VariantCompared, subject: ModelUnderTest) -> None:
     """The interval of its accuracy change, and its largest score change, keep to [compression]."""
     if compared.fault:
         unmeasured = Inconclusive if compared.fault == "void" else ProcessError

@@ -6,15 +6,15 @@ from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive
 from recqual.core.results.entries import OpsProfiled
 from recqual.qualification.measurable import failing_for, judges, require_measurable
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.ops.flame import flame_of
 from recqual.serving.ops.timing import time_ops, why_not_alone, why_too_little
-from recqual.serving.subject import Subject
 
 
 @pytest.mark.ops
 @judges("saved_op")
 def test_the_longest_nodes_are_timed_alone(
-    subject: Subject, mode: Mode, served_modes: list[Mode]
+    subject: ModelUnderTest, mode: Mode, served_modes: list[Mode]
 ) -> None:
     """Cut out with real inputs, they give the model's outputs, and those of the first mode."""
     if why := why_not_alone(subject, mode):
@@ -28,7 +28,9 @@ def test_the_longest_nodes_are_timed_alone(
 
 
 @pytest.mark.flame
-def test_the_server_is_sampled(subject: Subject, mode: Mode, served_modes: list[Mode]) -> None:
+def test_the_server_is_sampled(
+    subject: ModelUnderTest, mode: Mode, served_modes: list[Mode]
+) -> None:
     """Under load no request fails, and perf gives the server's stacks."""
     if not subject.engine(mode).is_started:
         raise Inconclusive("perf needs a server that recqual starts, not an endpoint")

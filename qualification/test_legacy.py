@@ -20,8 +20,8 @@ from recqual.hosts.process import Launch, Process
 from recqual.serving.client.blocking import Connection, RequestError
 from recqual.serving.client.result import Outputs
 from recqual.serving.mode_check import frozen_records
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.reference import Reference, proves_nothing, reference_of
-from recqual.serving.subject import Subject
 from recqual.worker.brpc.scores import unpack_outputs
 
 Requests = list[list[bytes]]
@@ -94,7 +94,7 @@ _LEAST_BATCH = 40
 
 
 @pytest.fixture(scope="session")
-def scored_subject(pytestconfig: pytest.Config, family: Family, case: str) -> Subject | None:
+def scored_subject(pytestconfig: pytest.Config, family: Family, case: str) -> ModelUnderTest | None:
     """None for an export that came without records. It can still be loaded."""
     run = pytestconfig.stash[RUN]
     if not family.is_declared and not run.host.settings.tsv:
@@ -104,7 +104,7 @@ def scored_subject(pytestconfig: pytest.Config, family: Family, case: str) -> Su
 
 @pytest.fixture(scope="session")
 def trial(
-    recqual_host: Host, family: Family, saved_model: Path, scored_subject: Subject | None
+    recqual_host: Host, family: Family, saved_model: Path, scored_subject: ModelUnderTest | None
 ) -> Trial:
     host, settings = recqual_host, recqual_host.settings
     host.record(describe_interpreter(host, settings.legacy_python, {}, settings.legacy_container))
@@ -120,7 +120,7 @@ def trial(
 
 
 @pytest.fixture(scope="session")
-def reference(scored_subject: Subject | None) -> Iterator[Reference]:
+def reference(scored_subject: ModelUnderTest | None) -> Iterator[Reference]:
     if scored_subject is None:
         pytest.skip("no --tsv was given")
     with reference_of(scored_subject) as opened:

@@ -6,7 +6,7 @@ from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive
 from recqual.qualification.measurable import failing_for
 from recqual.serving.mode_check import check_mode
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 pytestmark = [
     getattr(pytest.mark, name)
@@ -14,7 +14,7 @@ pytestmark = [
 ]
 
 
-def test_scores_match_the_reference(subject: Subject, mode: Mode) -> None:
+def test_scores_match_the_reference(subject: ModelUnderTest, mode: Mode) -> None:
     """The server gives the reference's scores at batch 1, in batches and under load."""
     with failing_for(mode):
         found = check_mode(subject, mode)
@@ -31,7 +31,7 @@ def test_scores_match_the_reference(subject: Subject, mode: Mode) -> None:
         pytest.skip(f"outputs not checked: {found.remark}")
 
 
-def test_the_mode_was_active(subject: Subject, mode: Mode) -> None:
+def test_the_mode_was_active(subject: ModelUnderTest, mode: Mode) -> None:
     """The timeline or the server's log shows that the mode's settings took effect."""
     if not subject.engine(mode).is_started:
         pytest.skip("recqual cannot see how an endpoint runs its model")

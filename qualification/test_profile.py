@@ -9,16 +9,16 @@ from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.results.entries import Profiled
 from recqual.qualification.held_out import held_out_of
 from recqual.qualification.measurable import judges
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.checking import VACUOUS
 from recqual.serving.profile.fidelity import measure_fidelity
 from recqual.serving.profile.modes import compare_modes
 from recqual.serving.profile.profile import profile, validate
-from recqual.serving.subject import Subject
 
 pytestmark = pytest.mark.profile
 
 
-def test_the_profile_counts(subject: Subject, mode: Mode) -> None:
+def test_the_profile_counts(subject: ModelUnderTest, mode: Mode) -> None:
     """Every timed call is answered, the mode is active, and no checked score is wrong."""
     profiles = profile(subject, mode)
     faults = [_about(mode, each, each.remark) for each in profiles if _is_broken(each)]
@@ -30,14 +30,18 @@ def test_the_profile_counts(subject: Subject, mode: Mode) -> None:
             subject.note(f"The outputs of {mode.label} were not checked: {each.unchecked}.")
 
 
-def test_the_mode_is_compared(subject: Subject, candidate: Mode, served_modes: list[Mode]) -> None:
+def test_the_mode_is_compared(
+    subject: ModelUnderTest, candidate: Mode, served_modes: list[Mode]
+) -> None:
     """It takes turns with the first mode, and both stay sound. No speed is demanded."""
     assert compare_modes(subject, served_modes, candidate).ratio
 
 
 @pytest.mark.declared
 @pytest.mark.needs("reference")
-def test_the_twin_is_timed_against_its_original(subject: Subject, mode: Mode, graph: Graph) -> None:
+def test_the_twin_is_timed_against_its_original(
+    subject: ModelUnderTest, mode: Mode, graph: Graph
+) -> None:
     """Both run on the same records, taking turns. No cost is demanded."""
     settings = subject.host.settings
     reference = read_graph(str(settings.reference), settings.reference_outputs)
@@ -46,7 +50,9 @@ def test_the_twin_is_timed_against_its_original(subject: Subject, mode: Mode, gr
 
 
 @judges("accuracy")
-def test_accuracy_beats_chance(subject: Subject, mode: Mode, pytestconfig: pytest.Config) -> None:
+def test_accuracy_beats_chance(
+    subject: ModelUnderTest, mode: Mode, pytestconfig: pytest.Config
+) -> None:
     """On held-out records, each output's interval lies above what guessing would reach."""
     held_out = held_out_of(pytestconfig, subject)
     if held_out.no_labels:

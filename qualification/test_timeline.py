@@ -6,14 +6,14 @@ from recqual.core.config.modes import Mode
 from recqual.core.results.entries import TimelineTaken
 from recqual.qualification.measurable import failing_for, require_sound
 from recqual.serving.experiment import baseline_of
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.tracing import compare_timelines, timeline_of
 
 pytestmark = pytest.mark.timeline
 
 
 def test_the_timeline_shows_time_by_op(
-    subject: Subject, mode: Mode, served_modes: list[Mode]
+    subject: ModelUnderTest, mode: Mode, served_modes: list[Mode]
 ) -> None:
     """Requests that are traced after warm-up show the ops that ran, and their time."""
     if not subject.engine(mode).is_started:
@@ -24,7 +24,7 @@ def test_the_timeline_shows_time_by_op(
         subject.host.record(compare_timelines(subject, baseline, mode))
 
 
-def _timeline(subject: Subject, mode: Mode) -> TimelineTaken:
+def _timeline(subject: ModelUnderTest, mode: Mode) -> TimelineTaken:
     require_sound(subject, mode)
     with failing_for(mode):
         return timeline_of(subject, mode)

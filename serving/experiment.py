@@ -23,8 +23,8 @@ from recqual.hosts import cgroups
 from recqual.hosts.machine import memory_bytes
 from recqual.serving.arms.base import Arm, Repeat
 from recqual.serving.collectors.base import declared_metrics
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.schedules import SCHEDULES
-from recqual.serving.subject import Subject
 
 _MOST_OF_MEMORY = 0.8
 
@@ -50,7 +50,7 @@ def baseline_of(mode: Mode, modes: Sequence[Mode]) -> Mode | None:
 class Experiment:
     """Arms that are measured together at one load."""
 
-    subject: Subject
+    subject: ModelUnderTest
     arms: Sequence[Arm]
     matches: Sequence[Match] = ()
     least_repeats: int = 0

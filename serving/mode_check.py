@@ -21,11 +21,11 @@ from recqual.serving.collectors.memory import MemoryCollector
 from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.plan import Load
+from recqual.serving.model_under_test import ModelUnderTest, has_hooks, stage
 from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
 from recqual.serving.responses import keep_responses
 from recqual.serving.same_scores import set_against_first_mode
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
-from recqual.serving.subject import Subject, has_hooks, stage
 from recqual.serving.tracing import traced_ops
 
 _FROZEN_RECORDS = 64
@@ -36,7 +36,7 @@ FULL_CPU_PCT = 80  # a saturated server that uses less was held back by somethin
 _BURST_TIMEOUT_MS = 30_000
 
 
-def check_mode(subject: Subject, mode: Mode) -> ModeChecked:
+def check_mode(subject: ModelUnderTest, mode: Mode) -> ModeChecked:
     """Raises ProcessError if its server does not start, or a request fails."""
 
     def check_all() -> None:
@@ -51,7 +51,7 @@ def check_mode(subject: Subject, mode: Mode) -> ModeChecked:
     return subject.recorded(ModeChecked, mode)[0]
 
 
-def frozen_records(subject: Subject) -> list[bytes]:
+def frozen_records(subject: ModelUnderTest) -> list[bytes]:
     """The records on which every mode is checked: from all over the TSV, and kept with the run."""
     if subject.validation:  # the run already has its own copy
         validation = Records(subject.validation)
@@ -69,7 +69,7 @@ def _frozen_rows(records: Records) -> range:
     return range(0, len(records), max(1, len(records) // _FROZEN_RECORDS))[:_FROZEN_RECORDS]
 
 
-def _check(subject: Subject, mode: Mode) -> None:
+def _check(subject: ModelUnderTest, mode: Mode) -> None:
     if subject.recorded(ModeChecked, mode):
         return
     if subject.modes and subject.modes[0].label != mode.label:  # whose scores it is set against
@@ -80,7 +80,7 @@ def _check(subject: Subject, mode: Mode) -> None:
         subject.host.record(_checked(subject, mode, reference))
 
 
-def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
+def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeChecked:
     subject.say(mode.label, "checking scores")
     if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
         subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
@@ -141,7 +141,7 @@ def _checked(subject: Subject, mode: Mode, reference: Reference) -> ModeChecked:
     )
 
 
-def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
+def _ask(subject: ModelUnderTest, server: Server, frozen: list[bytes]) -> list[Reply]:
     """The frozen records alone and in batches. Empty if the server returns no scores."""
     sizes = {subject.family.declaration.contract.batch, subject.host.settings.batches.most}
     requests = [[record] for record in frozen[:_SINGLE_REQUESTS]]
@@ -158,7 +158,7 @@ def _ask(subject: Subject, server: Server, frozen: list[bytes]) -> list[Reply]:
     return replies
 
 
-def _saturate(subject: Subject, servers: list[Server]) -> tuple[LoadResult, Watch] | None:
+def _saturate(subject: ModelUnderTest, servers: list[Server]) -> tuple[LoadResult, Watch] | None:
     """A short closed loop. It calibrates the load, and shows scores under concurrent requests.
 
     It is always recqual's own client, which alone reads the replies.
@@ -182,7 +182,7 @@ def listed_causes(result: LoadResult) -> str:
     return "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
 
 
-def _saturation(subject: Subject, result: LoadResult, watch: Watch) -> dict[str, Any]:
+def _saturation(subject: ModelUnderTest, result: LoadResult, watch: Watch) -> dict[str, Any]:
     """Fields of a `ModeChecked`. A few seconds hold few requests, whose sizes are a matter of luck,
     and end with the server half idle. So it counts the records that were served within them."""
     share = np.clip((result.duration_s - result.due_s) / (result.latency_us / 1e6), 0, 1)
@@ -195,13 +195,13 @@ def _saturation(subject: Subject, result: LoadResult, watch: Watch) -> dict[str,
     return found
 
 
-def prime(subject: Subject, servers: Sequence[Server]) -> None:
+def prime(subject: ModelUnderTest, servers: Sequence[Server]) -> None:
     """Send each a first request. A mode that compiles gets one of each batch size."""
     for server in servers:
         _prime(subject, server)
 
 
-def _prime(subject: Subject, server: Server) -> None:
+def _prime(subject: ModelUnderTest, server: Server) -> None:
     settings = subject.host.settings
     most = settings.batches.most
     # From the far end of the TSV, so as not to cache the rows that are measured first.

@@ -13,8 +13,8 @@ from recqual.core.config.modes import REPEATABLE, Mode
 from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
 from recqual.serving.client.result import LoadResult, Outputs
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.predictor import Predictor
-from recqual.serving.subject import Subject
 from recqual.worker.runtime import NAME_ITS_LIBRARY
 
 Reply = tuple[str, list[bytes], Outputs]  # how it was asked for, its records and their scores
@@ -30,7 +30,7 @@ class Agreement:
 class Reference:
     """The family's NumPy model; else plain TensorFlow on one thread, a record at a time."""
 
-    def __init__(self, subject: Subject, is_exact: bool = False) -> None:
+    def __init__(self, subject: ModelUnderTest, is_exact: bool = False) -> None:
         """For the same bits, it is TensorFlow on the same batches."""
         self._subject = subject
         settings = subject.host.settings
@@ -117,7 +117,7 @@ def stacked(parts: list[Outputs]) -> Outputs:
 
 
 @contextlib.contextmanager
-def reference_of(subject: Subject) -> Iterator[Reference]:
+def reference_of(subject: ModelUnderTest) -> Iterator[Reference]:
     with contextlib.closing(Reference(subject)) as reference:
         yield reference
 

@@ -15,12 +15,12 @@ from recqual.core.family import DataEntry
 from recqual.core.files import replacing
 from recqual.core.results.entries import Shown
 from recqual.serving.client.result import Outputs
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.worker.profiling.calls import Predict
 
 
 def keep_responses(
-    subject: Subject, mode: Mode, predict: Predict, frozen: list[bytes], folder: Path
+    subject: ModelUnderTest, mode: Mode, predict: Predict, frozen: list[bytes], folder: Path
 ) -> None:
     """For a family with a benchmark.py. One that reads no files has the frozen records.
 

@@ -11,15 +11,15 @@ from recqual.core.config.modes import Mode
 from recqual.core.files import replacing
 from recqual.core.results.entries import ModeChecked
 from recqual.serving.client.result import Outputs
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.reference import Reference, Reply, differences, stacked
-from recqual.serving.subject import Subject
 from recqual.worker.brpc.scores import pack_outputs, unpack_outputs
 
 _SAME_BITS = Parity(rtol=0, atol=0)
 
 
 def set_against_first_mode(
-    subject: Subject, mode: Mode, replies: Sequence[Reply], folder: Path
+    subject: ModelUnderTest, mode: Mode, replies: Sequence[Reply], folder: Path
 ) -> tuple[dict[str, Any], str | None]:
     """Fields of a `ModeChecked`, and what is wrong if the mode must be `exact`."""
     try:
@@ -46,7 +46,7 @@ def set_against_first_mode(
     return fields | {"reference": whose}, f"`exact` asks for the bits of {whose}, but {remark}"
 
 
-def _scores_of_first(subject: Subject, mode: Mode) -> Outputs | None:
+def _scores_of_first(subject: ModelUnderTest, mode: Mode) -> Outputs | None:
     if not subject.modes or subject.modes[0].label == mode.label:
         return None
     for checked in subject.recorded(ModeChecked, subject.modes[0]):

@@ -21,13 +21,13 @@ from recqual.core.results.entries import (
     TimelineTaken,
 )
 from recqual.core.results.entries.timelines import Traced
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 # Every nth request is traced, so the first n warm the server up.
 _EVERY_N = 5
 
 
-def trace(subject: Subject, mode: Mode) -> list[Path]:
+def trace(subject: ModelUnderTest, mode: Mode) -> list[Path]:
     """Raises ProcessError if no timeline could be taken."""
 
     def run() -> None:
@@ -45,13 +45,15 @@ def trace(subject: Subject, mode: Mode) -> list[Path]:
     return [subject.host.folder / name for name in subject.recorded(Traced, mode)[0].files]
 
 
-def traced_ops(subject: Subject, mode: Mode) -> list[list[str]]:
+def traced_ops(subject: ModelUnderTest, mode: Mode) -> list[list[str]]:
     """Of each traced request. None are traced if the mode's evidence names no op."""
     files = trace(subject, mode) if mode.evidence.needs_trace else []
     return [[event.op for event in read_ops(path).events] for path in files]
 
 
-def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> TimelinesCompared:
+def compare_timelines(
+    subject: ModelUnderTest, baseline: Mode, candidate: Mode
+) -> TimelinesCompared:
     before, after = (
         list(map(read_wired_timeline, trace(subject, mode))) for mode in (baseline, candidate)
     )
@@ -67,12 +69,12 @@ def compare_timelines(subject: Subject, baseline: Mode, candidate: Mode) -> Time
     )
 
 
-def _request(subject: Subject, number: int) -> list[bytes]:
+def _request(subject: ModelUnderTest, number: int) -> list[bytes]:
     batch = subject.host.settings.timeline_batch
     return subject.records.batch(number * batch % len(subject.records), batch)
 
 
-def _collect(subject: Subject, mode: Mode) -> list[Path]:
+def _collect(subject: ModelUnderTest, mode: Mode) -> list[Path]:
     settings = subject.host.settings
     subject.say(
         mode.label, f"tracing {settings.traces} requests of {settings.timeline_batch} records"
@@ -99,7 +101,7 @@ def _collect(subject: Subject, mode: Mode) -> list[Path]:
     return files
 
 
-def timeline_of(subject: Subject, mode: Mode) -> TimelineTaken:
+def timeline_of(subject: ModelUnderTest, mode: Mode) -> TimelineTaken:
     host, files = subject.host, trace(subject, mode)
     timelines = {path: read_timeline(path) for path in files}
     typical = sorted(files, key=lambda path: timelines[path].wall_us)[len(files) // 2]

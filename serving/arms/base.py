@@ -12,7 +12,7 @@ from recqual.core.errors import CutShort, Inconclusive, InputError, ProcessError
 from recqual.core.results.entries import Served, StepEnded
 from recqual.core.results.sample import Sample, Side
 from recqual.hosts.process import Process
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 
 class Repeat(NamedTuple):
@@ -79,7 +79,7 @@ class Running(contextlib.ExitStack, ABC):
 class Arm(ABC):
     """It holds no progress: all that it has given is read from the record."""
 
-    subject: Subject
+    subject: ModelUnderTest
     mode: Mode
     purpose: str  # keeps its samples apart from those of other questions
 

@@ -10,8 +10,8 @@ from recqual.core.results.entries.profile import TimedCalls
 from recqual.core.results.metrics import CALL_TIME
 from recqual.serving import estimates
 from recqual.serving.arms.model import TENSORFLOW_BYTES, ModelArm
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.running import Caller, InWorker, size_on_disk
-from recqual.serving.subject import Subject
 
 _UNSEEN_US = 0.01  # for a node that vanishes in the noise of the call around it
 
@@ -19,7 +19,9 @@ _UNSEEN_US = 0.01  # for a node that vanishes in the noise of the call around it
 class OpsWorker(InWorker):
     """It checks its nodes' outputs as it starts."""
 
-    def __init__(self, subject: Subject, mode: Mode, folder: Path, *words: str | Path) -> None:
+    def __init__(
+        self, subject: ModelUnderTest, mode: Mode, folder: Path, *words: str | Path
+    ) -> None:
         super().__init__(subject, mode, folder)
         self._words = words
 

@@ -15,14 +15,14 @@ from recqual.core.results.metrics import CAPACITY
 from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import ServerArm
 from recqual.serving.experiment import Experiment, Match
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import Reference, reference_of
-from recqual.serving.subject import Subject, stage
 
 _SOURCE = "its capacity"
 
 
 def compare_capacities(
-    subject: Subject, modes: tuple[Mode, Mode], found: tuple[Capacity, Capacity]
+    subject: ModelUnderTest, modes: tuple[Mode, Mode], found: tuple[Capacity, Capacity]
 ) -> Comparison:
     """`modes` are the baseline and the candidate. Both capacities lie at the CPU target."""
 

@@ -25,15 +25,15 @@ from recqual.serving.arms.server import ServerArm
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load.figures import ranked_latencies, stored_requests
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import Reference, reference_of
-from recqual.serving.subject import Subject, stage
 
 _DEFAULT_CPU_TARGET = 60.0
 _LEAST_REQUESTS_A_PROBE = 10
 _TURNED_AWAY = ("[E2004]", "[HTTP 429]", "[HTTP 503]", "[UNAVAILABLE]", "[RESOURCE_EXHAUSTED]")
 
 
-def goal_of(subject: Subject, mode: Mode) -> Goal:
+def goal_of(subject: ModelUnderTest, mode: Mode) -> Goal:
     settings, place = subject.host.settings, subject.host.configuration.place
     cpu_pct = settings.cpu_target or (None if settings.slo_p99_ms else _DEFAULT_CPU_TARGET)
     if cpu_pct and not subject.engine(mode).is_started:
@@ -45,7 +45,9 @@ def goal_of(subject: Subject, mode: Mode) -> Goal:
     return Goal(cpu_pct, settings.slo_p99_ms)
 
 
-def find_capacity(subject: Subject, mode: Mode, goal: Goal, checked: ModeChecked) -> Capacity:
+def find_capacity(
+    subject: ModelUnderTest, mode: Mode, goal: Goal, checked: ModeChecked
+) -> Capacity:
     def run() -> None:
         if subject.recorded(Capacity, mode):
             return
@@ -71,7 +73,7 @@ def find_capacity(subject: Subject, mode: Mode, goal: Goal, checked: ModeChecked
 
 @dataclasses.dataclass
 class _Prober:
-    subject: Subject
+    subject: ModelUnderTest
     mode: Mode
     goal: Goal
     reference: Reference

@@ -12,7 +12,7 @@ from recqual.core.results.entries.measuring import Judgement
 from recqual.serving.load.conclusions import note_memory_growth
 from recqual.serving.load.figures import ranked_latencies, stored_requests
 from recqual.serving.load.slo import judge_slo
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Outcomes:
     abnormal_confirmation: str | None  # the cause, if it was so both times
 
 
-def judge_capacity(subject: Subject, mode: Mode, outcomes: Outcomes) -> Capacity:
+def judge_capacity(subject: ModelUnderTest, mode: Mode, outcomes: Outcomes) -> Capacity:
     found = outcomes.search
     qps, limit, reach = found.answer()
     capacity = Capacity(
@@ -53,7 +53,9 @@ def judge_capacity(subject: Subject, mode: Mode, outcomes: Outcomes) -> Capacity
     return capacity
 
 
-def _add_figures(subject: Subject, capacity: Capacity, confirming: list[Measurement]) -> None:
+def _add_figures(
+    subject: ModelUnderTest, capacity: Capacity, confirming: list[Measurement]
+) -> None:
     window = confirming[-1]
     # An SLO counts every valid attempt, so the p99 beside its verdict must.
     pooled = [w for w in confirming if not w.void] if capacity.slo_p99_ms else [window]
@@ -87,7 +89,7 @@ def _add_certainty(capacity: Capacity, found: Search, qps: float) -> None:
 
 
 def _confirmed(
-    subject: Subject, mode: Mode, capacity: Capacity, confirming: list[Measurement]
+    subject: ModelUnderTest, mode: Mode, capacity: Capacity, confirming: list[Measurement]
 ) -> tuple[Judgement, str]:
     qps, target, cpu_pct = confirming[-1].target_qps, capacity.cpu_target_pct, capacity.cpu_pct
     said, doubts = [], []
@@ -117,7 +119,7 @@ def _confirmed(
     return "inconclusive" if doubts else "passed", reason
 
 
-def _not_reached(subject: Subject, mode: Mode, outcomes: Outcomes) -> tuple[Judgement, str]:
+def _not_reached(subject: ModelUnderTest, mode: Mode, outcomes: Outcomes) -> tuple[Judgement, str]:
     found = outcomes.search
     target, readings = found.goal.cpu_pct, found.readings
     if found.abnormal:
@@ -165,7 +167,7 @@ def _after_abnormal(found: Search) -> str:
     return f"{sound}Start lower, with --qps {typable(probe.qps / 2):g}, or raise --timeout-ms."
 
 
-def _note_doubts(subject: Subject, mode: Mode, outcomes: Outcomes) -> None:
+def _note_doubts(subject: ModelUnderTest, mode: Mode, outcomes: Outcomes) -> None:
     window, found = outcomes.windows[-1], outcomes.search
     where = f"{mode.label}'s confirming run"
     note_memory_growth(subject, window)

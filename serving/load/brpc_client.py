@@ -17,7 +17,7 @@ from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.engines.binary import runnable
 from recqual.serving.engines.server import MODEL_FAILED
 from recqual.serving.load.plan import Load, Share
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 _MOST_CAUSES = 16
 _ZONE_STEP_S = 900  # every time zone is a multiple of this away from ours
@@ -31,7 +31,7 @@ def in_whole_seconds(load: Load) -> Load:
     return dataclasses.replace(load, duration_s=duration_s, warmup_s=warmup_s)
 
 
-def command(subject: Subject, share: Share) -> list[str]:
+def command(subject: ModelUnderTest, share: Share) -> list[str]:
     host, load, mode = subject.host, share.load, share.server.mode
     flags = {
         "server": share.server.address,
@@ -52,7 +52,7 @@ def command(subject: Subject, share: Share) -> list[str]:
     return program + [f"--{name}={value}" for name, value in flags.items()]
 
 
-def _exact_tsv(subject: Subject) -> Path:
+def _exact_tsv(subject: ModelUnderTest) -> Path:
     """It drops line 1 unseen, and takes all that follows a line's first tab."""
     if subject.records.is_canonical:
         return subject.records.path
@@ -64,7 +64,7 @@ def _exact_tsv(subject: Subject) -> Path:
     return path
 
 
-def result(subject: Subject, share: Share, client: Process) -> LoadResult:
+def result(subject: ModelUnderTest, share: Share, client: Process) -> LoadResult:
     """Call it as soon as the client ends. Its exit code says nothing, so its log decides."""
     load, ended_at, ended_epoch = share.load, time.monotonic(), time.time()
     log = _checked_log(client, load)

@@ -20,13 +20,13 @@ from recqual.serving.load import brpc_client as brpc
 from recqual.serving.load import own_client as own
 from recqual.serving.load.figures import merge
 from recqual.serving.load.plan import REQUESTS_FILE, Load, Share
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 # brpc_client rests for 1 s after its warm-up, so what is logged this near belongs to the window.
 _LOG_MARGIN_S = 0.5
 
 
-def client_cpus(subject: Subject, container: str | None = None) -> set[int]:
+def client_cpus(subject: ModelUnderTest, container: str | None = None) -> set[int]:
     """The same for every mode: those asked for, or else the ones that no server is pinned to."""
     settings, usable = subject.host.settings, subject.host.usable_cpus(container)
     if settings.client_cpus:
@@ -44,7 +44,7 @@ class Clients(contextlib.ExitStack):
     """The processes that send one load to one mode's servers, and the watch over those."""
 
     def __init__(
-        self, subject: Subject, servers: Sequence[Server], load: Load, folder: Path
+        self, subject: ModelUnderTest, servers: Sequence[Server], load: Load, folder: Path
     ) -> None:
         super().__init__()
         self._subject, self._servers, self.load, self.folder = subject, servers, load, folder
@@ -121,14 +121,14 @@ class Clients(contextlib.ExitStack):
 
 
 def run_load(
-    subject: Subject, servers: Sequence[Server], load: Load, folder: Path
+    subject: ModelUnderTest, servers: Sequence[Server], load: Load, folder: Path
 ) -> tuple[LoadResult, Watch]:
     with Clients(subject, servers, load, folder) as clients:
         return clients.finish(), clients.watch
 
 
 def _shares(
-    subject: Subject, servers: Sequence[Server], load: Load, max_inflight: int, folder: Path
+    subject: ModelUnderTest, servers: Sequence[Server], load: Load, max_inflight: int, folder: Path
 ) -> list[Share]:
     """Requests are dealt out in turn, so that together the processes send one client's load."""
     processes = 1 if load.from_brpc_client else subject.host.settings.client_processes
@@ -148,7 +148,7 @@ def _shares(
     ]
 
 
-def _launch(subject: Subject, share: Share) -> Launch:
+def _launch(subject: ModelUnderTest, share: Share) -> Launch:
     is_theirs, container = share.load.from_brpc_client, client_container(share.load, share.server)
     cpus = client_cpus(subject, container)
     mode = share.server.mode
@@ -163,7 +163,7 @@ def _launch(subject: Subject, share: Share) -> Launch:
     )
 
 
-def _result(subject: Subject, share: Share, client: Process) -> LoadResult:
+def _result(subject: ModelUnderTest, share: Share, client: Process) -> LoadResult:
     if share.load.from_brpc_client:
         return brpc.result(subject, share, client)
     found = own.result(share, client)

@@ -33,7 +33,7 @@ from recqual.serving.load.figures import (
     stored_requests,
 )
 from recqual.serving.load.slo import judge_slo
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 _SHARED = {"load_source", "arrivals", "batch", "max_inflight", "client", "schedule"}
 
@@ -192,7 +192,7 @@ def _memory_growth(windows: Sequence[Measurement]) -> Interval | None:
     return sorted(grown, key=lambda each: each.value or 0)[len(grown) // 2]
 
 
-def note_memory_growth(subject: Subject, found: Figures) -> None:
+def note_memory_growth(subject: ModelUnderTest, found: Figures) -> None:
     if (growth := found.memory_growth) and growth.value and growth.high:
         subject.note(
             f"its memory grew with every request, by {growth.value / 1024:,.0f} KiB "
@@ -207,7 +207,7 @@ def _where(found: Figures) -> str:
     return f"{found.label} at {found.target_qps:g} QPS" if found.target_qps else found.label
 
 
-def _note_doubts(subject: Subject, point: Point) -> None:
+def _note_doubts(subject: ModelUnderTest, point: Point) -> None:
     note_memory_growth(subject, point)
     if point.client_limit:
         subject.note(f"the client was the limit: {point.client_limit}.", _where(point))

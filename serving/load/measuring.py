@@ -15,8 +15,8 @@ from recqual.serving.arms.server import SERVING, ServerArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.conclusions import conclude
 from recqual.serving.mode_check import FULL_CPU_PCT, check_mode
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import reference_of
-from recqual.serving.subject import Subject, stage
 
 _SHARE_OF_SATURATION = 1 / 3
 _CURVE = (0.25, 0.375, 0.5)  # the shares at which one mode is measured when no load is given
@@ -24,7 +24,7 @@ _REQUESTS = 480  # p99 has no upper limit with under 459
 _LEAST_WINDOW_S = 4
 
 
-def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
+def measure_modes(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
     def run() -> None:
         objections = {mode.label: objection_to(subject, mode) for mode in modes}
         usable = [mode for mode in modes if not objections[mode.label]]
@@ -46,7 +46,7 @@ def measure_modes(subject: Subject, modes: Sequence[Mode]) -> None:
     subject.once(SERVING, None, run)
 
 
-def experiment_of(subject: Subject, arms: Sequence[ServerArm], loads: int = 1) -> Experiment:
+def experiment_of(subject: ModelUnderTest, arms: Sequence[ServerArm], loads: int = 1) -> Experiment:
     settings, modes = subject.host.settings, [arm.mode for arm in arms]
     by_label, matches = {arm.label: arm for arm in arms}, []
     for arm in arms[1:]:
@@ -65,11 +65,13 @@ def experiment_of(subject: Subject, arms: Sequence[ServerArm], loads: int = 1) -
     return found
 
 
-def _first_mode(subject: Subject) -> Served:
+def _first_mode(subject: ModelUnderTest) -> Served:
     return Served(**subject.key(subject.modes[0]))
 
 
-def _duration_s(subject: Subject, modes: Sequence[Mode], qps: float, loads: list[float]) -> float:
+def _duration_s(
+    subject: ModelUnderTest, modes: Sequence[Mode], qps: float, loads: list[float]
+) -> float:
     settings = subject.host.settings
     before = loads_in_baseline(subject.host.recorded(), _first_mode(subject))
     if before and not settings.is_given("duration"):
@@ -82,7 +84,7 @@ def _duration_s(subject: Subject, modes: Sequence[Mode], qps: float, loads: list
     return estimates.duration_s(settings, len(modes))
 
 
-def objection_to(subject: Subject, mode: Mode) -> str | None:
+def objection_to(subject: ModelUnderTest, mode: Mode) -> str | None:
     try:
         checked = check_mode(subject, mode)
     except ProcessError as error:
@@ -98,7 +100,7 @@ def calibrated_qps(saturation: float, share: float = _SHARE_OF_SATURATION) -> fl
 
 
 def loads_of(
-    subject: Subject, modes: Sequence[Mode], is_curve: bool = False
+    subject: ModelUnderTest, modes: Sequence[Mode], is_curve: bool = False
 ) -> tuple[list[float], str]:
     """And where they came from."""
     configuration, qps = subject.host.configuration, subject.host.settings.qps

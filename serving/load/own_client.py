@@ -11,13 +11,13 @@ from recqual.hosts.process import Process
 from recqual.serving.client.replies import NO_SUFFIX
 from recqual.serving.client.result import LoadResult
 from recqual.serving.load.plan import REQUESTS_FILE, Share
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 _SAMPLED_REPLIES = 10
 _NOTICE_S = 0.004  # for each process to wake before the start
 
 
-def command(subject: Subject, share: Share) -> list[str]:
+def command(subject: ModelUnderTest, share: Share) -> list[str]:
     settings, load = subject.host.settings, share.load
     flags = {
         "server": share.server.mode.url or share.server.address,

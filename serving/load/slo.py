@@ -10,10 +10,10 @@ from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Measurement, SloJudged
 from recqual.core.results.entries.measuring import Judgement
 from recqual.serving.load.figures import ranked_latencies, stored_requests
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 
-def judge_slo(subject: Subject, mode: Mode, windows: Sequence[Measurement]) -> SloJudged:
+def judge_slo(subject: ModelUnderTest, mode: Mode, windows: Sequence[Measurement]) -> SloJudged:
     """Every attempt counts: a retry must not wipe out a stall that users would have felt."""
     bound_ms = subject.host.settings.slo_p99_ms
     assert bound_ms is not None

@@ -20,7 +20,7 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import FusionCandidate, NodeRow, OpRatio, OpsProfiled, Peak
 from recqual.hosts.host import file_name
 from recqual.serving.arms.op import OpsWorker
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.worker.ops.values import agree
 
 # Requests whose inputs rotate. Slow or large ones are fewer, but always a power of two.
@@ -53,7 +53,7 @@ class Cuts:
         return arrays[:count], arrays[count:]
 
 
-def cut_all(subject: Subject, modes: Sequence[Mode], scratch: Path) -> dict[str, Cuts]:
+def cut_all(subject: ModelUnderTest, modes: Sequence[Mode], scratch: Path) -> dict[str, Cuts]:
     """Records a profile of each mode, still without times. A resumed run keeps its rows."""
     settings, earlier = subject.host.settings, subject.recorded(OpsProfiled)
     records = b"".join(record + b"\n" for request in _requests(subject) for record in request)
@@ -85,7 +85,7 @@ def cut_all(subject: Subject, modes: Sequence[Mode], scratch: Path) -> dict[str,
     return {each.mode.label: each for each in every}
 
 
-def unlike_work(subject: Subject, before: Cuts, after: Cuts, name: str) -> OpRatio | None:
+def unlike_work(subject: ModelUnderTest, before: Cuts, after: Cuts, name: str) -> OpRatio | None:
     """Why a node that both have timed has no ratio, if it has none. Nodes match by name.
 
     Raises ProcessError if its outputs are wrong.
@@ -107,7 +107,7 @@ def unlike_work(subject: Subject, before: Cuts, after: Cuts, name: str) -> OpRat
     return found
 
 
-def _rtol(subject: Subject) -> float:
+def _rtol(subject: ModelUnderTest) -> float:
     return max(subject.family.declaration.parity.rtol, _LEAST_TOLERANCE)
 
 
@@ -115,7 +115,7 @@ def _has_kernel(graph: Graph, name: str) -> bool:
     return name in graph and graph[name].op not in PLUMBING
 
 
-def _requests(subject: Subject) -> list[list[bytes]]:
+def _requests(subject: ModelUnderTest) -> list[list[bytes]]:
     """The first is of median length, since the rows show its shapes."""
     batch, records = subject.host.settings.timeline_batch, subject.records
     requests = [records.batch(n * batch % len(records), batch) for n in range(_MOST_REQUESTS)]
@@ -124,7 +124,7 @@ def _requests(subject: Subject) -> list[list[bytes]]:
     return requests
 
 
-def _with_those_to_save(subject: Subject, graphs: Sequence[Graph]) -> list[list[str]]:
+def _with_those_to_save(subject: ModelUnderTest, graphs: Sequence[Graph]) -> list[list[str]]:
     rows = hottest(graphs)
     for name in subject.host.settings.save_op or ():
         if not any(_has_kernel(graph, name) for graph in graphs):
@@ -168,7 +168,11 @@ def _peaks(every: Sequence[Cuts]) -> dict[str, dict[str, Peak]]:
 
 
 def _profile(
-    subject: Subject, cuts: Cuts, rows: list[list[str]], requests: int, peaks: Mapping[str, Peak]
+    subject: ModelUnderTest,
+    cuts: Cuts,
+    rows: list[list[str]],
+    requests: int,
+    peaks: Mapping[str, Peak],
 ) -> OpsProfiled:
     total_us = sum(node.traced_us for node in cuts.graph.values())
 
@@ -206,7 +210,9 @@ def _profile(
     )
 
 
-def _save(subject: Subject, cuts: Cuts, rows: Sequence[NodeRow]) -> Iterator[tuple[str, str]]:
+def _save(
+    subject: ModelUnderTest, cuts: Cuts, rows: Sequence[NodeRow]
+) -> Iterator[tuple[str, str]]:
     host = subject.host
     for name, row in itertools.product(host.settings.save_op or (), rows):
         if name not in row.nodes:

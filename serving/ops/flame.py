@@ -17,7 +17,7 @@ from recqual.serving.load.clients import run_load
 from recqual.serving.load.measuring import loads_of, objection_to
 from recqual.serving.load.plan import Load
 from recqual.serving.mode_check import listed_causes, prime
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 _SAMPLE_NS = 1_003_000  # out of step with any timer
 _MOST_FUNCTIONS, _LEAST_FRAME = 300, 0.004
@@ -31,7 +31,7 @@ _ALLOW = (
 )
 
 
-def flame_of(subject: Subject, mode: Mode, modes: Sequence[Mode]) -> Flame:
+def flame_of(subject: ModelUnderTest, mode: Mode, modes: Sequence[Mode]) -> Flame:
     """All modes get the same requests at the same load."""
     if not shutil.which("perf"):
         raise Inconclusive(_INSTALL)
@@ -44,7 +44,7 @@ def flame_of(subject: Subject, mode: Mode, modes: Sequence[Mode]) -> Flame:
     return subject.recorded(Flame, mode)[0]
 
 
-def _window(subject: Subject, mode: Mode, qps: float) -> Flame:
+def _window(subject: ModelUnderTest, mode: Mode, qps: float) -> Flame:
     settings = subject.host.settings
     subject.say(mode.label, f"sampling its stacks for {settings.duration:g} s")
     folder = subject.new_folder(mode.label, "flame")
@@ -93,7 +93,7 @@ def _window(subject: Subject, mode: Mode, qps: float) -> Flame:
     )
 
 
-def _perf(subject: Subject, folder: Path, verb: str, *words: str | Path) -> Process:
+def _perf(subject: ModelUnderTest, folder: Path, verb: str, *words: str | Path) -> Process:
     # The locale could put a comma in a count, and debuginfod would ask a server for symbols.
     env = {"LC_ALL": "C", "DEBUGINFOD_URLS": ""}
     launch = Launch(f"perf {verb}", ["perf", verb, *words], folder / f"perf-{verb}.log", env)

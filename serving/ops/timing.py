@@ -17,8 +17,8 @@ from recqual.serving import estimates, experiment
 from recqual.serving.arms.op import OpArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.measuring import objection_to
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.ops.cutting import Cuts, cut_all, unlike_work
-from recqual.serving.subject import Subject, stage
 
 
 class _Nodes(Experiment):
@@ -30,7 +30,7 @@ class _Nodes(Experiment):
         return None if is_early else stopped
 
 
-def why_not_alone(subject: Subject, mode: Mode) -> str | None:
+def why_not_alone(subject: ModelUnderTest, mode: Mode) -> str | None:
     engine = subject.engine(mode)
     if engine.worker_can_stand_in:
         return None
@@ -50,7 +50,7 @@ def why_too_little(profile: OpsProfiled) -> str | None:
     )
 
 
-def time_ops(subject: Subject, modes: Sequence[Mode]) -> None:
+def time_ops(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
     """One step for all the modes that are sound."""
 
     def run() -> None:
@@ -67,7 +67,7 @@ def time_ops(subject: Subject, modes: Sequence[Mode]) -> None:
     subject.once("ops", None, run)
 
 
-def _time(subject: Subject, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> None:
+def _time(subject: ModelUnderTest, modes: Sequence[Mode], cuts: Mapping[str, Cuts]) -> None:
     arms: dict[str, OpArm] = {}
     baselines: dict[str, OpArm] = {}
     unlike: dict[str, dict[str, OpRatio | None]] = {}  # by mode, of the nodes that both sides have

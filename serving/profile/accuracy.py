@@ -12,7 +12,7 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.family import Family
 from recqual.core.results.entries.profile import Accuracy, Judged
 from recqual.serving.client.result import Outputs
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.worker.data.labels import auc
 
 
@@ -22,7 +22,7 @@ def accuracies(family: Family, held_out: HeldOut, outputs: Outputs) -> list[Accu
     return [_accuracy(*each, held_out.is_trained) for each in labelled(family, held_out, outputs)]
 
 
-def labels_used(subject: Subject, held_out: HeldOut) -> dict[str, Any]:
+def labels_used(subject: ModelUnderTest, held_out: HeldOut) -> dict[str, Any]:
     kind = None if held_out.no_labels else "synthetic" if held_out.is_synthetic else "supplied"
     return {"labels": kind, "records_file": subject.host.evidence(held_out.data.path)}
 

@@ -6,16 +6,16 @@ from typing import Any
 from recqual.core.config.evidence import Evidence
 from recqual.core.config.modes import Mode
 from recqual.core.results.entries.profile import TimedCalls
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.running import responses, timings
 from recqual.serving.reference import Reference, Reply, proves_nothing
-from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import SINGLES, rows, singles
 
 VACUOUS = "Use a model and records whose scores vary"
 
 
 def check_scores(
-    subject: Subject, calls: TimedCalls, pool: Sequence[bytes], reference: Reference
+    subject: ModelUnderTest, calls: TimedCalls, pool: Sequence[bytes], reference: Reference
 ) -> dict[str, Any]:
     """Fields of a `Profiled`, from single records and from the last timed call of each series."""
     alone, few = responses(subject, calls, SINGLES), list(singles(pool))
@@ -53,7 +53,7 @@ def fault_of(calls: TimedCalls) -> dict[str, Any]:
     return {"fault": "void", "remark": calls.lapse} if calls.lapse else {}
 
 
-def note_missing_evidence(subject: Subject, mode: Mode) -> None:
+def note_missing_evidence(subject: ModelUnderTest, mode: Mode) -> None:
     """As the parity checks do, which do not run beside a profile."""
     if subject.engine(mode).is_started and mode.evidence == Evidence():
         subject.note(f"{mode.name} states no evidence, so nothing shows that it was active.")

@@ -21,6 +21,7 @@ from recqual.serving import experiment
 from recqual.serving.arms.model import ModelArm
 from recqual.serving.client.result import Outputs
 from recqual.serving.experiment import Experiment, Match
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.profile.accuracy import (
     accuracies,
     has_accuracy,
@@ -31,7 +32,6 @@ from recqual.serving.profile.accuracy import (
 from recqual.serving.profile.checking import note_missing_evidence
 from recqual.serving.profile.running import files_of_calls, responses, size_on_disk, timings
 from recqual.serving.reference import reference_of
-from recqual.serving.subject import Subject, stage
 from recqual.worker.profiling.calls import SCORED
 
 _WORST_FIRST = ("failed", "inconclusive", "passed")
@@ -39,7 +39,11 @@ _PURPOSE = "compression"
 
 
 def compare_variants(
-    subject: Subject, mode: Mode, held_out: HeldOut, variants: Mapping[str, Path], wanted: str
+    subject: ModelUnderTest,
+    mode: Mode,
+    held_out: HeldOut,
+    variants: Mapping[str, Path],
+    wanted: str,
 ) -> VariantCompared:
     """One step measures all that have no result yet."""
     compared = {each.variant: each for each in subject.recorded(VariantCompared, mode)}

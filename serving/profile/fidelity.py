@@ -16,7 +16,7 @@ from recqual.core.results.metrics import CALL_TIME
 from recqual.serving import experiment
 from recqual.serving.arms.twin import INTAKE, TwinArm
 from recqual.serving.experiment import Experiment, Match
-from recqual.serving.subject import Subject, stage
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.worker.model.stored.marks import PARSER_NODES
 
 _PARSER = "(the twin's parser)"
@@ -24,7 +24,7 @@ _CLOSE = 1.05
 
 
 def measure_fidelity(
-    subject: Subject, mode: Mode, original: Path, plan: Mapping[str, Any]
+    subject: ModelUnderTest, mode: Mode, original: Path, plan: Mapping[str, Any]
 ) -> Fidelity:
     """Both take turns call by call in one process, and each repeat has a fresh one."""
     if mode.export or not subject.engine(mode).worker_can_stand_in:
@@ -47,7 +47,9 @@ def measure_fidelity(
     return subject.recorded(Fidelity, mode)[0]
 
 
-def _measured(subject: Subject, mode: Mode, original: Path, plan: Mapping[str, Any]) -> Fidelity:
+def _measured(
+    subject: ModelUnderTest, mode: Mode, original: Path, plan: Mapping[str, Any]
+) -> Fidelity:
     twin = TwinArm(subject, mode, "fidelity", export=original, plan=plan)
     match = Match(twin.original, twin)
     experiment.run(calls := Experiment(subject, [twin], [match], metric=CALL_TIME.name))

@@ -12,12 +12,12 @@ from recqual.serving import experiment
 from recqual.serving.arms.model import ModelArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.conclusions import record_comparison
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.profile.profile import profile
 from recqual.serving.reference import reference_of
-from recqual.serving.subject import Subject, stage
 
 
-def compare_modes(subject: Subject, modes: Sequence[Mode], wanted: Mode) -> Comparison:
+def compare_modes(subject: ModelUnderTest, modes: Sequence[Mode], wanted: Mode) -> Comparison:
     """One step measures all whose profiles count. The first mode's other threads are among them."""
     for each in subject.recorded(Comparison):
         if each.metric == CALL_TIME.name and each.served.model_dump() == subject.key(wanted):
@@ -49,7 +49,7 @@ def compare_modes(subject: Subject, modes: Sequence[Mode], wanted: Mode) -> Comp
     return found[wanted.label]
 
 
-def _counts(subject: Subject, mode: Mode) -> bool:
+def _counts(subject: ModelUnderTest, mode: Mode) -> bool:
     with contextlib.suppress(ProcessError, CutShort):  # its own checks say why
         return not any(each.fault for each in profile(subject, mode))
     return False

@@ -11,6 +11,7 @@ from recqual.core.results.entries import Profiled
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.client.result import Outputs
 from recqual.serving.mode_check import check_mode, frozen_records
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.profile import figures
 from recqual.serving.profile.accuracy import accuracies, labels_used
 from recqual.serving.profile.checking import check_scores, fault_of, note_missing_evidence
@@ -27,13 +28,12 @@ from recqual.serving.profile.running import (
 from recqual.serving.reference import Reference, reference_of
 from recqual.serving.responses import keep_responses
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
-from recqual.serving.subject import Subject, stage
 from recqual.worker.profiling.calls import SCORED
 
 _Results = list[tuple[str | None, TimedCalls | ProcessError | Inconclusive]]  # by server
 
 
-def profile(subject: Subject, mode: Mode) -> list[Profiled]:
+def profile(subject: ModelUnderTest, mode: Mode) -> list[Profiled]:
     """One for each endpoint, and else just one."""
 
     def run() -> None:
@@ -59,7 +59,7 @@ def profile(subject: Subject, mode: Mode) -> list[Profiled]:
     return subject.recorded(Profiled, mode)
 
 
-def validate(subject: Subject, mode: Mode, held_out: HeldOut) -> list[Profiled]:
+def validate(subject: ModelUnderTest, mode: Mode, held_out: HeldOut) -> list[Profiled]:
     """The profiles again, with the accuracy of each whose scores are not wrong.
 
     A family with a benchmark.py has its responses kept and shown too, with labels or without.
@@ -101,7 +101,7 @@ def _answered(result: TimedCalls | ProcessError | Inconclusive) -> TimedCalls:
 
 
 def _run(
-    subject: Subject,
+    subject: ModelUnderTest,
     mode: Mode,
     step: str,
     pool: Sequence[bytes] = (),
@@ -131,7 +131,7 @@ def _run(
     return results
 
 
-def _checked_server(subject: Subject, mode: Mode) -> dict[str, Any]:
+def _checked_server(subject: ModelUnderTest, mode: Mode) -> dict[str, Any]:
     """Only its own timeline and log can show that a server's flags took effect."""
     engine = subject.engine(mode)
     if (engine.worker_can_stand_in and not mode.exact) or not engine.is_started:
@@ -147,7 +147,7 @@ def _checked_server(subject: Subject, mode: Mode) -> dict[str, Any]:
 
 
 def _fields(
-    subject: Subject,
+    subject: ModelUnderTest,
     mode: Mode,
     calls: TimedCalls | ProcessError | Inconclusive,
     pool: list[bytes],
@@ -172,14 +172,14 @@ def _fields(
     }
 
 
-def entry_records(subject: Subject) -> Labelled:
+def entry_records(subject: ModelUnderTest) -> Labelled:
     if subject.validation:
         records = Records(subject.validation)
         return Labelled(records.path, records.batch(0, len(records)), lines=())
     return Labelled(subject.folder / "frozen.tsv", frozen_records(subject), lines=())
 
 
-def show_responses(subject: Subject, mode: Mode, calls: TimedCalls) -> None:
+def show_responses(subject: ModelUnderTest, mode: Mode, calls: TimedCalls) -> None:
     """`ran` has scored `entry_records`."""
     left = responses(subject, calls, SCORED)
 

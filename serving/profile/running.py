@@ -25,8 +25,8 @@ from recqual.hosts.process import Process
 from recqual.serving.activity import judge_activity, missing_in_logs
 from recqual.serving.client.result import Outputs
 from recqual.serving.engines.server import Server
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.predictor import ask, record_worker, start_worker
-from recqual.serving.subject import Subject
 from recqual.worker.profiling.calls import (
     RESPONSES_FILE,
     SCORED,
@@ -88,12 +88,12 @@ def files_of_calls(calls: TimedCalls) -> list[str]:
     return [f"{calls.folder}/{name}" for name in (TIMINGS_FILE, RESPONSES_FILE)]
 
 
-def timings(subject: Subject, calls: TimedCalls) -> list[Series]:
+def timings(subject: ModelUnderTest, calls: TimedCalls) -> list[Series]:
     text = (subject.host.folder / calls.folder / TIMINGS_FILE).read_text()
     return [Series(**each) for each in json.loads(text)]
 
 
-def responses(subject: Subject, calls: TimedCalls, name: str) -> Outputs:
+def responses(subject: ModelUnderTest, calls: TimedCalls, name: str) -> Outputs:
     with np.load(subject.host.folder / calls.folder / RESPONSES_FILE) as saved:
         own = (key for key in saved.files if key.startswith(f"{name}/"))
         return {key.partition("/")[2]: saved[key] for key in own}
@@ -104,7 +104,7 @@ class Caller(contextlib.ExitStack, ABC):
 
     def __init__(
         self,
-        subject: Subject,
+        subject: ModelUnderTest,
         mode: Mode,
         folder: Path,
         pool: Sequence[bytes] = (),

@@ -17,7 +17,7 @@ from recqual.serving.arms.server import ServerArm
 from recqual.serving.experiment import Experiment
 from recqual.serving.load.conclusions import slo_of, why_broken, why_too_slow
 from recqual.serving.mode_check import check_mode
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.tracing import traced_ops
 
 PURPOSE, LOAD_SOURCE = "tuning", "the tuning's load"
@@ -32,7 +32,7 @@ class Search(Experiment):
     """Each repeat is a round of the race, with arms of its own."""
 
     def __init__(
-        self, declared: ServerArm, switches: Mapping[str, Sequence[Value]], subject: Subject
+        self, declared: ServerArm, switches: Mapping[str, Sequence[Value]], subject: ModelUnderTest
     ) -> None:
         """The subject's scope is this search's own."""
         super().__init__(subject, [])

@@ -19,8 +19,8 @@ from recqual.serving.estimates import REQUESTS_FOR_AN_SLO
 from recqual.serving.experiment import Experiment, Match
 from recqual.serving.load.conclusions import rank, slo_of
 from recqual.serving.load.measuring import loads_of, objection_to
+from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import reference_of
-from recqual.serving.subject import Subject, stage
 from recqual.serving.tuning.search import LOAD_SOURCE, PURPOSE, Search
 
 _SEARCH_SHARE = 2 / 3  # of the budget
@@ -62,7 +62,7 @@ def switches_of(mode: Mode, threads: Sequence[str] | None) -> dict[str, list[Val
     return mode.vary | ({"threads": list(threads)} if threads else {})
 
 
-def tune(subject: Subject, modes: Sequence[Mode]) -> list[Tuned]:
+def tune(subject: ModelUnderTest, modes: Sequence[Mode]) -> list[Tuned]:
     declared = list({m.name: m for m in reversed(modes) if not m.is_control}.values())[::-1]
 
     def run() -> None:
@@ -99,7 +99,7 @@ def _searched(declared: ServerArm, claims: int) -> _Entrant:
 
 
 def _confirmed(
-    subject: Subject, entrants: Sequence[_Entrant]
+    subject: ModelUnderTest, entrants: Sequence[_Entrant]
 ) -> tuple[Experiment, dict[str, ServerArm], Ranked]:
     """A finalist that fails here gives way to the next."""
     settings, qps = subject.host.settings, entrants[0].search.declared.qps

@@ -14,7 +14,7 @@ from recqual.core.config.data_entries import exhibit
 from recqual.core.config.family import load_family
 from recqual.core.errors import InputError, Unavailable
 from recqual.core.results.entries import Resumed
-from recqual.serving.subject import Subject, stage
+from recqual.serving.model_under_test import ModelUnderTest, stage
 
 
 def test_importing_recqual_loads_nothing_more():
@@ -58,7 +58,7 @@ def hooked(root, before="pass", after="pass", recorded=None, **options):
         largest_batch = 4
         """,
     )
-    subject = Subject(host_in(root, recorded, **options), family, "usual", None, None)
+    subject = ModelUnderTest(host_in(root, recorded, **options), family, "usual", None, None)
     return subject, family.benchmark.calls
 
 

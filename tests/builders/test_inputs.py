@@ -16,7 +16,7 @@ from recqual.core.results.entries import CheckSelection, RunStarted
 from recqual.core.results.input_files import changes
 from recqual.core.results.record import Record
 from recqual.hosts.host import Host
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 
 def host_in(folder, **options):
@@ -48,7 +48,9 @@ def test_a_large_linked_file_that_changes_spoils_the_step(tmp_path, monkeypatch)
     original, own = held(tmp_path, is_supplied=True)
     host = host_in(tmp_path)
     inputs = holding.record_files(host, "m", "data", [own])
-    subject = Subject(host, SimpleNamespace(name="m", benchmark=None), "c", None, None, inputs)
+    subject = ModelUnderTest(
+        host, SimpleNamespace(name="m", benchmark=None), "c", None, None, inputs
+    )
     with pytest.raises(InputError, match=r"changed during the run: .*a\.tsv has 7 bytes, not 5"):
         subject.once("step", None, lambda: original.write_text("changed"))
     with pytest.raises(InputError, match="changed during the run"):

@@ -15,8 +15,8 @@ from recqual.core.errors import Inconclusive
 from recqual.hosts.host import Host
 from recqual.qualification import test_legacy as suite
 from recqual.qualification.test_legacy import Scored, try_legacy
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.reference import Reference
-from recqual.serving.subject import Subject
 
 CLAUSES = {name: clause for name, clause in vars(suite).items() if name.startswith("test_")}
 LOADS = "test_the_legacy_c_loader_takes_the_export"
@@ -69,7 +69,7 @@ def subject(run, tmp_path, legacy_python):
     records = Records(run.folder / "wd_dcn/usual/frozen.tsv")
     configuration = configure(tmp_path, {"legacy_python": legacy_python})
     host = Host(configuration, tmp_path / "run", lambda entry: None)
-    return Subject(host, FAMILY, "usual", records, lambda: export)
+    return ModelUnderTest(host, FAMILY, "usual", records, lambda: export)
 
 
 def failures(subject, trial):

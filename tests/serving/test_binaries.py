@@ -30,7 +30,7 @@ from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.figures import load_figures
 from recqual.serving.load.plan import Load
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 SERVER = [sys.executable, str(REPOSITORY / "tests/support/predictor_stand_in.py")]
 CLIENT = [sys.executable, str(REPOSITORY / "tests/support/brpc_client_stand_in.py")]
@@ -86,7 +86,7 @@ def replayed(folder, name, load, exit_code=0, **options):
     client = ["sh", "-c", script, str(REPOSITORY / f"tests/data/brpc/client_{name}.log")]
     host = host_in(folder, f"client = {json.dumps(client)}", **options)
     (folder / "data.tsv").write_text("id\tmodel_input\n1\ta\n")
-    subject = Subject(
+    subject = ModelUnderTest(
         host, SimpleNamespace(name="m", benchmark=None), "c", Records(folder / "data.tsv"), None
     )
     server = Server("127.0.0.1:1", Mode(name="m", label="m"), None, 1)

@@ -12,7 +12,7 @@ from recqual.hosts.host import Host
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult
 from recqual.serving.load.figures import load_figures
-from recqual.serving.subject import Subject
+from recqual.serving.model_under_test import ModelUnderTest
 
 MODE = Mode(name="fake", label="fake")
 
@@ -27,7 +27,7 @@ def judged(folder, goal, *, cpu_pct=60, requests=1000, over=0, misses_above=np.i
 
     found = search(goal, more.get("start", 300), 1, measure)
     host = Host(configure(folder, {"slo_p99_ms": goal.p99_ms}), folder, [].append)
-    subject, qps = Subject(host, FAMILY, "usual", None, None), found.answer()[0] or 1
+    subject, qps = ModelUnderTest(host, FAMILY, "usual", None, None), found.answer()[0] or 1
     latency_us, zeros = np.full(requests, 1000.0), np.zeros(requests)
     latency_us[np.linspace(0, requests - 1, over).astype(int)] = 1e6
     result = LoadResult(

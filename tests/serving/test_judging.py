@@ -30,8 +30,8 @@ from recqual.serving.load import figures
 from recqual.serving.load.conclusions import conclude, summarise
 from recqual.serving.load.measuring import calibrated_qps, experiment_of
 from recqual.serving.load.slo import judge_slo
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.reference import differences
-from recqual.serving.subject import Subject
 
 A, B = Mode(name="a", label="a"), Mode(name="b", label="b")
 
@@ -56,7 +56,9 @@ def result(latency_us, lateness_us=0.0, qps=100.0, client_cpu_s=0.0):
 
 def subject(folder, **options):
     host = Host(configure(folder, {"repeat": 3, "margin": 5} | options), folder, lambda _: None)
-    of = Subject(host, SimpleNamespace(name="m", benchmark=None), "c", None, None, modes=[A, B])
+    of = ModelUnderTest(
+        host, SimpleNamespace(name="m", benchmark=None), "c", None, None, modes=[A, B]
+    )
     for mode in (A, B):
         found = {"active": None, "evidence": "", "scores": "match", "remark": ""}
         host.record(ModeChecked(**of.key(mode), **found, saturation_qps=1))

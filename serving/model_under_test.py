@@ -26,7 +26,7 @@ _RAISED = {"failed": ProcessError, "error": InputError, "cut short": CutShort}
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModelUnderTest:
     host: Host
     family: Family
     case: str
@@ -48,7 +48,7 @@ class Subject:
             host.settings = host.settings.model_copy(update=capped)
             object.__setattr__(self, "host", host)
 
-    def within(self, scope: str, **settings: Any) -> "Subject":
+    def within(self, scope: str, **settings: Any) -> "ModelUnderTest":
         """For a trial, whose failures and figures are not the run's results."""
         inner = copy.copy(self)
         object.__setattr__(inner, "host", self.host.within(scope))
@@ -151,12 +151,12 @@ class Subject:
 Stage = Literal["benchmarking", "profiling", "validation"]
 
 
-def has_hooks(subject: Subject, name: Stage) -> bool:
+def has_hooks(subject: ModelUnderTest, name: Stage) -> bool:
     return defines(subject.family.benchmark, f"before_{name}", f"after_{name}")
 
 
 @contextlib.contextmanager
-def stage(subject: Subject, name: Stage) -> Iterator[None]:
+def stage(subject: ModelUnderTest, name: Stage) -> Iterator[None]:
     if not has_hooks(subject, name):
         yield
         return
