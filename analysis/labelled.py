@@ -11,6 +11,7 @@ import numpy as np
 
 from recqual.analysis import tsv_text
 from recqual.analysis.errors import InputError
+from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv_text import Row
 
 LABEL, _INPUT = "label", "model_input"
@@ -46,7 +47,7 @@ class Labelled:
         for row, cell in enumerate(self.columns[column]):
             whole = _whole_number(cell)
             if whole is None or (classes and whole >= classes):
-                found = f"`{cell[:40].decode(errors='replace')}`" if cell else "empty"
+                found = f"`{quoted(cell[:40].decode(errors='replace'))}`" if cell else "empty"
                 wanted = {None: "0, 1 or a class's number", 2: "0 or 1"}.get(
                     classes, f"a class from 0 to {(classes or 0) - 1}"
                 )

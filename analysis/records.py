@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from recqual.analysis.errors import InputError
+from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv import Records
 from recqual.worker.features import Feature
 
@@ -17,6 +18,7 @@ _FLOAT = re.compile(rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?")
 _BASE64 = re.compile(rb"(?:[\w-]{4})*+(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?")
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 _MAX_FLOAT_CHARACTERS = 31  # TensorFlow's StringToNumber refuses longer text
+_LONGEST_KEY = 200
 _MAX_ID_DIGITS = 18  # always fits int64
 _PROBLEMS_SHOWN = 5
 
@@ -68,7 +70,9 @@ def texts_by_key(batch: list[bytes], features: Sequence[Feature]) -> dict[str, l
 def count_values(record: bytes) -> dict[str, int]:
     """How many values each key of a record has. It needs no declaration and checks nothing."""
     fields = (field.partition(b"=") for field in record.split(b";"))
-    return {key.decode(errors="replace"): _count(text) for key, equals, text in fields if equals}
+    # Base64 ends in `=` too, and what stands before that is no key.
+    named = ((key, text) for key, equals, text in fields if equals and len(key) <= _LONGEST_KEY)
+    return {key.decode(errors="replace"): _count(text) for key, text in named if text != b"="}
 
 
 def check_records(records: Records, features: Sequence[Feature]) -> DataSummary:
@@ -233,4 +237,4 @@ _CONVERTERS: dict[str, Callable[[bytes, Feature], Any]] = {
 
 
 def _shown(text: bytes) -> str:
-    return repr(text[:40].decode(errors="replace") + ("..." if len(text) > 40 else ""))
+    return repr(quoted(text[:40].decode(errors="replace")) + ("..." if len(text) > 40 else ""))

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv import Records
 from recqual.worker.features import Feature
 
@@ -79,4 +80,4 @@ def _fields(records: Records, rows: Iterator[int]) -> Fields:
 
 
 def _shown(text: bytes) -> str:
-    return text[:40].decode(errors="replace")
+    return quoted(text[:40].decode(errors="replace"))

@@ -6,7 +6,6 @@ one schedule, as in `short:windows`. All rows take over an hour. It exits 1 if a
 
 import contextlib
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -26,7 +25,6 @@ def compared(bench: Bench, candidate: str, schedule: str, *options: str) -> tupl
     command = installed("pytest", *selected, f"--run-dir={folder}", *options)
     done = subprocess.run(list(map(str, command)), cwd=bench.folder, capture_output=True, text=True)
     require(done.returncode == 0, f"pytest exited with {done.returncode}:\n{done.stdout[-2000:]}")
-    shutil.rmtree(folder / "inputs")
     report = json.loads((folder / "report.json").read_text())
     return next(each for each in report["comparisons"] if each["headline"]), report
 

@@ -13,7 +13,7 @@ from filelock import FileLock
 from recqual.builders.run_inputs import describe_file, mode_files, model_files
 from recqual.core.config.modes import Mode
 from recqual.core.config.tables import BinariesBuild
-from recqual.core.config.workspace import shown
+from recqual.core.config.workspace import shown, use_scratch
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.results.input_files import sha256
 from recqual.hosts.containers.container import outside
@@ -31,7 +31,7 @@ def prepare_binaries(host: Host, modes: Sequence[Mode]) -> None:
     build = host.settings.binaries
     if build is None or not _missing(host, modes):
         return
-    host.workspace.tmp.mkdir(parents=True, exist_ok=True)
+    use_scratch(host.workspace.tmp)
     with FileLock(host.workspace.tmp / ".binaries.lock"):
         if missing := _missing(host, modes):  # unless another worker built them meanwhile
             _build(host, build, modes, missing)

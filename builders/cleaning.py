@@ -1,5 +1,7 @@
 """What in a workspace can be made again, and how much room removing it frees."""
 
+import contextlib
+import fcntl
 import os
 import re
 import shutil
@@ -8,17 +10,28 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from recqual.builders.cache import RECEIPT
-from recqual.builders.run_inputs import INPUTS_FOLDER
-from recqual.core.config.workspace import Workspace
+from recqual.core.config.workspace import RUN_POINTER, SCRATCH_MARK, Workspace, shown
 from recqual.core.errors import InputError
-from recqual.core.results.entries import DataUsed, ModelUsed, VariantUsed
 from recqual.core.results.record import RECORD_FILE, Record
 from recqual.core.results.resuming import is_finished
-from recqual.hosts.host import file_name
 
-# tmp/ may also hold a user's own files.
-_SCRATCH = re.compile(r"\.?(worker|family-.+)-[0-9a-f]{12}(-\w+)?|builds|uploads|hypothesis")
-_BESIDE_BUILDS = re.compile(r"fetched|\..+\.partial-[0-9a-f]{8}")
+# Each is named after a digest of what it holds.
+_BUILD = re.compile(r"(.+-)?[0-9a-f]{12}")
+_PARTIAL = re.compile(r"\.(.+-)?[0-9a-f]{12}\.partial-[0-9a-f]{8}")
+_FETCHED = re.compile(r"(model|dataset)-[0-9a-f]{12}")
+
+
+@contextlib.contextmanager
+def alone_in(workspace: Workspace) -> Iterator[None]:
+    """Refuse while recqual works here, wherever its run's folder is. One that starts now waits."""
+    with contextlib.ExitStack() as held:
+        if (mark := workspace.tmp / SCRATCH_MARK).is_file():
+            try:
+                fcntl.flock(held.enter_context(mark.open()), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                place = shown(workspace.root.absolute())
+                raise InputError(f"recqual is still running in {place}. Wait for it.") from None
+        yield
 
 
 def run_folders(workspace: Workspace) -> list[Path]:
@@ -26,36 +39,30 @@ def run_folders(workspace: Workspace) -> list[Path]:
 
 
 def builds(workspace: Workspace) -> list[Path]:
-    return [
+    fetched = workspace.modelzoo.glob("*/result/fetched/*")
+    return sorted(each for each in fetched if _FETCHED.fullmatch(each.name)) + [
         each
         for each in sorted(workspace.modelzoo.glob("*/result/*"))
-        if _BESIDE_BUILDS.fullmatch(each.name)
-        or (re.fullmatch(r"(.+-)?[0-9a-f]{12}", each.name) and (each / RECEIPT).is_file())
+        if _PARTIAL.fullmatch(each.name)
+        or (_BUILD.fullmatch(each.name) and (each / RECEIPT).is_file())
     ]
 
 
 def scratch(workspace: Workspace) -> list[Path]:
-    return [each for each in sorted(workspace.tmp.glob("*")) if _SCRATCH.fullmatch(each.name)]
+    found = sorted(workspace.tmp.glob("*")) if (workspace.tmp / SCRATCH_MARK).is_file() else []
+    return [each for each in found if each.name != SCRATCH_MARK and each != workspace.kept]
 
 
-def held_inputs(run: Path) -> list[Path]:
-    """Its links to builds. A supplied file's copy may be the last, and `--resume` needs all."""
-    try:
-        record = Record.read(run)
-    except InputError:
-        return []
-    if not is_finished(record):
-        return []
-    held = [(each, "saved_model") for each in record.all(ModelUsed)]
-    tsvs = [(each, file_name(each.case)) for each in record.all(DataUsed)]
-    variants = [(each, f"variants/{file_name(each.name)}") for each in record.all(VariantUsed)]
-    paths = (
-        run / INPUTS_FOLDER / file_name(each.model) / place
-        for kind in (held, tsvs, variants)
-        for each, place in kind
-        if each.origin != "supplied"
-    )
-    return [path for path in dict.fromkeys(paths) if path.is_dir()]
+def kept_by_runs(workspace: Workspace) -> dict[Path, Path | None]:
+    """Each folder of inputs and raw logs, with the run that still needs it, if one does."""
+    found: dict[Path, Path | None] = {}
+    for pointer in sorted(workspace.kept.glob(f"*/{RUN_POINTER}")):
+        found[pointer.parent] = None
+        with contextlib.suppress(InputError):
+            record = Record.read(Path(pointer.read_text()))
+            if record.started.run_id == pointer.parent.name and not is_finished(record):
+                found[pointer.parent] = record.folder
+    return found
 
 
 def freed_bytes(groups: Iterable[Iterable[Path]]) -> list[int]:

@@ -17,7 +17,6 @@ from recqual.core.results.input_files import files_of, sha256
 from recqual.hosts.host import Host, file_name
 
 Role = Literal["family", "model", "data", "server"]
-INPUTS_FOLDER = "inputs"
 
 # A script may write over a supplied file, and a link would follow. Larger ones are linked all the
 # same, and checked after each measurement.
@@ -25,7 +24,7 @@ _COPIED_UP_TO = 256 << 20
 
 
 def inputs_folder(host: Host, family: Family) -> Path:
-    return host.folder / INPUTS_FOLDER / file_name(family.name)
+    return host.kept / "inputs" / file_name(family.name)
 
 
 def is_as_at_first(host: Host, family: Family, name: str, digest: str) -> bool:
@@ -56,7 +55,7 @@ def describe_file(host: Host, model: str | None, role: Role, path: Path) -> Inpu
         host=host.name,
         model=model,
         role=role,
-        path=host.evidence(path),
+        path=str(path.relative_to(host.kept) if path.is_relative_to(host.kept) else path),
         bytes=status.st_size,
         modified_ns=status.st_mtime_ns,
         sha256=sha256(path) if host.settings.hash and role != "family" else None,

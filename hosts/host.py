@@ -16,13 +16,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from recqual.analysis import quoting
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
+from recqual.core.config.workspace import RUN_POINTER, use_scratch
+from recqual.core.files import write_text
 from recqual.core.results.entries import Command, Entry, Note
 from recqual.core.results.record import Record
 from recqual.hosts import signals
 from recqual.hosts.containers.container import Container
 from recqual.hosts.containers.finding import Containers
+from recqual.hosts.handing_over import Supplied
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch, Process
 from recqual.hosts.staging import stage_worker
@@ -45,7 +49,10 @@ class Host:
         self.configuration = configuration
         self.settings = configuration.settings
         self.workspace = configuration.workspace
-        self.folder = folder  # the run's, which takes logs and other evidence
+        self.run_folder = folder
+        self.folder = folder  # takes logs and other evidence; see `keep_apart`
+        self._kept = folder
+        self._supplied: Supplied | None = None
         own: list[Entry] = []
         self._read = read or own.copy
         self._scope: str | None = None
@@ -61,6 +68,23 @@ class Host:
         self.launcher = LocalLauncher(
             self.workspace.tmp, self._record_command, self.note, self._containers
         )
+
+    def keep_apart(self, run_id: str, supplied: Supplied) -> None:
+        """Its inputs are to lie in the workspace. If any were supplied, so is all its work."""
+        self._kept = self.workspace.kept / file_name(run_id)
+        quoting.masks.clear()
+        if supplied.has_records or supplied.has_models:
+            quoting.masks.append(quoting.Mask(supplied.texts, supplied.has_records))
+        if quoting.masks:
+            self.folder, self._supplied = self._kept / "work", supplied
+
+    @property
+    def kept(self) -> Path:
+        """Where the run keeps what it needs to go on. It names the run, for `recqual clean`."""
+        if self._kept != self.run_folder and not (self._kept / RUN_POINTER).exists():
+            use_scratch(self.workspace.tmp)
+            write_text(self._kept / RUN_POINTER, str(self.run_folder.absolute()))
+        return self._kept
 
     def close(self) -> None:
         """End every process, then remove the temporary containers."""
@@ -84,6 +108,7 @@ class Host:
     def new_folder(self, *parts: str) -> Path:
         """A folder for one step's evidence. A step that runs again gets a numbered one."""
         *parents, name = map(file_name, parts)
+        _ = self.kept
         for attempt in itertools.count(1):
             folder = self.folder.joinpath(*parents, name if attempt == 1 else f"{name}_{attempt}")
             with contextlib.suppress(FileExistsError):
@@ -91,9 +116,16 @@ class Host:
                 break
         return folder
 
-    def evidence(self, path: Path) -> str:
-        """A path as the record holds it: relative, so that the run's folder can be moved."""
-        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+    def evidence(self, path: Path, as_it_is: bool = False) -> str:
+        """A path as the record holds it: relative, so that the run's folder can be moved.
+
+        What lies apart from that folder is copied there now, as far as it may be handed over.
+        """
+        if not path.is_relative_to(self.folder):
+            return str(path.relative_to(self._kept) if path.is_relative_to(self._kept) else path)
+        if self._supplied and path.exists():
+            self._supplied.copy(path, self.run_folder / path.relative_to(self.folder), as_it_is)
+        return str(path.relative_to(self.folder))
 
     def container(self, name: str) -> Container:
         """Found or started on first use. Raises Unavailable if it is optional and absent."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from recqual.core.config.secrets import TOKEN_VARIABLE
 from recqual.core.config.values import cpu_set
+from recqual.core.config.workspace import use_scratch
 from recqual.core.errors import ProcessError
 from recqual.hosts import signals
 from recqual.hosts.containers.finding import Containers
@@ -60,7 +61,7 @@ class LocalLauncher:
         return processes
 
     def _starter(self, launch: Launch) -> Callable[[], Process]:
-        self._tmp.mkdir(parents=True, exist_ok=True)
+        use_scratch(self._tmp)
         launch.log.parent.mkdir(parents=True, exist_ok=True)
         if not launch.container:
             return functools.partial(self._start_here, launch)

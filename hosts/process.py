@@ -15,6 +15,7 @@ from typing import Self
 
 import psutil
 
+from recqual.analysis.quoting import quoted
 from recqual.core.config.workspace import shown
 from recqual.core.errors import CutShort, ProcessError
 from recqual.hosts import signals
@@ -121,10 +122,8 @@ class Process:
         if "No space left" in (cause or "") or shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
             return CutShort(f"{self.launch.purpose} {what}, and the disk is full. Make room")
         lines = (cause or self.output()).strip().splitlines()
-        quoted = "".join(f"\n  {line[:400]}" for line in (lines[:8] if cause else lines[-3:]))
-        return ProcessError(
-            f"{self.launch.purpose} {what}{quoted}\n  log: {shown(self.launch.log)}"
-        )
+        said = "".join(f"\n  {quoted(line)[:400]}" for line in (lines[:8] if cause else lines[-3:]))
+        return ProcessError(f"{self.launch.purpose} {what}{said}\n  log: {shown(self.launch.log)}")
 
     def timed_out(self, what: str) -> CutShort:
         self.stop()

@@ -9,7 +9,7 @@ from importlib import resources
 from pathlib import Path
 
 import recqual.worker
-from recqual.core.config.workspace import Workspace
+from recqual.core.config.workspace import Workspace, use_scratch
 from recqual.core.family import Family
 
 Sources = Mapping[str, bytes]  # contents by relative path
@@ -56,7 +56,7 @@ def stage_worker(workspace: Workspace) -> Path:
 
 
 def stage(workspace: Workspace, name: str, sources: Sources) -> Path:
-    folder = workspace.tmp / f"{name}-{digest(sources)}"
+    folder = use_scratch(workspace.tmp) / f"{name}-{digest(sources)}"
     if all((folder / relative).is_file() for relative in sources) and folder.is_dir():
         return folder
     partial = folder.with_name(f".{folder.name}-{uuid.uuid4().hex[:8]}")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recqual.analysis.quoting import quoted
 from recqual.core.family import Family
 from recqual.qualification.wording import excerpt, shape
 from recqual.serving.client.result import Outputs
@@ -60,6 +61,6 @@ def scores_of_valid(predict: Predictor, batch: list[bytes]) -> Outputs:
     except Refused as refusal:
         problem = str(refusal)
     if problem:
-        shortest = excerpt(min(batch, key=len))
+        shortest = quoted(excerpt(min(batch, key=len)))
         raise AssertionError(f"{problem}\n  every record was valid; the shortest is {shortest}")
     return outputs

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError, Unavailable
@@ -179,7 +180,7 @@ def _saturate(subject: ModelUnderTest, servers: list[Server]) -> tuple[LoadResul
 
 
 def listed_causes(result: LoadResult) -> str:
-    return "".join(f"\n  {count} × {cause}" for cause, count in result.causes.items())
+    return "".join(f"\n  {count} × {quoted(cause)}" for cause, count in result.causes.items())
 
 
 def _saturation(subject: ModelUnderTest, result: LoadResult, watch: Watch) -> dict[str, Any]:

@@ -119,7 +119,7 @@ class ModelUnderTest:
         except (ProcessError, CutShort) as error:
             self.end(step, mode, error)
             raise
-        if changed := changes([*self.inputs, *self._files_of_modes()], self.host.folder):
+        if changed := changes([*self.inputs, *self._files_of_modes()], self.host.kept):
             spoilt = InputError(f"an input changed during the run: {changed[0]}. Start a new run.")
             self.end(step, mode, spoilt)
             raise spoilt

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recqual.analysis.quoting import quoted
 from recqual.analysis.records import as_bytes
 from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, ProcessError, Unavailable
@@ -50,7 +51,9 @@ class Predictor:
         }
         answer = ask(process, question, self._host.settings.step_timeout)
         if "refused" in answer:
-            raise Refused(f"the model refused a batch of {len(records)}: {answer['refused']}")
+            raise Refused(
+                f"the model refused a batch of {len(records)}: {quoted(answer['refused'])}"
+            )
         return unpack_outputs(base64.b64decode(answer["values"])) or {}
 
     def load(self) -> Process:

@@ -6,6 +6,7 @@ predictor_server without its model answers "success" to everything, and faster t
 import time
 from collections.abc import Sequence
 
+from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv import Records
 from recqual.core.errors import ProcessError
 from recqual.serving.client.blocking import RequestError
@@ -36,7 +37,7 @@ def lacks_sign_of_a_model(server: Server, records: Records) -> str | None:
                 return None
             raise ProcessError(
                 f"{server.mode.url} broke on a malformed record, which was sent to see whether "
-                f"it runs a model: {error}"
+                f"it runs a model: {quoted(error)}"
             ) from None
     return (
         f"nothing shows that {server.mode.url} runs a model. It returns no scores, accepts a "

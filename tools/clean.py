@@ -23,13 +23,21 @@ def clean(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the sizes.")] = False,
 ) -> None:
-    """Remove builds, scratch files and finished runs' links to builds. Results stay."""
+    """Remove builds, scratch files, and finished runs' inputs and raw logs. Results stay."""
+    from recqual.builders import cleaning
+
+    with cleaning.alone_in(workspace := Workspace.around(Path.cwd())):
+        _clean(workspace, runs, older_than, dry_run)
+
+
+def _clean(
+    workspace: Workspace, runs: list[Path] | None, older_than: float | None, dry_run: bool
+) -> None:
     from recqual.builders import cleaning
     from recqual.reports import document as doc
     from recqual.reports import units
     from recqual.reports.renderers import terminal
 
-    workspace = Workspace.around(Path.cwd())
     every = cleaning.run_folders(workspace)
     doomed = [_named(each, workspace, every) for each in runs or ()]
     doomed += [run for run in every if older_than is not None and _age_days(run) > older_than]
@@ -37,11 +45,15 @@ def clean(
     kept = [run for run in every if run not in doomed]
     for run in every:
         os.close(claim_folder(run, f"{shown(run)} is still running. Wait for it."))
-    groups = {f"Run {run.name}, with its results": [run] for run in doomed}
+    inputs = cleaning.kept_by_runs(workspace)
+    groups = {
+        f"Run {run.name}, with its results": [run, *(p for p in inputs if p.name == _id_of(run))]
+        for run in doomed
+    }
     if not runs and older_than is None:
         groups = {
             "Builds and fetched files": cleaning.builds(workspace),
-            "Finished runs' links to builds": [p for r in kept for p in cleaning.held_inputs(r)],
+            "Finished runs' inputs and raw logs": [p for p, run in inputs.items() if not run],
             "Scratch files": cleaning.scratch(workspace),
         }
     sizes = cleaning.freed_bytes(groups.values())
@@ -57,6 +69,8 @@ def clean(
     print(f"Would free {freed}. Nothing was removed." if dry_run else f"Freed {freed}.")
     if kept:
         print(f"The results of {units.counted(len(kept), 'run')} stay.")
+    for run in () if doomed else filter(None, inputs.values()):
+        print(f"The inputs of {shown(run)} stay for --resume, until that folder is deleted.")
 
 
 def _named(given: Path, workspace: Workspace, every: list[Path]) -> Path:
@@ -66,11 +80,15 @@ def _named(given: Path, workspace: Workspace, every: list[Path]) -> Path:
             if own := [run for run in every if run.samefile(folder)]:
                 return own[0]
             raise InputError(f"{given} is not in {shown(workspace.runs)}. Delete it yourself.")
-    for run in every:
-        with contextlib.suppress(InputError):
-            if Record.read(run).started.run_id == str(given):
-                return run
+    if own := [run for run in every if _id_of(run) == str(given)]:
+        return own[0]
     raise InputError(f"{given} is no run. {suggestion(given.name, (r.name for r in every[-10:]))}")
+
+
+def _id_of(run: Path) -> str | None:
+    with contextlib.suppress(InputError):
+        return Record.read(run).started.run_id
+    return None
 
 
 def _age_days(run: Path) -> float:

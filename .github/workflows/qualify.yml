@@ -29,7 +29,5 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: recqual-report
-          path: |
-            reports/runs/ci
-            !reports/runs/ci/inputs
+          path: reports/runs/ci
           if-no-files-found: error

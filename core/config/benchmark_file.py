@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from recqual.analysis.quoting import quoted
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, is_cut_short, suggestion
 from recqual.core.family import Benchmark, Family, defines
@@ -32,7 +33,7 @@ def blamed(family: Family, what: str, file: str = FILE) -> Iterator[None]:
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if _is(f.filename, path)
         ]
-        cause = str(error)
+        cause = quoted(error)
         if isinstance(error, SyntaxError) and _is(error.filename or "", path):
             lines, cause = [error.lineno], error.msg
         place = f"{shown(path)}:{lines[-1]}" if lines and lines[-1] else shown(path)

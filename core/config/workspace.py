@@ -1,9 +1,16 @@
 """The folder in which recqual keeps settings, families, builds and runs."""
 
+import contextlib
+import fcntl
+import functools
+import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 SETTINGS_FILE = "recqual.toml"
+RUN_POINTER = "run-folder"
+SCRATCH_MARK = ".made-by-recqual"
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,13 @@ class Workspace:
 
     @property
     def tmp(self) -> Path:
-        """Scratch space. The root disk of a benchmark machine is often full."""
-        return self.root / "tmp"
+        """Scratch space, for `use_scratch`. The root disk of a benchmark machine is often full."""
+        return self.root / "tmp" / "recqual-scratch"
+
+    @property
+    def kept(self) -> Path:
+        """A folder for each run, with what it needs and must not hand over."""
+        return self.tmp / "runs"
 
     def results(self, model: str) -> Path:
         return self.modelzoo / model / "result"
@@ -41,6 +53,23 @@ class Workspace:
 
     def fitted_cases(self, model: str) -> dict[str, Path]:
         return {path.stem: path for path in sorted(self.cases(model).glob("[!.]*.toml"))}
+
+
+def use_scratch(tmp: Path) -> Path:
+    """Make and mark it. `recqual clean` keeps out of the workspace until this process ends."""
+    tmp.mkdir(parents=True, exist_ok=True)
+    if not (tmp / SCRATCH_MARK).exists():
+        (tmp / SCRATCH_MARK).touch()
+        with contextlib.suppress(PermissionError):
+            shutil.copymode(tmp.parent, tmp)  # which may be open to a container's user
+    _hold(tmp / SCRATCH_MARK)
+    return tmp
+
+
+@functools.cache
+def _hold(mark: Path) -> None:
+    with contextlib.suppress(OSError):  # the file system has no such locks
+        fcntl.flock(os.open(mark, os.O_RDONLY), fcntl.LOCK_SH)
 
 
 def shown(path: Path) -> str:

@@ -17,11 +17,11 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def changes(inputs: Iterable[InputFile], run_folder: Path) -> list[str]:
-    """A remark for each file that is not as it was recorded."""
+def changes(inputs: Iterable[InputFile], kept: Path) -> list[str]:
+    """A remark for each file that is not as it was recorded. The run's own copies are in `kept`."""
     remarks = []
     for recorded in inputs:
-        path = run_folder / recorded.path
+        path = kept / recorded.path
         if not path.is_file():
             remarks.append(f"{shown(path)} is gone")
         elif (now := path.stat()).st_size != recorded.bytes:

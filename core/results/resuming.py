@@ -8,7 +8,7 @@ import recqual
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.modes import BUILT_IN
 from recqual.core.config.selection import declared_mode
-from recqual.core.config.workspace import shown
+from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
 from recqual.core.results.entries import Check, InputFile, Machine
 from recqual.core.results.input_files import changes
@@ -63,7 +63,8 @@ def changed_files(record: Record) -> list[str]:
             f"{recqual.__version__}. Start a new run, or finish it with that version. "
             f"`recqual report {folder}` still draws its report."
         )
-    return changes(record.all(InputFile), record.folder)
+    kept = Workspace(Path(record.started.workspace)).kept / record.started.run_id
+    return changes(record.all(InputFile), kept)
 
 
 def changed_settings(record: Record, configuration: Configuration) -> list[str]:

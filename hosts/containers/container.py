@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from recqual.core.config.tables import ContainerDeclaration
 from recqual.core.config.values import cpu_list, cpu_set
+from recqual.core.config.workspace import use_scratch
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import ContainerUsed
 from recqual.core.results.entries.subjects import Mount
@@ -107,7 +108,7 @@ class Container:
     @cached_property
     def tmp(self) -> str:
         """The workspace's scratch folder, once it is proven to be the same one inside."""
-        self._tmp.mkdir(parents=True, exist_ok=True)
+        use_scratch(self._tmp)
         inside = self.inside(self._tmp)
         mark = f".seen-{secrets.token_hex(4)}"
         self.succeeds(["sh", "-c", ': >"$1"', "sh", f"{inside}/{mark}"])

@@ -31,7 +31,11 @@ class Preflight:
         yield from machine.sample_load()
         yield machine.governor(describe_machine(host.name).governor)
         yield from machine.free_disk(
-            {"builds": workspace.modelzoo, "scratch files": workspace.tmp, "the run": host.folder}
+            {
+                "builds": workspace.modelzoo,
+                "scratch files": workspace.tmp,
+                "the run": host.run_folder,
+            }
         )
         if asked := host.settings.client_cpus:
             yield machine.cpus("client CPUs", asked, os.sched_getaffinity(0), "client_cpus")

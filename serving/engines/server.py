@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from recqual.analysis.quoting import quoted
 from recqual.analysis.records import as_bytes
 from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
@@ -83,7 +84,9 @@ class Client:
         except RequestError as error:
             url = self.server.mode.url
             to = f" to {url}" if url and url not in str(error) else ""
-            raise ProcessError(f"a request{to} failed: {error}{self.server.diagnosis()}") from None
+            raise ProcessError(
+                f"a request{to} failed: {quoted(error)}{self.server.diagnosis()}"
+            ) from None
 
 
 def diagnosis(servers: Sequence[Server]) -> str:

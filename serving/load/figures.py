@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from recqual.analysis.quoting import quoted
 from recqual.analysis.statistics.intervals import percentile_interval
 from recqual.analysis.statistics.percentiles import nearest_rank
 from recqual.analysis.statistics.stability import has_growing_backlog
@@ -82,12 +83,19 @@ def load_figures(results: Sequence[LoadResult]) -> dict[str, Any]:
         "success": success,
         "failure": len(outcomes) - success,
         "dropped": int((outcomes == Outcome.DROPPED).sum()),
-        "causes": dict(sum((Counter(result.causes) for result in results), Counter[str]())),
+        "causes": _causes(results),
         "latency_us": _latency(results),
         "printed_us": pooled_summary(results),
         "send_lateness_p99_us": percentile(np.sort(lateness[~np.isnan(lateness)]), 0.99),
         "tsv_wraps": max((r.wraps for r in results if r.wraps is not None), default=None),
     }
+
+
+def _causes(results: Sequence[LoadResult]) -> dict[str, int]:
+    causes = Counter[str]()
+    for cause, count in (each for result in results for each in result.causes.items()):
+        causes[cause if cause.startswith("Dropped: ") else quoted(cause)] += count
+    return dict(causes)
 
 
 def _latency(results: Sequence[LoadResult]) -> Latency:

@@ -15,6 +15,7 @@ import numpy as np
 from recqual.analysis.ops import work
 from recqual.analysis.ops.fusions import fusion_candidates
 from recqual.analysis.ops.nodes import PLUMBING, Graph, Node, hottest
+from recqual.analysis.quoting import quoted
 from recqual.core.config.modes import Mode
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.results.entries import FusionCandidate, NodeRow, OpRatio, OpsProfiled, Peak
@@ -189,7 +190,7 @@ def _profile(
             runs=sum(node.runs for node in nodes),
             traced_us=(traced_us := sum(node.traced_us for node in nodes)),
             share=traced_us / total_us,
-            remark=found.get("remark", ""),
+            remark=quoted(found.get("remark", "")),
         )
 
     own = sorted(map(row_of, rows), key=lambda row: -row.share)
@@ -221,7 +222,7 @@ def _save(
         inside, is_real = host.inside(cuts.mode.container, made), host.settings.save_real_data
         if why := row.remark or cuts.worker.do("save", row.node, inside, is_real):
             remedy = "" if row.remark or is_real else ". It may need --save-real-data"
-            raise InputError(f"{cuts.mode.label}: `{name}` cannot be saved: {why}{remedy}")
+            raise InputError(f"{cuts.mode.label}: `{name}` cannot be saved: {quoted(why)}{remedy}")
         folder = subject.new_folder(cuts.mode.label, "saved", name)
         shutil.copytree(made, folder, dirs_exist_ok=True)
-        yield name, host.evidence(folder)
+        yield name, host.evidence(folder, as_it_is=True)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from recqual.analysis.statistics.intervals import LEAST_REPEATS, mean_interval
 from recqual.core.config.modes import Mode
+from recqual.core.config.workspace import use_scratch
 from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.results import judge
 from recqual.core.results.entries import OpRatio, OpsCompared, OpsProfiled
@@ -55,7 +56,7 @@ def time_ops(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
 
     def run() -> None:
         usable = [m for m in modes if not (why_not_alone(subject, m) or objection_to(subject, m))]
-        (tmp := subject.host.workspace.tmp).mkdir(parents=True, exist_ok=True)
+        tmp = use_scratch(subject.host.workspace.tmp)
         with TemporaryDirectory("", "ops-", tmp, ignore_cleanup_errors=True) as scratch:
             Path(scratch).chmod(0o755)  # a container's user may be another
             try:

@@ -13,9 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from recqual.analysis.labelled import Labelled
+from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import Settings
+from recqual.core.config.workspace import use_scratch
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.family import Family
 from recqual.core.results.entries import Data, Runtime
@@ -140,7 +142,7 @@ class Caller(contextlib.ExitStack, ABC):
 class InWorker(Caller):
     def __enter__(self) -> Self:
         host, mode = self.subject.host, self.mode
-        host.workspace.tmp.mkdir(parents=True, exist_ok=True)
+        use_scratch(host.workspace.tmp)
         with contextlib.ExitStack() as undo:
             scratch = undo.enter_context(TemporaryDirectory("", "profile-", host.workspace.tmp))
             Path(scratch).chmod(0o755)  # a container's user may be another
@@ -236,4 +238,6 @@ def _compiled(mode: Mode, logs: Sequence[str]) -> bool:
 
 
 def _refused(scored: Labelled, row: int, reason: str) -> InputError:
-    return InputError(f"{scored.place(row)}: the model could not score this record: {reason}")
+    return InputError(
+        f"{scored.place(row)}: the model could not score this record: {quoted(reason)}"
+    )

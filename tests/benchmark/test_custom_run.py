@@ -60,8 +60,8 @@ def test_responses_are_saved_with_their_files_and_timings_with_the_load(run):
     with np.load(run.folder / kept["two"]) as saved:
         assert saved["files"].tolist() == ["x.txt", "y/z.txt"]
         assert saved["outputs/score"].tolist() == [[0.75], [0.25]]
-    assert (run.folder / "inputs/numbers/validation+data/raw/y/z.txt").read_text() == "-1"
-    assert (run.folder / "inputs/numbers/usual/numbers.tsv").read_text().endswith("1\tg=0.2\n")
+    assert (run.kept / "inputs/numbers/validation+data/raw/y/z.txt").read_text() == "-1"
+    assert (run.kept / "inputs/numbers/usual/numbers.tsv").read_text().endswith("1\tg=0.2\n")
     assert list(run.folder.glob("numbers/usual/two/**/requests.npz"))
 
 

@@ -168,8 +168,8 @@ def test_what_it_writes_is_usable_by_whoever_runs_recqual(image, host_with, root
     host = host_with(f'[containers.ours]\n{table}[containers.theirs]\n{table}user = "0"')
     for name in ("ours", "theirs"):
         assert start(host, name, f'mkdir "$TMPDIR/{name}"').wait(60) == 0
-    assert (root / "tmp/ours").stat().st_uid == 4321
-    theirs = (root / "tmp/theirs").stat()
+    assert (root / "tmp/recqual-scratch/ours").stat().st_uid == 4321
+    theirs = (root / "tmp/recqual-scratch/theirs").stat()
     assert (theirs.st_uid, theirs.st_mode & 0o777) == (0, 0o777)
 
 

@@ -80,7 +80,8 @@ def test_wd_dcn_is_built_in_one_container_and_served_in_another(two):
     assert "test_recqual_cannot_be_imported" in two.run.checks("passed")
     commands = {each.purpose: each.command for each in two.record.all(Command)}
     assert (
-        f" {two.train} {sys.executable} /workspace/tmp/worker-" in commands["the build of wd_dcn"]
+        f" {two.train} {sys.executable} /workspace/tmp/recqual-scratch/worker-"
+        in commands["the build of wd_dcn"]
     )
     assert f" {two.train} " in commands["the wd_dcn worker (boxed)"]
     server = commands["the wd_dcn server (boxed)"]

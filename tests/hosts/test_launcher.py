@@ -41,7 +41,7 @@ import pathlib, time
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch
 here = pathlib.Path({str(tmp_path)!r})
-launch = Launch("job", ["sh", "-c", "sleep 300 & echo ready; wait"], here / "log")
+launch = Launch("job", ["sh", "-c", "sleep 300 & timeout 300 sleep 300 & setsid sleep 300 & sleep 0.2; echo ready; wait"], here / "log")
 LocalLauncher(here, print).start(launch).wait_for_line("ready", 30)
 print("started", flush=True)
 time.sleep(300)

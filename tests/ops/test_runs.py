@@ -48,7 +48,7 @@ def test_two_modes_nodes_are_timed_compared_and_saved(workspace):
     saved = run.folder / profile["saved"][node]
     assert (saved / "saved_model.pb").is_file()
     assert np.load(saved / "inputs.npz")["input_0"].shape == (entries, 2)
-    assert not list((workspace.root / "tmp").glob("ops-*"))
+    assert not list(workspace.root.glob("tmp/*/ops-*"))
 
     assert "chart roofline" in (run.folder / "report.html").read_text()
     assert "Time in dnn ÷ baseline" in run.output

@@ -43,7 +43,7 @@ def test_the_profile_has_every_figure_and_its_evidence(run):
     assert found["records_checked"] == 16 + 1 + 40 + 40
     assert found["peak_memory_bytes"] > found["base_memory_bytes"] > 50 << 20
     assert found["load_s"] > 0
-    model = run.folder / "inputs/wd_dcn/saved_model/1"
+    model = run.kept / "inputs/wd_dcn/saved_model/1"
     assert found["size_bytes"] == sum(p.stat().st_size for p in model.rglob("*.*"))
     raw = json.loads((run.folder / found["files"][0]).read_text())
     assert found["latencies"][1]["mean_us"]["value"] == pytest.approx(np.mean(raw[1]["latency_us"]))

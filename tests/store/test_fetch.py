@@ -77,7 +77,7 @@ def test_a_run_takes_it_checks_it_and_shows_the_token_nowhere(published, tmp_pat
     used = [(each["origin"], each["source"]) for each in run.report["models"] + run.report["data"]]
     assert used == [("fetched", f"{hub.url}/{each}/wd_dcn") for each in (MODELS, DATASETS)]
     assert f"fetched from <code>{used[0][1]}" in (run.folder / "report.html").read_text()
-    assert contents(run.folder / "inputs/wd_dcn/saved_model") == contents(
+    assert contents(run.kept / "inputs/wd_dcn/saved_model") == contents(
         publisher.root / "out/saved_model"
     )
     assert {method for _, method, _, _ in hub.requests} == {"GET"}

@@ -64,6 +64,10 @@ class FakeFlags(ServerFlags):
     first_attempt: str = flag(
         "", "more flags, without their dashes, for each repeat's first attempt"
     )
+    tells_all: bool = flag(
+        False, "log its command, variables and records, and quote one it refuses"
+    )
+    password: str = flag("", "not read")
     compile_every: int = flag(0, "log `Compiled` at each nth request")
 
 
@@ -121,6 +125,8 @@ class FakeModel:
             self.released.wait()
         if flags.compile_every and number % flags.compile_every == 0:
             log.info("Compiled")
+        if flags.tells_all:
+            log.info(f"{records[0]} {records[-1].decode()}")
         self._open.append(number)
         self._leaked.append(b"x" * (flags.leak_kib << 10))
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
@@ -136,7 +142,11 @@ class FakeModel:
         self._open.remove(number)
         is_malformed = b"fail" in records and not flags.is_lenient
         if is_malformed or (flags.fail_every and (number + 1) % flags.fail_every == 0):
-            raise ValueError("the pretend model refuses")
+            raise ValueError(
+                f"the pretend model refuses {records[0]}"
+                if flags.tells_all
+                else "the pretend model refuses"
+            )
         if flags.scores_from_g:
             g = np.array([[float(record.split(b";")[0][2:])] for record in records], np.float32)
             wrong = (flags.wrong_in_batches and len(g) > 1) or (flags.wrong_when_busy and is_busy)
@@ -239,6 +249,10 @@ def main():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     if more:
         flags, _ = parse_flags(FakeFlags, [*sys.argv[1:], *more])
+    if flags.tells_all:
+        log.info(
+            f"{sys.argv} {[os.environ[name] for name in os.environ if name.startswith('DB_')]}"
+        )
     if flags.enable_tf_timeline:
         os.makedirs(flags.tf_timeline_dir, exist_ok=True)
     predictor = FakePredictor(flags, lambda: os._exit(CRASH_EXIT_CODE))

@@ -27,6 +27,12 @@ class Run:
         assert self.folder, self.output
         return json.loads((self.folder / "report.json").read_text())
 
+    @property
+    def kept(self):
+        """Where the workspace keeps its inputs and, if any were supplied, its raw work."""
+        run = self.report["run"]
+        return Path(run["workspace"], "tmp/recqual-scratch/runs", run["run_id"])
+
     def checks(self, *verdicts):
         """The checks with one of these verdicts, by test name with its parameters."""
         wanted = (c for c in self.report["checks"] if not verdicts or c["verdict"] in verdicts)

@@ -1,31 +1,40 @@
 import os
+import shutil
 
 import pytest
 from support import records
-from support.workspace import Workspace
+from support.modes import modes
+from support.workspace import Workspace, wait_until
 
+from recqual.core.config.workspace import RUN_POINTER, SCRATCH_MARK
 from recqual.core.results.record import append
 from recqual.hosts.machine_lock import claim_folder
 
 MIB = 1 << 20
+SCRATCH = "tmp/recqual-scratch"
+MINE = (
+    *("tmp/uploads/a", "tmp/builds/a", "tmp/hypothesis/a", "tmp/worker-0123456789ab/a"),
+    *("modelzoo/wd_dcn/result/mine/a", "modelzoo/wd_dcn/result/fetched/mine/a"),
+    *("modelzoo/wd_dcn/result/ba9876543210/a", "modelzoo/wd_dcn/cases/a.toml"),
+)
 
 
 @pytest.fixture
 def used(tmp_path):
-    """One build that three runs link to. `open` is unfinished, and `brought` has a user's TSV."""
+    """One build that three runs link to. `open` is unfinished."""
     workspace = Workspace(tmp_path)
     build = workspace.write("modelzoo/wd_dcn/result/0123456789ab/saved_model/1/x", "x" * 5 * MIB)
-    for name in "modelzoo/wd_dcn/result/0123456789ab/receipt.json", "tmp/worker-0123456789ab/a":
-        workspace.write(name, "")
-    for name in "tmp/mine/notes", "modelzoo/wd_dcn/result/mine/a", "modelzoo/wd_dcn/cases/a.toml":
+    workspace.write("modelzoo/wd_dcn/result/0123456789ab/receipt.json", "")
+    for name in SCRATCH_MARK, "worker-0123456789ab/a", "ops-killed/weights", "profile-killed/pool":
+        workspace.write(f"{SCRATCH}/{name}", "")
+    for name in MINE:
         workspace.write(name, "mine")
     for name in "done", "brought", "open":
-        run = tmp_path / "reports/runs" / name
-        workspace.write(run / "inputs/wd_dcn/usual/wd_dcn.tsv", "mine" * (name == "brought"))
-        (link := run / "inputs/wd_dcn/saved_model/1/x").parent.mkdir(parents=True)
-        os.link(build, link)
-        data = records.data(origin="supplied" if name == "brought" else "built")
-        entries = [records.started(), records.model(), data, records.check(), records.ended()]
+        run, kept = tmp_path / "reports/runs" / name, tmp_path / SCRATCH / "runs" / f"{name}-id"
+        workspace.write(kept / RUN_POINTER, str(run))
+        os.link(build, kept / "x")
+        run.mkdir(parents=True)
+        entries = [records.started(run_id=kept.name), records.check(), records.ended()]
         append(run, entries[: -1 if name == "open" else None])
     return workspace
 
@@ -42,10 +51,15 @@ def test_only_what_can_be_made_again_goes(used):
     assert before - files(used) == {
         "modelzoo/wd_dcn/result/0123456789ab/receipt.json",
         "modelzoo/wd_dcn/result/0123456789ab/saved_model/1/x",
-        "reports/runs/brought/inputs/wd_dcn/saved_model/1/x",
-        "reports/runs/done/inputs/wd_dcn/saved_model/1/x",
-        "reports/runs/done/inputs/wd_dcn/usual/wd_dcn.tsv",
-        "tmp/worker-0123456789ab/a",
+        *(
+            f"{SCRATCH}/runs/{run}-id/{name}"
+            for run in ("done", "brought")
+            for name in ("x", RUN_POINTER)
+        ),
+        *(
+            f"{SCRATCH}/{name}"
+            for name in ("worker-0123456789ab/a", "ops-killed/weights", "profile-killed/pool")
+        ),
     }
     assert used.recqual("report", "reports/runs/done").exit_code == 0
 
@@ -67,3 +81,29 @@ def test_nothing_goes_after_a_wrong_name_or_while_a_run_is_going(used):
     assert "open is still running" in used.recqual("clean").output
     os.close(claim)
     assert files(used) == before
+
+
+def test_a_folder_that_is_no_workspace_loses_nothing(tmp_path):
+    folder = Workspace(tmp_path)
+    (tmp_path / "recqual.toml").unlink()
+    for name in (*MINE, f"{SCRATCH}/unmarked/a"):
+        folder.write(name, "mine")
+    before = files(folder)
+    assert (folder.recqual("clean").exit_code, files(folder)) == (0, before)
+
+
+def test_a_run_in_a_folder_of_its_own_is_left_alone_until_that_folder_is_gone(workspace):
+    workspace.configure(modes(fake={}))
+    options = ["-m", "serving", "--mode=fake", "--qps=5", "--duration=60", "--run-dir=accepted"]
+    process = workspace.start("pytest", *options)
+    wait_until(lambda: process.poll() or list(workspace.root.glob("accepted/**/server.log")))
+    assert workspace.recqual("clean").exit_code == 4
+    process.kill()
+    workspace.finish(process)
+
+    (workspace.root / "modelzoo/wd_dcn/result").unlink()  # other tests share those builds
+    assert workspace.recqual("clean").exit_code == 0
+    assert len(list(workspace.root.glob(f"{SCRATCH}/runs/*/inputs"))) == 1
+    shutil.rmtree(workspace.root / "accepted")
+    workspace.recqual("clean")
+    assert [name for name in files(workspace) if "tmp/" in name] == [f"{SCRATCH}/{SCRATCH_MARK}"]

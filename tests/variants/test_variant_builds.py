@@ -205,4 +205,4 @@ def test_each_check_fails_for_the_own_variant_that_breaks_it(exports, tmp_path):
     assert {each["name"]: each["origin"] for each in run.report["variants"]} == dict.fromkeys(
         own, "supplied"
     )
-    assert contents(run.folder / "inputs/plain/variants/liar/1") == contents(liar)
+    assert contents(run.kept / "inputs/plain/variants/liar/1") == contents(liar)

@@ -38,7 +38,7 @@ def test_the_variant_is_served_and_checked_against_its_own_scores(run):
     (model,) = run.report["models"]
     assert {row["bytes"] for row in model["storage"] if row["is_table"]} == {2000 * 12, 2000 * 5}
     assert model["training"] is None
-    served = run.folder / "inputs/wd_dcn/saved_model/1/variables/variables.data-00000-of-00001"
+    served = run.kept / "inputs/wd_dcn/saved_model/1/variables/variables.data-00000-of-00001"
     assert served.stat().st_size == model["variable_file_bytes"]
 
 

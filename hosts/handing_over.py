@@ -1,0 +1,136 @@
+"""Keeping what was supplied out of the run's folder, which people upload and pass on.
+
+A run with supplied inputs works in the workspace. Only the kinds of file that are listed here get
+into its folder, as copies without records, words or weights.
+"""
+
+import contextlib
+import io
+import itertools
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from recqual.analysis import protos, quoting
+from recqual.analysis.errors import InputError
+from recqual.analysis.graph.files import find_saved_model, read_meta_graphs
+from recqual.analysis.tsv import Records
+from recqual.core.config.selection import Selection
+from recqual.core.config.settings import Settings
+from recqual.core.family import GRAPH_FILE
+from recqual.core.files import replacing
+from recqual.core.results.input_files import files_of
+
+_KEY = re.compile(rb"(^|;)[\w.:/-]{1,64}=(?=[^=])", re.MULTILINE)
+_ROWS_AT_ONCE = 4096
+
+
+class Supplied:
+    """The records and models that the user brought, as opposed to those that recqual made."""
+
+    def __init__(self, settings: Settings, selection: Selection) -> None:
+        self.tsvs = list(filter(None, [settings.tsv, settings.labelled]))
+        self.folders = list(filter(None, [settings.benchmark_data, settings.validation_data]))
+        twins = (family.folder / GRAPH_FILE for family in selection.families if family.is_declared)
+        exports = [settings.saved_model, settings.reference, *settings.own_variants.values()]
+        exports += [mode.export for mode in selection.modes]
+        self.models = [*filter(None, exports), *(graph for graph in twins if graph.is_file())]
+        self.has_records = bool(self.tsvs or self.folders or settings.fetch)
+        self.has_models = bool(self.models or settings.fetch or settings.endpoint)
+
+    def texts(self) -> Iterator[bytes]:
+        """A file that cannot be read as what it should be is taken as it is."""
+        readers: list[tuple[Callable[[Path], Iterator[bytes]], Sequence[Path]]] = [
+            (_values, self.tsvs),
+            (_strings, self.models),
+            (_contents, self.folders),
+        ]
+        for read, path in ((read, path) for read, paths in readers for path in paths):
+            try:
+                yield from read(path)
+            except (InputError, OSError):
+                yield from _contents(path) if read is _values else ()
+
+    def copy(self, source: Path, target: Path, as_it_is: bool = False) -> None:
+        """Whatever is in `source`, and may be handed over."""
+        for file in files_of(source):
+            own, status = target / file.relative_to(source), file.stat()
+            if own.is_file() and own.stat().st_mtime_ns == status.st_mtime_ns:
+                continue
+            if (content := file.read_bytes() if as_it_is else self._cleaned(file)) is not None:
+                with replacing(own) as copy:
+                    copy.write(content)
+                os.utime(own, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def _cleaned(self, file: Path) -> bytes | None:
+        if file.suffix == ".log":
+            return quoting.quoted(file.read_text(errors="replace")).encode()
+        if file.name.endswith(".runmeta.pb"):
+            return _without_constants(file.read_bytes())
+        if file.name in ("requests.npz", "responses.npz"):
+            return self._without_outputs(file)
+        is_timing = file.name in ("timings.json", "timeline.json", "stacks.folded")
+        return file.read_bytes() if is_timing else None
+
+    def _without_outputs(self, file: Path) -> bytes:
+        """Scores stay. Any other output may be an id, a word, or a row of a supplied table."""
+        with np.load(file) as stored:
+            arrays = {name: stored[name] for name in stored.files if not name.startswith("sample_")}
+        for name, values in list(arrays.items()):
+            is_wide = self.has_models and math.prod(values.shape[1:]) > 1
+            if "/" in name and (values.dtype.kind != "f" or is_wide):
+                del arrays[name]
+        if "facts" in arrays:
+            facts = json.loads(arrays["facts"].item())
+            causes = {quoting.quoted(cause): count for cause, count in facts["causes"].items()}
+            arrays["facts"] = np.array(json.dumps(facts | {"samples": [], "causes": causes}))
+        np.savez(packed := io.BytesIO(), **arrays)
+        return packed.getvalue()
+
+
+def _values(tsv: Path) -> Iterator[bytes]:
+    """The records without their keys, which errors name and the model declares."""
+    records = iter(Records(tsv))
+    while some := list(itertools.islice(records, _ROWS_AT_ONCE)):
+        yield _KEY.sub(b" ", b"\n".join(some))
+
+
+def _contents(path: Path) -> Iterator[bytes]:
+    """Of text files alone, since a picture's bytes spell every short word."""
+    for file in files_of(path):
+        with contextlib.suppress(OSError), file.open("rb") as opened:
+            while (lines := b"".join(opened.readlines(1 << 24))) and b"\0" not in lines:
+                yield lines
+
+
+def _strings(model: Path) -> Iterator[bytes]:
+    """A graph's vocabularies: its lists of strings, and its asset files."""
+    folder = find_saved_model(model) if model.is_dir() else model.parent
+    yield from _contents(folder / "assets")
+    for meta in read_meta_graphs(model)[1]:
+        functions = (node for each in meta.graph_def.library.function for node in each.node_def)
+        for node in (*meta.graph_def.node, *functions):
+            is_about_files = re.search("tensor_names|shape_and_slices", node.name)
+            if node.op == "Const" and not is_about_files:
+                words = node.attr["value"].tensor.string_val
+                yield b" ".join(words) if len(words) > 1 else b""
+
+
+def _without_constants(trace: bytes) -> bytes | None:
+    """Its graphs hold a frozen model's weights and vocabularies, as attributes of their nodes."""
+    try:
+        whole, kept = protos.RunMetadata.FromString(trace), protos.RunMetadata()
+    except DecodeError:
+        return None
+    kept.step_stats.CopyFrom(whole.step_stats)
+    for graph in whole.partition_graphs:
+        nodes = kept.partition_graphs.add().node
+        for node in graph.node:
+            nodes.add(name=node.name, op=node.op, input=node.input, device=node.device)
+    return bytes(kept.SerializeToString())
