@@ -41,7 +41,8 @@ import pathlib, time
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch
 here = pathlib.Path({str(tmp_path)!r})
-launch = Launch("job", ["sh", "-c", "sleep 300 & timeout 300 sleep 300 & setsid sleep 300 & sleep 0.2; echo ready; wait"], here / "log")
+wrapped = "sleep 300 & timeout 300 sleep 300 & setsid sleep 300 & sleep 1; echo ready; wait"
+launch = Launch("job", ["sh", "-c", wrapped], here / "log")
 LocalLauncher(here, print).start(launch).wait_for_line("ready", 30)
 print("started", flush=True)
 time.sleep(300)
@@ -50,7 +51,7 @@ time.sleep(300)
         parent.stdout.readline()
         descendants = psutil.Process(parent.pid).children(recursive=True)
         parent.kill()
-    assert len(descendants) == 3
+    assert len(descendants) == 6
     wait_until(lambda: not any(map(is_alive, descendants)), 30)
 
 

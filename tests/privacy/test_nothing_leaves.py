@@ -1,4 +1,4 @@
-"""Marked secrets, records, words and weights go through every marker and command that takes them."""
+"""Marked secrets, records, words and weights go through each marker and command that takes them."""
 
 import json
 import shutil
@@ -52,7 +52,7 @@ def space(tmp_path):
     workspace = Workspace(tmp_path / "work space", small=False)
     env = f'env = {{ DB_PASSWORD = "{SECRET}", DB_URL = "pg://me:{SECRET}@db/x" }}\n'
     talkative = {"tells_all": True, "toml": f'{env}flags = ["--password={SECRET}"]'}
-    tables = f'[modes.other]\nbase = "baseline"\n{env}vary = {{ DB_TOKEN = ["{SECRET}", "x"] }}\n'
+    tables = f'[modes.other]\nbase = "baseline"\n{env}vary = {{ DB_URL = ["pg://u:{SECRET}@db", "x"] }}\n'
     workspace.configure(QUICK + tables + modes(failing=talkative | {"fail_every": 5}))
     return workspace
 
@@ -120,7 +120,8 @@ def test_brpc_client_gets_its_copy_of_the_records_elsewhere(space, planted):
     headless = space.write("headless.tsv", planted.tsv.read_text().partition("\n")[2])
     client = [sys.executable, str(REPOSITORY / "tests/support/brpc_client_stand_in.py")]
     space.configure(f"{QUICK}client = {json.dumps(client)}\n")
-    run = space.pytest(f"--saved-model={planted.served}", f"--tsv={headless}", "-m", "serving")
+    options = ["-m", "serving", "--duration=1", "--confirm-duration=1"]
+    run = space.pytest(f"--saved-model={planted.served}", f"--tsv={headless}", *options)
     assert run.report["points"][0]["client"] == "brpc_client"
     assert marks.marks_in(run.folder) == {}
     assert any(name.endswith("client.tsv") for name in marks.marks_in(run.kept))
