@@ -65,6 +65,11 @@ class ProcessTree:
         """The server itself, rather than a wrapper or a helper."""
         return max(self._members, key=lambda pid: self._members[pid].own_s, default=self._root)
 
+    @property
+    def forgets_children(self) -> bool:
+        """Whether one ignores SIGCHLD. A child of that one counts only if it is seen alive."""
+        return not all(each.status.reaps for each in self._members.values())
+
     def descendants(self) -> list[int]:
         self.refresh()
         return [pid for pid in self._members if pid != self._root]

@@ -44,13 +44,15 @@ def judge_stability(
 
 
 def has_growing_backlog(due_s: np.ndarray, latency_s: np.ndarray) -> bool:
-    """Whether latency rose steadily through the window or its second half, and requests piled up.
+    """Whether latency rose steadily up to the window's end, and requests piled up.
 
     A stall, or a latency that is high and level, is no growing backlog. By chance, a queue that
     just keeps up gains about the square root of its requests.
     """
-    for first in (0, len(due_s) // 2) if len(due_s) >= 2 * _STRETCHES else ():
-        due, latency = due_s[first:], latency_s[first:]
+    due, latency = due_s, latency_s
+    while (
+        len(due) >= 2 * _STRETCHES
+    ):  # the whole window, its last half, its last quarter, and so on
         steps = np.diff([stretch.mean() for stretch in np.array_split(latency, _STRETCHES)])
         error_s = np.diff(latency).std() / math.sqrt(len(due) / _STRETCHES)
         if steps.min() > steps.mean() / 4 and steps.sum() > _LEAST_ERRORS * error_s:
@@ -58,6 +60,7 @@ def has_growing_backlog(due_s: np.ndarray, latency_s: np.ndarray) -> bool:
             piled_up = len(due) * gained_s / (due[-1] - due[0] + gained_s)
             if piled_up >= max(_LEAST_BACKLOG, math.sqrt(len(due_s))):
                 return True
+        due, latency = due[len(due) // 2 :], latency[len(due) // 2 :]
     return False
 
 

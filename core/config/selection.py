@@ -11,6 +11,7 @@ from recqual.core.config.feasibility import check_load, require_local_needs
 from recqual.core.config.modes import (
     BASELINE,
     BUILT_IN,
+    KDNN_SWITCH,
     ONEDNN_OPS,
     ONEDNN_SWITCH,
     SWITCHES_OFF,
@@ -148,7 +149,12 @@ def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
             f"{suggestion(table.base, BUILT_IN)}"
         )
     base = BUILT_IN.get(table.base or name, ModeDeclaration())
-    baseline = SWITCHES_OFF if name == BASELINE else declared_mode(configuration, BASELINE).env
+    baseline = dict(SWITCHES_OFF)
+    if name != BASELINE:
+        first = declared_mode(configuration, BASELINE)
+        baseline |= first.env
+        if first.kdnn_flag is not None:  # which is what a server with that flag goes by
+            baseline[KDNN_SWITCH] = str(int(first.kdnn_flag))
     inherited: dict[str, object] = {"env": {key: baseline[key] for key in SWITCHES_OFF} | base.env}
     if is_on(baseline[ONEDNN_SWITCH]) and is_on(table.env.get(ONEDNN_SWITCH, "1")):
         # It shares the baseline's oneDNN, whose ops are then no sign of a wrong set-up.

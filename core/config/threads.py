@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,9 +42,11 @@ def check_session_config(text: str, file: str, modes: Sequence[Mode], place: str
     """TensorFlow reads its thread variables only where the ConfigProto leaves a count at 0."""
     kind = message_factory.GetMessageClass(POOL.FindMessageTypeByName("tensorflow.ConfigProto"))
     config: Any = kind()
-    # The server says what is wrong with a config, and a patched one may know more fields.
+    # The server says what is wrong with a config, and may know more fields and values.
     with contextlib.suppress(text_format.ParseError):
-        text_format.Parse(text, config, allow_unknown_field=True)
+        text_format.Parse(
+            re.sub(r":\s*[A-Z][A-Z_\d]*\b", ": 0", text), config, allow_unknown_field=True
+        )
     intra, inter = THREAD_VARIABLES
     pools = config.session_inter_op_thread_pool
     counts = [

@@ -23,7 +23,9 @@ def refuse(unlike: Sequence[str], runs: str) -> None:
 
 
 def unlike_settings(before: Mapping[str, Setting], after: Mapping[str, Setting]) -> Iterator[str]:
-    for name in LOAD_SETTINGS:
+    # In a closed loop, the requests that are kept open are the load.
+    is_closed = "qps" in after and 0 in (after["qps"].value or ())
+    for name in (*LOAD_SETTINGS, "max_inflight") if is_closed else LOAD_SETTINGS:
         old, new = (each[name].value if name in each else None for each in (before, after))
         if old != new:
             yield f"Load: --{name.replace('_', '-')} is {_plain(old)} against {_plain(new)}."
@@ -85,6 +87,8 @@ def work_of(record: Record, place: Place) -> tuple[Hashable, Hashable]:
 
     model = _used(record, place, "model")
     load = [str(record.setting(name)) for name in (*LOAD_SETTINGS, "endpoint")]
+    if 0 in (record.setting("qps") or ()):
+        load.append(str(record.setting("max_inflight")))
     kind = _kind(model) if isinstance(model, ModelUsed) else None
     return made_from("model"), (kind, made_from("data"), _client(record.started.settings), *load)
 

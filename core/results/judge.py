@@ -153,7 +153,10 @@ def compare(pair: Pair, rules: Rules, stopped: Stopped | None = None) -> list[Co
     main.trade = [Trade.model_validate(each.model_dump()) for each in traded]
     if pair.gate:
         main.gate_verdict, why = _decision(pair, pair.gate, main, primary, losses, rules)
-        main.gate_reason = f"{_demand(pair, pair.gate, main)}\n{why}".strip()
+        # What decided it comes first.
+        lines = [_demand(pair, pair.gate, main), why]
+        is_other_cause = losses or (why and main.gate_verdict == "failed")
+        main.gate_reason = "\n".join(reversed(lines) if is_other_cause else lines).strip()
     return list(found.values())
 
 
@@ -281,17 +284,18 @@ def _decision(
 ) -> tuple[Judgement, str]:
     """A doubt that could turn the answer makes it inconclusive. No finding is changed."""
     traded = " ".join(
-        f"It {'is' if each.verdict == 'worse' else 'may be'} over {gate.margin_pct:g}% worse in "
-        f"{_amount(each)}."
+        f"{pair.candidate.label} {'is' if each.verdict == 'worse' else 'may be'} "
+        f"over {gate.margin_pct:g}% worse in {_amount(each)}."
         for each in losses
     )
     drift = _drift(pair)
     holds = gate.holds(found.interval, metric, drift)
     if holds is False or any(each.verdict == "worse" for each in losses):
         return "failed", traded
-    first = Pair(_first_attempts(pair.baseline), _first_attempts(pair.candidate))
-    if gate.holds(ratio(first, metric, rules.risk), metric, _drift(first)) is False:
-        return "failed", "The first attempts fail it by themselves, and a retry cannot undo that."
+    first = Pair(_first_attempts(pair.baseline), _first_attempts(pair.candidate), gate)
+    alone = primary_of(compare(first, rules)) if len(first.samples) < len(pair.samples) else None
+    if alone and alone.gate_verdict == "failed":
+        return "failed", f"A retry cannot undo the first attempts: {alone.gate_reason}"
     if holds != gate.holds(found.interval, metric):
         found.drift_matters = True
         return "inconclusive", (

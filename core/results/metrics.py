@@ -19,7 +19,7 @@ class Metric(Entry):
     may_be_primary: bool = True
     is_from_client: bool = False  # a client at its limit can then hide a difference
     guards_gates: bool = False  # no gate passes while it is worse by more than the margin
-    is_percentile: bool = False  # which cannot be averaged over repeats
+    is_percentile: bool = False  # or a maximum: neither can be averaged over repeats
 
 
 def _of_client(name: str, label: str, **more: str | float) -> Metric:
@@ -39,7 +39,12 @@ REQUESTS_PER_S = _of_client(
     "requests_per_s", "requests a second", lower_is_better=False, may_be_primary=False
 )
 PEAK_MEMORY = Metric(
-    name="peak_memory", label="peak memory", unit="MiB", scale=2**20, may_be_primary=False
+    name="peak_memory",
+    label="peak memory",
+    unit="MiB",
+    scale=2**20,
+    may_be_primary=False,
+    is_percentile=True,
 )
 CALL_TIME = Metric(
     name="call_time", label="time of a call", unit="ms", scale=1000, may_be_primary=False

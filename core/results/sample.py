@@ -20,9 +20,13 @@ class Sample(Served):
     spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
     values: Values = {}
     void: str | None = None  # why it is invalid, and what would fix that
+    is_unwatched: bool = False  # recqual was stopped meanwhile, which is no fault of the arm
     client_limit: str | None = None  # how the client held its figures back, if it did
     stable: bool | None = None  # None: it was not judged
     movement: float | None = None  # how far its cost moved, as a share of the median
+
+    def set_lapse(self, lapse: str | None) -> None:
+        self.void, self.is_unwatched = lapse or self.void, bool(lapse)
 
     @property
     def problem(self) -> str | None:

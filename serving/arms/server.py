@@ -29,7 +29,6 @@ SERVING = "serving"
 _MOST_OF_SATURATION = 0.8
 _LEAST_TURN_S = 0.1  # in which waking a server and refilling its caches count for little
 _LEAST_REQUESTS_A_TURN = 2
-_CLOSED_LOOP_REQUESTS = 64  # of a turn, whose first and last few have less company
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +73,8 @@ class ServerArm(Arm):
     def obstacle_to_turns(self) -> str | None:
         if self.subject.uses_brpc_client:
             return "brpc_client cannot take turns"
+        if not self.qps:
+            return "a closed loop would stand half idle while each turn waits for its last replies"
         if self.share_of_saturation <= _MOST_OF_SATURATION:
             return None
         return (
@@ -89,8 +90,6 @@ class ServerArm(Arm):
 def turn_s(qps: float, saturation_qps: float, clients: int) -> float:
     """One client ends a turn only while its server is idle. Several cut the queue at each turn,
     which must then outlast the time that a queue takes to form."""
-    if not qps:
-        return max(_LEAST_TURN_S, _CLOSED_LOOP_REQUESTS / saturation_qps)
     relaxation_s = 1 / (math.sqrt(saturation_qps) - math.sqrt(min(qps, 0.9 * saturation_qps))) ** 2
     return max(_LEAST_TURN_S, _LEAST_REQUESTS_A_TURN / qps, 2 * relaxation_s if clients > 1 else 0)
 
@@ -119,7 +118,7 @@ class _Servers(Running):
         assert isinstance(arm, ServerArm)
         self._arm = arm
         clients = len(self._servers) * self._subject.host.settings.client_processes
-        seconds = turn_s(arm.qps, arm.checked.saturation_qps or math.inf, clients)
+        seconds = turn_s(arm.qps or 1, arm.checked.saturation_qps or math.inf, clients)
         turns = max(1, round(arm.duration_s / seconds))
         return Pace(1 / turns, turns)
 

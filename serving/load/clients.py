@@ -24,6 +24,7 @@ from recqual.serving.model_under_test import ModelUnderTest
 
 # brpc_client rests for 1 s after its warm-up, so what is logged this near belongs to the window.
 _LOG_MARGIN_S = 0.5
+_LOOK_S = 0.005  # for children that the kernel will forget
 
 
 def client_cpus(subject: ModelUnderTest, container: str | None = None) -> set[int]:
@@ -67,8 +68,15 @@ class Clients(contextlib.ExitStack):
 
     def wait_for_turn(self) -> None:
         """Until they can begin one, or their load is over. Asleep, so as not to disturb them."""
-        if not own.are_ready(self._waiting, self._patience_s):
-            raise self._waiting[0].timed_out(f"did not finish in {self._patience_s:g} s")
+        deadline = time.monotonic() + self._patience_s
+        trees = [
+            s.process.tree for s in self._servers if s.process and s.process.tree.forgets_children
+        ]
+        while not own.are_ready(self._waiting, _LOOK_S if trees else self._patience_s):
+            if time.monotonic() >= deadline:
+                raise self._waiting[0].timed_out(f"did not finish in {self._patience_s:g} s")
+            for tree in trees:
+                tree.refresh()
         self._waiting = own.waiting(self._waiting)
 
     def take_turn(self, awake: Callable[[], contextlib.AbstractContextManager[None]]) -> None:

@@ -56,6 +56,8 @@ def is_overloaded(result: LoadResult) -> bool:
     """Whether it fell ever further behind, although it answered every request in time."""
     if not result.target_qps or result.causes or result.printed_us:
         return False
+    if result.instance is not None:  # the others must not cover for one
+        return any(map(is_overloaded, by_instance(result, int(result.instance.max()) + 1)))
     since_sent_us = result.latency_us - np.nan_to_num(result.lateness_us)
     return has_growing_backlog(result.due_s, since_sent_us / 1e6)
 

@@ -69,7 +69,7 @@ class _Turns(contextlib.ExitStack):
         spent_s, self._began = time.monotonic() - self._began, time.monotonic()
         for sample in samples:
             sample.schedule, sample.spent_s = "interleaved", spent_s / len(samples)
-            sample.void = heartbeat.lapse or sample.void
+            sample.set_lapse(heartbeat.lapse)
         return samples
 
     def _each(self, arms: Iterable[Arm], step: Callable[[Running, Arm], T]) -> list[T]:

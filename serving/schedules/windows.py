@@ -33,7 +33,8 @@ def _in_fresh_processes(
             samples = running.finish()
             spent_s, began = time.monotonic() - began, time.monotonic()
             for sample in samples:
-                sample.spent_s, sample.void = spent_s / len(samples), heartbeat.lapse or sample.void
+                sample.spent_s = spent_s / len(samples)
+                sample.set_lapse(heartbeat.lapse)
                 yield sample
             if any(sample.problem for sample in samples):
                 return  # a backlog would spoil the next load, which gets new processes

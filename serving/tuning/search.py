@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from recqual.analysis.tuning_search import Race, Setting, Trial, next_window_s
 from recqual.core.config.modes import Mode
@@ -26,6 +25,12 @@ _LEAST_REQUESTS = 10
 _FAILED_START_S = 2.0  # which leaves no window to say how long it took
 _WITH_WARM_UP = 1.25
 _LEAST_ROUNDS = 2  # one gives no interval
+
+
+class _SettingArm(ServerArm):
+    def samples(self) -> list[Measurement]:
+        """A window that recqual did not watch must not reject a setting, which is tried again."""
+        return [window for window in super().samples() if not window.is_unwatched]
 
 
 class Search(Experiment):
@@ -138,15 +143,15 @@ class Search(Experiment):
         return self._least_s if self.subject.host.settings.is_given("duration") else seconds
 
     def _arm(self, setting: Setting, seconds: float = 0.0) -> ServerArm:
-        own, mode = self.subject, self.as_mode(setting)
-        return replace(
-            self.declared, subject=own, mode=mode, duration_s=seconds, sized_by=self.mode
-        )
+        load = self.declared.reference, self.declared.qps, seconds, LOAD_SOURCE
+        return _SettingArm(self.subject, self.as_mode(setting), PURPOSE, *load, sized_by=self.mode)
 
     def _windows(self) -> list[Measurement]:
         return [each for each in self.subject.recorded(Measurement) if each.purpose == PURPOSE]
 
     def _tried(self) -> Iterator[Setting]:
         failed = [each.mode for each in self.subject.recorded(StepEnded) if each.step == PURPOSE]
-        for name in dict.fromkeys([*(window.mode for window in self._windows()), *failed]):
+        for name in dict.fromkeys(
+            [*(w.mode for w in self._windows() if not w.is_unwatched), *failed]
+        ):
             yield tuple(map(int, str(name).removeprefix(f"{self.mode.name}.").split(".")))

@@ -10,7 +10,7 @@ from typing import Any
 from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN, Interval
 from recqual.analysis.tuning_search import Race, Setting
 from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration
-from recqual.core.errors import ProcessError, gist
+from recqual.core.errors import Inconclusive, ProcessError, gist
 from recqual.core.results import judge
 from recqual.core.results.entries import Candidate, Ranked, SwitchEffect, Tuned, Value
 from recqual.serving import experiment
@@ -124,6 +124,8 @@ def _confirmed(
         repeats = settings.repeat or LEAST_REPEATS
         comparisons = judge.ranked_pairs(len(arms)) * entrants[0].claims
         experiment.run(confirmation := Experiment(own, sound, matches, repeats, None, comparisons))
+        for sample in (each for arm in sound for each in arm.samples() if each.is_unwatched):
+            raise Inconclusive(f"the confirmation is invalid: {sample.void}")
         ranked = rank(confirmation, list(arms.values()))
         out = {place.mode: place.out for place in ranked.places}
         refuted = [(e, e.finalist) for e in entrants if out[e.mode.name] and e.finalist is not None]

@@ -98,6 +98,11 @@ NAMED = 'session_config = "c.pbtxt"\n'
         ("inter_op_parallelism_threads: -1", NAMED + 'threads = "4x1"', {}),
         ("session_inter_op_thread_pool { num_threads: 4 }", NAMED + 'threads = "4x1"', {}),
         (f"\ufeffof_a_patched_build {{ a: 1 }}\n{INTRA}", NAMED + 'threads = "1x1"', {}),
+        (
+            f"graph_options {{ rewrite_options {{ remapping: KDNN_ON }} }}\n{INTRA}",
+            NAMED + 'threads = "1x1"',
+            {},
+        ),
         (INTRA, NAMED, {"threads": "4x1,2x1"}),
         (INTRA, NAMED + 'vary.threads = ["4x1", "2x1"]', {}),
         (INTRA, NAMED + "env.TF_NUM_INTRAOP_THREADS = 2", {}),

@@ -52,7 +52,7 @@ def space(tmp_path):
     workspace = Workspace(tmp_path / "work space", small=False)
     env = f'env = {{ DB_PASSWORD = "{SECRET}", DB_URL = "pg://me:{SECRET}@db/x" }}\n'
     talkative = {"tells_all": True, "toml": f'{env}flags = ["--password={SECRET}"]'}
-    tables = f'[modes.other]\nbase = "baseline"\n{env}vary = {{ DB_URL = ["pg://u:{SECRET}@db", "x"] }}\n'
+    tables = f'[modes.other]\n{env}vary = {{ DB_URL = ["pg://u:{SECRET}@db", "x"] }}\n'
     workspace.configure(QUICK + tables + modes(failing=talkative | {"fail_every": 5}))
     return workspace
 

@@ -137,3 +137,9 @@ def test_one_note_on_many_models_and_loads_is_one_line(tmp_path):
     notes = [note(f"{mode} at 3.7 QPS: too few.", model) for model in "xy" for mode in "ab"]
     record = write_run(tmp_path, [*notes, note("a at 9 QPS: too few.", "z")])
     assert caveats.notes(record) == ["x, y: a at 3.7 QPS, b at 3.7 QPS; z: a at 9 QPS: too few."]
+
+
+@pytest.mark.parametrize(("schedule", "stable"), [("windows", True), ("interleaved", None)])
+def test_only_what_was_judged_is_called_stable(tmp_path, schedule, stable):
+    found = validity(write_run(tmp_path, [point(schedule=schedule, stable=stable)]))
+    assert (found.state, "stable" in found.details[0]) == ("valid", bool(stable))

@@ -60,7 +60,7 @@ def test_a_rare_cost_is_seen_in_a_closed_loop_on_instances(workspace):
         *selected, "--qps=0", "--batch=1", "--instances=2", "--repeat=3", "--duration=1"
     )
     found = primary(run)["b"]
-    assert (found["schedule"], found["stopped"], found["pairs"]) == ("interleaved", "repeats", 3)
+    assert (found["schedule"], found["stopped"], found["pairs"]) == ("windows", "repeats", 3)
     assert 1.3 < found["ratio"] < 2.1, run.output  # every 50th request costs 51 ms, not 1
 
 

@@ -1,5 +1,6 @@
 """The rules that turn figures into verdicts, on made-up windows."""
 
+import itertools
 from dataclasses import astuple, replace
 from types import SimpleNamespace
 
@@ -183,16 +184,31 @@ def test_a_timeout_does_not_stretch_the_rates():
     [
         (np.linspace(0, 2e6, 200), True),
         (np.r_[np.full(100, 9e3), np.linspace(9e3, 1e6, 100)], True),
+        (np.r_[np.full(170, 9e3), np.linspace(9e3, 2e6, 30)], True),
         (np.full(200, 3e6), False),
         (np.r_[np.full(140, 9e3), np.linspace(1.4e6, 0.8e6, 60)], False),
         (np.r_[np.full(199, 9e3), 2e6], False),
     ],
-    ids=["throughout", "from halfway", "slow and level", "a late stall", "one slow request"],
+    ids=[
+        "throughout",
+        "from halfway",
+        "near the end",
+        "slow and level",
+        "a late stall",
+        "one slow request",
+    ],
 )
 def test_only_a_growing_backlog_is_an_overload(latency_us, is_overloaded):
     loaded = replace(result(latency_us), elapsed_s=4.0)
     assert figures.is_overloaded(loaded) is is_overloaded
     assert figures.load_figures([loaded])["actual_qps"] == (50 if is_overloaded else 100)
+
+
+def test_one_overloaded_instance_among_many_is_seen():
+    loaded = replace(result([9_000] * 1600), instance=np.arange(1600) % 16)
+    assert not figures.is_overloaded(loaded)
+    loaded.latency_us[5::16] = np.linspace(9_000, 8e6, 100)
+    assert figures.is_overloaded(loaded)
 
 
 def compare_modes(of, windows):
@@ -394,6 +410,20 @@ def test_a_retry_drops_no_attempt_from_a_gate(tmp_path, first, ratio):
     found = compare_modes(of, windows)["cpu_per_record"]
     assert (found.ratio, found.pairs) == (pytest.approx(ratio, 0.001), 5)
     assert found.gate_verdict == "failed"
+
+
+def test_a_retry_hides_no_trade(tmp_path):
+    of, windows = subject(tmp_path, gate="not_worse", margin=30), []
+    for repeat, (attempt, latency_us) in itertools.product((1, 2, 3), [(1, 1500), (2, 1000)]):
+        own = {"repeat": repeat, "attempt": attempt}
+        windows.append(window(of, A, result([1_000] * 9), **own))
+        windows.append(window(of, B, result([latency_us] * 8 + [latency_us + repeat]), 70, **own))
+    found = compare_modes(of, windows)
+    assert (found["mean_latency"].high < 1.3, found["cpu_per_record"].gate_verdict) == (
+        True,
+        "failed",
+    )
+    assert "latency" in found["cpu_per_record"].gate_reason.splitlines()[0]
 
 
 def test_the_ratio_of_p99_is_that_of_the_pooled_figures(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 import tomllib
 
 import pytest
@@ -121,3 +122,20 @@ def test_the_log_of_every_measured_server_is_checked(workspace):
     (failed,) = run.checks("failed").values()
     assert "this server was not active: the server logged `compile_f`" in failed["reason"]
     assert not (run.folder / "wd_dcn/results.csv").read_text().splitlines()[1:]
+
+
+def test_a_closed_loop_is_tuned_for_throughput_and_a_pause_rejects_no_setting(workspace):
+    vary = {"thread_num": 1, "toml": 'vary = { "--delay_ms" = [60, 10, 30] }'}
+    selected = declare(workspace, m=vary | {"cpu_ms_per_record": 0})
+    process = workspace.start("pytest", "-m", "tune", *selected, "--qps=0", "--budget=20")
+    wait_until(lambda: process.poll() or list(workspace.root.glob("reports/**/m.1/*/qps-0")))
+    time.sleep(0.1)
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(1.5)
+    process.send_signal(signal.SIGCONT)
+    run = workspace.finish(process)
+    (tuned,) = run.report["tunings"]
+    assert '"is_unwatched": true' in (run.folder / "record.jsonl").read_text()
+    assert (tuned["metric"], tuned["winner"]) == ("records_per_s", {"--delay_ms": 10}), run.output
+    assert tuned["confirmation"]["ratio"] > 2
+    assert all(each["ratio"]["value"] > 1.5 for each in tuned["switches"])

@@ -59,6 +59,18 @@ def test_children_whose_time_the_kernel_forgets_give_no_figure(workspace):
     assert "SIGCHLD" in run.output
 
 
+def test_so_do_those_that_begin_only_in_its_turns(workspace):
+    late = {"first_attempt": "child=unwaited", "cpu_ms_per_record": 30}
+    options = ["--qps=8", "--warmup=0", "--duration=1.5", "--repeat=1"]
+    run = workspace.pytest(*serving(workspace, a={}, b=late), *options)
+    point = run.report["points"][1]
+    assert (run.exit_code, point["schedule"], "SIGCHLD" in point["void"]) == (
+        10,
+        "interleaved",
+        True,
+    )
+
+
 def test_less_cpu_at_half_the_throughput_fails_the_gate(workspace):
     slow = {"thread_num": 1, "cpu_ms_per_record": 2, "delay_ms": 40}
     selected = serving(workspace, a=slow | {"cpu_ms_per_record": 5, "delay_ms": 10}, b=slow)
@@ -68,7 +80,7 @@ def test_less_cpu_at_half_the_throughput_fails_the_gate(workspace):
     assert (run.exit_code, found["headline"], found["gate_verdict"]) == (1, True, "failed")
     assert "cpu_per_record" in [each["metric"] for each in found["trade"]]
     assert all(name in run.report["answer"] for name in ("records a second", "CPU per record"))
-    assert "stable" not in " ".join(run.report["validity"]["details"])
+    assert found["schedule"] == "windows"
 
 
 def test_a_retry_hides_no_costly_first_attempt(workspace):

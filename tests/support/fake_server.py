@@ -245,10 +245,10 @@ def main():
     more = os.environ.get(f"FAKE_THREADS_{os.environ.get('TF_NUM_INTRAOP_THREADS')}", "").split()
     if "attempt-1" in os.readlink("/proc/self/fd/2"):
         more += [f"--{each}" for each in flags.first_attempt.split()]
-    if flags.child == "unwaited":
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     if more:
         flags, _ = parse_flags(FakeFlags, [*sys.argv[1:], *more])
+    if flags.child == "unwaited":
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     if flags.tells_all:
         log.info(
             f"{sys.argv} {[os.environ[name] for name in os.environ if name.startswith('DB_')]}"

@@ -151,6 +151,12 @@ def test_turns_and_whole_windows_are_unlike_work(run, tmp_path):
     assert ["short turns" in each for each in alone - two] == [True]
 
 
+def test_closed_loops_with_other_numbers_of_open_requests_are_unlike_work(run):
+    a, b = (run(f"r{n}", settings={"qps": [0.0], "max_inflight": n}) for n in (1, 16))
+    with pytest.raises(InputError, match="--max-inflight is 1 against 16"):
+        compare_runs(a, b)
+
+
 def test_a_figure_is_that_of_the_runs_own_report(run):
     stalled = r.point(latency_us=e.Latency(mean=20_000.0, p99=668_000.0))
     (loaded,) = side_by_side.of_runs(compare_runs(run("a"), run("b", *windows(), stalled)), 1)
