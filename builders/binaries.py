@@ -12,13 +12,13 @@ from filelock import FileLock
 
 from recqual.builders.run_inputs import describe_file, mode_files, model_files
 from recqual.core.config.modes import Mode
+from recqual.core.config.secrets import names_a_secret
 from recqual.core.config.tables import BinariesBuild
 from recqual.core.config.workspace import shown
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.results.input_files import sha256
 from recqual.hosts.containers.container import outside
 from recqual.hosts.host import Host, progress
-from recqual.hosts.machine import names_a_secret
 from recqual.hosts.process import Launch
 
 _DIGESTED_UP_TO = 256 << 20  # a larger file is known by its size and time, or by --hash

@@ -5,18 +5,21 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import compress
 from operator import or_
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from recqual.core.config.secrets import Secrets, has_cue
 from recqual.core.errors import InputError, wrong_format
 from recqual.core.results.entries import FORMAT, Entry, Resumed, RunEnded, RunStarted
 from recqual.core.results.metrics import METRICS, Metric
 from recqual.core.results.migration import migrate
 
 RECORD_FILE = "record.jsonl"
+_SET_UP = ("started", "resumed", "remote_host", "mode", "command", "baseline")  # these name secrets
 
 Kind = TypeVar("Kind", bound=Entry)
 
@@ -29,6 +32,13 @@ def encode(entries: Iterable[Entry]) -> str:
 
 def decode(lines: str) -> list[Entry]:
     return [_adapter().validate_json(line) for line in lines.split("\n") if line]
+
+
+def withheld(entry: Entry, secrets: Secrets) -> Entry:
+    """Return the entry with a mark in place of each secret."""
+    values = entry.model_dump()
+    safe = secrets.withhold_in(values)
+    return entry if safe == values else entry.model_validate(safe | {"scope": entry.scope})
 
 
 @cache
@@ -84,6 +94,7 @@ class Record:
         if not entries or not isinstance(entries[0], RunStarted):
             raise InputError(f"{path}: the record has no start. Restore it from a copy.")
         migrate(entries)
+        _withhold_stored(entries, list(filter(None, lines)))
         return cls.in_scope(folder, entries)
 
     def all(self, kind: type[Kind]) -> list[Kind]:
@@ -114,6 +125,16 @@ class Record:
         """None if the run is still going, or was killed."""
         last = self.entries[-1]
         return last if isinstance(last, RunEnded) else None
+
+
+def _withhold_stored(entries: list[Entry], lines: list[bytes]) -> None:
+    """An earlier release wrote secrets as they were. Only the lines that may hold one cost time."""
+    cued = list(map(has_cue, lines))
+    values = (each.model_dump() for each in compress(entries, cued))
+    secrets = Secrets([each for each in values if each["kind"] in _SET_UP])
+    for at, line in enumerate(lines):
+        if cued[at] or (secrets and secrets.occur_in(line.decode(errors="replace"))):
+            entries[at] = withheld(entries[at], secrets)
 
 
 def _read_line(path: Path, number: int, line: bytes) -> Entry:

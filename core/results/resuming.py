@@ -7,6 +7,7 @@ from typing import Any
 import recqual
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.modes import BUILT_IN
+from recqual.core.config.secrets import Secrets, differ_by_key
 from recqual.core.config.selection import declared_mode
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
@@ -67,22 +68,29 @@ def changed_files(record: Record) -> list[str]:
 
 
 def changed_settings(record: Record, configuration: Configuration) -> list[str]:
-    started, remarks = record.started, []
+    started, remarks, secrets = record.started, [], Secrets.of(configuration)
     if Path(started.workspace) != configuration.workspace.root:
         remarks.append(f"the workspace is {configuration.workspace.root}, not {started.workspace}")
     for name, now in configuration.described().items():
         before = started.settings.get(name)
-        if name not in _MAY_CHANGE and before and before.value != now.value:
-            remarks.append(f"{configuration.place(name)} is {now.value}, not {before.value}")
-    modes = declared_modes(configuration)
+        value = secrets.withhold_in(now.value, name, "settings")
+        if name not in _MAY_CHANGE and before and before.value != value:
+            remarks.append(_change(configuration.place(name), value, before.value))
+    modes = secrets.withhold_in(declared_modes(configuration))
     for name, declared in started.asked.modes.items():
         now_declared = modes.get(name, declared)
         remarks += [
-            f"modes.{name}.{key} is {now_declared.get(key)}, not {declared.get(key)}"
+            _change(f"modes.{name}.{key}", now_declared.get(key), declared.get(key))
             for key in sorted({*declared, *now_declared})
             if declared.get(key) != now_declared.get(key)
         ]
     return remarks
+
+
+def _change(place: str, now: object, before: object) -> str:
+    if differ_by_key(before, now):
+        return f"{place} has a secret, and the run's ~/.local/state/recqual/marks.key was replaced"
+    return f"{place} is {now}, not {before}"
 
 
 def changed_variables(

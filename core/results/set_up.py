@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from recqual.core.config.modes import THREAD_VARIABLES
+from recqual.core.config.secrets import differ_by_key
 from recqual.core.config.tables import short_id
 from recqual.core.results.entries import (
     ContainerUsed,
@@ -76,7 +77,11 @@ def _differing(
     before: Mapping[str, str], after: Mapping[str, str]
 ) -> list[tuple[str, str | None, str | None]]:
     facts = ((name, before.get(name), after.get(name)) for name in {**before, **after})
-    return [fact for fact in facts if fact[1] != fact[2]]
+    return [
+        (name, old, f"{new} (may be the same: another key)" if differ_by_key(old, new) else new)
+        for name, old, new in facts
+        if old != new
+    ]
 
 
 def _stated(facts: Iterable[tuple[str, object]]) -> dict[str, str]:
