@@ -19,6 +19,7 @@ from typing import Any
 from recqual.analysis import quoting
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import Mode
+from recqual.core.config.secrets import Secrets
 from recqual.core.config.workspace import RUN_POINTER, use_scratch
 from recqual.core.files import write_text
 from recqual.core.results.entries import Command, Entry, Note
@@ -53,6 +54,7 @@ class Host:
         self.folder = folder  # takes logs and other evidence; see `keep_apart`
         self._kept = folder
         self._supplied: Supplied | None = None
+        self._secrets = Secrets()
         own: list[Entry] = []
         self._read = read or own.copy
         self._scope: str | None = None
@@ -69,10 +71,11 @@ class Host:
             self.workspace.tmp, self._record_command, self.note, self._containers
         )
 
-    def keep_apart(self, run_id: str, supplied: Supplied) -> None:
-        """Its inputs are to lie in the workspace. If any were supplied, so is all its work."""
+    def keep_apart(self, run_id: str, supplied: Supplied, secrets: Secrets) -> None:
+        """Its inputs are to lie in the workspace. With supplied ones or secrets, so is its work."""
         self._kept = self.workspace.kept / file_name(run_id)
-        quoting.masks.clear()
+        self._secrets = secrets
+        quoting.masks[:] = [secrets.withhold] if secrets else []
         if supplied.has_records or supplied.has_models:
             quoting.masks.append(quoting.Mask(supplied.texts, supplied.has_records))
         if quoting.masks:
@@ -205,6 +208,9 @@ class Host:
 
     def _record_command(self, process: Process) -> None:
         launch = process.launch
+        # Where nothing is kept apart, a process can still repeat a secret that it inherited.
+        if not self._supplied and launch.log.is_file() and self._secrets.occur_in(process.output()):
+            write_text(launch.log, self._secrets.withhold(process.output()))
         self.record(
             Command(
                 host=self.name,

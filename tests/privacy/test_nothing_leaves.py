@@ -125,3 +125,11 @@ def test_brpc_client_gets_its_copy_of_the_records_elsewhere(space, planted):
     assert run.report["points"][0]["client"] == "brpc_client"
     assert marks.marks_in(run.folder) == {}
     assert any(name.endswith("client.tsv") for name in marks.marks_in(run.kept))
+
+
+def test_an_inherited_secret_that_a_server_logs_is_withheld(workspace):
+    workspace.configure(modes(talks={"tells_all": True}))
+    options = ["-m", "parity", "--mode=talks", "--duration=0.3"]
+    run = workspace.finish(workspace.start("pytest", *options, env={"DB_PASSWORD": SECRET}))
+    assert "withheld-" in next(run.folder.rglob("server.log")).read_text()
+    assert marks.marks_in(run.folder) == {}

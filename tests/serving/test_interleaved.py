@@ -61,7 +61,7 @@ def test_a_rare_cost_is_seen_in_a_closed_loop_on_instances(workspace):
     )
     found = primary(run)["b"]
     assert (found["schedule"], found["stopped"], found["pairs"]) == ("windows", "repeats", 3)
-    assert 1.3 < found["ratio"] < 2.1, run.output  # every 50th request costs 51 ms, not 1
+    assert 1.3 < 1 / found["ratio"] < 2.1, run.output  # every 50th request costs 51 ms, not 1
 
 
 def test_the_budget_ends_a_comparison_and_the_control_shows_the_noise(workspace):

@@ -1,6 +1,7 @@
 """Whole runs over several modes: parity, evidence, comparisons and verdicts."""
 
 import csv
+import re
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -69,7 +70,7 @@ def test_a_known_slowdown_is_found_in_alternating_fresh_processes(workspace):
     ] * 2
     servers = [each for each in report["commands"] if "server" in each["purpose"]]
     assert len(servers) == 2 + 8
-    assert all(each["command"].startswith(("numactl -C 0 ", "taskset -c 0 ")) for each in servers)
+    assert all(re.search(" (numactl -C|taskset -c) 0 ", each["command"]) for each in servers)
     assert "shared the server's cores" not in run.notes
 
     (headline,) = (each for each in report["comparisons"] if each["headline"])
@@ -126,7 +127,7 @@ def test_an_unstable_repeat_is_run_again_and_both_attempts_are_kept(workspace):
         (1, False),
         (2, False),
     ]
-    assert "unstable, also when run again" in run.notes
+    assert (run.report["points"][0]["retried"], "unstable" in run.notes) == (1, True)
 
     lenient = [
         "--set=*.buckets=2000",

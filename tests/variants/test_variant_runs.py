@@ -151,7 +151,7 @@ def test_a_slow_variant_is_found_and_a_hanging_one_costs_only_itself(exports, tm
     assert resumed.exit_code == 0, resumed.output
     kept, stuck = resumed.report["variant_comparisons"]
     assert (kept, stuck["repeats"]) == (slow, 3)
-    assert resumed.output.count("timing own, own-stuck (") == 2
+    assert resumed.output.count("own-stuck: timing") == 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
