@@ -10,8 +10,8 @@ from recqual.core.results.entries import Comparison, Trade
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS
 from recqual.core.results.verdict import verdict_of
-from recqual.reports import capacity, profiles, units, wording
-from recqual.reports.validity import Names, some
+from recqual.reports import capacity, naming, units, wording
+from recqual.reports.naming import Names, some
 
 _MOST_CLAUSES = 2
 _GATES = {"passed": "passes", "failed": "fails", "inconclusive": "is undecided on"}
@@ -47,12 +47,13 @@ def _is_of_a_target(check: outcomes.Outcome) -> bool:
 
 
 def _amount(pair: Comparison | Trade) -> str:
-    span = wording.change_span(pair)
+    span = units.span(Interval(pair.ratio, pair.low, pair.high), units.change)
     said = f"95% confidence interval {span}" if pair.low else span
-    return f"{pair.metric_label} {wording.change(pair.ratio)} ({said})"
+    return f"{pair.metric_label} {units.change(pair.ratio)} ({said})"
 
 
-def _against(pair: Comparison, name: str, other: str) -> str:
+def _against(pair: Comparison, name: str, other: str = "") -> str:
+    other = other or wording.baseline(pair)
     if pair.ratio is None:
         return f"{name} could not be compared with {other} ({gist(pair.reason).rstrip('.')})"
     finding = {
@@ -73,8 +74,7 @@ def _of_baseline_run(record: Record) -> Iterator[str]:
     names = Names(record)
     for each in sorted(record.all(entries.BaselineJudged), key=lambda e: e.verdict == "passed"):
         name = f"This run ({names.of(each, each.target_qps)})"
-        run = f"run {each.headline.baseline_run}"
-        yield _against(each.headline, name, run) + _gate(each.headline, each.verdict)
+        yield _against(each.headline, name) + _gate(each.headline, each.verdict)
 
 
 def _of_tunings(record: Record) -> Iterator[str]:
@@ -99,11 +99,11 @@ def _of_modes(record: Record) -> Iterator[str]:
         yield f"Of {len(pairs)} comparisons in {metrics}: {', '.join(said)}"
         for pair in (each for each in pairs if each.trade):
             name = names.of(pair.served, pair.target_qps)
-            yield _against(pair, name, wording.baseline(pair)) + _gate(pair, pair.gate_verdict)
+            yield _against(pair, name) + _gate(pair, pair.gate_verdict)
         return
     for pair in pairs:
         served = pair.served
-        clause = _against(pair, names.of(served, pair.target_qps or None), wording.baseline(pair))
+        clause = _against(pair, names.of(served, pair.target_qps or None))
         scores = {e.scores for e in checked if names.of(e) == names.of(served)}
         if pair.ratio and scores:
             clause += ", with the same scores" if scores == {"match"} else ", with scores unchecked"
@@ -116,23 +116,16 @@ def _of_capacities(record: Record) -> Iterator[str]:
 
 
 def _of_variants(record: Record) -> Iterator[str]:
-    for name, each in profiles.named(record, entries.VariantCompared):
+    for name, each in naming.named(record, entries.VariantCompared):
         limits = {"passed": "within its limits", "skipped": "with no limits to meet"}
         said = limits.get(each.verdict, "not shown to be within its limits")
-        speed = (
-            f"{profiles.times(each.speedup.value)} ({profiles.span(each.speedup, profiles.times)})"
-        )
-        yield (
-            f"{name} has no figures"
-            if each.fault
-            else f"{name} runs at {speed} the original's speed, {said}"
-        )
+        speed = f"runs at {units.estimate(each.speedup, units.times)} the original's speed, {said}"
+        yield f"{name} {'has no figures' if each.fault else speed}"
 
 
 def _of_twins(record: Record) -> Iterator[str]:
     for each in record.all(entries.Fidelity):
-        span = profiles.span(Interval(each.ratio, each.low, each.high), profiles.times)
-        yield f"{each.model} costs {profiles.times(each.ratio)} its original ({span})"
+        yield f"{each.model} costs {units.estimate(each.interval, units.times, ' its original')}"
 
 
 def _of_slos(record: Record) -> Iterator[str]:
@@ -154,20 +147,17 @@ def _of_loads(record: Record) -> Iterator[str]:
     for rows in points.by_case(loaded).values():
         row = rows[-1]  # the highest load
         assert row.figures
-        p99 = f"{units.ms(row.figures.latency_us.p99)} ms ({wording.span(row.interval('p99'))})"
+        p99 = wording.p99(row, " ms")
         cpu = f", on {row.figures.cpu.cores_mean:.2f} cores" if row.figures.cpu else ""
         qps = units.figure(row.figures.actual_qps)
         yield f"{row.served.model} in {row.label} serves {qps} QPS with a p99 of {p99}{cpu}"
 
 
 def _of_profiles(record: Record) -> Iterator[str]:
-    for name, each in profiles.named(record, entries.Profiled):
+    for name, each in naming.named(record, entries.Profiled):
         if flow := each.throughput:
-            rate, span = (
-                units.rate(flow.records_per_s.value),
-                profiles.span(flow.records_per_s, units.rate),
-            )
-            yield f"Alone, {name} scores {rate} records a second ({span}) at batch {flow.batch}"
+            rate = units.estimate(flow.records_per_s, units.rate, " records a second")
+            yield f"Alone, {name} scores {rate} at batch {flow.batch}"
 
 
 def _of_timelines(record: Record) -> Iterator[str]:

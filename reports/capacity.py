@@ -2,7 +2,7 @@
 
 from recqual.core.results.entries import Capacity
 from recqual.core.results.points import Search
-from recqual.reports import units, wording
+from recqual.reports import units
 
 
 def answer(found: Capacity | None) -> str:
@@ -34,7 +34,7 @@ def details(found: Capacity | None) -> list[str]:
         few = ", too few for an upper limit" if found.p99_interval_us.high is None else ""
         lines += [
             f"QPS: {found.certainty}",
-            f"p99: 95%: {wording.span(found.p99_interval_us)} ms, "
+            f"p99: 95%: {units.span(found.p99_interval_us)} ms, "
             f"from {units.counted(found.requests or 0, 'request')}{few}",
         ]
     return lines

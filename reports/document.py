@@ -29,8 +29,8 @@ class Block:
     content: Content
     style: str = ""
 
-    def has(self, word: str) -> bool:
-        return word in self.style.split()
+    def has(self, *words: str) -> bool:
+        return any(word in self.style.split() for word in words)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Row(Block):
 class Table(Block):
     """In the terminal a "compact" one has no rule, and one of "figures" never breaks a number.
 
-    An "unheaded" one has its headers only where the format demands some.
+    The brief leaves out each "detail" row, and each column whose header is a "detail".
     """
 
     content: Iterable[Row | Sequence[object]]
@@ -122,21 +122,24 @@ class Table(Block):
     title: str = ""
     named: bool = False  # each row's first cell is its name
 
-    def laid_out(self) -> tuple[list[Cell], list[tuple[Row, list[Cell]]]]:
-        """The headers and the rows, as cells that know their span and their alignment."""
+    def laid_out(self, *without: str) -> tuple[list[Cell], list[tuple[Row, list[Cell]]]]:
+        """Each cell learns its span and alignment. Rows and columns of these styles are dropped."""
         headers = [_cell(each) for each in self.headers]
         rows = [row if isinstance(row, Row) else Row(row) for row in self.content]
         width = max([len(headers), *(len(row.content) for row in rows)])
+        hidden = {at for at, each in enumerate(headers) if each.has(*without)}
 
         def cells(row: Row) -> Iterator[Cell]:
             at = 0
             for cell in map(_cell, row.content):
                 is_number = cell.span == 1 and any(each.has("n") for each in headers[at : at + 1])
-                style = f"{'n' * is_number} {cell.style}".strip()
-                yield replace(cell, style=style, span=cell.span or width - at)
+                style = f"n {cell.style}".strip() if is_number else cell.style
+                if span := len({*range(at, at + cell.span if cell.span else width)} - hidden):
+                    yield replace(cell, style=style, span=span)
                 at += cell.span
 
-        return headers, [(row, list(cells(row))) for row in rows]
+        shown = [(row, list(cells(row))) for row in rows if not row.has(*without)]
+        return [each for each in headers if not each.has(*without)], shown
 
 
 @dataclass(frozen=True)
@@ -179,17 +182,17 @@ def _cell(content: object) -> Cell:
     return content if isinstance(content, Cell) else Cell([content])
 
 
-def numbers(*headers: str) -> list[Cell]:
-    return [Cell(each, "n") for each in headers]
+def numbers(*headers: str, style: str = "") -> list[Cell]:
+    return [Cell(each, f"n {style}".strip()) for each in headers]
 
 
 def across(*content: Content) -> Cell:
     return Cell(content, span=0)
 
 
-def remarks(*content: Content) -> list[Row]:
+def remarks(*content: Content, style: str = "") -> list[Row]:
     """What runs across a table beneath a row, if there is anything."""
-    return [Row([across(*content)], "remarks")] if any(content) else []
+    return [Row([across(*content)], f"remarks {style}".strip())] if any(content) else []
 
 
 BREAK = Span(None, "break")
@@ -254,9 +257,27 @@ def panel(name: str, about: Content, content: Content, is_open: bool, style: str
     return Fold(content, f"panel {style}", [strong(name), " ", about], is_open)
 
 
-def reproduce(command: str) -> Text:
-    return Text([Span("Reproduce"), " ", code(command)], "again")
+def charts(*plots: Plot | None) -> Box | None:
+    return Box([Chart(figure=plot) for plot in plots if plot], "charts") if any(plots) else None
+
+
+def reproduce(command: str, words: str = "Reproduce") -> Only:
+    return on_page(Text([Span(words), " ", code(command)], "again"))
 
 
 def more(count: int) -> Text | None:
     return note(f"… and {count} more in the report") if count > 0 else None
+
+
+def few(parts: Sequence[Content], most: int = MOST_LINES) -> Content:
+    """The page has all the parts, and the brief has the first ones."""
+    return parts[:most], on_page(parts[most:]), in_brief(more(len(parts) - most))
+
+
+def long_table(table: Table, in_the_brief: int, on_the_page: int, rest: str = "") -> Blocks:
+    """Each view has the first rows. The page folds the others under `rest`, if that is given."""
+    rows = list(table.content)
+    yield in_brief(replace(table, content=rows[:in_the_brief]))
+    yield on_page(replace(table, content=rows[:on_the_page]))
+    if rest and rows[on_the_page:]:
+        yield on_page(Fold(replace(table, content=rows[on_the_page:], title=""), summary=rest))

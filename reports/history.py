@@ -11,7 +11,6 @@ from recqual.reports import document as doc
 from recqual.reports import units, wording
 from recqual.reports.charts.over_runs import over_runs
 
-_MOST_DIFFERENCES = 6
 _METHOD = (
     "A step is a new level of at least 1% that lasts three runs or more, and stands out from the "
     "scatter between runs. A mode that took turns with a baseline is shown as its ratio to that, "
@@ -57,15 +56,16 @@ def _mode(topic: Topic) -> str:
 
 def _step(series: Series, step: Step) -> doc.Content:
     topic, first, ratio = series.topic, series.figures[step.at], step.ratio
-    span = f"({wording.change(ratio.low)} to {wording.change(ratio.high)})"
-    what = f"{_mode(topic)}: {topic.measure.label} {wording.change(ratio.value)}"
-    changed = [f"{d.name}: {d.before or 'none'} → {d.after or 'none'}" for d in step.set_up]
-    if rest := changed[_MOST_DIFFERENCES:]:
-        changed[_MOST_DIFFERENCES:] = [f"and {len(rest)} more"]
+    what = f"{_mode(topic)}: {topic.measure.label} {units.change(ratio.value)}"
     lines = [
-        [doc.strong(what), f" {span} from run ", doc.code(first.run_id)],
+        [
+            doc.strong(what),
+            f" ({units.span(ratio, units.change)}) from run ",
+            doc.code(first.run_id),
+        ],
         doc.quiet(f"{_about(topic)}, {first.time:%Y-%m-%d}"),
-        "; ".join(changed) or "Nothing that was recorded changed in the set-up.",
+        "; ".join(wording.differences(step.set_up))
+        or "Nothing that was recorded changed in the set-up.",
     ]
     return doc.joined(doc.BREAK, lines)
 
@@ -77,16 +77,14 @@ def _group(alike: list[Series]) -> doc.Blocks:
     modes = points.grouped(alike, lambda each: _mode(each.topic))
     for number, (mode, own) in enumerate(modes.items()):
         yield doc.Heading(f"{mode}, {units.counted(max(len(e.figures) for e in own), 'run')}")
-        plots = [over_runs(each, number) for each in own if each.figures[1:]]
-        yield doc.Box([doc.Chart(figure=plot) for plot in plots], "charts")
+        yield doc.charts(*(over_runs(each, number) for each in own if each.figures[1:]))
         yield doc.Facts((e.topic.measure.label, _only(e)) for e in own if not e.figures[1:])
 
 
 def _only(series: Series) -> doc.Content:
     (figure,), topic = series.figures, series.topic
-    unit = "" if topic.baseline else topic.measure.unit
-    value = f"{units.figure(figure.interval.value)} {unit} ({wording.span(figure.interval, 1)})"
-    return value, " in run ", doc.code(figure.run_id)
+    unit = "" if topic.baseline else f" {topic.measure.unit}"
+    return units.estimate(figure.interval, units.figure, unit), " in run ", doc.code(figure.run_id)
 
 
 def as_json(history: History) -> str:

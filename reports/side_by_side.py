@@ -8,7 +8,7 @@ from recqual.core.results.judge import Pair, Rules, compare, scaled
 from recqual.core.results.metrics import MEAN_LATENCY, RECORDS_PER_S
 from recqual.core.results.points import ModeResults, Result
 from recqual.core.results.runs import TwoRuns
-from recqual.reports import units, wording
+from recqual.reports import units
 from recqual.reports.capacity import goals_of
 from recqual.reports.document import Table, numbers
 from recqual.reports.sections import comparisons
@@ -102,7 +102,7 @@ def _confirmed(run: str, side: ModeResults) -> tuple[dict[str, float | None], st
     if cores := side.quota_cores:
         figures["QPS per quota core"] = found.qps / cores
         figures["… per quota core"] = found.records_per_s and found.records_per_s / cores
-    p99 = f"{units.ms(found.p99_us)} ms ({wording.span(found.p99_interval_us)})"
+    p99 = f"{units.ms(found.p99_us)} ms ({units.span(found.p99_interval_us)})"
     return figures, f"{run}'s QPS: {found.certainty.rstrip('.')}; p99 {p99}."
 
 

@@ -6,8 +6,9 @@ from recqual.core.results import outcomes, points
 from recqual.core.results.entries import BaselineUsed, Profiled, Tuned, VariantCompared
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS, decisive
-from recqual.reports import capacity, profiles, wording
-from recqual.reports.validity import Finding, Names, some
+from recqual.reports import capacity, naming, wording
+from recqual.reports.naming import Names, some
+from recqual.reports.validity import Finding
 
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
 _WORST_FIRST = ("not met", "undecided", "met")
@@ -16,26 +17,21 @@ _Judged = list[tuple[str, str]]  # each result's name and verdict
 
 
 def targets(record: Record) -> Finding:
-    states, details = set(), []
+    states, details = set[str](), []
     for target, judged in _targets(record):
-        by_state = {
-            state: [name for name, verdict in judged if _STATES.get(verdict, "undecided") == state]
-            for state in _WORST_FIRST
-        }
-        parts = [
-            state
-            if len(names) == len(judged) == 1
-            else f"met by {len(names)} of {len(judged)}"
-            if state == "met"
-            else f"{state} for {some(names)}"
-            for state, names in by_state.items()
-            if names
-        ]
-        states |= {state for state, names in by_state.items() if names} or {"undecided"}
+        by_state = points.grouped(judged, lambda each: _STATES.get(each[1], "undecided"))
+        parts = []
+        for state in sorted(by_state, key=_WORST_FIRST.index):
+            names = [name for name, _ in by_state[state]]
+            which = (
+                f" by {len(names)} of {len(judged)}" if state == "met" else f" for {some(names)}"
+            )
+            parts.append(state + which if judged[1:] else state)
+        states |= by_state.keys() or {"undecided"}
         details.append(f"{target}: {'; '.join(parts) or 'set, but nothing was judged by it'}.")
     if any(row.figures for row in points.rows(record)):
         details += filter(None, [wording.observations(record)])
-    if any(not found.fault for _, found in profiles.named(record, Profiled)):
+    if any(not found.fault for found in record.all(Profiled)):
         details.append("No target applies to a profile's speed, so its figures are observations.")
     state = next((each for each in _WORST_FIRST if each in states), "none set")
     return Finding(
@@ -85,7 +81,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         yield f"No regression against {run}", with_the_lost(held, "baseline")
     if skill := [each for each in checked("accuracy") if each[1] != "skipped"]:
         yield "Accuracy better than chance", skill
-    variants = profiles.named(record, VariantCompared)
+    variants = naming.named(record, VariantCompared)
     losses: _Judged = [(name, each.verdict) for name, each in variants if each.verdict != "skipped"]
     if losses := with_the_lost(losses, "variant_loss"):
         yield "A variant's loss within the family's limits", losses

@@ -2,10 +2,13 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
+from recqual.analysis.statistics.intervals import UNKNOWN, Interval
+
 MISSING = "–"
+Written = Callable[[float | None], str]
 
 
 def whole(value: int | None) -> str:
@@ -45,6 +48,34 @@ def at_load(target_qps: float) -> str:
 
 def percent(part: float, total: float) -> str:
     return f"{part / total:.1%}" if total > 0 and math.isfinite(part / total) else MISSING
+
+
+def share(part: float | None) -> str:
+    return MISSING if part is None else percent(part, 1)
+
+
+def change(ratio: float | None) -> str:
+    if ratio is None or not math.isfinite(ratio):
+        return MISSING
+    return f"{ratio - 1:+,.1%}".replace("-", "−")
+
+
+def times(ratio: float | None) -> str:
+    return MISSING if ratio is None else f"{ratio:.2f}×"
+
+
+def span(found: Interval | None, written: Written = ms) -> str:
+    """An interval's ends are by default microseconds, which are written as milliseconds."""
+    found = found or UNKNOWN
+    low, high = (None if side is None else written(side) for side in (found.low, found.high))
+    if low and high:
+        return f"{low} to {high}"
+    return f"≥ {low}" if low else f"≤ {high}" if high else "no interval"
+
+
+def estimate(found: Interval, written: Written = ms, unit: str = "") -> str:
+    """The value comes first, and its interval follows in brackets."""
+    return MISSING if found == UNKNOWN else f"{written(found.value)}{unit} ({span(found, written)})"
 
 
 def size(count: int | None) -> str:

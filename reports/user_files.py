@@ -99,20 +99,17 @@ def _markdown(record: Record, rows: list[Result]) -> str:
 
 
 def _figures(row: Result, point: Point) -> list[str]:
-    interval, slo = row.interval("p99"), row.slo
-    remarks = [*row.marks, wording.doubt(point, interval)]
+    remarks = wording.remarks(row)
     if point.printed_us and point.latency_us.p99 is None:
         remarks.append("results.csv has the p99 that brpc_client printed, which leaves drops out")
-    if slo:
-        remarks.append(f"{slo.verdict}: {wording.slo(slo)}")
     return [
         *(units.load(point.target_qps), units.rate(point.actual_qps)),
         *(units.whole(point.success), units.whole(point.failure)),
-        f"{units.ms(point.latency_us.p99)} ({wording.span(interval)})",
+        wording.p99(row),
         units.figure(point.cpu.pct_mean if point.cpu else None),
         units.figure(point.cpu.cores_mean if point.cpu else None),
         "; ".join(wording.changes(row)),
-        "; ".join(filter(None, remarks)),
+        "; ".join(remarks),
     ]
 
 

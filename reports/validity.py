@@ -1,16 +1,15 @@
-"""What was found of a run's validity, in words, and the short names by which results are called."""
+"""What was found of a run's validity, in words."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recqual.core.results import outcomes, points
-from recqual.core.results.entries import OpsProfiled, Profiled, Served, Tuned, VariantCompared
+from recqual.core.results import outcomes
+from recqual.core.results.entries import OpsProfiled, Profiled, Tuned, VariantCompared
 from recqual.core.results.points import Result, Search
 from recqual.core.results.record import Record
 from recqual.core.results.validity import DOUBTS, FAULTS, Validity, validities
 from recqual.reports import units
+from recqual.reports.naming import Names, some
 
-_MOST_NAMES = 2
 NOTHING_MEASURED = "nothing measured"
 _KINDS: dict[type, str] = {
     Search: "the capacity of ",
@@ -25,42 +24,6 @@ _KINDS: dict[type, str] = {
 class Finding:
     state: str
     details: list[str]
-
-
-class Names:
-    """Calls a result by no more than it takes to tell it from the run's others."""
-
-    def __init__(self, record: Record) -> None:
-        served = [entry for entry in record.entries if isinstance(entry, Served)]
-        self._hosts = len(outcomes.hosts(record)) > 1
-        self._models = len({each.model for each in served}) != 1
-        self._cases = len({(e.model, e.case) for e in served}) > len({e.model for e in served})
-        self._modes = len({each.label for each in record.all(VariantCompared)}) > 1
-        loads = {(*row.place[1:], row.target_qps) for row in points.rows(record) if row.standing}
-        self._loads = len(loads) > len({each[:2] for each in loads})
-
-    def of(self, served: Served, qps: float | None = None) -> str:
-        words = [self._models and served.model, self._cases and served.case]
-        if isinstance(served, VariantCompared):
-            words += [self._modes and served.label, served.variant]
-        elif isinstance(served, Profiled) and served.server and served.mode == "endpoint":
-            words.append(served.server)
-        else:
-            words.append(served.label)
-        if self._loads and qps is not None:
-            words.append(f"at {units.at_load(qps)}")
-        return " ".join(str(w) for w in [*words, self._hosts and f"on {served.host}"] if w)
-
-    def of_check(self, check: outcomes.Outcome) -> str:
-        """Its parameters, which name its model, case and mode."""
-        plain = outcomes.unescaped(check.id)
-        name = plain.partition("[")[2].removesuffix("]") or plain.rpartition("::")[2]
-        return f"{name} on {check.host}" if self._hosts else name
-
-
-def some(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMES
-    return f"{', '.join(names[:_MOST_NAMES])} and {rest} more" if rest > 1 else ", ".join(names)
 
 
 def validity(record: Record) -> Finding:

@@ -1,37 +1,35 @@
-"""Intervals, changes and SLOs in words, the same in the page, the terminal and Markdown."""
+"""Findings, doubts and SLOs in words, the same in the page, the terminal and Markdown."""
 
-import math
-from collections.abc import Callable
+from dataclasses import astuple, replace
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results import attempts, outcomes, points
-from recqual.core.results.entries import (
-    Comparison,
-    Figures,
-    OpsCompared,
-    SloJudged,
-    Trade,
-    VariantCompared,
-)
+from recqual.core.results import attempts, entries, outcomes, points
+from recqual.core.results.entries import Comparison, Figures, SloJudged
 from recqual.core.results.entry import label
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.outcomes import Outcome
 from recqual.core.results.record import Record
+from recqual.core.results.set_up import Difference
 from recqual.reports import units
 
+_MOST_DIFFERENCES = 6
 _COSTS = {"cpu_per_record", "mean_latency"}
 
 
-def span(interval: Interval | None, scale: float = 1000) -> str:
-    """An interval, by default of microseconds as milliseconds."""
-    return between(interval or Interval(), lambda side: units.figure(side / scale))
+def p99(row: points.Result, unit: str = "") -> str:
+    assert row.figures
+    found = replace(row.interval("p99") or Interval(), value=row.figures.latency_us.p99)
+    return units.estimate(found, unit=unit)
 
 
-def between(interval: Interval, written: Callable[[float], str]) -> str:
-    low, high = (None if side is None else written(side) for side in (interval.low, interval.high))
-    if low and high:
-        return f"{low} to {high}"
-    return f"≥ {low}" if low else f"≤ {high}" if high else "no interval"
+def doubts(row: points.Result) -> list[str]:
+    """A reader must know these beside a row's figures."""
+    of_p99 = row.figures and doubt(row.figures, row.interval("p99"))
+    return [*row.marks, of_p99] if of_p99 else row.marks
+
+
+def remarks(row: points.Result) -> list[str]:
+    return doubts(row) + ([f"{row.slo.verdict}: {slo(row.slo)}"] if row.slo else [])
 
 
 def doubt(figures: Figures, interval: Interval | None, name: str = "p99") -> str:
@@ -48,27 +46,16 @@ def doubt(figures: Figures, interval: Interval | None, name: str = "p99") -> str
     return f"too few requests for a {name} confidence interval: {figures.total:,}"
 
 
-def change(ratio: float | None) -> str:
-    if ratio is None or not math.isfinite(ratio):
-        return units.MISSING
-    return f"{ratio - 1:+,.1%}".replace("-", "−")
-
-
-def change_span(pair: Comparison | Trade) -> str:
-    if pair.low is None or pair.high is None:
-        return "no interval"
-    return f"{change(pair.low)} to {change(pair.high)}"
-
-
 def baseline(pair: Comparison) -> str:
+    if pair.baseline_run:
+        return f"run {pair.baseline_run}"
     return label(pair.baseline, pair.baseline_threads)
 
 
 def comparison(pair: Comparison) -> str:
-    """All but its verdict."""
-    amount = "" if pair.ratio is None else f" {change(pair.ratio)} ({change_span(pair)})"
-    other = f"run {pair.baseline_run}" if pair.baseline_run else baseline(pair)
-    return f"{pair.metric_label}{amount} against {other}"
+    """The verdict is left out, so that the caller can give it a colour."""
+    amount = "" if pair.ratio is None else f" {units.estimate(pair.interval, units.change)}"
+    return f"{pair.metric_label}{amount} against {baseline(pair)}"
 
 
 def changes(row: points.Result) -> list[str]:
@@ -76,9 +63,23 @@ def changes(row: points.Result) -> list[str]:
     found = [(row.change, row.change.gate_verdict)] if row.change else []
     found += [(row.against_run.headline, row.against_run.verdict)] if row.against_run else []
     return [
-        f"{verdict(pair.verdict)}: {comparison(pair)}" + f", gate {gate}" * bool(gate)
+        f"{verdict(pair.verdict)}: {comparison(pair)}" + (f", gate {gate}" if gate else "")
         for pair, gate in found
     ]
+
+
+def differences(found: list[Difference]) -> list[str]:
+    lines = [
+        f"{each.name}: {each.before} → {each.after or 'none'}"
+        if each.before is not None
+        else f"{each.name}: {each.after}"
+        for each in found[:_MOST_DIFFERENCES]
+    ]
+    return [*lines, f"and {len(found) - len(lines)} more"] if found[len(lines) :] else lines
+
+
+def tally(checks: list[Outcome]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in outcomes.tally(checks).items())
 
 
 def verdict(name: str) -> str:
@@ -119,13 +120,7 @@ def explain(check: Outcome) -> str:
     return reason
 
 
-def on_host(record: Record) -> Callable[[str], str]:
-    """Names a host only where the run has several."""
-    several = len(outcomes.hosts(record)) > 1
-    return lambda host: f" on {host}" * several
-
-
-def effort(pair: Comparison | VariantCompared | OpsCompared) -> str:
+def effort(pair: Comparison | entries.VariantCompared | entries.OpsCompared) -> str:
     """How it was measured, and why that ended. Empty if the record does not say."""
     if not (pair.schedule and pair.stopped and pair.seconds):
         return ""
@@ -150,6 +145,6 @@ def costs(row: points.Result) -> str:
     for metric in (m for m in row.metrics.values() if m.name not in METRICS.keys() - _COSTS):
         found = row.interval("mean" if metric.name == "mean_latency" else metric.name)
         if found and found.value and found.high:
-            value = f"{units.figure(found.value / metric.scale)} {metric.unit}"
-            said.append(f"{metric.label} {value} ({span(found, metric.scale)})")
+            scaled = Interval(*(each and each / metric.scale for each in astuple(found)))
+            said.append(f"{metric.label} {units.estimate(scaled, units.figure, f' {metric.unit}')}")
     return "; ".join(said)

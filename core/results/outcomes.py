@@ -1,11 +1,12 @@
 """Every check that a run made or meant to make, in one list."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from recqual.core.results.entries import Check, Planned
+from recqual.core.results.entries import Check, ModelUsed, Planned
+from recqual.core.results.points import grouped, rows
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS, faults
 
@@ -62,6 +63,14 @@ def unescaped(check_id: str) -> str:
 def hosts(record: Record) -> list[str]:
     named = (getattr(entry, "host", None) for entry in record.entries)
     return list(dict.fromkeys(host for host in named if host is not None))
+
+
+def models(record: Record) -> list[tuple[str, str]]:
+    """Each model that the run used, served or checked is given after its host."""
+    found = [(each.host, each.model) for each in record.all(ModelUsed)]
+    found += [row.place[:2] for row in rows(record)]
+    found += [(check.host, check.model) for check in outcomes(record) if check.model is not None]
+    return list(dict.fromkeys(found))
 
 
 def outcomes(record: Record) -> list[Outcome]:
@@ -129,11 +138,8 @@ def problems(checks: Iterable[Outcome]) -> list[Outcome]:
 
 
 def skipped_by_reason(checks: Iterable[Outcome]) -> dict[str, list[Outcome]]:
-    groups = defaultdict(list)
-    for check in checks:
-        if check.verdict == "skipped":
-            groups[check.reason.strip() or "No reason was given."].append(check)
-    return dict(groups)
+    skipped = (check for check in checks if check.verdict == "skipped")
+    return grouped(skipped, lambda check: check.reason.strip() or "No reason was given.")
 
 
 def tally(checks: Iterable[Outcome]) -> dict[str, int]:

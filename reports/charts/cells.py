@@ -5,7 +5,7 @@ import math
 from markupsafe import Markup
 
 from recqual.core.results.entries import Comparison
-from recqual.reports import units, wording
+from recqual.reports import units
 from recqual.reports.document import Chart, tone
 
 
@@ -29,7 +29,7 @@ def ratio_picture(pair: Comparison) -> Chart | None:
         '<rect x="{}%" width="{:.2f}%" height="100%"/>'
         '<line class="one" x1="50%" x2="50%" y2="100%"/>{}<circle cx="{}%" cy="50%" r="3.5"/></svg>'
     ).format(
-        *(tone(pair.verdict), wording.change_span(pair), pair.margin_pct),
+        *(tone(pair.verdict), units.span(pair.interval, units.change), pair.margin_pct),
         *(place(below), place(above) - place(below)),
         "" if low is None or high is None else line.format(place(low), place(high)),
         place(ratio),

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Measurement, Served, TimelineTaken
-from recqual.core.results.points import Result, Search
+from recqual.core.results.points import Result, Search, grouped
 from recqual.core.results.record import Record
+from recqual.reports import document as doc
 from recqual.reports import units
 from recqual.reports.charts import axes, load
 from recqual.reports.charts.load import Load
 from recqual.reports.charts.plot import Bars, Plot, Series
-from recqual.reports.document import Blocks, Box, Chart, Text
 
 
 @dataclass
@@ -20,9 +20,9 @@ class Charts:
     rows: list[list[Plot]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # what could not be drawn, and why
 
-    def blocks(self) -> Blocks:
-        yield (Box([Chart(figure=plot) for plot in row], "charts") for row in self.rows if row)
-        yield (Text(sentence, "quiet left-out") for sentence in self.left_out)
+    def blocks(self) -> doc.Blocks:
+        yield (doc.charts(*row) for row in self.rows)
+        yield (doc.Text(sentence, "quiet left-out") for sentence in self.left_out)
 
 
 class Gallery:
@@ -33,11 +33,8 @@ class Gallery:
         self._labels = list(dict.fromkeys(e.label for e in served))
 
     def serving(self, rows: Sequence[Result]) -> Charts:
-        by_load: dict[float, list[Result]] = {}
+        by_load = grouped((row for row in rows if row.figures), lambda row: row.target_qps or 0)
         loads = []
-        for row in rows:
-            if row.figures:
-                by_load.setdefault(row.figures.target_qps, []).append(row)
         for alike in by_load.values():
             for position, row in enumerate(alike):
                 assert row.figures
@@ -46,10 +43,9 @@ class Gallery:
                 loads.append(Load(series, row.figures, row.interval("p99"), _cpu_span(row), shift))
         if not loads:
             return Charts()
-        slo = next((row.slo.p99_ms for row in rows if row.slo), self._setting("slo_p99_ms"))
+        slo = next((row.slo.p99_ms for row in rows if row.slo), self._record.setting("slo_p99_ms"))
         x = axes.from_zero(load.QPS_TITLE, (each.figures.actual_qps for each in loads))
-        cpu = load.cpu_chart(loads, x, self._setting("cpu_target"), joined=True)
-        curves = list(filter(None, (load.latency_chart(loads, x, slo, joined=True), cpu)))
+        curves = load.curves(loads, x, slo, self._record.setting("cpu_target"), joined=True)
         charts = Charts([curves if len(by_load) > 1 else []])  # one load makes no curve
         for qps, alike in by_load.items():
             if len(by_load) > 1:
@@ -72,15 +68,14 @@ class Gallery:
             else Load(confirmation, each, interval if each is last else None)
             for each in sound
         ]
-        slo = found.slo_p99_ms if found else self._setting("slo_p99_ms")
-        target = found.cpu_target_pct if found else self._setting("cpu_target")
+        slo = found.slo_p99_ms if found else self._record.setting("slo_p99_ms")
+        target = found.cpu_target_pct if found else self._record.setting("cpu_target")
         low, high = (found.qps_interval.low, found.qps_interval.high) if found else (None, None)
         x = axes.around(load.QPS_TITLE, [low, high, *(each.actual_qps for each in sound)])
-        cpu = load.cpu_chart(loads, x, target, joined=False)
-        if cpu and target and low and high:
-            cpu.level_whisker(confirmation, low, high, target)
-            cpu.caption = "The bar is the 95% interval of the load at the target."
-        curves = list(filter(None, (load.latency_chart(loads, x, slo, joined=False), cpu)))
+        curves = load.curves(loads, x, slo, target, joined=False)
+        if curves[1:] and target and low and high:
+            curves[1].level_whisker(confirmation, low, high, target)
+            curves[1].caption = "The bar is the 95% interval of the load at the target."
         charts = Charts([curves if loads[1:] else []])
         if last.purpose == "confirmation" and last is sound[-1]:
             self._add_requests(charts, [(confirmation, [last])], last.target_qps, slo)
@@ -109,12 +104,7 @@ class Gallery:
         charts.rows[-1] += requests.charts(every, where, slo_ms)
 
     def _series(self, served: Served) -> Series:
-        label = served.label
-        return Series(label, self._labels.index(label))
-
-    def _setting(self, name: str) -> float | None:
-        setting = self._record.started.settings.get(name)
-        return setting.value if setting else None
+        return Series(served.label, self._labels.index(served.label))
 
 
 def _cpu_span(row: Result) -> Interval | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Figures
-from recqual.reports import units, wording
+from recqual.reports import units
 from recqual.reports.charts import axes
 from recqual.reports.charts.axes import Axis, known
 from recqual.reports.charts.plot import Plot, Series
@@ -30,7 +30,15 @@ def side_by_side(position: int, count: int) -> float:
     return round((position - (count - 1) / 2) * min(_APART_PX, 5 * _APART_PX / count), 1)
 
 
-def latency_chart(loads: Sequence[Load], x: Axis, slo_ms: float | None, joined: bool) -> Plot:
+def curves(
+    loads: Sequence[Load], x: Axis, slo_ms: float | None, cpu_pct: float | None, joined: bool
+) -> list[Plot]:
+    """Latency comes first. CPU follows, but not for an endpoint, whose CPU is not known."""
+    cpu = [_cpu_chart(loads, x, cpu_pct, joined)] if any(e.figures.cpu for e in loads) else []
+    return [_latency_chart(loads, x, slo_ms, joined), *cpu]
+
+
+def _latency_chart(loads: Sequence[Load], x: Axis, slo_ms: float | None, joined: bool) -> Plot:
     shown = [(each, _ms(each.figures.latency_us.p99), _ms_span(each.p99_us)) for each in loads]
     y = axes.latency("p99 latency, ms", [slo_ms, *_extent(shown)])
     plot = Plot("latency-by-load", "Latency against load", x, y)
@@ -51,13 +59,8 @@ def latency_chart(loads: Sequence[Load], x: Axis, slo_ms: float | None, joined: 
     return plot
 
 
-def cpu_chart(
-    loads: Sequence[Load], x: Axis, target_pct: float | None, joined: bool
-) -> Plot | None:
-    """None for an endpoint, whose CPU is not known."""
+def _cpu_chart(loads: Sequence[Load], x: Axis, target_pct: float | None, joined: bool) -> Plot:
     shown = [(e, known(e.figures.cpu.pct_mean), e.cpu_pct) for e in loads if e.figures.cpu]
-    if not shown:
-        return None
     y = axes.from_zero("CPU, % of quota", [target_pct, *_extent(shown)])
     plot = Plot("cpu-by-load", "CPU against load", x, y)
     if target_pct:
@@ -85,7 +88,7 @@ def _draw(plot: Plot, shown: _Shown, unit: str, joined: bool) -> None:
         words = f"{each.series.label}: {units.figure(value)} {unit} at {units.rate(qps)} QPS"
         if span:
             plot.whisker(each.series, qps, known(span.low) or 0, known(span.high), each.shift)
-            words += f" (95%: {wording.span(span, 1)})"
+            words += f" (95%: {units.span(span, units.figure)})"
         plot.marker(each.series, (qps, value), words, each.shift)
 
 

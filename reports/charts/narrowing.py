@@ -1,7 +1,6 @@
 """A comparison's interval after each repeat."""
 
 from recqual.core.results.entries import Comparison
-from recqual.core.results.entry import label
 from recqual.reports import units, wording
 from recqual.reports.charts import axes
 from recqual.reports.charts.plot import Plot, Series
@@ -22,15 +21,10 @@ def narrowing(pair: Comparison) -> Plot | None:
         f"Change in {pair.metric_label}, %", [change + 3 * (end - change) for end in (low, high)]
     )
     x = axes.from_zero("Seconds spent", (look[0] for look in looks))
-    series = Series(label(pair.candidate, pair.candidate_threads), 1)
+    series = Series(pair.served.label, 1)
     title = f"{series.label} against {wording.baseline(pair)}, as it narrowed"
-    plot = Plot(
-        "narrowing",
-        title,
-        x,
-        y,
-        f"Bars are 95% intervals, cut at the frame: {wording.effort(pair)}.",
-    )
+    caption = f"Bars are 95% intervals, cut at the frame: {wording.effort(pair)}."
+    plot = Plot("narrowing", title, x, y, caption)
     plot.target(0, "no change")
     plot.line(series, [(look[0], look[1]) for look in looks], "line faint")
     for seconds, change, low, high in looks:

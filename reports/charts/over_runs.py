@@ -1,7 +1,7 @@
 """One metric over many runs, with its intervals and steps."""
 
 from recqual.core.results import history
-from recqual.reports import units, wording
+from recqual.reports import units
 from recqual.reports.charts import axes
 from recqual.reports.charts.plot import Plot, Series
 
@@ -30,9 +30,11 @@ def over_runs(found: history.Series, number: int) -> Plot:
     if last >= _MOST_MARKERS:
         plot.dots(series, enumerate(values))
     for n, span in spans if last < _MOST_MARKERS else ():
-        words = f"{figures[n].run_id}: {units.figure(span.value, 4)} ({wording.span(span, 1)})"
+        words = (
+            f"{figures[n].run_id}: {units.figure(span.value, 4)} ({units.span(span, units.figure)})"
+        )
         plot.marker(series, (n, values[n]), words)
     for step in found.steps:
         plot.divider(step.at - 0.5)
-        plot.label((step.at - 0.5, max(y.ticks)), wording.change(step.ratio.value))
+        plot.label((step.at - 0.5, max(y.ticks)), units.change(step.ratio.value))
     return plot

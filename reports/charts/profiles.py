@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from recqual.core.results.entries import Profiled, VariantCompared
-from recqual.reports import profiles, units
+from recqual.reports import units
 from recqual.reports.charts import axes
 from recqual.reports.charts.load import side_by_side
 from recqual.reports.charts.plot import Plot, Series
@@ -52,9 +52,7 @@ def loss_by_size(named: Sequence[tuple[str, VariantCompared]]) -> Plot:
         (value, low, high), size = losses[number], sizes[number]
         alike = [n for n, other in enumerate(sizes) if round(other, 2) == round(size, 2)]
         shift = side_by_side(alike.index(number), len(alike))
-        speed = (
-            f"{profiles.times(found.speedup.value)}, {profiles.span(found.speedup, profiles.times)}"
-        )
+        speed = f"{units.times(found.speedup.value)}, {units.span(found.speedup, units.times)}"
         plot.legend.append(series := Series(f"{name} (speed-up {speed})", number))
         if by_accuracy:
             plot.whisker(series, size, low, high, shift)

@@ -7,6 +7,8 @@ from itertools import groupby
 
 from recqual.reports import document as doc
 
+_Rows = list[tuple[doc.Row, list[doc.Cell]]]
+
 
 def render(content: doc.Content, view: doc.View = "page") -> str:
     return "\n\n".join(filter(None, _blocks(content, view)))
@@ -50,10 +52,14 @@ def _block(node: doc.Block | str, view: doc.View) -> str:
 
 
 def _table(table: doc.Table, view: doc.View) -> str:
-    headers, rows = table.laid_out()
+    headers, rows = (
+        table.laid_out("picture", "detail") if view == "brief" else table.laid_out("picture")
+    )
     if not (headers or rows):
         return ""
-    parts = [f"### {_line(table.title, view)}"] * bool(table.title)
+    if table.has("figures") and any(cell.span > 1 for _, cells in rows for cell in cells):
+        headers, rows = [*headers, doc.Cell("Remarks")], _beside(rows, len(headers))
+    parts = [f"### {_line(table.title, view)}"] if table.title else []
     # Markdown has no cell that runs across the columns, so such a row breaks the table.
     for is_across, run in groupby(rows, lambda row: len(row[1]) == 1 < row[1][0].span):
         lines = [[_bold(c[0]), *c[1:]] if row.has("total") else c for row, c in run]
@@ -63,6 +69,19 @@ def _table(table: doc.Table, view: doc.View) -> str:
             else _grid(headers, lines, view)
         )
     return "\n\n".join(filter(None, parts if rows else [*parts, _grid(headers, [], view)]))
+
+
+def _beside(rows: _Rows, width: int) -> _Rows:
+    """What runs across the columns moves to one of its own, so that the figures stay together."""
+    moved: _Rows = []
+    for row, cells in rows:
+        if not row.has("remarks"):
+            own = [cell for cell in cells if cell.span == 1]
+            moved.append((row, own + [doc.Cell(None)] * (width + 1 - len(own))))
+        if cells[-1].span > 1:
+            said = doc.joined(doc.BREAK, doc.flat(cells[-1].content, "brief"))
+            moved[-1][1][-1] = doc.Cell(said)
+    return moved
 
 
 def _bold(cell: doc.Cell) -> doc.Cell:
@@ -79,9 +98,7 @@ def _grid(headers: list[doc.Cell], rows: list[list[doc.Cell]], view: doc.View) -
         texts = (_line(each, view) for cell in cells for each in (cell, *[None] * (cell.span - 1)))
         # A bar ends a cell even within code.
         lines.append([re.sub(r"(?<!\\)\|", r"\\|", each) for each in texts])
-    pictures = {at for at, cell in enumerate(headers) if cell.has("picture")}
-    kept = ([text for at, text in enumerate(line) if at not in pictures] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in kept)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _line(content: doc.Content, view: doc.View) -> str:
@@ -104,7 +121,7 @@ def _inline(node: doc.Block | str, view: doc.View) -> str:
         return f" ({inner})"
     if node.has("break"):
         return " · "
-    return inner if isinstance(node, doc.Span) else f" {inner}"
+    return inner if isinstance(node, doc.Span | doc.Text) else f" {inner}"
 
 
 def _fenced(text: str, is_command: bool) -> str:

@@ -99,9 +99,8 @@ def _indented(part: RenderableType, by: int = 2) -> Padding:
 
 
 def _table(table: doc.Table, width: int) -> Iterator[RenderableType]:
-    headers, rows = table.laid_out()
-    headers = [] if table.has("unheaded") else headers
-    most = len(rows) if any(map(table.has, ("compact", "whole", "figures"))) else _MOST_ROWS
+    headers, rows = table.laid_out("picture", "detail")
+    most = len(rows) if table.has("compact", "whole", "figures") else _MOST_ROWS
 
     def is_across(cells: list[doc.Cell]) -> bool:
         """Rich has no cell that runs across the columns, so such a row breaks the table."""
@@ -139,13 +138,12 @@ class _Columns:
     def __init__(self, table: doc.Table, headers: list[doc.Cell], rows: _Rows, width: int) -> None:
         self._table = table
         self._heads = headers or max((cells for _, cells in rows), key=len, default=[])
-        self._is_ruled = not (table.has("compact") or table.has("figures"))
+        self._is_ruled = not table.has("compact", "figures")
         self.urls: dict[str, str] = {}
         self._names = self._line(headers)
         self.lines = [self._line(cells, "bold" if row.has("total") else "") for row, cells in rows]
-        self._kinds = [head for head in self._heads if not head.has("picture")]
         console, least, self.widths = Console(width=width), [], []
-        for kind, *texts in zip(self._kinds, self._names, *self.lines, strict=True):
+        for kind, *texts in zip(self._heads, self._names, *self.lines, strict=True):
             word, whole = measure_renderables(console, console.options, texts)
             is_whole = kind.has("n") and table.has("whole")
             least.append(min(whole, _LEAST_CUT) if kind.has("cut") else whole if is_whole else word)
@@ -180,8 +178,7 @@ class _Columns:
             texts[0] = _text(self.urls.setdefault(texts[0].plain, f"#{len(self.urls) + 1}"))
         for name in texts[:1]:
             name.stylize(name_style)
-        # The page's column of pictures has nothing to show here.
-        return [t for t, head in zip(texts, self._heads, strict=False) if not head.has("picture")]
+        return texts[: len(self._heads)]
 
     def _grid(self, lines: list[_Line]) -> RenderableType:
         if self._is_ruled:
@@ -192,11 +189,11 @@ class _Columns:
             grid = rich.table.Table.grid(
                 padding=(0, 0, 0, _GAP), pad_edge=True, collapse_padding=False
             )
-        for name, kind, width in zip(self._names, self._kinds, self.widths, strict=True):
+        for name, kind, width in zip(self._names, self._heads, self.widths, strict=True):
             justify: JustifyMethod = "right" if kind.has("n") else "left"
             grid.add_column(name, justify=justify, width=width, no_wrap=kind.has("cut"))
         for line in lines:
-            for text, kind, width in zip(line, self._kinds, self.widths, strict=True):
+            for text, kind, width in zip(line, self._heads, self.widths, strict=True):
                 if kind.has("n") and text.cell_len > width:  # an interval stays in one piece
                     text.plain = text.plain.replace(" (", "\n(")
             grid.add_row(*line)

@@ -6,33 +6,8 @@ from dataclasses import dataclass
 from recqual.core.results.entries import BaselineJudged, BaselineUsed
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import Difference, differences, set_up_of
-from recqual.reports import units, wording
-from recqual.reports.document import (
-    MOST_LINES,
-    Blocks,
-    Box,
-    Content,
-    Facts,
-    Fold,
-    Heading,
-    Items,
-    Section,
-    Span,
-    Table,
-    Text,
-    badge,
-    code,
-    in_brief,
-    more,
-    note,
-    numbers,
-    on_page,
-    quiet,
-    strong,
-    warning,
-)
-from recqual.reports.sections import comparisons
-from recqual.reports.sections.comparisons import Compared, Line
+from recqual.reports import document as doc
+from recqual.reports import naming, units
 from recqual.reports.units import MISSING
 
 
@@ -52,67 +27,64 @@ def gates(record: Record) -> list[Gate]:
     return found
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record) -> doc.Section | None:
     if not (found := gates(record)):
         return None
-    page = [Box(_page(gate, wording.on_host(record)(gate.run.host))) for gate in found]
-    return Section("baseline-run", "", page, map(_brief, found), style="against-run")
+    content = [doc.Box(_against(record, gate)) for gate in found]
+    return doc.Section("baseline-run", "", content, style="against-run")
 
 
-def unlike_section(record: Record) -> Section | None:
+def unlike_section(record: Record) -> doc.Section | None:
     """It stands right under the verdict, which it may undo."""
     found = [unlike_work(each.unlike) for each in record.all(BaselineUsed) if each.unlike]
-    return Section("unlike", "", found) if found else None
+    return doc.Section("unlike", "", found) if found else None
 
 
-def _page(gate: Gate, where: str) -> Blocks:
-    yield Heading(["Against run ", code(gate.run.run_id), where and f",{where}"], level=2)
-    groups = []
+def _against(record: Record, gate: Gate) -> doc.Blocks:
+    """The primary metric stands here, and every metric's ratio is among the comparisons."""
+    run, lines = gate.run, []
+    where = naming.on_host(record)(run.host)
+    yield doc.Heading(["Against run ", doc.code(run.run_id), where and f",{where}"], level=2)
+    yield doc.in_brief(unlike_work(run.unlike))
     for judged in gate.judged:
-        limit = f" The gate fails beyond +{judged.margin_pct:g}%."
-        lines = [Line([p.metric_label, wording.change(p.ratio)], p) for p in judged.comparisons]
-        groups.append(Compared(_subject(judged), [badge(judged.verdict), limit], lines))
-    table = comparisons.table(groups, ["Metric", *numbers("Change")], "This run ÷ that")
-    yield table if groups else warning("Nothing was compared with it.")
-    yield set_up(gate.set_up, "that run", "this run", f", of {units.moment(gate.run.time)}")
+        pair, name = judged.headline, doc.strong(naming.mode(record, judged, judged.target_qps))
+        change = f": {pair.metric_label} {units.estimate(pair.interval, units.change)}"
+        lines.append(
+            (doc.badge(judged.verdict), [name, change, f", margin {judged.margin_pct:g}%"])
+        )
+    yield doc.Facts(lines, most=doc.MOST_LINES) if lines else doc.warning("Nothing was compared.")
+    yield set_up(
+        gate.set_up, ["that run", doc.on_page(f", of {units.moment(run.time)}")], "this run"
+    )
 
 
-def _brief(gate: Gate) -> Blocks:
-    yield Heading(f"Against run {gate.run.run_id}", level=2), unlike_work(gate.run.unlike)
-    lines = []
-    for judged in gate.judged:
-        pair = judged.headline
-        change = f"{wording.change(pair.ratio)} ({wording.change_span(pair)})"
-        words = f": {pair.metric_label} {change}, margin {judged.margin_pct:g}%"
-        lines.append((badge(judged.verdict), [strong(_subject(judged)), words]))
-    yield Facts(lines, most=MOST_LINES), set_up(gate.set_up, "that run", "this run")
+def unlike_work(unlike: Sequence[str]) -> doc.Content:
+    why = (
+        ", compared because of ",
+        doc.code("--allow-unlike"),
+        ". The ratios may come from this alone.",
+    )
+    title = doc.Text([doc.Span("Unlike work", "strong warn"), why])
+    return unlike and doc.Box([title, doc.Items(unlike)], "unlike is-inconclusive")
 
 
-def _subject(judged: BaselineJudged) -> str:
-    return f"{judged.model}, {judged.case}, {judged.label} at {units.at_load(judged.target_qps)}"
-
-
-def unlike_work(unlike: Sequence[str]) -> Content:
-    why = ", compared because of ", code("--allow-unlike"), ". The ratios may come from this alone."
-    title = Text([Span("Unlike work", "strong warn"), why])
-    return unlike and Box([title, Items(unlike)], "unlike is-inconclusive")
-
-
-def set_up(found: Sequence[Difference], before: str, after: str, when: str = "") -> Blocks:
-    def table(some: list[Difference], corner: str = "What differs") -> Table:
-        rows: list[list[Content]] = [
-            [[d.mode and quiet(f"{d.mode}: "), d.name], d.before or MISSING, d.after or MISSING]
+def set_up(found: Sequence[Difference], before: doc.Content, after: str) -> doc.Blocks:
+    def table(some: list[Difference], corner: str = "What differs") -> doc.Table:
+        rows: list[list[doc.Content]] = [
+            [[d.mode and doc.quiet(f"{d.mode}: "), d.name], d.before or MISSING, d.after or MISSING]
             for d in some
         ]
-        return Table(rows, "compact differences", [corner, before + when, after], named=True)
+        return doc.Table(rows, "compact differences", [corner, before, after], named=True)
 
     if not found:
-        yield note("Nothing that was recorded differs in the set-up.")
+        yield doc.note("Nothing that was recorded differs in the set-up.")
         return
     packages = [each for each in found if each.is_package]
     others = [each for each in found if not each.is_package]
     summary = f"{units.counted(len(packages), 'difference')} in packages"
-    folded = packages and Fold(table(packages), "", summary, len(packages) <= 3)
-    yield on_page(others and table(others), folded)
-    yield in_brief(Heading("What differs in the set-up"), table(others + packages[:MOST_LINES], ""))
-    yield in_brief(more(len(packages) - MOST_LINES))
+    folded = packages and doc.Fold(table(packages), "", summary, len(packages) <= 3)
+    yield doc.on_page(others and table(others), folded)
+    yield doc.in_brief(
+        doc.Heading("What differs in the set-up"), table(others + packages[: doc.MOST_LINES], "")
+    )
+    yield doc.in_brief(doc.more(len(packages) - doc.MOST_LINES))

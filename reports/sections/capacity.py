@@ -1,104 +1,64 @@
 """Each capacity on the first screen, and further down the probes that found it."""
 
-from recqual.core.results.entries import Measurement
-from recqual.core.results.points import Search, searches
+from recqual.core.results.points import Search, grouped, searches
 from recqual.core.results.record import Record
-from recqual.reports import capacity, units, wording
+from recqual.reports import capacity, naming, units
+from recqual.reports import document as doc
 from recqual.reports.charts.gallery import Gallery
-from recqual.reports.document import (
-    BREAK,
-    MOST_LINES,
-    Blocks,
-    Content,
-    Facts,
-    Row,
-    Section,
-    Table,
-    Text,
-    badge,
-    joined,
-    more,
-    note,
-    numbers,
-    panel,
-    quiet,
-    remarks,
-    reproduce,
-    strong,
-    warn,
-    warning,
-)
 from recqual.reports.reproduce import Reproduce
-from recqual.reports.sections.results import failed, marks, withheld
-from recqual.reports.sections.serving import window_name
-from recqual.reports.units import MISSING
+from recqual.reports.sections.serving import window
 
+_COLUMNS = ["QPS", "Records/s", "CPU %", "p50 ms", "p99 ms", "Requests", "Failed"]
 _METHOD = (
     "Probes guide the search, and only the confirming run decides. A probe's p99 is as observed, "
-    "with no interval. Each window has a seed of its own and, unless the server is an endpoint, a "
-    "fresh process."
+    "with no interval. CPU % is of the quota. Each window has a seed of its own and, unless the "
+    "server is an endpoint, a fresh process."
 )
 
 
-def section(record: Record) -> Section | None:
-    every, on = searches(record), wording.on_host(record)
-    rows: list[Row] = []
-    brief: list[Content] = []
-    heading = None
-    for number, each in enumerate(every):
-        about = f"{each.served.model}, {each.served.case}{on(each.served.host)}"
-        batch = "".join(f"batch {window.batch}" for window in each.windows[:1])
-        words, details = capacity.answer(each.found), capacity.details(each.found)
-        answer = joined(" ", [badge(each.verdict), strong(words), quiet(batch)])
-        rows.append(
-            Row([f"{about}: {each.label}", [answer, " ", marks(capacity.marks(each))]], "first")
-        )
-        rows += remarks(note(" · ".join(details)))
-        if number < MOST_LINES:
-            if heading != (heading := about):
-                brief.append(Text([strong("Capacity"), f" {about}", batch and f", {batch}"]))
-            doubts = capacity.marks(each) and warn("; ".join(capacity.marks(each)))
-            lines = [[badge(each.verdict), f": {words}"], *details, doubts]
-            brief.append(Facts([(strong(each.label), joined(BREAK, lines))]))
-    brief.append(more(len(every) - MOST_LINES))
-    return Section("capacity", "Capacity", Table(rows, named=True), brief) if every else None
+def section(record: Record) -> doc.Section | None:
+    content = []
+    for name, own in grouped(searches(record), lambda e: naming.case(record, e.served)).items():
+        batch = next((f", batch {each.batch}" for search in own for each in search.windows), "")
+        lines = [(doc.strong(each.label), _answer(each)) for each in own]
+        content.append([doc.Text([doc.strong(name), batch]), doc.Facts(lines, most=doc.MOST_LINES)])
+    return doc.Section("capacity", "Capacity", doc.few(content)) if content else None
 
 
-def probes(record: Record) -> Section | None:
-    every, on = searches(record), wording.on_host(record)
-    content: list[Content] = [note(_METHOD)]
+def _answer(search: Search) -> doc.Blocks:
+    yield doc.badge(search.verdict), ": ", doc.strong(capacity.answer(search.found))
+    yield (marks := capacity.marks(search)) and ["; ", doc.warn("; ".join(marks))]
+    between = doc.on_page(" · "), doc.in_brief(doc.BREAK)
+    yield search.found and [
+        doc.BREAK,
+        doc.quiet(doc.joined(between, capacity.details(search.found))),
+    ]
+
+
+def probes(record: Record) -> doc.Section | None:
+    every = searches(record)
+    content: list[doc.Content] = [doc.note(_METHOD)]
     for each in every:
-        name = f"{each.served.model}, {each.served.case}: {each.label}{on(each.served.host)}"
-        content.append(panel(name, badge(each.verdict), _search(record, each), len(every) <= 3))
-    return Section("probes", "Capacity probes", content, link="Capacity probes") if every else None
+        name, inside = naming.mode(record, each.served), _search(record, each)
+        content.append(doc.panel(name, doc.badge(each.verdict), inside, len(every) <= 3))
+    title = "Capacity probes"
+    return doc.Section("probes", title, content, link=title) if every else None
 
 
-def _search(record: Record, search: Search) -> Blocks:
-    yield search.found and Text(search.found.reason, "lines")
+def _search(record: Record, search: Search) -> doc.Blocks:
+    yield search.found and doc.Text(search.found.reason, "lines")
     yield Gallery(record).capacity(search).blocks()
-    rows: list[Row] = []
+    rows: list[doc.Row] = []
     for each in search.windows:
-        rows.append(Row(list(_window(each))))
-        causes = each.causes and Text(units.pairs(each.causes), "bad")
-        rows += remarks(causes, each.client_limit and warning(each.client_limit))
-    headers = numbers("Length", "Target QPS", "QPS", "Records/s", "CPU, % of quota")
-    headers += numbers("p50 ms", "p99 ms", "Requests", "Failed")
-    yield Table(rows, "windows", ["Window", *headers], named=True)
+        purpose = f"Probe {each.repeat}" if each.purpose == "probe" else "Confirming run"
+        name, *figures = window(purpose, each, _COLUMNS)
+        load = units.duration(each.duration_s), units.load(each.target_qps)
+        causes = each.causes and doc.Text(units.pairs(each.causes), "bad")
+        limit = each.client_limit and doc.warning(each.client_limit)
+        rows += [doc.Row([name, *load, *figures]), *doc.remarks(causes, limit)]
+    headers = ["Window", *doc.numbers("Length", "Target QPS", *_COLUMNS)]
+    yield doc.Table(rows, "windows", headers, named=True)
     for first in search.windows[:1]:
         quota = first.cpu and f" · CPU quota: {units.cores(first.cpu.quota_cores)}"
-        yield note(f"First load: {first.load_source} · {first.arrivals} arrivals", quota)
-    yield reproduce(Reproduce(record.started).by_marker("capacity", search.served))
-
-
-def _window(each: Measurement) -> Blocks:
-    yield window_name(f"Probe {each.repeat}" if each.purpose == "probe" else "Confirming run", each)
-    yield from (units.duration(each.duration_s), units.load(each.target_qps))
-    if each.wrong_outputs:
-        yield withheld("wrong scores", each.wrong_outputs)
-    elif each.void:
-        yield withheld("invalid", each.void)
-    else:
-        yield from map(units.rate, (each.actual_qps, each.records_per_s))
-        yield f"{each.cpu.pct_mean:.1f}" if each.cpu else MISSING
-        yield from map(units.ms, (each.latency_us.p50, each.latency_us.p99))
-        yield from (units.whole(each.total), failed(each.failure))
+        yield doc.note(f"First load: {first.load_source} · {first.arrivals} arrivals", quota)
+    yield doc.reproduce(Reproduce(record.started).by_marker("capacity", search.served))

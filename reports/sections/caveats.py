@@ -6,23 +6,9 @@ from recqual.core.results import attempts, outcomes, points
 from recqual.core.results.entries import Note, ReferenceCompared, Resumed
 from recqual.core.results.outcomes import NEVER_RAN, Outcome, hosts, tally
 from recqual.core.results.record import Record
-from recqual.reports import overview, units, wording
-from recqual.reports.document import (
-    MOST_LINES,
-    Content,
-    Facts,
-    Fold,
-    Heading,
-    Items,
-    Section,
-    Span,
-    badge,
-    code,
-    note,
-    on_page,
-    with_code,
-)
-from recqual.reports.validity import Names
+from recqual.reports import document as doc
+from recqual.reports import naming, units
+from recqual.reports.naming import Names
 
 # What a reader takes for granted in a qualification, by the marker that checks it.
 _EXPECTED = {
@@ -32,38 +18,38 @@ _EXPECTED = {
 }
 
 
-def section(record: Record) -> Section:
+def section(record: Record) -> doc.Section:
     checks = outcomes.outcomes(record)
 
-    def which(group: list[Outcome]) -> Content:
-        return on_page(" ", Fold(Items([code(each.name) for each in group]), "inline", "Which"))
+    def which(group: list[Outcome]) -> doc.Content:
+        return doc.on_page(
+            " ", doc.Fold(doc.Items([doc.code(each.name) for each in group]), "inline", "Which")
+        )
 
-    lines: list[tuple[Content, Content]] = []
-    lines += [(badge("note"), Span(with_code(each), "lines")) for each in notes(record)]
-    lines += [(badge("retried"), each) for each in retried(record)]
-    lines += [(badge("not checked"), each) for each in unchecked(record, checks)]
+    lines: list[tuple[doc.Content, doc.Content]] = []
+    lines += [(doc.badge("note"), doc.Span(doc.with_code(each), "lines")) for each in notes(record)]
+    lines += [(doc.badge("retried"), each) for each in retried(record)]
+    lines += [(doc.badge("not checked"), each) for each in unchecked(record, checks)]
     for reason, group in outcomes.skipped_by_reason(checks).items():
-        words = Span(with_code(reason), "lines")
-        lines.append((badge("skipped", f"{len(group)} skipped"), [words, which(group)]))
+        words = doc.Span(doc.with_code(reason), "lines")
+        lines.append((doc.badge("skipped", f"{len(group)} skipped"), [words, which(group)]))
     title = "Notes, and what was not checked"
-    brief = [Heading(title, level=2), Facts(lines, most=MOST_LINES)] if lines else []
+    brief = [doc.Heading(title, level=2), doc.Facts(lines, most=doc.MOST_LINES)] if lines else []
     # In the brief, the verdict's own line counts these.
     if lost := [check for check in checks if check.verdict == outcomes.NEVER_RAN]:
         why = ["The run planned these checks and has no result for them.", which(lost)]
-        lines = [(badge("never ran", f"{len(lost)} never ran"), why), *lines]
-    nothing = note("No notes, and no check was skipped." if checks else "Nothing was checked.")
-    return Section("caveats", title, Facts(lines) if lines else nothing, brief)
+        lines = [(doc.badge("never ran", f"{len(lost)} never ran"), why), *lines]
+    nothing = doc.note("No notes, and no check was skipped." if checks else "Nothing was checked.")
+    return doc.Section("caveats", title, doc.Facts(lines) if lines else nothing, brief)
 
 
 def unchecked(record: Record, checks: list[Outcome]) -> list[str]:
     """A sentence for each usual part of a qualification that some model did not get."""
-    models = dict.fromkeys((each.host, each.model) for each in overview.groups(record, checks))
+    models = outcomes.models(record)
     made = {(c.host, c.model, c.marker) for c in checks if c.verdict != "skipped"}
-    on, sentences = wording.on_host(record), []
+    on, sentences = naming.on_host(record), []
     for marker, sentence in _EXPECTED.items():
-        if names := [
-            model + on(host) for host, model in models if (host, model, marker) not in made
-        ]:
+        if names := [m + on(h) for h, m in models if (h, m, marker) not in made]:
             sentences.append(f"{sentence} for {', '.join(names)}.")
     compared = {(each.host, each.model) for each in record.all(ReferenceCompared)}
     if names := [m + on(h) for h, m in models if (h, m) not in compared]:
@@ -103,24 +89,18 @@ def retried(record: Record) -> list[str]:
     checks = attempts.earlier_checks(record)
     windows = [window for each in points.searches(record) for window in each.begun_anew]
     if resumptions := len(record.all(Resumed)):
-        earlier = (
-            f"{units.counted(len(checks), 'check')} and {units.counted(len(windows), 'window')}"
-        )
-        sentences.append(
-            f"The run was resumed {'once' if resumptions == 1 else f'{resumptions} times'}."
-            + f" Earlier attempts are kept: {earlier}." * bool(checks or windows)
-        )
+        often = "once" if resumptions == 1 else f"{resumptions} times"
+        kept = f"{units.counted(len(checks), 'check')} and {units.counted(len(windows), 'window')}"
+        earlier = f" Earlier attempts are kept: {kept}." if checks or windows else ""
+        sentences.append(f"The run was resumed {often}.{earlier}")
     return sentences
 
 
 def _ran_again(record: Record) -> list[str]:
     names = Names(record)
     loads = [names.of(row.served, row.target_qps) for row in points.rows(record) if row.was_retried]
-    return loads + [
-        f"the capacity of {names.of(each.served)}"
-        for each in points.searches(record)
-        if each.was_retried
-    ]
+    searches = [each.served for each in points.searches(record) if each.was_retried]
+    return loads + [f"the capacity of {names.of(each)}" for each in searches]
 
 
 def counted(record: Record, checks: list[Outcome]) -> list[str]:

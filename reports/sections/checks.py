@@ -6,8 +6,8 @@ from recqual.core.results.outcomes import Outcome
 from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import units, wording
-from recqual.reports.sections.results import failed, tally
+from recqual.reports import naming, units
+from recqual.reports.sections import cells
 from recqual.reports.units import MISSING
 
 _LONGEST_REASON = 158
@@ -44,7 +44,7 @@ def section(record: Record) -> doc.Section | None:
     panels = []
     for model, checks in models.items():
         table = doc.Table([list(_check(each)) for each in checks], headers=headers)
-        panels.append(doc.panel(model, tally(outcomes.tally(checks)), table, len(models) <= 3))
+        panels.append(doc.panel(model, cells.tally(checks), table, len(models) <= 3))
     return doc.Section("checks", "All checks", panels, link="Checks") if panels else None
 
 
@@ -57,7 +57,7 @@ def _check(check: Outcome) -> doc.Blocks:
 
 
 def earlier_attempts(record: Record) -> doc.Section | None:
-    on = wording.on_host(record)
+    on = naming.on_host(record)
     content: list[doc.Content] = []
     for old, standing in attempts.earlier_checks(record):
         now = [doc.quiet(" now "), doc.badge(standing.verdict if standing else outcomes.NEVER_RAN)]
@@ -66,7 +66,7 @@ def earlier_attempts(record: Record) -> doc.Section | None:
         why = old.reason and doc.Code(old.reason, "why")
         content.append(doc.Box([name, why, log], doc.tone(old.verdict), tag="article"))
     begun_anew = (each for each in record.all(Measurement) if each.was_begun_anew)
-    if rows := [list(_window(each, on(each.host))) for each in begun_anew]:
+    if rows := [list(_window(record, each)) for each in begun_anew]:
         headers = ["Window", *doc.numbers("Target QPS", "Requests", "Failed"), "Remarks"]
         content.append(doc.Table(rows, headers=headers))
     if not content:
@@ -75,9 +75,9 @@ def earlier_attempts(record: Record) -> doc.Section | None:
     return doc.Section("attempts", "Earlier attempts", [doc.note(aside), content], link="Attempts")
 
 
-def _window(each: Measurement, where: str) -> doc.Blocks:
-    name = f"{each.model}, {each.case}, {each.label}{where}: "
-    name += f"{'repeat' if each.purpose == 'serving' else each.purpose} {each.repeat} "
+def _window(record: Record, each: Measurement) -> doc.Blocks:
+    purpose = "repeat" if each.purpose == "serving" else each.purpose
+    name = f"{naming.mode(record, each)}: {purpose} {each.repeat} "
     yield name, each.requests_file and doc.file_link(each.requests_file, "requests")
-    yield from (units.load(each.target_qps), units.whole(each.total), failed(each.failure))
+    yield from (units.load(each.target_qps), units.whole(each.total), cells.failed(each.failure))
     yield each.wrong_outputs or each.void or units.pairs(each.causes)

@@ -5,35 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from recqual.core.results.entries import BaselineJudged, Comparison
-from recqual.core.results.entry import label
 from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
-from recqual.reports import units, wording
+from recqual.reports import document as doc
+from recqual.reports import naming, units, wording
 from recqual.reports.charts.cells import ratio_picture
 from recqual.reports.charts.narrowing import narrowing
-from recqual.reports.document import (
-    BREAK,
-    Box,
-    Cell,
-    Chart,
-    Content,
-    Facts,
-    Row,
-    Section,
-    Table,
-    Text,
-    across,
-    badge,
-    joined,
-    note,
-    numbers,
-    panel,
-    quiet,
-    remarks,
-    reproduce,
-    strong,
-)
 from recqual.reports.reproduce import Reproduce
+from recqual.reports.sections import cells
 from recqual.reports.units import MISSING
 
 LEGEND = (
@@ -60,30 +39,39 @@ class Compared:
     """Lines that belong together, such as every metric at one load."""
 
     title: str
-    about: Content
+    about: doc.Content
     lines: Sequence[Line]
     remarks: Sequence[str] = ()
-    command: str = ""
 
 
-def table(groups: Iterable[Compared], headers: Sequence[object], ratio: str = "Ratio") -> Table:
-    rows: list[Row] = []
+def table(groups: Iterable[Compared], headers: Sequence[object], ratio: str) -> doc.Table:
+    rows: list[doc.Row] = []
     for group in groups:
-        if group.title:
-            rows.append(Row([across(strong(group.title), " ", quiet(group.about))], "group"))
+        rows.append(
+            doc.Row([doc.across(doc.strong(group.title), " ", doc.quiet(group.about))], "group")
+        )
         rows += map(_row, group.lines)
-        said = [Text(each, "quiet lines") for each in (*_reasons(group.lines), *group.remarks)]
-        rows += remarks(said, group.command and reproduce(group.command))
-    judged = [*numbers(ratio, "95% interval"), Cell("", "picture"), Cell("Verdict")]
-    return Table(rows, "compact compared", [*headers, *judged])
+        rows += doc.remarks(_said(*_reasons(group.lines), *group.remarks))
+    return _table(rows, headers, ratio)
 
 
-def _row(line: Line) -> Row:
+def _table(rows: list[doc.Row], headers: Sequence[object], ratio: str = "Ratio") -> doc.Table:
+    judged = [*doc.numbers(ratio, "95% interval"), doc.Cell("", "picture"), "Verdict"]
+    return doc.Table(rows, "compact compared", [*headers, *judged])
+
+
+def _row(line: Line) -> doc.Row:
     if not (pair := line.judged):
-        return Row([*line.cells, line.ratio, MISSING, None, None])
-    interval = pair.low and pair.high and f"{units.ratio(pair.low)} to {units.ratio(pair.high)}"
-    found = [interval or MISSING, ratio_picture(pair), badge(wording.verdict(pair.verdict))]
-    return Row([*line.cells, line.ratio, *found], "total" * pair.headline)
+        return doc.Row([*line.cells, line.ratio, MISSING, None, None])
+    interval = units.span(pair.interval, units.ratio) if pair.low and pair.high else MISSING
+    gate = pair.gate_verdict and doc.badge(pair.gate_verdict, f"gate {pair.gate_verdict}")
+    verdict = doc.joined([doc.in_brief(","), " "], [doc.badge(wording.verdict(pair.verdict)), gate])
+    found = [line.ratio, interval, ratio_picture(pair), verdict]
+    return doc.Row([*line.cells, *found], "total" if pair.headline else "")
+
+
+def _said(*sentences: str) -> list[doc.Text]:
+    return [doc.Text(each, "quiet lines") for each in sentences]
 
 
 def _reasons(lines: Sequence[Line]) -> Iterator[str]:
@@ -95,56 +83,41 @@ def _reasons(lines: Sequence[Line]) -> Iterator[str]:
             yield reason if len(pairs) == len(judged) else f"{metrics}: {reason}"
 
 
-def section(record: Record) -> Section | None:
-    cases = grouped(record.all(Comparison), lambda pair: (pair.host, pair.model, pair.case))
-    on, again = wording.on_host(record), Reproduce(record.started)
-    method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
-    headers = ["Candidate", "Baseline", *numbers("Target QPS"), "Metric", *numbers("Pairs")]
-    content: list[Content] = [note(f"{method} {LEGEND}")]
-    for (host, model, case), pairs in cases.items():
-        groups = [
-            Compared("", None, [_of_modes(pair) for pair in alike], command=command)
-            for command, alike in groupby(pairs, again.comparison)
-        ]
-        name, margin = f"{model}, {case}{on(host)}", quiet(f"margin {pairs[0].margin_pct:g}%")
-        charts = Box([Chart(figure=plot) for plot in map(narrowing, pairs) if plot], "charts")
-        content.append(panel(name, margin, [table(groups, headers), charts], len(cases) <= 3))
-    return Section("comparisons", "Comparisons", content, link="Comparisons") if cases else None
-
-
-def all_ratios(record: Record) -> Table | None:
-    """Of the run's modes, and against a baseline run, each with its gate."""
-    on = wording.on_host(record)
-    pairs = [(pair, pair.gate_verdict) for pair in record.all(Comparison)]
+def section(record: Record) -> doc.Section | None:
+    """It has every ratio of the run's modes, and of each mode to a baseline run."""
+    every = record.all(Comparison)
     for each in record.all(BaselineJudged):
-        pairs += [(pair, each.verdict if pair.headline else None) for pair in each.comparisons]
-    rows = []
-    for pair, gate in pairs:
-        other = f"run {pair.baseline_run}" if pair.baseline_run else wording.baseline(pair)
-        name = f"{label(pair.candidate, pair.candidate_threads)} ÷ {other}"
-        load = f", {units.at_load(pair.target_qps)}" * (pair.marker == "serving")
-        span = f"{units.ratio(pair.low)} to {units.ratio(pair.high)}" if pair.low else "no interval"
-        metric = strong(pair.metric_label) if pair.headline else pair.metric_label
-        verdict = [wording.verdict(pair.verdict), gate and [", ", strong(f"gate {gate}")]]
-        about = f"{pair.model}, {pair.case}{on(pair.host)}{load}"
-        rows.append([about, name, metric, units.ratio(pair.ratio), span, verdict])
-    headers = ["Work", "Modes", "Metric", *numbers("Ratio", "95% confidence interval"), "Verdict"]
-    return Table(rows, headers=headers, title="Ratios") if rows else None
+        # An older record has the gate's verdict only beside its comparisons.
+        gated = {"gate_verdict": each.verdict}
+        every += [p.model_copy(update=gated) if p.headline else p for p in each.comparisons]
+    cases, again = naming.by_case(record, every), Reproduce(record.started)
+    method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
+    headers = ["Candidate", "Baseline", *doc.numbers("Target QPS"), "Metric", *doc.numbers("Pairs")]
+    content: list[doc.Content] = [doc.on_page(doc.note(f"{method} {LEGEND}"))]
+    for name, pairs in cases.items():
+        rows: list[doc.Row] = []
+        for (run, command), alike in groupby(
+            pairs, lambda p: (p.baseline_run, again.comparison(p))
+        ):
+            lines = list(map(_of_modes, alike))
+            beneath = _said(*_reasons(lines)), not run and doc.reproduce(command)
+            rows += [*map(_row, lines), *doc.remarks(*beneath, style="detail")]
+        inside = _table(rows, headers), doc.charts(*map(narrowing, pairs))
+        margin = doc.quiet(f"margin {pairs[0].margin_pct:g}%")
+        content.append(doc.panel(name, margin, inside, len(cases) <= 3))
+    return doc.Section("comparisons", "Comparisons", content, link="Comparisons") if cases else None
 
 
-def not_under_load(record: Record) -> Section | None:
-    """Ratios that have no row among the results, such as that of two capacities."""
-    on, lines = wording.on_host(record), []
-    for pair in record.all(Comparison):
-        if pair.marker != "serving":
-            mode = label(pair.candidate, pair.candidate_threads)
-            found = [badge(wording.verdict(pair.verdict)), f": {wording.comparison(pair)}"]
-            said = joined(BREAK, [found, pair.reason, quiet(wording.effort(pair))])
-            lines.append((strong(f"{pair.model}, {pair.case}{on(pair.host)}, {mode}"), said))
-    return Section("ratios", "Against the first mode", Facts(lines)) if lines else None
+def not_under_load(record: Record) -> doc.Section | None:
+    """Some ratios have no row among the results, such as that of two capacities."""
+    lines = []
+    for pair in (each for each in record.all(Comparison) if each.marker != "serving"):
+        said = [cells.finding(pair), pair.reason, doc.quiet(wording.effort(pair))]
+        lines.append((doc.strong(naming.mode(record, pair.served)), doc.joined(doc.BREAK, said)))
+    return doc.Section("ratios", "Against the first mode", doc.Facts(lines)) if lines else None
 
 
 def _of_modes(pair: Comparison) -> Line:
-    modes = label(pair.candidate, pair.candidate_threads), wording.baseline(pair)
-    load = units.load(pair.target_qps) if pair.marker != "profile" else "–"
+    load = units.load(pair.target_qps) if pair.marker != "profile" else MISSING
+    modes = pair.served.label, wording.baseline(pair)
     return Line([*modes, load, pair.metric_label, str(pair.pairs)], pair)

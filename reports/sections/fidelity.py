@@ -1,53 +1,32 @@
 """What a twin costs against its original, and the ops that each of them ran."""
 
-from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import Fidelity
-from recqual.core.results.entry import label
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import profiles, units, wording
+from recqual.reports import naming, units
 
-_BRIEF_OPS = 6
+_SHOWN = 6
 
 
 def section(record: Record) -> doc.Section | None:
-    on = wording.on_host(record)
-    parts = [list(_one(each, on(each.host))) for each in record.all(Fidelity)]
+    parts = [list(_one(naming.mode(record, each), each)) for each in record.all(Fidelity)]
     return doc.Section("fidelity", "Fidelity", parts, link="Fidelity") if parts else None
 
 
-def _one(found: Fidelity, host: str) -> doc.Blocks:
-    def said(interval: Interval, form: str) -> str:
-        span = profiles.span(interval, lambda value: format(value, form))
-        return units.MISSING if interval.value is None else f"{interval.value:{form}} ({span})"
-
-    name = f"{found.model}, {found.case}, {label(found.mode, found.threads)}{host}"
+def _one(name: str, found: Fidelity) -> doc.Blocks:
+    about = f": time of a call at batch {found.batch}, with 95% intervals"
     rest = "Without its parser" if found.has_own_parser_left_in else "Without either's parsing"
-    yield doc.Text(
-        [doc.strong(name), f": time of a call at batch {found.batch}, with 95% intervals"]
-    )
-    yield doc.Facts(
-        [
-            ("Twin ÷ original", said(Interval(found.ratio, found.low, found.high), ".3f")),
-            (rest, said(found.without_parser, ".3f")),
-            ("The parser's share", said(found.parser_share_interval, ".1%")),
-        ]
-    )
-    rows = [
-        [
-            e.op,
-            str(e.original_count),
-            str(e.twin_count),
-            f"{e.original_us:,.0f}",
-            f"{e.twin_us:,.0f}",
-        ]
-        for e in found.ops
-    ]
+    facts = {
+        "Twin ÷ original": units.estimate(found.interval, units.ratio),
+        rest: units.estimate(found.without_parser, units.ratio),
+        "The parser's share": units.estimate(found.parser_share_interval, units.share),
+    }
+    yield doc.Text([doc.strong(name), about]), doc.Facts(facts.items())
+    figures = {e.op: (e.original_count, e.twin_count, e.original_us, e.twin_us) for e in found.ops}
+    rows = [[op, *(f"{each:,.0f}" for each in own)] for op, own in figures.items()]
     headers = ["Op", *doc.numbers("Original runs", "Twin runs", "Original µs", "Twin µs")]
-    yield doc.Table(rows[:_BRIEF_OPS], headers=headers, title="Op mix")
-    if others := rows[_BRIEF_OPS:]:
-        table = doc.Table(others, headers=headers)
-        yield doc.on_page(doc.Fold(table, summary=units.counted(len(others), "more op")))
+    others = units.counted(len(rows) - _SHOWN, "more op")
+    yield doc.long_table(doc.Table(rows, headers=headers, title="Op mix"), _SHOWN, _SHOWN, others)
     method = f"They took turns call by call, in {units.counted(found.repeats, 'fresh worker')}. "
     method += "Op times are means of five traces, have no interval, and include tracing."
     if found.has_own_parser_left_in:

@@ -3,14 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from recqual.core.results import points
 from recqual.core.results.entries import Flame
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import units, wording
+from recqual.reports import naming, units
 from recqual.reports.charts.hot_spots import flame_graph
 
-_TITLE = "Native functions"
 _ON_PAGE, _IN_BRIEF = 12, 4
 _METHOD = (
     "perf sampled each server in one window of its own. A ± is the 95% error of sampling alone: it "
@@ -36,36 +34,33 @@ class _Cost:
 
 
 def section(record: Record) -> doc.Section | None:
-    on, page, brief = wording.on_host(record), list[doc.Content](), []
-    for flames in points.grouped(record.all(Flame), lambda e: (e.host, e.model, e.case)).values():
+    panels: list[doc.Fold] = []
+    for flames in naming.by_case(record, record.all(Flame)).values():
         for each in flames:
-            name = f"{each.model}, {each.case}{on(each.host)}, {each.label}"
-            about = f"{units.counted(each.samples, 'sample')} at {units.at_load(each.target_qps)}"
-            inside = _tables(flames[0], each, _ON_PAGE), _graph(flames[0], each)
-            page.append(doc.panel(name, doc.quiet(about), inside, len(page) < 2))
-            heading = doc.Text([doc.strong(_TITLE), f" of {name}: {about}"])
-            brief.append([heading, _tables(flames[0], each, _IN_BRIEF)])
-    return (
-        doc.Section("flames", _TITLE, [doc.note(_METHOD), page], brief, "Flames") if page else None
-    )
+            name, about = (
+                naming.mode(record, each, each.target_qps),
+                units.counted(each.samples, "sample"),
+            )
+            inside = _tables(flames[0], each), doc.on_page(_graph(flames[0], each))
+            panels.append(doc.panel(name, doc.quiet(about), inside, len(panels) < 2))
+    content = doc.on_page(doc.note(_METHOD)), panels
+    return doc.Section("flames", "Native functions", content, link="Flames") if panels else None
 
 
-def _tables(first: Flame, flame: Flame, most: int) -> doc.Blocks:
-    rows = [
-        [name, units.percent(samples, flame.samples), str(_Cost.of(flame, name))]
-        for name, samples in list(flame.functions.items())[:most]
-    ]
-    yield doc.Table(
-        rows, "figures ops", ["In the function itself", *doc.numbers("Share", "µs a record")]
-    )
-    yield doc.Text(_counters(flame))
-    if flame is not first:
-        changes = [
-            [name, f"{'+' * (by.us > 0)}{by}"] for name, by in _changes(first, flame).items()
-        ]
-        headers = [f"Changed against {first.label}", *doc.numbers("µs a record")]
-        none = doc.Text(f"No function's time clearly differs from {first.label}'s.")
-        yield doc.Table(changes[:most], "figures ops", headers) if changes else none
+def _tables(first: Flame, flame: Flame) -> doc.Blocks:
+    def table(rows: list[list[str]], name: str, *headers: str) -> doc.Blocks:
+        whole = doc.Table(rows, "figures ops", [name, *doc.numbers(*headers, "µs a record")])
+        return doc.long_table(whole, _IN_BRIEF, _ON_PAGE)
+
+    own = flame.functions.items()
+    rows = [[name, units.percent(n, flame.samples), str(_Cost.of(flame, name))] for name, n in own]
+    yield table(rows, "In the function itself", "Share"), doc.Text(_counters(flame))
+    if rows := [
+        [f, f"+{by}" if by.us > 0 else str(by)] for f, by in _changes(first, flame).items()
+    ]:
+        yield table(rows, f"Changed against {first.label}")
+    elif flame is not first:
+        yield doc.Text(f"No function's time clearly differs from {first.label}'s.")
 
 
 def _changes(first: Flame, flame: Flame) -> dict[str, _Cost]:

@@ -11,7 +11,7 @@ from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences, set_up_of
 from recqual.reports import document as doc
-from recqual.reports import side_by_side, units
+from recqual.reports import side_by_side, units, wording
 from recqual.reports.sections.comparisons import LEGEND, Compared
 
 _METHOD = (
@@ -25,20 +25,15 @@ def section(record: Record) -> doc.Section | None:
     if not hosts:
         return None
     parts: list[doc.Content] = [_states(record, hosts)]
-    parts += [
-        doc.warning(f"{each.host} was lost: {each.reason}. It was not started again.")
-        for each in hosts
-        if each.state == "lost"
-    ]
+    for each in (host for host in hosts if host.state == "lost"):
+        parts.append(doc.warning(f"{each.host} was lost: {each.reason}. It was not started again."))
     if record.all(Measurement):
         parts += _one_machine(hosts)
     for names, found in grouped(_against_the_first(record), lambda each: each[0]).items():
         parts.append(side_by_side.table([compared for _, compared, _ in found], names))
         for unlike in dict.fromkeys(" ".join(why) for _, _, why in found if why):
-            pair = f"{names[1]} to {names[0]}"
-            parts.append(
-                doc.warning(f"No ratio of {pair}, since their work is not alike. {unlike}")
-            )
+            words = f"No ratio of {names[1]} to {names[0]}, since their work is not alike."
+            parts.append(doc.warning(f"{words} {unlike}"))
     if any(each.ratios for each in compare_hosts(record)):
         parts.append(doc.on_page(doc.note(f"{_METHOD} {LEGEND}")))
     return doc.Section("hosts", "Hosts", [parts, doc.on_page(_set_up(record))], link="Hosts")
@@ -59,23 +54,14 @@ def _against_the_first(record: Record) -> Iterator[tuple[tuple[str, str], Compar
 
 def _states(record: Record, hosts: list[RemoteHost]) -> doc.Table:
     machines = {each.host: each for each in record.all(Machine)}
-    checks = outcomes.outcomes(record)
-    rows: list[list[doc.Content]] = []
+    checks, rows = grouped(outcomes.outcomes(record), lambda check: check.host), []
     for host in hosts:
-        tally = outcomes.tally(check for check in checks if check.host == host.host)
-        cpu: doc.Content = units.MISSING
-        if machine := machines.get(host.host):
-            cores = f"{machine.architecture}, quota of {machine.quota_cores:g} cores"
-            cpu = [machine.cpu_model or "unknown CPU", doc.small(cores)]
-        verdict = doc.badge(_verdict(host, Counter(tally)))
-        rows.append(
-            [
-                [host.host, doc.small(host.hostname)],
-                [verdict, host.state == "lost" and doc.small("lost")],
-                ", ".join(f"{count} {verdict}" for verdict, count in tally.items()) or "none",
-                cpu,
-            ]
-        )
+        own, machine = checks.get(host.host, []), machines.get(host.host)
+        cores = machine and f"{machine.architecture}, quota of {machine.quota_cores:g} cores"
+        cpu = machine and [machine.cpu_model or "unknown CPU", doc.small(cores)]
+        verdict = doc.badge(_verdict(host, own)), host.state == "lost" and doc.small("lost")
+        name = host.host, doc.small(host.hostname)
+        rows.append([name, verdict, wording.tally(own) or "none", cpu or units.MISSING])
     return doc.Table(rows, headers=["Host", "Result", "Checks", "Machine"])
 
 
@@ -89,12 +75,12 @@ def _one_machine(hosts: list[RemoteHost]) -> doc.Blocks:
             )
 
 
-def _verdict(host: RemoteHost, tally: Counter[str]) -> str:
-    if host.state != "finished" or tally[outcomes.NEVER_RAN]:
+def _verdict(host: RemoteHost, checks: list[outcomes.Outcome]) -> str:
+    tally = outcomes.tally(checks)
+    if host.state != "finished" or outcomes.NEVER_RAN in tally:
         return "incomplete"
-    if tally["failed"] or tally["error"]:
-        return "failed"
-    return next((name for name in ("inconclusive", "passed") if tally[name]), "skipped")
+    worst = next((name for name in tally if name != "skipped"), "skipped")
+    return "failed" if worst == "error" else worst
 
 
 def _set_up(record: Record) -> Iterator[doc.Table]:

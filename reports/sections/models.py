@@ -3,12 +3,11 @@
 from itertools import groupby
 from typing import Any
 
-from recqual.analysis.statistics.intervals import UNKNOWN
 from recqual.analysis.wording import some
 from recqual.core.results.entries import DataUsed, InventoryRow, ModelUsed, OpRow, Reach
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import profiles, units, wording
+from recqual.reports import naming, units
 
 _SHORTEST_FOLD = 3
 _PARSER = (
@@ -23,7 +22,7 @@ _REACH = {
 
 
 def section(record: Record) -> doc.Section | None:
-    models, on = record.all(ModelUsed), wording.on_host(record)
+    models, on = record.all(ModelUsed), naming.on_host(record)
     panels = []
     for model in models:
         wrong = sum(map(_is_wrong, model.ops))
@@ -31,9 +30,8 @@ def section(record: Record) -> doc.Section | None:
         about, is_open = [doc.quiet(model.description), " ", off], len(models) <= 3 or wrong > 0
         name = model.model + on(model.host)
         panels.append(doc.panel(name, about, _model(record, model), is_open))
-    return (
-        doc.Section("models", "Models", panels, _brief(models), link="Models") if models else None
-    )
+    found = doc.Section("models", "Models", panels, _brief(models), link="Models")
+    return found if models else None
 
 
 def extent(model: ModelUsed) -> doc.Content:
@@ -67,7 +65,8 @@ def _model(record: Record, model: ModelUsed) -> doc.Blocks:
             about = [size, data_origin(data), first]
             facts[f"Data, {data.case}"] = [doc.code(data.path), doc.BREAK, *about]
     facts["Deviations from the reference"] = doc.joined(doc.BREAK, model.deviations)
-    facts["Parser"] = _PARSER.format(_parser_share(model)) if model.parser_share else None
+    if share := model.parser_share:
+        facts["Parser"] = _PARSER.format(units.estimate(share, _percent))
     facts["Training"] = list(_training(model.training or {}))
     yield doc.Facts(facts.items())
     yield model.inventory and [doc.Heading("Feature inventory"), inventory(model.inventory)]
@@ -78,11 +77,6 @@ def _model(record: Record, model: ModelUsed) -> doc.Blocks:
             yield from _reach(each)
 
 
-def _parser_share(model: ModelUsed) -> str:
-    share = model.parser_share or UNKNOWN
-    return f"{_percent(share.value)} ({profiles.span(share, _percent)})"
-
-
 def _percent(share: float | None) -> str:
     return units.MISSING if share is None else f"{share:.0%}"
 
@@ -90,17 +84,13 @@ def _percent(share: float | None) -> str:
 def _reach(reach: Reach) -> doc.Blocks:
     yield doc.Heading("How far generated records reach")
     for what, (noun, headers) in _REACH.items():
-        if own := sorted(
-            (r for r in reach.rows if r.what == what), key=lambda r: r.rate.value or 0
-        ):
-            rows = [
-                doc.Row(
-                    [row.name, f"{row.count:,} of {row.of:,}", _percent(row.rate.value)]
-                    + [profiles.span(row.rate, _percent)] * (what != "table"),
-                    "mismatch" * row.is_short,
-                )
-                for row in own
-            ]
+        own = sorted((r for r in reach.rows if r.what == what), key=lambda r: r.rate.value or 0)
+        rows = []
+        for row in own:
+            rate = _percent(row.rate.value), units.span(row.rate, _percent)
+            figures = [f"{row.count:,} of {row.of:,}", *rate][: len(headers)]
+            rows.append(doc.Row([row.name, *figures], "mismatch" if row.is_short else ""))
+        if own:
             summary = f"{noun}: {len(own):,}, and the lowest rate is {_percent(own[0].rate.value)}"
             table = doc.Table(rows, headers=[what.capitalize(), *doc.numbers(*headers)])
             yield doc.Fold(table, summary=summary, is_open=any(row.is_short for row in own))
@@ -127,32 +117,19 @@ def inventory(features: list[InventoryRow]) -> doc.Table:
         sizes = units.bucket_range(row.buckets), units.whole(row.dim)
         key = folded if keys[1:] else row.key
         rows.append([key, row.role, row.type, row.count, *sizes, row.encoding, row.branch])
-    headers = [
-        "Key",
-        "Role",
-        "Type",
-        "Count",
-        *doc.numbers("Bucket range", "Dim"),
-        "Encoding",
-        "Branch",
-    ]
+    sized = doc.numbers("Bucket range", "Dim")
+    headers = ["Key", "Role", "Type", "Count", *sized, "Encoding", "Branch"]
     return doc.Table(rows, "inventory", headers, named=True)
 
 
 def brief_inventory(features: list[InventoryRow], most: int | None = None) -> doc.Blocks:
     """Two lines a feature, so that eight facts fit in 80 columns."""
-    folded = _alike(features)
-    rows: list[list[doc.Content]] = [
-        [
-            [
-                doc.strong(keys[0]),
-                keys[1:] and [doc.strong(f" … {keys[-1]}"), doc.small(f"{len(keys)} alike")],
-            ],
-            *([row.role, doc.small(row.branch)], [row.type, doc.small(row.encoding)], row.count),
-            *(units.bucket_range(row.buckets), units.whole(row.dim)),
-        ]
-        for keys, row in folded[:most]
-    ]
+    folded, rows = _alike(features), []
+    for keys, row in folded[:most]:
+        last = doc.strong(f" … {keys[-1]}"), doc.small(f"{len(keys)} alike")
+        kind = [row.role, doc.small(row.branch)], [row.type, doc.small(row.encoding)], row.count
+        sizes = units.bucket_range(row.buckets), units.whole(row.dim)
+        rows.append([[doc.strong(keys[0]), keys[1:] and last], *kind, *sizes])
     stacked: list[doc.Content] = [["Role", doc.BREAK, "Branch"], ["Type", doc.BREAK, "Encoding"]]
     yield doc.Table(rows, "whole", ["Key", *stacked, "Count", *doc.numbers("Buckets", "Dim")])
     yield doc.more(sum(len(keys) for keys, _ in folded[len(rows) :]))
@@ -174,14 +151,17 @@ def _is_wrong(row: OpRow) -> bool:
     return row.expected not in (None, row.live)
 
 
-def _ops(ops: list[OpRow]) -> doc.Blocks:
-    yield doc.Heading("Op counts against the contract")
+def contract(ops: list[OpRow]) -> doc.Content:
     rows = []
     for row in (each for each in ops if each.expected is not None):
         state = doc.Cell("differs", "bad") if _is_wrong(row) else doc.Cell("matches", "good")
         counts = map(str, (row.expected, row.live, row.dead))
-        rows.append(doc.Row([row.op, *counts, state], "mismatch" * _is_wrong(row)))
-    yield rows and doc.Table(rows, "ops", ["Op", *doc.numbers("Contract", "Live", "Dead"), ""])
+        rows.append(doc.Row([row.op, *counts, state], "mismatch" if _is_wrong(row) else ""))
+    return rows and doc.Table(rows, "ops", ["Op", *doc.numbers("Contract", "Live", "Dead"), ""])
+
+
+def _ops(ops: list[OpRow]) -> doc.Blocks:
+    yield doc.Heading("Op counts against the contract"), contract(ops)
     yield doc.note("A live op reaches an output. Dead ones do not count.")
     if others := [[r.op, str(r.live), str(r.dead)] for r in ops if r.expected is None]:
         table = doc.Table(others, headers=["Op", *doc.numbers("Live", "Dead")])
@@ -228,5 +208,5 @@ def _facts(model: ModelUsed) -> str:
     if model.deviations:
         facts.append(f"{units.counted(len(model.deviations), 'deviation')} from its reference")
     if model.parser_share:
-        facts.append(f"its parser takes {_parser_share(model)} of a call")
+        facts.append(f"its parser takes {units.estimate(model.parser_share, _percent)} of a call")
     return ", ".join(facts)

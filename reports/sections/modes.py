@@ -3,11 +3,10 @@
 from recqual.core.results import points
 from recqual.core.results.entries import Comparison, ModeChecked, ModeUsed
 from recqual.core.results.record import Record
-from recqual.core.results.set_up import Difference, differences_between
+from recqual.core.results.set_up import differences_between
 from recqual.reports import document as doc
-from recqual.reports import units, wording
-
-_MOST_DIFFERENCES = 6
+from recqual.reports import naming, units, wording
+from recqual.reports.sections import cells
 
 
 def section(record: Record) -> doc.Section | None:
@@ -15,7 +14,7 @@ def section(record: Record) -> doc.Section | None:
     used = {(each.host, each.mode): each for each in record.all(ModeUsed)}
     # Release 0.1.0 did not record enough for this.
     candidates = [m for m in used.values() if m.mode in names[1:] and m.description is not None]
-    on, content = wording.on_host(record), []
+    on, content = naming.on_host(record), []
     for mode in sorted(candidates, key=lambda each: names.index(each.mode)):
         if (mode.host, names[0]) in used:
             title = [doc.strong(mode.mode), f" against {names[0]}{on(mode.host)}"]
@@ -31,20 +30,10 @@ def section(record: Record) -> doc.Section | None:
 
 def _differences(record: Record, mode: ModeUsed, first: str) -> doc.Content:
     found = differences_between(record, mode.host, first, mode.mode)
-    own = [_difference(each) for each in found if not each.is_package]
-    packages, rest = len(found) - len(own), len(own) - _MOST_DIFFERENCES
-    lines = [
-        *own[:_MOST_DIFFERENCES],
-        rest > 0 and f"and {rest} more",
-        packages and units.counted(packages, "installed package"),
-    ]
+    own = [each for each in found if not each.is_package]
+    packages = len(found) - len(own)
+    lines = [*wording.differences(own), packages and units.counted(packages, "installed package")]
     return doc.joined(doc.BREAK, lines) or "nothing that was recorded"
-
-
-def _difference(found: Difference) -> str:
-    if found.before is None:
-        return f"{found.name}: {found.after}"
-    return f"{found.name}: {found.before} → {found.after or 'none'}"
 
 
 def _scores(record: Record, mode: ModeUsed, first: str) -> doc.Content:
@@ -64,18 +53,10 @@ def _scores(record: Record, mode: ModeUsed, first: str) -> doc.Content:
 
 
 def _results(record: Record, mode: ModeUsed, first: str) -> doc.Content:
-    pairs = [
-        each
-        for each in record.all(Comparison)
-        if each.headline
-        and (each.host, each.baseline, each.candidate) == (mode.host, first, mode.mode)
-    ]
-    lines = []
-    for pair in pairs:
-        where = (
-            f" ({pair.model}, {pair.case}, {pair.served.label}, {units.at_load(pair.target_qps)})"
-        )
-        amount = pair.ratio and f" {wording.change(pair.ratio)} ({wording.change_span(pair)})"
-        verdict = doc.badge(wording.verdict(pair.verdict))
-        lines.append([verdict, f": {pair.metric_label}", amount, pairs[1:] and doc.quiet(where)])
-    return doc.joined(doc.BREAK, lines[: doc.MOST_LINES])
+    own = mode.host, first, mode.mode
+    pairs = [p for p in record.all(Comparison) if (p.host, p.baseline, p.candidate) == own]
+    pairs, lines = [pair for pair in pairs if pair.headline], []
+    for pair in pairs[: doc.MOST_LINES]:
+        where = doc.quiet(f" ({naming.mode(record, pair.served, pair.target_qps)})")
+        lines.append([cells.finding(pair), pairs[1:] and where])
+    return doc.joined(doc.BREAK, lines)

@@ -2,30 +2,30 @@
 
 from recqual.core.results.entries.run import Readiness
 from recqual.core.results.record import Record
-from recqual.reports import wording
-from recqual.reports.document import Content, Section, Table, badge, small, with_code
+from recqual.reports import document as doc
+from recqual.reports import naming
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record) -> doc.Section | None:
     if not (found := record.all(Readiness)):
         return None
     # The terminal cuts a long table short, so what blocks comes first.
     found.sort(key=lambda each: each.state != "blocked")
-    on = wording.on_host(record)
-    summary: list[list[Content]] = []
-    details: list[list[Content]] = []
+    on = naming.on_host(record)
+    summary: list[list[doc.Content]] = []
+    details: list[list[doc.Content]] = []
     for subject in found:
         name = subject.subject + on(subject.host)
-        summary.append([name, badge(subject.state), _to_look_at(subject)])
+        summary.append([name, doc.badge(subject.state), _to_look_at(subject)])
         for number, each in enumerate(subject.items):
-            words = [with_code(each.found), small(with_code(each.remedy or ""))]
-            details.append(["" if number else name, each.item, badge(each.state), words])
+            words = [doc.with_code(each.found), doc.small(doc.with_code(each.remedy or ""))]
+            details.append(["" if number else name, each.item, doc.badge(each.state), words])
     headers = ("For", "Item", "State", "Found, and what to do")
     tables = [
-        Table(summary, headers=("For", "State", "Look at")),
-        Table(details, headers=headers, title="Item by item"),
+        doc.Table(summary, headers=("For", "State", "Look at")),
+        doc.Table(details, headers=headers, title="Item by item"),
     ]
-    return Section("preflight", "Preflight", tables, link="Preflight")
+    return doc.Section("preflight", "Preflight", tables, link="Preflight")
 
 
 def _to_look_at(subject: Readiness) -> str:

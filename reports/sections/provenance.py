@@ -2,96 +2,80 @@
 
 from recqual.core.results import attempts, entries
 from recqual.core.results.record import Record
-from recqual.reports import units, wording
-from recqual.reports.document import (
-    BREAK,
-    Blocks,
-    Box,
-    Code,
-    Content,
-    Facts,
-    Fold,
-    Heading,
-    Items,
-    Row,
-    Section,
-    Span,
-    Table,
-    Text,
-    badge,
-    code,
-    file_link,
-    joined,
-    numbers,
-    panel,
-    quiet,
-    small,
-)
+from recqual.reports import document as doc
+from recqual.reports import naming, units, wording
 from recqual.reports.units import MISSING
 
-_UNKNOWN = quiet("not recorded")
+_UNKNOWN = doc.quiet("not recorded")
 
 
-def commands(record: Record) -> Section:
-    run, on = record.started, wording.on_host(record)
-    typed: list[tuple[Content, str | None]] = [
-        (["This run, in the workspace ", code(run.workspace)], run.command)
+def commands(record: Record) -> doc.Section:
+    run, on, data = record.started, naming.on_host(record), record.all(entries.DataUsed)
+    typed: list[tuple[doc.Content, str | None]] = [
+        (["This run, in the workspace ", doc.code(run.workspace)], run.command),
+        *((f"Resumed on {units.moment(e.time)}", e.command) for e in record.all(entries.Resumed)),
+        *((f"To build {e.model}", e.build_command) for e in record.all(entries.ModelUsed)),
+        *((f"To write the data of {e.model}, {e.case}", e.command) for e in data),
     ]
-    resumed = attempts.run_attempts(record)[1:]
-    typed += [(f"Resumed on {units.moment(each.time)}", each.command) for each in resumed]
-    typed += [
-        (f"To build {each.model}", each.build_command) for each in record.all(entries.ModelUsed)
+    content: list[doc.Content] = [
+        [doc.Text(a, "label"), doc.Code(b, "command")] for a, b in typed if b
     ]
-    typed += [
-        (f"To write the data of {d.model}, {d.case}", d.command)
-        for d in record.all(entries.DataUsed)
-    ]
-    content: list[Content] = [[Text(a, "label"), Code(b, "command")] for a, b in typed if b]
     if started := [_process(each, on(each.host)) for each in record.all(entries.Command)]:
         content.append(_long_panel("Processes that the run started", len(started), "", started))
-    return Section("commands", "Commands", content, link="Commands")
+    return doc.Section("commands", "Commands", content, link="Commands")
 
 
-def _process(each: entries.Command, where: str) -> Blocks:
-    ending = Span(f"exit code {each.exit_code}", "warn" * bool(each.exit_code))
-    log = each.log and file_link(each.log, "log")
-    facts = joined(" · ", [each.purpose + where, each.exit_code is not None and ending, log])
-    yield Text(facts, "label"), Code(each.command, "command")
+def _process(each: entries.Command, where: str) -> doc.Blocks:
+    ending = doc.Span(f"exit code {each.exit_code}", "warn" * bool(each.exit_code))
+    log = each.log and doc.file_link(each.log, "log")
+    facts = doc.joined(" · ", [each.purpose + where, each.exit_code is not None and ending, log])
+    yield doc.Text(facts, "label"), doc.Code(each.command, "command")
 
 
-def _long_panel(name: str, count: int, about: str, content: Content) -> Fold:
-    return panel(name, quiet(f"{count}{about}"), content, count <= 12, "long" * (count > 40))
+def _long_panel(name: str, count: int, about: str, content: doc.Content) -> doc.Fold:
+    return doc.panel(
+        name, doc.quiet(f"{count}{about}"), content, count <= 12, "long" * (count > 40)
+    )
 
 
-def section(record: Record) -> Section:
-    run, on = record.started, wording.on_host(record)
-    state: dict[bool | None, Content] = {True: badge("mark", "uncommitted changes"), False: "clean"}
-    facts: dict[str, Content] = {
-        "Id": code(run.run_id),
+def section(record: Record) -> doc.Section:
+    run, on = record.started, naming.on_host(record)
+    state: dict[bool | None, doc.Content] = {
+        True: doc.badge("mark", "uncommitted changes"),
+        False: "clean",
+    }
+    facts: dict[str, doc.Content] = {
+        "Id": doc.code(run.run_id),
         "recqual": run.recqual_version,
-        "Workspace": code(run.workspace),
-        "Revision": [code(run.revision) if run.revision else _UNKNOWN, " ", state.get(run.dirty)],
+        "Workspace": doc.code(run.workspace),
+        "Revision": [
+            doc.code(run.revision) if run.revision else _UNKNOWN,
+            " ",
+            state.get(run.dirty),
+        ],
         "Took": wording.took(record) or _UNKNOWN,
     }
-    boxes = [Box([Heading("Run"), Facts(facts.items())]), *map(_host, record.all(entries.Machine))]
+    boxes = [
+        doc.Box([doc.Heading("Run"), doc.Facts(facts.items())]),
+        *map(_host, record.all(entries.Machine)),
+    ]
     rows = [list(_attempt(*each)) for each in enumerate(attempts.run_attempts(record))]
-    headers = ["Attempt", "Began", *numbers("Took", "Load at the end"), "Ending"]
-    content: list[Content] = [Box(boxes, "pair"), Table(rows, "run-attempts", headers)]
-    if found := [
-        Box(_python(each, on(each.host)), "interpreter") for each in record.all(entries.Interpreter)
-    ]:
-        content += [Heading("Interpreters"), found]
+    headers = ["Attempt", "Began", *doc.numbers("Took", "Load at the end"), "Ending"]
+    content: list[doc.Content] = [doc.Box(boxes, "pair"), doc.Table(rows, "run-attempts", headers)]
+    if found := record.all(entries.Interpreter):
+        content.append(doc.Heading("Interpreters"))
+        content += [doc.Box(_python(each, on(each.host)), "interpreter") for each in found]
     if inputs := record.all(entries.InputFile):
         rows = [list(_input(each, on(each.host))) for each in inputs]
-        table = Table(rows, "inputs", ["Role", "Path", *numbers("Bytes", "Modified")])
+        table = doc.Table(rows, "inputs", ["Role", "Path", *doc.numbers("Bytes", "Modified")])
         how = ", by size and time" + ", and hashed" * any(each.sha256 for each in inputs)
         content.append(_long_panel("Input files", len(inputs), how, table))
-    return Section("provenance", "Provenance", content, link="Provenance")
+    return doc.Section("provenance", "Provenance", content, link="Provenance")
 
 
-def _host(machine: entries.Machine) -> Box:
+def _host(machine: entries.Machine) -> doc.Box:
     nodes, cfs, load = machine.numa_nodes, machine.cfs_quota_cores, machine.load_average
-    facts: dict[str, Content] = {
+    facts: dict[str, doc.Content] = {
         "CPU": [machine.cpu_model or _UNKNOWN, f", {units.counted(machine.cpus, 'CPU')}"],
         "NUMA": nodes and f"{units.counted(len(nodes), 'node')}: CPUs {' | '.join(nodes)}",
         "Governor": machine.governor,
@@ -100,10 +84,10 @@ def _host(machine: entries.Machine) -> Box:
         "Load before": load is not None and f"{load:.2f}, over one minute",
     }
     known = [(name, value or _UNKNOWN) for name, value in facts.items()]
-    return Box([Heading(f"Host {machine.host}"), Facts(known)])
+    return doc.Box([doc.Heading(f"Host {machine.host}"), doc.Facts(known)])
 
 
-def _attempt(number: int, attempt: attempts.RunAttempt) -> Blocks:
+def _attempt(number: int, attempt: attempts.RunAttempt) -> doc.Blocks:
     end = attempt.ended
     yield from (f"Resumption {number}" if number else "Start", units.moment(attempt.time))
     yield units.duration(end.duration_s) if end else MISSING
@@ -111,38 +95,47 @@ def _attempt(number: int, attempt: attempts.RunAttempt) -> Blocks:
     yield attempt.outcome
 
 
-def _python(each: entries.Interpreter, where: str) -> Blocks:
+def _python(each: entries.Interpreter, where: str) -> doc.Blocks:
     inside = each.container and f" in container {each.container}"
-    build = each.tensorflow_build and [", TensorFlow build ", code(each.tensorflow_build)]
-    yield Text([code(each.python), inside, f"{where}: Python {each.python_version}", build])
+    build = each.tensorflow_build and [", TensorFlow build ", doc.code(each.tensorflow_build)]
+    yield doc.Text([doc.code(each.python), inside, f"{where}: Python {each.python_version}", build])
     packages = sorted(map(" ".join, each.packages.items()), key=str.lower)
-    yield Fold(Items(packages, "packages"), summary=units.counted(len(packages), "package"))
+    yield doc.Fold(doc.Items(packages, "packages"), summary=units.counted(len(packages), "package"))
 
 
-def _input(each: entries.InputFile, where: str) -> Blocks:
+def _input(each: entries.InputFile, where: str) -> doc.Blocks:
     yield each.role, each.model and f", {each.model}", where
-    yield code(each.path), each.sha256 and small("SHA-256 ", code(each.sha256))
+    yield doc.code(each.path), each.sha256 and doc.small("SHA-256 ", doc.code(each.sha256))
     yield from (units.whole(each.bytes), units.file_time(each.modified_ns))
 
 
-def settings(record: Record) -> Section:
-    on = wording.on_host(record)
+def settings(record: Record) -> doc.Section:
+    on = naming.on_host(record)
     rows = [
-        Row([name, code(units.literal(s.value)), s.source], "quiet" * (s.source == "default"))
+        doc.Row(
+            [name, doc.code(units.literal(s.value)), s.source], "quiet" * (s.source == "default")
+        )
         for name, s in record.started.settings.items()
     ]
-    tables = [Table(rows, headers=("Setting", "Value", "Source"))]
+    tables = [doc.Table(rows, headers=("Setting", "Value", "Source"))]
     if modes := [[m.mode + on(m.host), m.server, *_mode(m)] for m in record.all(entries.ModeUsed)]:
         headers = ("Mode", "Server", "Python and TensorFlow", "Environment and flags")
-        tables.append(Table(modes, headers=headers, title="Modes", named=True))
-    return Section("settings", "Settings", tables, link="Settings")
+        tables.append(doc.Table(modes, headers=headers, title="Modes", named=True))
+    return doc.Section("settings", "Settings", tables, link="Settings")
 
 
-def _mode(mode: entries.ModeUsed) -> Blocks:
+def _mode(mode: entries.ModeUsed) -> doc.Blocks:
     if used := mode.runtime:
-        python = f"Python {used.python_version} ", quiet(code(used.python))
-        yield python, BREAK, f"TensorFlow {used.tensorflow} ", quiet(code(used.tensorflow_path))
+        python = f"Python {used.python_version} ", doc.quiet(doc.code(used.python))
+        yield (
+            python,
+            doc.BREAK,
+            f"TensorFlow {used.tensorflow} ",
+            doc.quiet(doc.code(used.tensorflow_path)),
+        )
     else:
         yield "not visible to recqual"
-    given = map(code, [*map("=".join, mode.env.items()), *mode.flags])
-    yield joined(BREAK, [*given, mode.cpus and ["on CPUs ", code(mode.cpus)]]) or MISSING
+    given = map(doc.code, [*map("=".join, mode.env.items()), *mode.flags])
+    yield (
+        doc.joined(doc.BREAK, [*given, mode.cpus and ["on CPUs ", doc.code(mode.cpus)]]) or MISSING
+    )

@@ -1,9 +1,9 @@
-"""A comparison with a reference graph, as the page and the terminal show it."""
+"""A comparison with a reference graph."""
 
 from recqual.core.results.entries import ReferenceCompared, ReferenceRow
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import units, wording
+from recqual.reports import naming, units
 
 _TITLES = {
     "inputs": "Signature",
@@ -16,21 +16,19 @@ _HEAVY = "Heavy and custom ops"
 
 
 def section(record: Record) -> doc.Section | None:
-    on, panels, brief = wording.on_host(record), [], []
+    on, panels = naming.on_host(record), []
     for each in record.all(ReferenceCompared):
         found = doc.Span(f"has {finding(each)}", "bad" if _differences(each) else "quiet")
-        panels.append(doc.panel(each.model + on(each.host), found, _compared(each), True))
-        brief.append(
-            doc.Text([doc.strong("Reference"), f" {each.path}: {each.model} has {finding(each)}"])
-        )
+        inside = doc.Facts([("Reference", doc.code(each.path))]), doc.on_page(_compared(each))
+        panels.append(doc.panel(each.model + on(each.host), found, inside, True))
     title = "Against the reference"
-    return doc.Section("reference", title, panels, brief, link="Reference") if panels else None
+    return doc.Section("reference", title, panels, link="Reference") if panels else None
 
 
 def _compared(compared: ReferenceCompared) -> doc.Blocks:
     groups = _groups(compared)
     light = groups.pop("Light ops", [])
-    yield doc.Facts([("Reference", doc.code(compared.path))]), _table(compared, groups)
+    yield _table(compared, groups)
     yield doc.note(
         "Counts are of live nodes. Only “differs” fails a check. The graphs are compared by "
         "structure; their scores are not."

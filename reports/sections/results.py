@@ -3,197 +3,167 @@
 from itertools import groupby
 
 from recqual.core.results import outcomes, points
-from recqual.core.results.entries import Figures
+from recqual.core.results.entries import Figures, OpsProfiled, Profiled, Served, VariantCompared
 from recqual.core.results.points import Result
 from recqual.core.results.record import Record
-from recqual.reports import overview, units, wording
-from recqual.reports.document import (
-    MOST_LINES,
-    Blocks,
-    Cell,
-    Content,
-    Row,
-    Section,
-    Span,
-    Table,
-    Text,
-    across,
-    badge,
-    joined,
-    more,
-    note,
-    numbers,
-    quiet,
-    remarks,
-    small,
-    strong,
-    warn,
-    warning,
-)
-from recqual.reports.overview import Group
+from recqual.reports import document as doc
+from recqual.reports import naming, units, wording
+from recqual.reports.sections import cells
 from recqual.reports.units import MISSING
 
 _MOST_ROOMY = 6  # with more rows each takes one line, and its remarks stand under Serving
 
 
-def section(record: Record) -> Section | None:
-    if not (groups := overview.groups(record, outcomes.outcomes(record))):
+def section(record: Record) -> doc.Section | None:
+    if not outcomes.models(record):
         return None
-    dense = sum(len(group.rows) for group in groups) > _MOST_ROOMY
-    page = _page(record, groups, dense)
-    return Section("results", "Results", page, _brief(record), style="dense" * dense)
+    rows = points.rows(record)
+    dense = len(rows) > _MOST_ROOMY
+    page, style = _page(record, rows, dense), "dense" if dense else ""
+    return doc.Section("results", "Results", page, brief(record), style=style)
 
 
-def marks(names: list[str]) -> list[Content]:
-    return [[badge("mark", name), " "] for name in names]
-
-
-def tally(counts: dict[str, int]) -> Content:
-    return joined(" ", [badge(name, f"{n} {name}") for name, n in counts.items()]) or quiet("none")
-
-
-def withheld(label: str, reason: str | None) -> Cell:
-    return across(badge(label), " ", Span(reason, "lines"))
-
-
-def failed(count: int, *beneath: Content) -> Cell:
-    return Cell([units.whole(count), beneath], "bad" * bool(count))
-
-
-def _page(record: Record, groups: list[Group], dense: bool) -> Blocks:
-    changes = [row.change for group in groups for row in group.rows if row.change]
-    on, is_compared = wording.on_host(record), bool(changes)
+def _page(record: Record, results: list[Result], dense: bool) -> doc.Blocks:
+    changes = [row.change for row in results if row.change]
     # Where all changes are in one metric and against one mode, the header can say so.
     kinds = {(pair.metric_label, pair.baseline) for pair in changes}
     is_one_kind = dense and len(kinds) == 1 and not any(p.baseline_threads for p in changes)
-    headers: list[Content] = ["Mode", *numbers("Target QPS", "QPS", "Records/s")]
-    headers += numbers("p99 ms, 95% interval", "Failed", "CPU cores", "Peak memory")
-    if is_compared:
+    headers: list[doc.Content] = ["Mode", *doc.numbers("Target QPS", "QPS", "Records/s")]
+    headers += doc.numbers("p99 ms, 95% interval", "Failed", "CPU cores", "Peak memory")
+    if changes:
         headers.append(f"Change{f' in {kinds.pop()[0]}' if is_one_kind else ''}, 95% interval")
-    rows: list[Row] = []
-    for group in groups:
-        about = [on(group.host), group.case, group.batch and f"batch {group.batch}"]
-        name = [strong(group.model), about[0], [f", {each}" for each in about[1:] if each]]
-        idle = not (group.rows or group.other_modes) and quiet(" Speed was not measured.")
-        checks = Span([" ", quiet("Checks:"), " ", tally(group.tally)], "tally")
-        rows.append(Row([across(name, idle, checks)], "group"))
-        for row in group.rows:
-            if row.figures:
-                change = [Cell(_change(row, is_one_kind), "change")] * is_compared
-                rows.append(Row([*_figures(row, row.figures, dense), *change]))
-                rows += [] if dense else _remarks(row, row.figures)
-            else:
-                load = [] if row.target_qps is None else [units.load(row.target_qps)]
-                rows.append(Row([row.label, *load, _no_figures(group, row)]))
-        rows += [Row([mode, across(quiet(_unloaded(group, mode)))]) for mode in group.other_modes]
-    is_loaded = any(row.standing for group in groups for row in group.rows)
-    yield Table(rows, headers=headers if is_loaded else (), named=True)
+
+    def lines(row: Result) -> list[doc.Row]:
+        if not row.figures:
+            load = [] if row.target_qps is None else [units.load(row.target_qps)]
+            return [doc.Row([row.label, *load, _no_figures(record, row)])]
+        change = [doc.Cell(_change(row, is_one_kind), "change")] if changes else []
+        first = doc.Row([*_figures(row, row.figures, dense), *change])
+        return [first] if dense else [first, *_remarks(row)]
+
+    rows, on, checks = list[doc.Row](), naming.on_host(record), outcomes.outcomes(record)
+    for host, model in outcomes.models(record):
+        of_model = [check for check in checks if (check.host, check.model) == (host, model)]
+        served = (row for row in results if row.place[:2] == (host, model))
+        cases = points.grouped(served, lambda row: row.served.case)
+        for case, own in (cases or {"": []}).items():
+            # A check of a case that was not served must be counted somewhere.
+            counted = [check for check in of_model if check.case == case or check.case not in cases]
+            shown = {name for row in own for name in (row.served.mode, row.label)}
+            others = dict.fromkeys(c.mode for c in counted if c.mode and c.mode not in shown)
+            name = doc.strong(model), on(host), case and f", {case}", _batch(own)
+            idle = not (own or others) and doc.quiet(" Speed was not measured.")
+            tally = doc.Span([" ", doc.quiet("Checks:"), " ", cells.tally(counted)], "tally")
+            rows.append(doc.Row([doc.across(name, idle, tally)], "group"))
+            rows += [line for row in own for line in lines(row)]
+            rows += [doc.Row([mode, _unloaded(record, host, model, mode)]) for mode in others]
+    is_loaded = any(row.standing for row in results)
+    yield doc.Table(rows, headers=headers if is_loaded else (), named=True)
     if dense and is_loaded:
-        link = Span("Serving", link="#serving")
-        yield note(link, " has the remarks on each row.")
+        yield doc.note(doc.Span("Serving", link="#serving"), " has the remarks on each row.")
 
 
-def _figures(row: Result, figures: Figures, dense: bool) -> Blocks:
+def _batch(rows: list[Result]) -> str:
+    return next((f", batch {each.batch}" for row in rows for each in row.standing), "")
+
+
+def _figures(row: Result, figures: Figures, dense: bool) -> doc.Blocks:
     interval, cpu, verdict = row.interval("p99"), figures.cpu, row.slo and row.slo.verdict
-    missed = verdict and verdict != "passed" and badge(verdict, f"SLO {verdict}")
-    yield row.label, dense and [" ", marks(row.marks), missed]
+    missed = verdict and verdict != "passed" and doc.badge(verdict, f"SLO {verdict}")
+    yield row.label, dense and [" ", cells.marks(row.marks), missed]
     yield units.load(figures.target_qps)
     yield from map(units.rate, (figures.actual_qps, figures.records_per_s))
     style = "warn" if wording.doubt(figures, interval) else ""
-    yield units.ms(figures.latency_us.p99), small(wording.span(interval), style=style)
-    yield failed(row.failures, small(f"of {row.requests:,}"))
-    yield (f"{cpu.cores_mean:.2f}", small(f"{cpu.pct_mean:.0f}% of quota")) if cpu else MISSING
+    yield units.ms(figures.latency_us.p99), doc.small(units.span(interval), style=style)
+    yield cells.failed(row.failures, doc.small(f"of {row.requests:,}"))
+    yield (f"{cpu.cores_mean:.2f}", doc.small(f"{cpu.pct_mean:.0f}% of quota")) if cpu else MISSING
     yield units.size(figures.peak_memory_bytes)
 
 
-def _change(row: Result, is_one_kind: bool) -> Blocks:
+def _change(row: Result, is_one_kind: bool) -> doc.Blocks:
     if not (pair := row.change):
-        yield quiet("the baseline" if row.is_baseline else MISSING)
+        yield doc.quiet("the baseline" if row.is_baseline else MISSING)
         return
     if pair.ratio is not None:
-        yield strong(wording.change(pair.ratio)), " ", quiet(wording.change_span(pair)), " "
-    yield badge(wording.verdict(pair.verdict))
-    yield not is_one_kind and small(f"{pair.metric_label} against {wording.baseline(pair)}")
+        span = doc.quiet(units.span(pair.interval, units.change))
+        yield doc.strong(units.change(pair.ratio)), " ", span, " "
+    yield doc.badge(wording.verdict(pair.verdict))
+    yield not is_one_kind and doc.small(f"{pair.metric_label} against {wording.baseline(pair)}")
 
 
-def _remarks(row: Result, figures: Figures) -> list[Row]:
-    doubt, pair = wording.doubt(figures, row.interval("p99")), row.change
-    return remarks(
-        (costs := wording.costs(row)) and note(costs),
-        (row.marks or doubt) and Text([marks(row.marks), warn(doubt)]),
-        row.slo and Text([badge(row.slo.verdict), " ", wording.slo(row.slo)]),
-        pair and pair.reason and note("The change: ", pair.reason),
+def _remarks(row: Result, view: doc.View = "page") -> list[doc.Row]:
+    """The page has a column for the change, which the brief must say in words."""
+    change: list[doc.Text] = []
+    if (pair := row.change) and view == "brief":
+        change = [doc.Text([cells.finding(pair), pair.reason and f". {pair.reason}"])]
+        change += [doc.note(effort)] if (effort := wording.effort(pair)) else []
+    elif pair and pair.reason:
+        change = [doc.note("The change: ", pair.reason)]
+    return doc.remarks(
+        (costs := wording.costs(row)) and doc.note(costs),
+        change,
+        row.slo and doc.Text([doc.badge(row.slo.verdict), f": {wording.slo(row.slo)}"]),
+        (doubts := wording.doubts(row)) and doc.warning("; ".join(doubts)),
     )
 
 
-def _no_figures(group: Group, row: Result) -> Cell:
+def _no_figures(record: Record, row: Result) -> doc.Cell:
     if row.withheld:
-        return withheld(row.withheld.label, row.withheld.reason)
-    if row.is_tuned:
-        return across(quiet("Measured in ", Span("the tuning", link="#best"), "."))
-    if row.probed:
-        return across(quiet("Measured in ", Span("a capacity search", link="#probes"), "."))
-    match = row.checked and row.checked.scores == "match"
-    scores = row.checked and (" Its scores match." if match else " Its outputs were not checked.")
-    return across(quiet(_unloaded(group, row.served.mode), scores))
+        return cells.withheld(*row.withheld)
+    if row.is_tuned or row.probed:
+        name, link = ("the tuning", "#best") if row.is_tuned else ("a capacity search", "#probes")
+        return doc.across(doc.quiet("Measured in ", doc.Span(name, link=link), "."))
+    scores: doc.Content = None
+    if (checked := row.checked) and checked.scores == "match":
+        scores = f"Its scores match on {units.counted(checked.records_checked, 'record')}."
+    elif checked:
+        scores = doc.badge("outputs not checked"), f": {checked.remark}"
+    speed = doc.on_page(_unloaded(record, *row.place[:2], row.served.mode).content, " ")
+    return doc.across(speed, scores)
 
 
-def _unloaded(group: Group, mode: str) -> Content:
-    if mode not in group.profiled:
-        return "Speed was not measured."
-    return "Measured ", Span("call by call", link=f"#{group.profiled[mode]}"), ", not under load."
+def _unloaded(record: Record, *mode: str) -> doc.Cell:
+    """A mode, given by host, model and name, is linked to the section that has its figures."""
+    measured: dict[str, list[Served]] = {
+        "profile": [each for each in record.all(Profiled) if not each.fault],
+        "compression": [each for each in record.all(VariantCompared) if not each.fault],
+        "ops": [each for each in record.all(OpsProfiled) if each.repeats],
+    }
+    for anchor, entries in measured.items():
+        if any((each.host, each.model, each.mode) == mode for each in entries):
+            link = doc.Span("call by call", link=f"#{anchor}")
+            return doc.across(doc.quiet("Measured ", link, ", not under load."))
+    return doc.across(doc.quiet("Speed was not measured."))
 
 
-def _brief(record: Record) -> Blocks:
+def brief(record: Record, most: int = doc.MOST_LINES) -> doc.Blocks:
     rows = [row for row in points.rows(record) if not (row.probed or row.is_tuned)]
-    on = wording.on_host(record)
-    headers = ["", *numbers("QPS", "Rec/s", "p99 ms (95%)", "Failed", "Cores", "CPU", "Memory")]
-    for (host, model, case), of_case in points.by_case(rows[:MOST_LINES]).items():
-        for load, group in groupby(of_case, key=lambda row: row.target_qps):
-            alike, about = list(group), f" {model}, {case}{on(host)}"
-            if load is None:
-                yield Text([strong("Not put under load"), f":{about}"])
-            else:
-                batch = next((f", batch {f.batch}" for row in alike for f in row.standing), "")
-                yield Text([strong("Serving"), f"{about}{batch}, at {units.at_load(load)}"])
-            yield Table([each for row in alike for each in _brief_rows(row)], "figures", headers)
-    yield more(len(rows) - MOST_LINES)
+    headers = doc.numbers("QPS", "Rec/s", "p99 ms (95%)", "Failed", "Cores", "CPU", "Memory")
+    for (_, load), group in groupby(rows[:most], key=lambda row: (row.place, row.target_qps)):
+        alike = list(group)
+        about = naming.case(record, alike[0].served)
+        if load is None:
+            yield doc.Text([doc.strong("Not put under load"), f": {about}"])
+        else:
+            at = f"{_batch(alike)}, at {units.at_load(load)}"
+            yield doc.Text([doc.strong("Serving"), f" {about}{at}"])
+        lines = [line for row in alike for line in _brief_rows(record, row)]
+        yield doc.Table(lines, "figures", ["", *headers])
+    yield doc.more(len(rows) - most)
     if sources := {row.figures.load_source for row in rows if row.figures}:
-        yield Text(f"Load: {sources.pop() if len(sources) == 1 else 'the report has its sources'}")
-        yield (sentence := wording.observations(record)) and Text(sentence)
+        yield doc.Text(f"Load: {sources.pop() if len(sources) == 1 else 'see the report'}")
+        yield (sentence := wording.observations(record)) and doc.Text(sentence)
 
 
-def _brief_rows(row: Result) -> list[Row]:
+def _brief_rows(record: Record, row: Result) -> list[doc.Row]:
     if not (figures := row.figures):
-        return [Row([strong(row.label), across(_why_no_figures(row))])]
-    interval, cpu, pair = row.interval("p99"), figures.cpu, row.change
-    span = f" ({wording.span(interval).replace(' to ', '–')})" if interval else ""
-    cells = [
-        *(strong(row.label), units.rate(figures.actual_qps), units.rate(figures.records_per_s)),
-        units.ms(figures.latency_us.p99) + span,
-        Cell(f"{row.failures:,}/{row.requests:,}", "bad" * bool(row.failures)),
+        return [doc.Row([doc.strong(row.label), _no_figures(record, row)])]
+    cpu = figures.cpu
+    line = [
+        *(doc.strong(row.label), units.rate(figures.actual_qps), units.rate(figures.records_per_s)),
+        wording.p99(row).replace(" to ", "–"),
+        cells.failed(row.failures, f"/{row.requests:,}"),
         *((f"{cpu.cores_mean:.2f}", f"{cpu.pct_mean:.0f}%") if cpu else (MISSING, MISSING)),
         units.size(figures.peak_memory_bytes),
     ]
-    why = f". {pair.reason}" if pair and pair.reason else ""
-    doubts = "; ".join(filter(None, [*row.marks, wording.doubt(figures, interval)]))
-    beneath = remarks(
-        (costs := wording.costs(row)) and note(costs),
-        pair and _judged(wording.verdict(pair.verdict), wording.comparison(pair) + why),
-        pair and (effort := wording.effort(pair)) and note(effort),
-        row.slo and _judged(row.slo.verdict, wording.slo(row.slo)),
-        doubts and warning(doubts),
-    )
-    return [Row(cells), *beneath]
-
-
-def _why_no_figures(row: Result) -> Content:
-    if row.withheld:
-        return _judged(row.withheld.label, row.withheld.reason)
-    if row.checked and row.checked.scores == "match":
-        return f"scores match on {units.counted(row.checked.records_checked, 'record')}"
-    return _judged("outputs not checked", row.checked.remark if row.checked else "")
-
-
-def _judged(verdict: str, words: str) -> Text:
-    return Text([badge(verdict), f": {' '.join(words.split())}"])
+    return [doc.Row(line), *_remarks(row, "brief")]

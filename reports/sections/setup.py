@@ -6,33 +6,38 @@ from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import architecture_of
 from recqual.reports import document as doc
-from recqual.reports import units, wording
+from recqual.reports import naming, units
 from recqual.reports.sections.models import extent
 
 
 def section(record: Record) -> doc.Section:
-    models = record.all(ModelUsed)
-    columns: dict[str, doc.Content] = {
-        "Machine": [doc.Text(_machine(each)) for each in record.all(Machine)]
-        or doc.note("Not recorded."),
-        "Software": _software(record),
-        "Model" if len(models) == 1 else "Models": _models(models)
-        or doc.note("None was recorded."),
+    models = "Model" if len(record.all(ModelUsed)) == 1 else "Models"
+    columns = {
+        "Machine": [machine(each, doc.BREAK) for each in record.all(Machine)],
+        "Software": list(_software(record)),
+        models: _models(record),
     }
-    return doc.Section(
-        "setup", "", [doc.Box([doc.Heading(k, level=2), v]) for k, v in columns.items()]
-    )
+    boxes = [
+        doc.Box([doc.Heading(title, level=2), [*map(doc.Text, own)] or doc.note("Not recorded.")])
+        for title, own in columns.items()
+    ]
+    return doc.Section("setup", "", boxes)
 
 
-def _machine(machine: Machine) -> doc.Blocks:
-    yield doc.strong(machine.cpu_model or "Unknown CPU"), doc.BREAK
-    yield f"{units.counted(machine.cpus, 'CPU')}, {machine.quota_cores:g}-core quota, "
-    yield f"{units.size(machine.memory_bytes)} of memory", doc.BREAK
-    yield doc.quiet(f"{machine.host} · {machine.system} · {machine.architecture}")
+def lines(record: Record) -> list[doc.Content]:
+    """These say what the three columns say, where there is room for one only."""
+    return [*map(machine, record.all(Machine)), *_software(record), *_models(record)]
+
+
+def machine(found: Machine, between: doc.Content = ", ") -> doc.Content:
+    size = f"{units.counted(found.cpus, 'CPU')}, {found.quota_cores:g}-core quota, "
+    size += f"{units.size(found.memory_bytes)} of memory"
+    system = doc.quiet(f"{found.host} · {found.system} · {found.architecture}")
+    return doc.joined(between, [doc.strong(found.cpu_model or "Unknown CPU"), size, system])
 
 
 def _software(record: Record) -> doc.Blocks:
-    run, on = record.started, wording.on_host(record)
+    run, on = record.started, naming.on_host(record)
     for mode in record.all(ModeUsed):
         version = mode.runtime.tensorflow if mode.runtime else "version unknown"
         words = f"{on(mode.host)}: TensorFlow {version}, {mode.run_by or mode.server}"
@@ -41,12 +46,10 @@ def _software(record: Record) -> doc.Blocks:
         if mode.saved_model:
             words += f", serving {mode.saved_model.removeprefix(f'{run.workspace}/')}"
         if mode.container:
-            words += f", in container {mode.container}" + f" ({mode.image})" * bool(mode.image)
-        yield doc.Text(
-            [doc.strong(mode.mode), words, mode.client and "; load from a real client binary"]
-        )
+            words += f", in container {mode.container}" + (f" ({mode.image})" if mode.image else "")
+        yield doc.strong(mode.mode), words, mode.client and "; load from a real client binary"
     versions = dict.fromkeys(each.built_with for each in record.all(ModelUsed) if each.built_with)
-    yield doc.note(
+    yield doc.quiet(
         f"recqual {run.recqual_version}",
         run.revision and f" · workspace at {run.revision[:10]}",
         run.dirty and [", ", doc.warn("with uncommitted changes")],
@@ -54,19 +57,17 @@ def _software(record: Record) -> doc.Blocks:
     )
 
 
-def _models(models: list[ModelUsed]) -> list[doc.Text]:
-    alike = grouped(models, lambda m: (m.origin, m.variant, m.source, *m.overrides))
+def _models(record: Record) -> list[doc.Content]:
+    alike = grouped(record.all(ModelUsed), lambda m: (m.origin, m.variant, m.source, *m.overrides))
     return [
-        doc.Text(
-            [doc.strong(", ".join(dict.fromkeys(m.model for m in same))), ": ", extent(same[0])]
-        )
+        [doc.strong(", ".join(dict.fromkeys(m.model for m in same))), ": ", extent(same[0])]
         for same in alike.values()
     ]
 
 
 def containers(record: Record) -> doc.Section | None:
     """An absent one has its reason among the notes."""
-    on = wording.on_host(record)
+    on = naming.on_host(record)
     used = {c.name + on(c.host): c for c in record.all(ContainerUsed) if c.origin != "absent"}
     mounts = [
         [name, each.source or "none", each.target, "read-write" if each.writable else "read-only"]

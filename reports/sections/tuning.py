@@ -2,15 +2,13 @@
 
 import tomli_w
 
-from recqual.analysis.statistics.intervals import Interval
 from recqual.core.errors import gist
-from recqual.core.results.entries import Ranked, SwitchEffect, Tuned, Value
-from recqual.core.results.entry import label
-from recqual.core.results.metrics import Metric
+from recqual.core.results.entries import Ranked, Tuned, Value
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import units, wording
+from recqual.reports import naming, units
 from recqual.reports.charts.narrowing import narrowing
+from recqual.reports.sections import cells
 
 _EFFECTS = (
     "Each is the winner against itself with that one value changed. They come from the search, "
@@ -19,7 +17,7 @@ _EFFECTS = (
 
 
 def section(record: Record) -> doc.Section | None:
-    on, tunings = wording.on_host(record), record.all(Tuned)
+    tunings = record.all(Tuned)
     # Of two modes, their comparison says it all.
     rankings = [
         each
@@ -28,106 +26,86 @@ def section(record: Record) -> doc.Section | None:
         or len(each.places) > 2
         or (len(each.places) == 2 and each.places[0].mode == each.places[1].mode)
     ]
-    content = [_ranking(each, record.metrics[each.metric], on(each.host)) for each in rankings]
-    content += [_tuning(t, record.metrics[t.metric], on(t.host)) for t in tunings if t.candidates]
+    content = [_ranking(record, each) for each in rankings]
+    content += [_tuning(record, each) for each in tunings if each.candidates]
     return doc.Section("best", "Best settings", content) if content else None
 
 
-def _ranking(ranked: Ranked, metric: Metric, where: str) -> doc.Blocks:
-    best, *others = ranked.places
-    about = f"{ranked.model}, {ranked.case}{where}, at {units.at_load(ranked.target_qps)}: "
+def _ranking(record: Record, ranked: Ranked) -> doc.Blocks:
+    metric, (best, *others) = record.metrics[ranked.metric], ranked.places
+    about = f"{naming.case(record, ranked)}, at {units.at_load(ranked.target_qps)}: "
     if best.out:
         yield doc.Text([about, doc.warn("none of these can be used.")])
     else:
-        rivals = [p for p in others if not (p.out or p.is_beaten)]
-        names = ", ".join(label(p.mode, p.threads) for p in rivals)
-        yield doc.Text(
-            [
-                [about, doc.strong(label(best.mode, best.threads))],
-                f" is best by {metric.label}",
-                best.slo == "passed" and ", and meets the SLO",
-                best.slo == "inconclusive" and doc.warn(", but is not shown to meet the SLO"),
-                f". No difference from {names} was detected." if rivals else ".",
-            ]
-        )
-    rows: list[doc.Row] = []
+        rivals = ", ".join(place.label for place in others if not (place.out or place.is_beaten))
+        unsure = best.slo == "inconclusive" and doc.warn(", but is not shown to meet the SLO")
+        slo = ", and meets the SLO" if best.slo == "passed" else unsure
+        end = f". No difference from {rivals} was detected." if rivals else "."
+        yield doc.Text([about, doc.strong(best.label), f" is best by {metric.label}", slo, end])
+    rows, has_slo = [], any(place.slo for place in ranked.places)
     for place in ranked.places:
-        p99 = (
-            place.p99_us.value and f"{units.ms(place.p99_us.value)} ({wording.span(place.p99_us)})"
-        )
-        figures = units.figure(place.value), place is not best and _change(place.ratio), p99
-        slo = [place.slo and doc.badge(place.slo)] * any(p.slo for p in ranked.places)
-        rows.append(doc.Row([label(place.mode, place.threads), *figures, *slo]))
+        change = place is not best and units.estimate(place.ratio, units.change)
+        line = [place.label, units.figure(place.value), change, units.estimate(place.p99_us)]
+        rows.append([*line, place.slo and doc.badge(place.slo)] if has_slo else line)
     headers = doc.numbers(metric.unit or metric.label, "Against the first (95%)", "p99 ms (95%)")
-    slo_header = ["SLO"] * any(p.slo for p in ranked.places)
-    yield doc.Table(rows, "compact", ["", *headers, *slo_header], named=True)
-    out = [(label(p.mode, p.threads), gist(p.out)) for p in ranked.places if p.out]
-    yield [doc.warning(f"{name} was rejected: {why}") for name, why in out]
+    yield doc.Table(rows, "compact", ["", *headers, *(["SLO"] if has_slo else [])], named=True)
+    yield [doc.warning(f"{p.label} was rejected: {gist(p.out)}") for p in ranked.places if p.out]
 
 
-def _tuning(tuned: Tuned, metric: Metric, where: str) -> doc.Blocks:
+def _tuning(record: Record, tuned: Tuned) -> doc.Blocks:
     out = [each for each in tuned.candidates if each.state == "out"]
     ending = "until one was left" if tuned.is_settled else "and several were left"
-    yield doc.Text(
-        [
-            doc.strong(f"Tuning {tuned.mode}"),
-            f" for {tuned.model}, {tuned.case}{where}: {len(tuned.candidates):,} of "
-            f"{units.counted(tuned.settings, 'setting')} tried in {units.duration(tuned.seconds)}",
-            f", {ending}" * bool(tuned.winner),
-            f". {len(out)} {'was' if len(out) == 1 else 'were'} rejected." if out else ".",
-        ]
-    )
+    words = f" for {naming.case(record, tuned)}: {len(tuned.candidates):,} of "
+    words += f"{units.counted(tuned.settings, 'setting')} tried in {units.duration(tuned.seconds)}"
+    words += f", {ending}." if tuned.winner else "."
+    words += f" {len(out)} {'was' if len(out) == 1 else 'were'} rejected." if out else ""
+    yield doc.Text([doc.strong(f"Tuning {tuned.mode}"), words])
     if not tuned.winner:
         lines = [(_settings(each.settings), gist(each.reason)) for each in out]
         yield doc.in_brief(doc.Facts(lines, most=4))
         return
     if pair := tuned.confirmation:
-        found = [doc.badge(wording.verdict(pair.verdict)), f": {wording.comparison(pair)}. "]
-        yield doc.Text(["In fresh processes, the winner is ", found, pair.reason])
+        yield doc.Text(
+            ["In fresh processes, the winner is ", cells.finding(pair), ". ", pair.reason]
+        )
     else:
         yield doc.Text(f"The winner is {tuned.mode} as it is declared.")
-    rows = [
-        [each.key, _value(each.value), _value(each.instead_of), _change(each.ratio), _sure(each)]
-        for each in tuned.switches
-    ]
-    headers = ["Switch", "Taken", "Against", *doc.numbers(f"{metric.label} (95%)")]
-    yield rows and doc.Table(rows, "compact", [*headers, ""], named=True)
+    rows = []
     for each in tuned.switches:
-        yield each.remark and doc.warning(
-            f"{_settings({each.key: each.instead_of})}: {gist(each.remark)}"
-        )
+        sure = not each.remark and doc.badge("better" if each.is_better else "unclear")
+        change = units.estimate(each.ratio, units.change)
+        rows.append([each.key, _value(each.value), _value(each.instead_of), change, sure])
+    headers = [
+        "Switch",
+        "Taken",
+        "Against",
+        *doc.numbers(f"{record.metrics[tuned.metric].label} (95%)"),
+    ]
+    yield rows and doc.Table(rows, "compact", [*headers, ""], named=True)
+    for each in (each for each in tuned.switches if each.remark):
+        yield doc.warning(f"{_settings({each.key: each.instead_of})}: {gist(each.remark)}")
     yield doc.on_page(rows and doc.note(_EFFECTS))
     yield doc.Code(tomli_w.dumps({"modes": {tuned.name: tuned.table}}).strip(), "command")
 
 
 def candidates(record: Record) -> doc.Section | None:
-    on, content = wording.on_host(record), []
+    content = []
     for tuned in (each for each in record.all(Tuned) if each.candidates):
         rows: list[doc.Row] = []
         for each in tuned.candidates:
-            cells = [_settings(each.settings), str(each.rounds), _change(each.ratio)]
-            rows.append(doc.Row([*cells, doc.badge(each.state)]))
+            line = [
+                _settings(each.settings),
+                str(each.rounds),
+                units.estimate(each.ratio, units.change),
+            ]
+            rows.append(doc.Row([*line, doc.badge(each.state)]))
             rows += doc.remarks(each.reason and doc.Text(each.reason, "quiet lines"))
         headers = ["Settings", *doc.numbers("Rounds", "Against the winner (95%)"), ""]
-        plot = tuned.confirmation and narrowing(tuned.confirmation)
-        inside = [
-            doc.Table(rows, "compact", headers),
-            plot and doc.Box(doc.Chart(figure=plot), "charts"),
-        ]
-        name = f"{tuned.model}, {tuned.case}{on(tuned.host)}, {tuned.mode}"
+        plot = narrowing(tuned.confirmation) if tuned.confirmation else None
+        inside = doc.Table(rows, "compact", headers), doc.charts(plot)
+        name = f"{naming.case(record, tuned)}, {tuned.mode}"
         content.append(doc.panel(name, None, inside, len(tuned.candidates) <= 16))
     return doc.Section("tuning", "Settings tried", content, link="Tuning") if content else None
-
-
-def _sure(effect: SwitchEffect) -> doc.Content:
-    return None if effect.remark else doc.badge("better" if effect.is_better else "unclear")
-
-
-def _change(ratio: Interval) -> str:
-    if ratio.value is None:
-        return units.MISSING
-    span = f"{wording.change(ratio.low)} to {wording.change(ratio.high)}"
-    return f"{wording.change(ratio.value)} ({span if ratio.low else 'no interval'})"
 
 
 def _value(value: Value) -> str:

@@ -156,6 +156,6 @@ def test_the_page_says_which_functions_changed_and_what_was_counted():
         "<script>": -15000
     }
     assert not flames._changes(before, flame("slow hour", {"same": 1500, "<script>": 3000}))
-    page = html.render([flames._tables(before, after, 5), flames._graph(before, after)])
+    page = html.render([flames._tables(before, after), flames._graph(before, after)])
     assert ("1.50 instructions per cycle" in page, "<script>" in page) == (True, False)
-    assert "no counters" in html.render(flames._tables(before, before, 5))
+    assert "no counters" in html.render(flames._tables(before, before))

@@ -164,3 +164,7 @@ class Fidelity(Served):
     seconds: float
     stopped: Stopped
     ops: list[OpMixRow]
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.ratio, self.low, self.high)

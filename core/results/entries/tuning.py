@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.measuring import Comparison, Judgement
-from recqual.core.results.entry import Data, Entry, Served
+from recqual.core.results.entry import Data, Entry, Served, label
 
 Value = bool | int | float | str  # of a switch
 
@@ -18,6 +18,10 @@ class Place(Data):
     slo: Judgement | None  # None: none was set
     out: str  # why it was rejected. Empty if it can be the best
     is_beaten: bool = False  # the interval shows that the first place is better
+
+    @property
+    def label(self) -> str:
+        return label(self.mode, self.threads)
 
 
 class Ranked(Entry):
