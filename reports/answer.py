@@ -10,7 +10,7 @@ from recqual.core.results.entries import Comparison, Trade
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS
 from recqual.core.results.verdict import verdict_of
-from recqual.reports import capacity, naming, units, wording
+from recqual.reports import naming, units, wording
 from recqual.reports.naming import Names, some
 
 _MOST_CLAUSES = 2
@@ -112,7 +112,7 @@ def _of_modes(record: Record) -> Iterator[str]:
 
 def _of_capacities(record: Record) -> Iterator[str]:
     for each in points.searches(record):
-        yield f"The capacity of {each.served.model} in {each.label}: {capacity.answer(each.found)}"
+        yield f"The capacity of {each.served.model} in {each.label}: {wording.capacity(each.found)}"
 
 
 def _of_variants(record: Record) -> Iterator[str]:

@@ -254,7 +254,8 @@ def warning(*content: Content) -> Text:
 
 
 def panel(name: str, about: Content, content: Content, is_open: bool, style: str = "") -> Fold:
-    return Fold(content, f"panel {style}", [strong(name), " ", about], is_open)
+    summary = strong(name), about and in_brief(":"), " ", about
+    return Fold(content, f"panel {style}", summary, is_open)
 
 
 def charts(*plots: Plot | None) -> Box | None:

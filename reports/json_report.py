@@ -10,10 +10,9 @@ from recqual.core.results.outcomes import NEVER_RAN, implied_checks, outcomes
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
 from recqual.reports.answer import answer
+from recqual.reports.findings import targets, validity
 from recqual.reports.sections.baseline_run import Gate, gates
 from recqual.reports.sections.caveats import unchecked
-from recqual.reports.targets import targets
-from recqual.reports.validity import validity
 
 _FORMAT = 1
 # Scripts know four verdicts, so a preflight's own words are for people alone.

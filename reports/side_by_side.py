@@ -8,8 +8,7 @@ from recqual.core.results.judge import Pair, Rules, compare, scaled
 from recqual.core.results.metrics import MEAN_LATENCY, RECORDS_PER_S
 from recqual.core.results.points import ModeResults, Result
 from recqual.core.results.runs import TwoRuns
-from recqual.reports import units
-from recqual.reports.capacity import goals_of
+from recqual.reports import units, wording
 from recqual.reports.document import Table, numbers
 from recqual.reports.sections import comparisons
 from recqual.reports.sections.comparisons import Compared, Line
@@ -84,11 +83,15 @@ def capacities(
         a, b = old.get(name), new.get(name)
         ratio = b / a if a and b and alike else None
         lines.append(Line([name, units.rate(a), units.rate(b)], None, ratio))
-    goals = [" and ".join(goals_of(s.capacity).values()) for s in (before, after) if s.capacity]
+    goals = [
+        " and ".join(wording.goals_of(s.capacity).values()) for s in (before, after) if s.capacity
+    ]
     about = ", ".join(
         [f"capacity at {_once(*goals)}", *_quotas(before.quota_cores, after.quota_cores)]
     )
-    once = ["These ratios have no interval: each is of one search."] * all((old, new, alike))
+    once = (
+        ["These ratios have no interval: each is of one search."] if old and new and alike else []
+    )
     return Compared(_title(before.served, after.served), about, lines, [of_a, of_b, *once])
 
 

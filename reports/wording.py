@@ -1,4 +1,4 @@
-"""Findings, doubts and SLOs in words, the same in the page, the terminal and Markdown."""
+"""Findings, doubts, SLOs and capacities in words, the same in every format."""
 
 from dataclasses import astuple, replace
 
@@ -148,3 +148,44 @@ def costs(row: points.Result) -> str:
             scaled = Interval(*(each and each / metric.scale for each in astuple(found)))
             said.append(f"{metric.label} {units.estimate(scaled, units.figure, f' {metric.unit}')}")
     return "; ".join(said)
+
+
+def capacity(found: entries.Capacity | None) -> str:
+    """Only a confirmed load is given as a capacity."""
+    if found is None or found.qps is None:
+        return "no capacity was found"
+    if found.verdict != "passed":
+        return f"{units.load(found.qps)} QPS was not confirmed"
+    cpu = "" if found.cpu_pct is None else f" at {found.cpu_pct:.1f}% CPU"
+    return f"{units.load(found.qps)} QPS{cpu}, p99 {units.ms(found.p99_us)} ms"
+
+
+def goal(found: entries.Capacity) -> str:
+    goals = goals_of(found)
+    binds = f", of which {goals[found.limit]} binds" if found.limit and len(goals) > 1 else ""
+    return " and ".join(goals.values()) + binds
+
+
+def capacity_marks(search: points.Search) -> list[str]:
+    return search.marks if search.verdict == "passed" else []
+
+
+def capacity_details(found: entries.Capacity | None) -> list[str]:
+    """What was looked for, and how sure the answer is."""
+    if found is None:
+        return []
+    lines = [f"Target {goal(found)}: {found.search} in {units.counted(found.probes, 'probe')}"]
+    if found.verdict == "passed":
+        few = ", too few for an upper limit" if found.p99_interval_us.high is None else ""
+        lines += [
+            f"QPS: {found.certainty}",
+            f"p99: 95%: {units.span(found.p99_interval_us)} ms, "
+            f"from {units.counted(found.requests or 0, 'request')}{few}",
+        ]
+    return lines
+
+
+def goals_of(found: entries.Capacity) -> dict[str, str]:
+    cpu, p99_ms = found.cpu_target_pct, found.slo_p99_ms
+    goals = {"cpu": cpu and f"{cpu:g}% CPU", "latency": p99_ms and f"p99 ≤ {p99_ms:g} ms"}
+    return {limit: words for limit, words in goals.items() if words}

@@ -51,11 +51,12 @@ def _latency_chart(loads: Sequence[Load], x: Axis, slo_ms: float | None, joined:
         plot.failure(each.figures.actual_qps, words, each.shift)
     labels = ", ".join(dict.fromkeys(each.series.label for each in fallen))
     spans = [span for _, value, span in shown if span and value is not None]
-    plot.caption = " ".join(
-        ["Bars are 95% intervals."] * bool(spans)
-        + ["An arrow: no upper bound."] * any(span.high is None for span in spans)
-        + [f"×: p99 falls on a failed request ({labels})."] * bool(fallen)
-    )
+    sentences = {
+        "Bars are 95% intervals.": spans,
+        "An arrow: no upper bound.": any(span.high is None for span in spans),
+        f"×: p99 falls on a failed request ({labels}).": fallen,
+    }
+    plot.caption = " ".join(words for words, applies in sentences.items() if applies)
     return plot
 
 

@@ -53,16 +53,15 @@ class Plot:
     marks: list[Markup] = field(default_factory=list)
 
     def target(self, value: float, label: str) -> None:
-        """A level to stay under, or to reach."""
+        """A target is a level to stay under, or to reach."""
         self._add(
             '<g class="target"><line x2="100%" y1="{0}%" y2="{0}%"/>'
             '<text x="5" y="{0}%" dy="-4">{1}</text></g>',
-            self._down(value),
-            label,
+            *(self._down(value), label),
         )
 
     def divider(self, x: float) -> None:
-        self._add('<line class="divider" x1="{0}%" x2="{0}%" y2="100%"/>', self.x.place(x))
+        self._stroke("divider", (x, min(self.y.ticks)), (x, max(self.y.ticks)))
 
     def line(self, series: Series, places: Iterable[Place], kind: str = "line") -> None:
         self._path(f"{kind} {series.style}", "M" + "L".join(map(self._pair, places)))
@@ -91,21 +90,19 @@ class Plot:
         self, series: Series, x: float, low: float, high: float | None, shift: float = 0
     ) -> None:
         """An interval. One with no upper bound ends in an arrow."""
-        self._add(
-            '<line class="whisker {0}" x1="{1}%" x2="{1}%" y1="{2}%" y2="{3}%" '
-            'transform="translate({4})"/>',
-            *(series.style, self.x.place(x), self._down(low)),
-            *(0 if high is None else self._down(high), shift),
-        )
+        top = max(self.y.ticks) if high is None else high
+        self._stroke(f"whisker {series.style}", (x, low), (x, top), shift)
         if high is None:
             self._glyph(f"whisker open {series.style}", _ARROW, x, 0, shift, "no upper bound")
 
     def level_whisker(self, series: Series, low: float, high: float, y: float) -> None:
         """An interval along the horizontal axis."""
-        self._add(
-            '<line class="whisker level {0}" x1="{1}%" x2="{2}%" y1="{3}%" y2="{3}%"/>',
-            *(series.style, self.x.place(low), self.x.place(high), self._down(y)),
-        )
+        self._stroke(f"whisker level {series.style}", (low, y), (high, y))
+
+    def _stroke(self, style: str, start: Place, end: Place, shift: float = 0) -> None:
+        line = '<line class="{}" x1="{}%" y1="{}%" x2="{}%" y2="{}%" transform="translate({})"/>'
+        ends = (at for x, y in (start, end) for at in (self.x.place(x), self._down(y)))
+        self._add(line, style, *ends, shift)
 
     def _glyph(
         self, style: str, shape: str, x: float, down: float, shift: float, words: str

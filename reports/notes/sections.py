@@ -11,8 +11,8 @@ from recqual.core.results.entries import Command, Measurement
 from recqual.core.results.points import Result
 from recqual.core.results.record import Record
 from recqual.hosts.host import file_name
-from recqual.reports import capacity, naming, units, wording
 from recqual.reports import document as doc
+from recqual.reports import naming, units, wording
 from recqual.reports.renderers import markdown
 from recqual.reports.sections import compression, models, profile, reference
 from recqual.reports.sections.verdict import three_answers
@@ -33,6 +33,7 @@ def _model(whole: Record, model: str) -> doc.Blocks:
     yield doc.code("recqual notes")
     yield " replaces this section, so write your own notes outside its markers."
     features = next((e.inventory for e in record.all(entries.ModelUsed) if e.inventory), [])
+    alone = [found.content for each in (profile, compression) if (found := each.section(record))]
     parts: dict[str, doc.Content] = {
         "Model and data": _listed(_files(record), "The run recorded no model."),
         "Feature inventory": models.inventory(features) if features else "None was recorded.",
@@ -41,9 +42,7 @@ def _model(whole: Record, model: str) -> doc.Blocks:
         "Container and image": _listed(_containers(record), "Container: none. Image: none."),
         "Server and client": _listed(_processes(record, model), "None was started."),
         "Timeline": _listed(_timelines(record), "None was taken."),
-        "Profile and variants": [
-            found.content for each in (profile, compression) if (found := each.section(record))
-        ],
+        "Profile and variants": alone and [alone, doc.Text("Intervals are 95% intervals.")],
     }
     yield [(doc.Heading(title), content) for title, content in parts.items() if content]
 
@@ -164,7 +163,11 @@ def _results(record: Record) -> Iterator[tuple[str, Measurement | None]]:
         yield f"{name}: {_outcome(row)}", row.samples[-1] if row.samples else None
     for each in points.searches(record):
         name, last = naming.mode(record, each.served), each.windows[-1] if each.windows else None
-        said = [capacity.answer(each.found), *capacity.marks(each), *capacity.details(each.found)]
+        said = [
+            wording.capacity(each.found),
+            *wording.capacity_marks(each),
+            *wording.capacity_details(each.found),
+        ]
         yield f"Capacity of {name}: {each.verdict}. {'; '.join(said)}.", last
 
 

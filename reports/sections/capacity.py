@@ -2,8 +2,8 @@
 
 from recqual.core.results.points import Search, grouped, searches
 from recqual.core.results.record import Record
-from recqual.reports import capacity, naming, units
 from recqual.reports import document as doc
+from recqual.reports import naming, units, wording
 from recqual.reports.charts.gallery import Gallery
 from recqual.reports.reproduce import Reproduce
 from recqual.reports.sections.serving import window
@@ -26,12 +26,12 @@ def section(record: Record) -> doc.Section | None:
 
 
 def _answer(search: Search) -> doc.Blocks:
-    yield doc.badge(search.verdict), ": ", doc.strong(capacity.answer(search.found))
-    yield (marks := capacity.marks(search)) and ["; ", doc.warn("; ".join(marks))]
+    yield doc.badge(search.verdict), ": ", doc.strong(wording.capacity(search.found))
+    yield (marks := wording.capacity_marks(search)) and ["; ", doc.warn("; ".join(marks))]
     between = doc.on_page(" · "), doc.in_brief(doc.BREAK)
     yield search.found and [
         doc.BREAK,
-        doc.quiet(doc.joined(between, capacity.details(search.found))),
+        doc.quiet(doc.joined(between, wording.capacity_details(search.found))),
     ]
 
 

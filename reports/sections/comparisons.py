@@ -92,7 +92,8 @@ def section(record: Record) -> doc.Section | None:
         every += [p.model_copy(update=gated) if p.headline else p for p in each.comparisons]
     cases, again = naming.by_case(record, every), Reproduce(record.started)
     method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
-    headers = ["Candidate", "Baseline", *doc.numbers("Target QPS"), "Metric", *doc.numbers("Pairs")]
+    figures = doc.numbers("Pairs", "Change")
+    headers = ["Candidate", "Baseline", *doc.numbers("Target QPS"), "Metric", *figures]
     content: list[doc.Content] = [doc.on_page(doc.note(f"{method} {LEGEND}"))]
     for name, pairs in cases.items():
         rows: list[doc.Row] = []
@@ -120,4 +121,4 @@ def not_under_load(record: Record) -> doc.Section | None:
 def _of_modes(pair: Comparison) -> Line:
     load = units.load(pair.target_qps) if pair.marker != "profile" else MISSING
     modes = pair.served.label, wording.baseline(pair)
-    return Line([*modes, load, pair.metric_label, str(pair.pairs)], pair)
+    return Line([*modes, load, pair.metric_label, str(pair.pairs), units.change(pair.ratio)], pair)

@@ -200,7 +200,7 @@ def _facts(model: ModelUsed) -> str:
     facts: list[str] = [] if model.origin == "built" else [model.origin]
     if model.overrides:
         facts.append(f"changed ({', '.join(model.overrides)})")
-    facts = [f"variant {model.variant}"] * bool(model.variant) + (facts or ["full size"])
+    facts = ([f"variant {model.variant}"] if model.variant else []) + (facts or ["full size"])
     if model.inventory:
         facts.append(units.counted(len(model.inventory), "feature"))
     if model.storage:

@@ -47,7 +47,7 @@ def _profile(profile: OpsProfiled, numbers: _Numbers) -> doc.Blocks:
     yield doc.Heading([f"{profile.label}, by what each row could gain", some])
     rows: list[doc.Row] = []
     for row in _ranked(profile):
-        shapes = doc.on_page(doc.small(f"{row.op} of {' '.join(map(str, row.input_shapes))}"))
+        shapes = doc.on_page(doc.small(" ".join(map(str, row.input_shapes))))
         span = row.high_us and units.span(Interval(None, row.low_us, row.high_us), units.figure)
         work = (
             units.whole(row.flops),
@@ -66,7 +66,7 @@ def _profile(profile: OpsProfiled, numbers: _Numbers) -> doc.Blocks:
         rows += doc.remarks(row.remark and doc.warn(f"Not timed: {row.remark}"), style="detail")
     figures = doc.numbers("FLOPs", "Bytes", style="detail")
     figures += doc.numbers("µs a run (95%)", "Share", "÷ roof", "Gain")
-    yield doc.Table(rows, "figures ops", [["Node", doc.on_page(", op and input shapes")], *figures])
+    yield doc.Table(rows, "figures ops", [["Node", doc.on_page(" and input shapes")], *figures])
     yield doc.Text([_adding_up(profile), doc.on_page(" ", _peaks(profile))]), _fusions(profile)
     for node, folder in profile.saved.items():
         yield doc.Text([f"{node} is saved in the run's folder: ", doc.file_link(folder)])

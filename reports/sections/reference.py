@@ -18,7 +18,9 @@ _HEAVY = "Heavy and custom ops"
 def section(record: Record) -> doc.Section | None:
     on, panels = naming.on_host(record), []
     for each in record.all(ReferenceCompared):
-        found = doc.Span(f"has {finding(each)}", "bad" if _differences(each) else "quiet")
+        found = doc.Span(
+            [doc.in_brief("it "), f"has {finding(each)}"], "bad" if _differences(each) else "quiet"
+        )
         inside = doc.Facts([("Reference", doc.code(each.path))]), doc.on_page(_compared(each))
         panels.append(doc.panel(each.model + on(each.host), found, inside, True))
     title = "Against the reference"
@@ -42,11 +44,14 @@ def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -
     for title, group in groups.items():
         rows.append(doc.Row([doc.across(doc.strong(title))], "group"))
         for row in group:
-            name = "output " * (row.section == "outputs") + row.item
+            name = f"output {row.item}" if row.section == "outputs" else row.item
             sides = doc.Span(row.reference, "lines"), doc.Span(row.model, "lines")
-            status = doc.Cell(row.status, styles.get(row.status, "quiet"))
-            found = status, doc.Cell(row.note, "quiet")
-            rows.append(doc.Row([name, *sides, *found], "mismatch" * (row.status == "differs")))
+            found = (
+                doc.Cell(row.status, styles.get(row.status, "quiet")),
+                doc.Cell(row.note, "quiet"),
+            )
+            style = "mismatch" if row.status == "differs" else ""
+            rows.append(doc.Row([name, *sides, *found], style))
     return doc.Table(rows, headers=["", *doc.numbers("Reference", compared.model), "", ""])
 
 

@@ -39,7 +39,8 @@ def _page(record: Record, results: list[Result], dense: bool) -> doc.Blocks:
             return [doc.Row([row.label, *load, _no_figures(record, row)])]
         change = [doc.Cell(_change(row, is_one_kind), "change")] if changes else []
         first = doc.Row([*_figures(row, row.figures, dense), *change])
-        return [first] if dense else [first, *_remarks(row)]
+        why = row.change and row.change.reason and doc.note("The change: ", row.change.reason)
+        return [first] if dense else [first, *_remarks(row, why)]
 
     rows, on, checks = list[doc.Row](), naming.on_host(record), outcomes.outcomes(record)
     for host, model in outcomes.models(record):
@@ -91,19 +92,17 @@ def _change(row: Result, is_one_kind: bool) -> doc.Blocks:
     yield not is_one_kind and doc.small(f"{pair.metric_label} against {wording.baseline(pair)}")
 
 
-def _remarks(row: Result, view: doc.View = "page") -> list[doc.Row]:
-    """The page has a column for the change, which the brief must say in words."""
-    change: list[doc.Text] = []
-    if (pair := row.change) and view == "brief":
-        change = [doc.Text([cells.finding(pair), pair.reason and f". {pair.reason}"])]
-        change += [doc.note(effort)] if (effort := wording.effort(pair)) else []
-    elif pair and pair.reason:
-        change = [doc.note("The change: ", pair.reason)]
+def _remarks(row: Result, change: doc.Content) -> list[doc.Row]:
+    doubt = row.figures and wording.doubt(row.figures, row.interval("p99"))
+    doubts = (
+        doc.on_page(cells.marks(row.marks), doubt),
+        doc.in_brief("; ".join(wording.doubts(row))),
+    )
     return doc.remarks(
         (costs := wording.costs(row)) and doc.note(costs),
         change,
+        (row.marks or doubt) and doc.warning(doubts),
         row.slo and doc.Text([doc.badge(row.slo.verdict), f": {wording.slo(row.slo)}"]),
-        (doubts := wording.doubts(row)) and doc.warning("; ".join(doubts)),
     )
 
 
@@ -151,14 +150,16 @@ def brief(record: Record, most: int = doc.MOST_LINES) -> doc.Blocks:
         yield doc.Table(lines, "figures", ["", *headers])
     yield doc.more(len(rows) - most)
     if sources := {row.figures.load_source for row in rows if row.figures}:
-        yield doc.Text(f"Load: {sources.pop() if len(sources) == 1 else 'see the report'}")
+        yield doc.Text(
+            f"Load: {sources.pop() if len(sources) == 1 else 'the report has its sources'}"
+        )
         yield (sentence := wording.observations(record)) and doc.Text(sentence)
 
 
 def _brief_rows(record: Record, row: Result) -> list[doc.Row]:
     if not (figures := row.figures):
         return [doc.Row([doc.strong(row.label), _no_figures(record, row)])]
-    cpu = figures.cpu
+    cpu, change = figures.cpu, []
     line = [
         *(doc.strong(row.label), units.rate(figures.actual_qps), units.rate(figures.records_per_s)),
         wording.p99(row).replace(" to ", "–"),
@@ -166,4 +167,7 @@ def _brief_rows(record: Record, row: Result) -> list[doc.Row]:
         *((f"{cpu.cores_mean:.2f}", f"{cpu.pct_mean:.0f}%") if cpu else (MISSING, MISSING)),
         units.size(figures.peak_memory_bytes),
     ]
-    return [doc.Row(line), *_remarks(row, "brief")]
+    if pair := row.change:
+        change.append(doc.Text([cells.finding(pair), pair.reason and f". {pair.reason}"]))
+        change += [doc.note(effort)] if (effort := wording.effort(pair)) else []
+    return [doc.Row(line), *_remarks(row, change)]

@@ -6,9 +6,8 @@ from recqual.core.results.verdict import verdict_of
 from recqual.reports import document as doc
 from recqual.reports import units, wording
 from recqual.reports.answer import answer
+from recqual.reports.findings import NOTHING_MEASURED, targets, validity
 from recqual.reports.sections.caveats import counted
-from recqual.reports.targets import targets
-from recqual.reports.validity import NOTHING_MEASURED, validity
 
 _MOST_PROBLEMS = 3
 

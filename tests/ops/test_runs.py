@@ -12,9 +12,9 @@ from support.needs import need
 
 from recqual.core.results.entries import Flame, NodeRow, OpsProfiled, Peak
 from recqual.core.results.record import Record
+from recqual.reports.findings import validity
 from recqual.reports.renderers import html
 from recqual.reports.sections import flames
-from recqual.reports.validity import validity
 from recqual.serving.ops.timing import _with_times, why_too_little
 
 QUICK = ["--qps=5", "--duration=1", "--warmup=0", "--traces=3", "--timeout-ms=20000", "--budget=6"]

@@ -54,6 +54,20 @@ def test_a_block_may_be_for_one_view():
     assert markdown.render(blocks, "brief") == "short"
 
 
+def test_the_brief_leaves_out_a_tables_details():
+    rows = [["a", "1", "2"], ["b", d.across("why")], d.Row(["c", "3", "4"], "detail")]
+    table = d.Table(rows, headers=["name", d.Cell("more", "detail"), "value"])
+    assert " ".join(RENDERERS["terminal"](table).replace("─", "").split()) == "name value a 2 b why"
+    assert "| a | 2 |\n| b | why |" in markdown.render(table, "brief")
+    assert "| c | 3 | 4 |" in markdown.render(table)
+
+
+def test_markdown_keeps_remarks_beside_their_figures():
+    rows = [["a", "1", "2"], *d.remarks(d.note("x"), d.note("y")), ["b", d.across("why")]]
+    lines = markdown.render(d.Table(rows, "figures", ["", "p", "q"])).splitlines()
+    assert lines[2:] == ["| a | 1 | 2 | x · y |", "| b |  |  | why |"]
+
+
 @each_renderer
 def test_a_bare_number_is_refused(render):
     with pytest.raises(AssertionError, match="neither text nor a block"):

@@ -17,9 +17,8 @@ from support.records import (
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries import BaselineJudged
+from recqual.reports.findings import targets, validity
 from recqual.reports.sections import caveats
-from recqual.reports.targets import targets
-from recqual.reports.validity import validity
 
 DOUBTS = "valid, with doubts"
 

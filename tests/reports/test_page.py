@@ -137,8 +137,8 @@ def test_changes_are_shown_with_their_intervals(show):
         "−12.3% −15.0% to −9.4% better CPU per record against baseline",
     ]
     assert words(page, "#comparisons tbody tr") == [
-        "dnn baseline 120 CPU per record 5 0.877 0.850 to 0.906 better",
-        "dnn baseline 120 p99 latency 5 1.000 0.970 to 1.030 no difference",
+        "dnn baseline 120 CPU per record 5 −12.3% 0.877 0.850 to 0.906 better",
+        "dnn baseline 120 p99 latency 5 +0.0% 1.000 0.970 to 1.030 no difference",
         "Reproduce pytest -m serving --model wd_dcn --mode baseline,dnn --qps 120 --batch 1-100",
     ]
     edges = "all => all.map(e => [e.getBBox().x, e.getBBox().x + e.getBBox().width])"
@@ -197,7 +197,7 @@ def test_an_inconclusive_run_says_what_would_settle_it(show):
     assert page.locator("#verdict .problem").evaluate("e => e.scrollWidth <= e.clientWidth")
     assert words(page, "#results .remarks p") == [
         "retried too few requests for a p99 confidence interval: 19",
-        "inconclusive p99 ≤ 20 ms (--slo-p99-ms), 0 of 19 over",
+        "inconclusive: p99 ≤ 20 ms (--slo-p99-ms), 0 of 19 over",
     ]
     assert words(page, "#assurance .state")[:2] == ["Valid, with doubts", "Undecided"]
     assert "A window was unstable, abnormal or interrupted, and ran again: baseline." in words(

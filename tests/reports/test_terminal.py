@@ -29,7 +29,8 @@ def test_a_summary_fits_80_columns_and_ends_with_the_path(tmp_path):
         "w wide ids id list 41 of 41 0 to 599,999 12",
         "Serving wd_dcn, usual, batch 1-100, at 120 QPS",
         "baseline 119.8 6,050 14.3 (13.1–16.0) 0/1,200 0.61 30% 612 MiB",
-        "SparseTensorDenseMatMul 2.50 ms 62.5% of op time",
+        "Op Nodes Time ms Share",
+        "SparseTensorDenseMatMul 2 2.50 62.5%",
         "note Shared cores.",
         "2 skipped No reference.",
         "failed test_c[wd_dcn]: The reason why it is failed.",
@@ -75,8 +76,8 @@ def test_a_comparison_names_the_change_and_the_op_behind_it(tmp_path):
     lines = lines_of(tmp_path, [*qualification(modes=["baseline", "dnn"]), slower, other])
     assert set(lines) >= {
         "worse: CPU per record +320.0% (+290.0% to +360.0%) against baseline",
-        "SparseTensorDenseMatMul +7.00 ms (+6.80 to +7.20) slower",
-        "fused 4 MatMul + 4 Relu into 4 _MklFusedMatMul",
+        "SparseTensorDenseMatMul +7.00 +6.80 to +7.20 slower",
+        "Fused 4 MatMul + 4 Relu → 4 _MklFusedMatMul",
     }
 
 
@@ -180,7 +181,7 @@ def test_users_text_has_no_say_over_the_terminal(tmp_path, monkeypatch):
         f"Model {odd}:",
         f"Serving {odd}",
         f"{odd}  119.8",
-        f"Timeline of {odd}",
+        f"Timelines\n{odd}, usual\n{odd}: batch",
         f"[wd_dcn]: {odd}",
     ):
         assert place in plain

@@ -1,19 +1,64 @@
-"""Whether a run met the targets that were set for it, or had none."""
+"""The two findings beneath the answer: whether the run is valid, and whether it met its targets."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from recqual.core.results import outcomes, points
-from recqual.core.results.entries import BaselineUsed, Profiled, Tuned, VariantCompared
+from recqual.core.results.entries import BaselineUsed, OpsProfiled, Profiled, Tuned, VariantCompared
+from recqual.core.results.points import Result, Search
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS, decisive
-from recqual.reports import capacity, naming, wording
+from recqual.core.results.validity import DOUBTS, FAULTS, Validity, validities
+from recqual.reports import naming, units, wording
 from recqual.reports.naming import Names, some
-from recqual.reports.validity import Finding
 
+NOTHING_MEASURED = "nothing measured"
+_KINDS: dict[type, str] = {
+    Search: "the capacity of ",
+    Tuned: "the tuning of ",
+    Profiled: "the profile of ",
+    VariantCompared: "the variant ",
+    OpsProfiled: "the nodes of ",
+}
 _STATES = {"passed": "met", "failed": "not met"}  # any other verdict leaves it undecided
 _WORST_FIRST = ("not met", "undecided", "met")
 
 _Judged = list[tuple[str, str]]  # each result's name and verdict
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: str
+    details: list[str]
+
+
+def validity(record: Record) -> Finding:
+    if not (results := validities(record)):
+        return Finding(NOTHING_MEASURED, ["This run says nothing of speed."])
+    names, count, details = Names(record), len(results), []
+    for flaw, words in (FAULTS | DOUBTS).items():
+        if having := [_name(names, each) for each in results if flaw in each.flaws]:
+            which = f"all {count} results" if len(having) == count > 2 else some(having)
+            details.append(f"{words}: {which}.")
+    if faulty := sum(not each.flaws.isdisjoint(FAULTS) for each in results):
+        share = [f"In {faulty} of {count} results."] if count > 1 else []
+        return Finding("not valid", share + details)
+    if details:
+        return Finding("valid, with doubts", details)
+    sound = "outputs checked, and no failed call"
+    if all(isinstance(each.about, Result | Search) for each in results):
+        stable = "stable, " if all(each.is_stable for each in results) else ""
+        sound = f"outputs checked, no failed request, {stable}and the client kept up"
+    return Finding("valid", [f"{units.counted(count, 'result')}: {sound}."])
+
+
+def _name(names: Names, found: Validity) -> str:
+    about = found.about
+    if isinstance(about, outcomes.Outcome):
+        return names.of_check(about)
+    if isinstance(about, Result):
+        return names.of(about.served, about.target_qps)
+    return _KINDS[type(about)] + names.of(about.served if isinstance(about, Search) else about)
 
 
 def targets(record: Record) -> Finding:
@@ -73,7 +118,7 @@ def _targets(record: Record) -> Iterator[tuple[str, _Judged]]:
         judged = with_the_lost(results("gate"), "gate") if results("gate") else checked("gate")
         yield f"Gate, {wording.verdict(gate)} than the first mode", judged
     if found or "cpu_target" in chosen:
-        goal = next((capacity.goal(each.found) for each in searches if each.found), "")
+        goal = next((wording.goal(each.found) for each in searches if each.found), "")
         yield f"A capacity at {goal}" if goal else "A capacity", found
     held = results("baseline")
     if held or "baseline_run" in chosen:
