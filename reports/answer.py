@@ -22,7 +22,8 @@ def answer(record: Record) -> str:
     if verdict.name == "incomplete":
         return "There is no answer, since the run is incomplete."
     if verdict.name in ("ready", "blocked"):
-        return f"This machine is {'not ' * (verdict.name == 'blocked')}ready for what was asked."
+        state = "not ready" if verdict.name == "blocked" else "ready"
+        return f"This machine is {state} for what was asked."
     problems = outcomes.problems(checks)
     # A target's own clause says how it ended. Any other problem comes before all figures.
     clauses = next(filter(None, (list(each(record)) for each in _QUESTIONS)), [])
@@ -34,12 +35,11 @@ def answer(record: Record) -> str:
         models = some(list(dict.fromkeys(each.model for each in checks if each.model)))
         markers = sorted({each.marker for each in checks if each.marker})
         made = f"{' and '.join(markers) or 'selected'} check that was made"
-        return f"Every {made}{f' of {models}' * bool(models)} passed."
-    rest = len(clauses) - _MOST_CLAUSES
-    missed = f"; {units.counted(len(problems), 'check')} did not pass" * bool(problems and rest > 0)
-    return (
-        "; ".join(clauses[:_MOST_CLAUSES]) + f"; and {rest} more below" * (rest > 0) + missed + "."
-    )
+        return f"Every {made}{models and f' of {models}'} passed."
+    if rest := clauses[_MOST_CLAUSES:]:
+        missed = [f"{units.counted(len(problems), 'check')} did not pass"] if problems else []
+        clauses[_MOST_CLAUSES:] = [f"and {len(rest)} more below", *missed]
+    return "; ".join(clauses) + "."
 
 
 def _is_of_a_target(check: outcomes.Outcome) -> bool:

@@ -142,23 +142,6 @@ class Table(Block):
         return [each for each in headers if not each.has(*without)], shown
 
 
-@dataclass(frozen=True)
-class Section:
-    """Give a generator for what is costly: only the view that is drawn runs it."""
-
-    anchor: str
-    title: Content
-    content: Content
-    brief: Content = None  # where the brief says it in another way: in place of title and content
-    link: str = ""  # its name in the page's contents
-    style: str = ""
-
-    def blocks(self, view: View) -> Content:
-        if view == "brief" and self.brief is not None:
-            return self.brief
-        return [self.title and Heading(self.title, level=2), self.content]
-
-
 def flat(content: object, view: View) -> Iterator[Block | str]:
     if isinstance(content, Only):
         yield from flat(content.content if content.view == view else None, view)
@@ -247,6 +230,11 @@ def joined(between: Content, parts: Iterable[object]) -> list[object]:
 
 def note(*content: Content) -> Text:
     return Text(content, "quiet")
+
+
+def method(words: str) -> Only:
+    """Only the page says how its figures were found."""
+    return on_page(note(with_code(words)))
 
 
 def warning(*content: Content) -> Text:

@@ -6,7 +6,7 @@ from recqual.core.files import write_text
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict, verdict_of
 from recqual.reports import sections
-from recqual.reports.document import Box, Section, Span, Text, flat, joined, note
+from recqual.reports.document import Box, Heading, Span, Text, joined, note
 from recqual.reports.json_report import json_report
 from recqual.reports.junit import junit
 from recqual.reports.pytest_html_adapter import with_logs
@@ -34,8 +34,7 @@ def draw(folder: Path) -> Verdict:
 
 def summary(record: Record, width: int, colour: bool) -> str:
     """What the terminal shows at the end. Its last line is the report's path, with no newline."""
-    briefs = (list(flat(each.blocks("brief"), "brief")) for each in sections.of_brief(record))
-    text = terminal.render(joined(Text(""), briefs), width, colour)
+    text = terminal.render(joined(Text(""), sections.of_brief(record)), width, colour)
     # Not through the renderer, which would break a long path across lines.
     return f"{text}\nReport: {(record.folder / HTML_FILE).absolute()}"
 
@@ -44,10 +43,12 @@ def _page(record: Record) -> str:
     found = sections.of_page(record)
     report, checks = (Span(name, link=name) for name in ("report.json", "junit.xml"))
     links = [Span(each.link, link=f"#{each.anchor}") for each in found if each.link]
-    boxes = [html.boxed(each) for each in found]
+    boxes = list(found.values())
     below = [each.anchor for each in found].index("assurance") + 1
     boxes.insert(below, Box([links, Span([report, checks], "files")], tag="nav"))
     no_script = note("This table needs JavaScript. The logs are also in ", checks, ".")
     # pytest-html's own table follows.
-    logs = html.boxed(Section("logs", "Logs by check", Box(no_script, tag="noscript")))
-    return html.render(Box([header(record), boxes, logs], "rq", tag="main"))
+    logs = [Heading("Logs by check", level=2), Box(no_script, tag="noscript")]
+    return html.render(
+        Box([header(record), boxes, Box(logs, "", "logs", "section")], "rq", tag="main")
+    )

@@ -11,7 +11,7 @@ from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
 from recqual.reports.answer import answer
 from recqual.reports.findings import targets, validity
-from recqual.reports.sections.baseline_run import Gate, gates
+from recqual.reports.sections.baseline_run import differences_from
 from recqual.reports.sections.caveats import unchecked
 
 _FORMAT = 1
@@ -91,7 +91,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
             for each in record.all(entries.OpsCompared)
             for row in _rows(each, *entries.OpsCompared.model_fields)
         ],
-        "baseline_runs": [_gate(each) for each in gates(record)],
+        "baseline_runs": [_baseline(record, each) for each in record.all(entries.BaselineUsed)],
         "measurements": [_plain(each) for each in windows if not each.was_begun_anew],
         "earlier_measurements": [_plain(each) for each in windows if each.was_begun_anew],
         "earlier_checks": [_plain(each) for each, _ in attempts.earlier_checks(record)],
@@ -118,6 +118,6 @@ def _rows(entry: entries.OpsProfiled | entries.OpsCompared, *more: str) -> list[
     return [{k: v for k, v in values.items() if k in kept} | row for row in values["rows"]]
 
 
-def _gate(gate: Gate) -> dict[str, Any]:
-    run = gate.run.model_dump(exclude={"kind", "set_up", "windows", "points"})
-    return run | {"set_up_differences": [asdict(each) for each in gate.set_up]}
+def _baseline(record: Record, run: entries.BaselineUsed) -> dict[str, Any]:
+    values = run.model_dump(exclude={"kind", "set_up", "windows", "points"})
+    return values | {"set_up_differences": list(map(asdict, differences_from(record, run)))}

@@ -29,10 +29,8 @@ def document(runs: TwoRuns, margin_pct: float, has_pictures: bool = True) -> doc
             doc.on_page(has_pictures and f" {LEGEND}", f" {_OPEN_LOOP}"),
         ),
     ]
-    content: list[doc.Content] = [doc.on_page(header)]
     pair = [_run("A", runs.before, has_pictures), _run("B", runs.after, has_pictures)]
-    content.append(doc.Box(pair, "pair"))
-    content.append(unlike_work(runs.unlike))
+    content = [doc.on_page(header), doc.Box(pair, "pair"), unlike_work(runs.unlike)]
     for title, blocks in ("Set-up", list(set_up(runs.set_up, "A", "B"))), ("Results", results):
         heading = doc.on_page(doc.Heading(title, level=2)), doc.in_brief(doc.Text(""))
         content.append(doc.Box([heading, blocks], tag="section"))

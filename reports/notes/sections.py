@@ -33,7 +33,8 @@ def _model(whole: Record, model: str) -> doc.Blocks:
     yield doc.code("recqual notes")
     yield " replaces this section, so write your own notes outside its markers."
     features = next((e.inventory for e in record.all(entries.ModelUsed) if e.inventory), [])
-    alone = [found.content for each in (profile, compression) if (found := each.section(record))]
+    # Each section's own heading comes first, and gives way to that of the notes.
+    alone = [list(doc.flat(each.section(record), "brief"))[1:] for each in (profile, compression)]
     parts: dict[str, doc.Content] = {
         "Model and data": _listed(_files(record), "The run recorded no model."),
         "Feature inventory": models.inventory(features) if features else "None was recorded.",
@@ -42,7 +43,7 @@ def _model(whole: Record, model: str) -> doc.Blocks:
         "Container and image": _listed(_containers(record), "Container: none. Image: none."),
         "Server and client": _listed(_processes(record, model), "None was started."),
         "Timeline": _listed(_timelines(record), "None was taken."),
-        "Profile and variants": alone and [alone, doc.Text("Intervals are 95% intervals.")],
+        "Profile and variants": any(alone) and [alone, doc.Text("Intervals are 95% intervals.")],
     }
     yield [(doc.Heading(title), content) for title, content in parts.items() if content]
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from recqual.reports import units
-from recqual.reports.document import Box, Content, Section, flat
+from recqual.reports.document import Content, flat
 
 _HERE = Path(__file__).parent
 
@@ -19,10 +19,6 @@ def render(content: Content) -> str:
 def page(title: str, content: Content) -> str:
     """A file of its own."""
     return str(_template().whole(title, style(), content))
-
-
-def boxed(section: Section) -> Box:
-    return Box(section.blocks("page"), section.style, section.anchor, "section")
 
 
 def style() -> str:

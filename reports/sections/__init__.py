@@ -1,14 +1,14 @@
-"""A section is a function from the record to blocks, or to None if it has nothing to show.
+"""A section is a function from the record to blocks. One that gives none is left out.
 
-To add one, write its file and give it a line here. The lines are in the page's order. The number
-is its place in the brief, which ends with the verdict; a section with None is for the page alone.
+To add one, write its file and give it a line here. The lines are in the page's order.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from recqual.core.results import outcomes, points
 from recqual.core.results.record import Record
-from recqual.reports.document import Section
+from recqual.reports import document as doc
 from recqual.reports.sections import (
     baseline_run,
     capacity,
@@ -36,67 +36,74 @@ from recqual.reports.sections import (
     verdict,
 )
 
-_Places = dict[Callable[[Record], Section | None], int | None]
 
-_FIRST_SCREEN: _Places = {
-    verdict.section: 99,
-    baseline_run.unlike_section: None,
-    verdict.assurance: 90,
-    setup.section: None,
-    modes.section: 75,
-    tuning.section: 76,
-    capacity.section: 60,
-    comparisons.not_under_load: 65,
-    results.section: 30,
-}
-_MORE_RESULTS: _Places = {
-    preflight.section: 40,
-    hosts.section: 40,
-    instances.section: 40,
-    fidelity.section: 74,
-    profile.section: 40,
-    compression.section: 40,
-    ops.section: 72,
-    flames.section: 73,
-}
-_CAVEATS: _Places = {
-    baseline_run.section: 50,
-    caveats.section: 80,
-}
-_EVIDENCE: _Places = {
-    checks.problems: 85,
-    serving.section: None,
-    comparisons.section: None,
-    capacity.probes: None,
-    tuning.candidates: None,
-    serving.parity: None,
-    timelines.section: 70,
-    shown.section: None,
-    setup.containers: None,
-    reference.section: 20,
-    models.section: 10,
-    checks.section: None,
-    checks.earlier_attempts: None,
-    provenance.commands: None,
-    provenance.section: None,
-    provenance.settings: None,
-    verdict.sign_off: None,
-}
-# In summary.md, besides what that lays out itself.
-IN_SUMMARY = (
-    *(tuning.section, capacity.section, hosts.section, fidelity.section, profile.section),
-    *(compression.section, timelines.section, ops.section),
-)
+class Section(NamedTuple):
+    anchor: str
+    content: Callable[[Record], doc.Content]
+    place: int | None = None  # in the brief, which ends with the verdict. None: on the page alone
+    title: str = ""  # empty if it has none, or gives its own
+    link: str = ""  # its name in the page's contents
+
+    def blocks(self, record: Record, view: doc.View) -> list[doc.Block | str]:
+        found = list(doc.flat(self.content(record), view))
+        return [doc.Heading(self.title, level=2), *found] if found and self.title else found
 
 
-def of_page(record: Record) -> list[Section]:
+_FIRST_SCREEN = [
+    Section("verdict", verdict.section, 99),
+    Section("unlike", baseline_run.unlike_section),
+    Section("assurance", verdict.assurance, 90),
+    Section("setup", setup.section),
+    Section("modes", modes.section, 75),
+    Section("best", tuning.section, 76, "Best settings"),
+    Section("capacity", capacity.section, 60, "Capacity"),
+    Section("ratios", comparisons.not_under_load, 65, "Against the first mode"),
+    Section("results", results.section, 30),
+]
+_MORE_RESULTS = [
+    Section("preflight", preflight.section, 40, "Preflight", "Preflight"),
+    Section("hosts", hosts.section, 40, "Hosts", "Hosts"),
+    Section("instances", instances.section, 40, "Instances", "Instances"),
+    Section("fidelity", fidelity.section, 74, "Fidelity", "Fidelity"),
+    Section("profile", profile.section, 40, link="Profile"),
+    Section("compression", compression.section, 40, link="Variants"),
+    Section("ops", ops.section, 72, "What to optimise next", "Ops"),
+    Section("flames", flames.section, 73, "Native functions", "Flames"),
+]
+_CAVEATS = [
+    Section("baseline-run", baseline_run.section, 50),
+    Section("caveats", caveats.section, 80, "Notes, and what was not checked"),
+]
+_EVIDENCE = [
+    Section("problems", checks.problems, 85, "Problems", "Problems"),
+    Section("serving", serving.section, None, "Serving", "Serving"),
+    Section("comparisons", comparisons.section, None, "Comparisons", "Comparisons"),
+    Section("probes", capacity.probes, None, "Capacity probes", "Capacity probes"),
+    Section("tuning", tuning.candidates, None, "Settings tried", "Tuning"),
+    Section("parity", serving.parity, None, "Evidence and parity", "Evidence and parity"),
+    Section("timelines", timelines.section, 70, "Timelines", "Timelines"),
+    Section("shown", shown.section, None, "Data and responses", "Data and responses"),
+    Section("containers", setup.containers, None, "Containers", "Containers"),
+    Section("reference", reference.section, 20, "Against the reference", "Reference"),
+    Section("models", models.section, 10, link="Models"),
+    Section("checks", checks.section, None, "All checks", "Checks"),
+    Section("attempts", checks.earlier_attempts, None, "Earlier attempts", "Attempts"),
+    Section("commands", provenance.commands, None, "Commands", "Commands"),
+    Section("provenance", provenance.section, None, "Provenance", "Provenance"),
+    Section("settings", provenance.settings, None, "Settings", "Settings"),
+    Section("signoff", verdict.sign_off, None, "Sign-off", "Sign-off"),
+]
+SECTIONS = {each.anchor: each for each in _FIRST_SCREEN + _MORE_RESULTS + _CAVEATS + _EVIDENCE}
+
+
+def of_page(record: Record) -> dict[Section, doc.Box]:
     # Where a load's results lead, further tables must not push the caveats off the screen.
     leads = any(row.standing for row in points.rows(record)) and not outcomes.hosts(record)[1:]
-    middle = _CAVEATS | _MORE_RESULTS if leads else _MORE_RESULTS | _CAVEATS
-    return [found for section in _FIRST_SCREEN | middle | _EVIDENCE if (found := section(record))]
+    middle = _CAVEATS + _MORE_RESULTS if leads else _MORE_RESULTS + _CAVEATS
+    found = {each: each.blocks(record, "page") for each in _FIRST_SCREEN + middle + _EVIDENCE}
+    return {each: doc.Box(own, "", each.anchor, "section") for each, own in found.items() if own}
 
 
-def of_brief(record: Record) -> list[Section]:
-    every = _FIRST_SCREEN | _MORE_RESULTS | _CAVEATS | _EVIDENCE
-    places = {section: place for section, place in every.items() if place is not None}
-    return [found for each in sorted(places, key=places.__getitem__) if (found := each(record))]
+def of_brief(record: Record) -> list[doc.Content]:
+    placed = sorted((each for each in SECTIONS.values() if each.place), key=lambda e: e.place or 0)
+    return [each.blocks(record, "brief") for each in placed]

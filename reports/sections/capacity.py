@@ -16,13 +16,13 @@ _METHOD = (
 )
 
 
-def section(record: Record) -> doc.Section | None:
-    content = []
+def section(record: Record) -> doc.Blocks:
+    cases = []
     for name, own in grouped(searches(record), lambda e: naming.case(record, e.served)).items():
         batch = next((f", batch {each.batch}" for search in own for each in search.windows), "")
         lines = [(doc.strong(each.label), _answer(each)) for each in own]
-        content.append([doc.Text([doc.strong(name), batch]), doc.Facts(lines, most=doc.MOST_LINES)])
-    return doc.Section("capacity", "Capacity", doc.few(content)) if content else None
+        cases.append([doc.Text([doc.strong(name), batch]), doc.Facts(lines, most=doc.MOST_LINES)])
+    yield doc.few(cases)
 
 
 def _answer(search: Search) -> doc.Blocks:
@@ -35,14 +35,11 @@ def _answer(search: Search) -> doc.Blocks:
     ]
 
 
-def probes(record: Record) -> doc.Section | None:
-    every = searches(record)
-    content: list[doc.Content] = [doc.note(_METHOD)]
+def probes(record: Record) -> doc.Blocks:
+    yield (every := searches(record)) and doc.method(_METHOD)
     for each in every:
         name, inside = naming.mode(record, each.served), _search(record, each)
-        content.append(doc.panel(name, doc.badge(each.verdict), inside, len(every) <= 3))
-    title = "Capacity probes"
-    return doc.Section("probes", title, content, link=title) if every else None
+        yield doc.panel(name, doc.badge(each.verdict), inside, len(every) <= 3)
 
 
 def _search(record: Record, search: Search) -> doc.Blocks:

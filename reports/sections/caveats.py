@@ -18,29 +18,25 @@ _EXPECTED = {
 }
 
 
-def section(record: Record) -> doc.Section:
-    checks = outcomes.outcomes(record)
-
+def section(record: Record) -> doc.Blocks:
     def which(group: list[Outcome]) -> doc.Content:
-        return doc.on_page(
-            " ", doc.Fold(doc.Items([doc.code(each.name) for each in group]), "inline", "Which")
-        )
+        names = doc.Items([doc.code(each.name) for each in group])
+        return doc.on_page(" ", doc.Fold(names, "inline", "Which"))
 
-    lines: list[tuple[doc.Content, doc.Content]] = []
+    checks, lines = outcomes.outcomes(record), list[tuple[doc.Content, doc.Content]]()
     lines += [(doc.badge("note"), doc.Span(doc.with_code(each), "lines")) for each in notes(record)]
     lines += [(doc.badge("retried"), each) for each in retried(record)]
     lines += [(doc.badge("not checked"), each) for each in unchecked(record, checks)]
     for reason, group in outcomes.skipped_by_reason(checks).items():
         words = doc.Span(doc.with_code(reason), "lines")
         lines.append((doc.badge("skipped", f"{len(group)} skipped"), [words, which(group)]))
-    title = "Notes, and what was not checked"
-    brief = [doc.Heading(title, level=2), doc.Facts(lines, most=doc.MOST_LINES)] if lines else []
+    yield doc.in_brief(lines and doc.Facts(lines, most=doc.MOST_LINES))
     # In the brief, the verdict's own line counts these.
-    if lost := [check for check in checks if check.verdict == outcomes.NEVER_RAN]:
+    if lost := [check for check in checks if check.verdict == NEVER_RAN]:
         why = ["The run planned these checks and has no result for them.", which(lost)]
         lines = [(doc.badge("never ran", f"{len(lost)} never ran"), why), *lines]
     nothing = doc.note("No notes, and no check was skipped." if checks else "Nothing was checked.")
-    return doc.Section("caveats", title, doc.Facts(lines) if lines else nothing, brief)
+    yield doc.on_page(doc.Facts(lines) if lines else nothing)
 
 
 def unchecked(record: Record, checks: list[Outcome]) -> list[str]:

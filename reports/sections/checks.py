@@ -13,14 +13,12 @@ from recqual.reports.units import MISSING
 _LONGEST_REASON = 158
 
 
-def problems(record: Record) -> doc.Section | None:
-    found = outcomes.problems(outcomes.outcomes(record))
-    page = [
-        doc.Box(_problem(c), doc.tone(c.verdict), f"problem-{c.number}", "article") for c in found
-    ]
+def problems(record: Record) -> doc.Blocks:
+    for each in (found := outcomes.problems(outcomes.outcomes(record))):
+        anchor = f"problem-{each.number}"
+        yield doc.on_page(doc.Box(_problem(each), doc.tone(each.verdict), anchor, "article"))
     lines = [(doc.badge(c.verdict), [doc.strong(c.short_name), ": ", _briefly(c)]) for c in found]
-    brief = [doc.Heading("Problems", level=2), doc.Facts(lines, most=doc.MOST_LINES)]
-    return doc.Section("problems", "Problems", page, brief, link="Problems") if found else None
+    yield lines and doc.in_brief(doc.Facts(lines, most=doc.MOST_LINES))
 
 
 def _problem(check: Outcome) -> doc.Blocks:
@@ -38,14 +36,12 @@ def _briefly(check: Outcome) -> doc.Content:
     return f"{line[: _LONGEST_REASON - 1]}…" if line[_LONGEST_REASON:] else line
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     models = grouped(outcomes.outcomes(record), lambda check: check.model or "Other checks")
     headers = ["Verdict", "Claim", "Check", *doc.numbers("Took")]
-    panels = []
     for model, checks in models.items():
         table = doc.Table([list(_check(each)) for each in checks], headers=headers)
-        panels.append(doc.panel(model, cells.tally(checks), table, len(models) <= 3))
-    return doc.Section("checks", "All checks", panels, link="Checks") if panels else None
+        yield doc.panel(model, cells.tally(checks), table, len(models) <= 3)
 
 
 def _check(check: Outcome) -> doc.Blocks:
@@ -56,23 +52,19 @@ def _check(check: Outcome) -> doc.Blocks:
     yield MISSING if check.verdict == outcomes.NEVER_RAN else units.duration(check.duration_s)
 
 
-def earlier_attempts(record: Record) -> doc.Section | None:
-    on = naming.on_host(record)
-    content: list[doc.Content] = []
-    for old, standing in attempts.earlier_checks(record):
+def earlier_attempts(record: Record) -> doc.Blocks:
+    on, checks = naming.on_host(record), attempts.earlier_checks(record)
+    rows = [list(_window(record, each)) for each in record.all(Measurement) if each.was_begun_anew]
+    aside = "These were set aside when the run was resumed. No figure above rests on them."
+    yield (checks or rows) and doc.note(aside)
+    for old, standing in checks:
         now = [doc.quiet(" now "), doc.badge(standing.verdict if standing else outcomes.NEVER_RAN)]
         name = doc.Text([doc.badge(old.verdict), " ", doc.code(old.id), on(old.host), now])
         log = old.log and doc.Fold(doc.Code(old.log, "output"), summary="Log")
         why = old.reason and doc.Code(old.reason, "why")
-        content.append(doc.Box([name, why, log], doc.tone(old.verdict), tag="article"))
-    begun_anew = (each for each in record.all(Measurement) if each.was_begun_anew)
-    if rows := [list(_window(record, each)) for each in begun_anew]:
-        headers = ["Window", *doc.numbers("Target QPS", "Requests", "Failed"), "Remarks"]
-        content.append(doc.Table(rows, headers=headers))
-    if not content:
-        return None
-    aside = "These were set aside when the run was resumed. No figure above rests on them."
-    return doc.Section("attempts", "Earlier attempts", [doc.note(aside), content], link="Attempts")
+        yield doc.Box([name, why, log], doc.tone(old.verdict), tag="article")
+    headers = ["Window", *doc.numbers("Target QPS", "Requests", "Failed"), "Remarks"]
+    yield rows and doc.Table(rows, headers=headers)
 
 
 def _window(record: Record, each: Measurement) -> doc.Blocks:

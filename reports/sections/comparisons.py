@@ -83,7 +83,7 @@ def _reasons(lines: Sequence[Line]) -> Iterator[str]:
             yield reason if len(pairs) == len(judged) else f"{metrics}: {reason}"
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     """It has every ratio of the run's modes, and of each mode to a baseline run."""
     every = record.all(Comparison)
     for each in record.all(BaselineJudged):
@@ -94,28 +94,26 @@ def section(record: Record) -> doc.Section | None:
     method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
     figures = doc.numbers("Pairs", "Change")
     headers = ["Candidate", "Baseline", *doc.numbers("Target QPS"), "Metric", *figures]
-    content: list[doc.Content] = [doc.on_page(doc.note(f"{method} {LEGEND}"))]
+    yield cases and doc.method(f"{method} {LEGEND}")
     for name, pairs in cases.items():
         rows: list[doc.Row] = []
-        for (run, command), alike in groupby(
-            pairs, lambda p: (p.baseline_run, again.comparison(p))
-        ):
+        commands = groupby(pairs, lambda pair: not pair.baseline_run and again.comparison(pair))
+        for command, alike in commands:
             lines = list(map(_of_modes, alike))
-            beneath = _said(*_reasons(lines)), not run and doc.reproduce(command)
+            beneath = _said(*_reasons(lines)), command and doc.reproduce(command)
             rows += [*map(_row, lines), *doc.remarks(*beneath, style="detail")]
         inside = _table(rows, headers), doc.charts(*map(narrowing, pairs))
         margin = doc.quiet(f"margin {pairs[0].margin_pct:g}%")
-        content.append(doc.panel(name, margin, inside, len(cases) <= 3))
-    return doc.Section("comparisons", "Comparisons", content, link="Comparisons") if cases else None
+        yield doc.panel(name, margin, inside, len(cases) <= 3)
 
 
-def not_under_load(record: Record) -> doc.Section | None:
+def not_under_load(record: Record) -> doc.Blocks:
     """Some ratios have no row among the results, such as that of two capacities."""
     lines = []
     for pair in (each for each in record.all(Comparison) if each.marker != "serving"):
         said = [cells.finding(pair), pair.reason, doc.quiet(wording.effort(pair))]
         lines.append((doc.strong(naming.mode(record, pair.served)), doc.joined(doc.BREAK, said)))
-    return doc.Section("ratios", "Against the first mode", doc.Facts(lines)) if lines else None
+    yield lines and doc.Facts(lines)
 
 
 def _of_modes(pair: Comparison) -> Line:

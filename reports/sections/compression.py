@@ -12,21 +12,17 @@ from recqual.reports.sections.profile import caveats, subject
 _NUMBERS = doc.numbers("Accuracy, points", "Largest score change", "Speed-up", "Size", "Memory")
 
 
-def section(record: Record) -> doc.Section | None:
-    if not (named := naming.named(record, VariantCompared)):
-        return None
-    parts: list[doc.Content] = []
+def section(record: Record) -> doc.Blocks:
+    named = naming.named(record, VariantCompared)
+    yield named and doc.Heading(f"Variants{subject(named)}, against the original", level=2)
     if sound := [(name, each) for name, each in named if not each.fault]:
         rows = [row for name, each in sound for row in _rows(name, each)]
-        parts.append(doc.Table(rows, headers=("Variant", *_NUMBERS, "Limits")))
-        parts += [doc.note(doc.with_code(each)) for each in (_speed(sound), *_trimmed(sound))]
-        parts.append(doc.charts(loss_by_size(sound)))
-        methods = [*dict.fromkeys(_method(each) for _, each in sound)]
-        methods += [f"{name}: {how}." for name, each in sound if (how := wording.effort(each))]
-        parts += [doc.on_page(doc.note(doc.with_code(each))) for each in methods]
-    parts += caveats(named)
-    title = f"Variants{subject(named)}, against the original"
-    return doc.Section("compression", title, parts, link="Variants")
+        yield doc.Table(rows, headers=("Variant", *_NUMBERS, "Limits"))
+        yield [doc.note(doc.with_code(each)) for each in (_speed(sound), *_trimmed(sound))]
+        yield doc.charts(loss_by_size(sound))
+        yield map(doc.method, dict.fromkeys(_method(each) for _, each in sound))
+        yield [doc.method(f"{name}: {how}.") for name, e in sound if (how := wording.effort(e))]
+    yield caveats(named)
 
 
 def _rows(name: str, found: VariantCompared) -> list[list[doc.Content]]:

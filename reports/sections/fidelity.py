@@ -8,9 +8,8 @@ from recqual.reports import naming, units
 _SHOWN = 6
 
 
-def section(record: Record) -> doc.Section | None:
-    parts = [list(_one(naming.mode(record, each), each)) for each in record.all(Fidelity)]
-    return doc.Section("fidelity", "Fidelity", parts, link="Fidelity") if parts else None
+def section(record: Record) -> doc.Blocks:
+    return (_one(naming.mode(record, each), each) for each in record.all(Fidelity))
 
 
 def _one(name: str, found: Fidelity) -> doc.Blocks:

@@ -33,18 +33,14 @@ class _Cost:
         return f"{units.figure(self.us)} ± {units.figure(self.error_us, 1)}".replace("-", "−")
 
 
-def section(record: Record) -> doc.Section | None:
-    panels: list[doc.Fold] = []
-    for flames in naming.by_case(record, record.all(Flame)).values():
+def section(record: Record) -> doc.Blocks:
+    yield (every := record.all(Flame)) and doc.method(_METHOD)
+    for flames in naming.by_case(record, every).values():
         for each in flames:
-            name, about = (
-                naming.mode(record, each, each.target_qps),
-                units.counted(each.samples, "sample"),
-            )
+            about = doc.quiet(units.counted(each.samples, "sample"))
             inside = _tables(flames[0], each), doc.on_page(_graph(flames[0], each))
-            panels.append(doc.panel(name, doc.quiet(about), inside, len(panels) < 2))
-    content = doc.on_page(doc.note(_METHOD)), panels
-    return doc.Section("flames", "Native functions", content, link="Flames") if panels else None
+            name = naming.mode(record, each, each.target_qps)
+            yield doc.panel(name, about, inside, each in every[:2])
 
 
 def _tables(first: Flame, flame: Flame) -> doc.Blocks:
@@ -82,7 +78,7 @@ def _changes(first: Flame, flame: Flame) -> dict[str, _Cost]:
 def _graph(first: Flame, flame: Flame) -> doc.Blocks:
     grown = {name: change.us > 0 for name, change in _changes(first, flame).items()}
     yield doc.Chart(figure=flame_graph(flame, grown))
-    colours = f"Orange takes longer in itself than in {first.label}, and blue less. " * bool(grown)
+    colours = grown and f"Orange takes longer in itself than in {first.label}, and blue less. "
     stacks = doc.file_link(flame.stacks_file, "All stacks, folded")
     yield doc.note("Width is CPU time, and a function stands below its caller. ", colours, stacks)
 

@@ -20,23 +20,20 @@ _METHOD = (
 )
 
 
-def section(record: Record) -> doc.Section | None:
-    hosts = record.all(RemoteHost)
-    if not hosts:
-        return None
-    parts: list[doc.Content] = [_states(record, hosts)]
+def section(record: Record) -> doc.Blocks:
+    if not (hosts := record.all(RemoteHost)):
+        return
+    yield _states(record, hosts)
     for each in (host for host in hosts if host.state == "lost"):
-        parts.append(doc.warning(f"{each.host} was lost: {each.reason}. It was not started again."))
-    if record.all(Measurement):
-        parts += _one_machine(hosts)
+        yield doc.warning(f"{each.host} was lost: {each.reason}. It was not started again.")
+    yield record.all(Measurement) and _one_machine(hosts)
     for names, found in grouped(_against_the_first(record), lambda each: each[0]).items():
-        parts.append(side_by_side.table([compared for _, compared, _ in found], names))
+        yield side_by_side.table([compared for _, compared, _ in found], names)
         for unlike in dict.fromkeys(" ".join(why) for _, _, why in found if why):
             words = f"No ratio of {names[1]} to {names[0]}, since their work is not alike."
-            parts.append(doc.warning(f"{words} {unlike}"))
-    if any(each.ratios for each in compare_hosts(record)):
-        parts.append(doc.on_page(doc.note(f"{_METHOD} {LEGEND}")))
-    return doc.Section("hosts", "Hosts", [parts, doc.on_page(_set_up(record))], link="Hosts")
+            yield doc.warning(f"{words} {unlike}")
+    yield any(each.ratios for each in compare_hosts(record)) and doc.method(f"{_METHOD} {LEGEND}")
+    yield doc.on_page(_set_up(record))
 
 
 def _against_the_first(record: Record) -> Iterator[tuple[tuple[str, str], Compared, list[str]]]:

@@ -10,20 +10,16 @@ from recqual.reports import document as doc
 from recqual.reports import naming
 from recqual.reports.sections import cells
 
+_METHOD = (
+    "The instances shared the load evenly, over the same window. The total's percentiles are "
+    "those of all requests together. Beneath p99 is its 95% interval."
+)
 _COLUMNS = ("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms")
 
 
-def section(record: Record) -> doc.Section | None:
-    parts = [_table(record, total, p99) for total, p99 in _results(record) if total.instances]
-    if not parts:
-        return None
-    method = (
-        "The instances shared the load evenly, over the same window. The total's percentiles are "
-        "those of all requests together. Beneath p99 is its 95% interval."
-    )
-    return doc.Section(
-        "instances", "Instances", [*parts, doc.on_page(doc.note(method))], link="Instances"
-    )
+def section(record: Record) -> doc.Blocks:
+    tables = [_table(record, total, p99) for total, p99 in _results(record) if total.instances]
+    yield tables and [tables, doc.method(_METHOD)]
 
 
 def _results(record: Record) -> Iterator[tuple[Figures, Interval | None]]:

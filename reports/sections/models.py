@@ -21,17 +21,15 @@ _REACH = {
 }
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     models, on = record.all(ModelUsed), naming.on_host(record)
-    panels = []
+    yield models and [doc.on_page(doc.Heading("Models", level=2)), doc.in_brief(_brief(models))]
     for model in models:
         wrong = sum(map(_is_wrong, model.ops))
         off = wrong and doc.badge("failed", f"{units.counted(wrong, 'op count')} off contract")
         about, is_open = [doc.quiet(model.description), " ", off], len(models) <= 3 or wrong > 0
         name = model.model + on(model.host)
-        panels.append(doc.panel(name, about, _model(record, model), is_open))
-    found = doc.Section("models", "Models", panels, _brief(models), link="Models")
-    return found if models else None
+        yield doc.on_page(doc.panel(name, about, _model(record, model), is_open))
 
 
 def extent(model: ModelUsed) -> doc.Content:

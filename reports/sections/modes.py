@@ -9,23 +9,24 @@ from recqual.reports import naming, units, wording
 from recqual.reports.sections import cells
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     names = record.setting("mode") or []
     used = {(each.host, each.mode): each for each in record.all(ModeUsed)}
     # Release 0.1.0 did not record enough for this.
     candidates = [m for m in used.values() if m.mode in names[1:] and m.description is not None]
-    on, content = naming.on_host(record), []
     for mode in sorted(candidates, key=lambda each: names.index(each.mode)):
         if (mode.host, names[0]) in used:
-            title = [doc.strong(mode.mode), f" against {names[0]}{on(mode.host)}"]
+            title = [
+                doc.strong(mode.mode),
+                f" against {names[0]}{naming.on_host(record)(mode.host)}",
+            ]
             facts = [
                 ("Differs", _differences(record, mode, names[0])),
                 ("Scores", _scores(record, mode, names[0])),
                 ("Result", _results(record, mode, names[0])),
             ]
             about = mode.description and f": {mode.description}"
-            content.append(doc.Box([doc.Text([title, about]), doc.Facts(facts)]))
-    return doc.Section("modes", "", content) if content else None
+            yield doc.Box([doc.Text([title, about]), doc.Facts(facts)])
 
 
 def _differences(record: Record, mode: ModeUsed, first: str) -> doc.Content:

@@ -20,14 +20,12 @@ _METHOD = (
 _Numbers = Mapping[str, int]  # of the rows, by node. They are the same in all modes
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     compared, again = naming.by_case(record, record.all(OpsCompared)), Reproduce(record.started)
-    panels: list[doc.Fold] = []
-    for name, profiles in naming.by_case(record, record.all(OpsProfiled)).items():
+    yield (cases := naming.by_case(record, record.all(OpsProfiled))) and doc.method(_METHOD)
+    for number, (name, profiles) in enumerate(cases.items()):
         inside = _case(profiles, compared.get(name, []), again)
-        panels.append(doc.panel(name, doc.quiet(f"batch {profiles[0].batch}"), inside, not panels))
-    content = doc.on_page(doc.note(doc.with_code(_METHOD))), panels
-    return doc.Section("ops", "What to optimise next", content, link="Ops") if panels else None
+        yield doc.panel(name, doc.quiet(f"batch {profiles[0].batch}"), inside, not number)
 
 
 def _case(profiles: list[OpsProfiled], pairs: list[OpsCompared], again: Reproduce) -> doc.Blocks:
@@ -47,26 +45,18 @@ def _profile(profile: OpsProfiled, numbers: _Numbers) -> doc.Blocks:
     yield doc.Heading([f"{profile.label}, by what each row could gain", some])
     rows: list[doc.Row] = []
     for row in _ranked(profile):
-        shapes = doc.on_page(doc.small(" ".join(map(str, row.input_shapes))))
+        shapes = doc.on_page(doc.small(f"{row.op} of {' '.join(map(str, row.input_shapes))}"))
         span = row.high_us and units.span(Interval(None, row.low_us, row.high_us), units.figure)
-        work = (
-            units.whole(row.flops),
-            units.size(row.bytes),
-            [units.figure(row.time_us), doc.small(span)],
-        )
+        work = units.whole(row.flops), units.size(row.bytes)
+        time = units.figure(row.time_us), doc.small(span)
         over = units.figure(row.time_us / row.roof_us if row.time_us and row.roof_us else None, 2)
-        line = [
-            [_name(row, numbers), shapes],
-            *work,
-            units.share(row.share),
-            over,
-            units.share(row.saving),
-        ]
+        name = _name(row, numbers, has_op_beneath=True), shapes
+        line = [name, *work, time, units.share(row.share), over, units.share(row.saving)]
         rows.append(doc.Row(line, "" if row.node in shown else "detail"))
         rows += doc.remarks(row.remark and doc.warn(f"Not timed: {row.remark}"), style="detail")
     figures = doc.numbers("FLOPs", "Bytes", style="detail")
     figures += doc.numbers("µs a run (95%)", "Share", "÷ roof", "Gain")
-    yield doc.Table(rows, "figures ops", [["Node", doc.on_page(" and input shapes")], *figures])
+    yield doc.Table(rows, "figures ops", [["Node", doc.on_page(", op and input shapes")], *figures])
     yield doc.Text([_adding_up(profile), doc.on_page(" ", _peaks(profile))]), _fusions(profile)
     for node, folder in profile.saved.items():
         yield doc.Text([f"{node} is saved in the run's folder: ", doc.file_link(folder)])
@@ -89,14 +79,15 @@ def _ratios(pair: OpsCompared, profiles: list[OpsProfiled], numbers: _Numbers) -
     yield rows and doc.long_table(table, _IN_BRIEF, len(rows))
 
 
-def _name(row: NodeRow, numbers: _Numbers) -> doc.Span:
-    name = row.node if row.op in row.node else f"{row.node} ({row.op})"
-    name += f" and {len(row.nodes) - 1} equal" if row.nodes[1:] else ""
-    name += f", {row.runs:.3g} runs" if row.runs != len(row.nodes) else ""
+def _name(row: NodeRow, numbers: _Numbers, has_op_beneath: bool = False) -> doc.Span:
+    op = "" if row.op in row.node else f" ({row.op})"
+    more = f" and {len(row.nodes) - 1} equal" if row.nodes[1:] else ""
+    more += f", {row.runs:.3g} runs" if row.runs != len(row.nodes) else ""
+    name = row.node + op + more
     # Keras's names would fill two lines of a terminal.
     short = name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
-    words = doc.on_page(f"{numbers[row.node]} {name}"), doc.in_brief(short)
-    return doc.Span(words, hint="\n".join(row.nodes))
+    whole = f"{numbers[row.node]} {row.node + more if has_op_beneath else name}"
+    return doc.Span([doc.on_page(whole), doc.in_brief(short)], hint="\n".join(row.nodes))
 
 
 def _ranked(profile: OpsProfiled) -> list[NodeRow]:

@@ -22,10 +22,19 @@ _METHOD = (
 )
 
 
-def section(record: Record) -> doc.Section | None:
-    if not (named := naming.named(record, Profiled)):
-        return None
-    return doc.Section("profile", f"Profile{subject(named)}", list(_blocks(named)), link="Profile")
+def section(record: Record) -> doc.Blocks:
+    named = naming.named(record, Profiled)
+    yield named and doc.Heading(f"Profile{subject(named)}", level=2)
+    if sound := [(name, each) for name, each in named if each.throughput]:
+        yield _latencies(sound), _totals(sound), doc.method(_METHOD)
+        yield doc.charts(latency_by_batch(sound))
+        yield [doc.method(f"{name}: {_how(each)}") for name, each in sound]
+    if rows := [[name, *_outcome(each)] for name, found in named for each in found.accuracy]:
+        figures = doc.numbers("Records", "Accuracy", "SE", "AUC", "Log loss")
+        yield doc.Table(rows, "", ("Mode", "Output", *figures, "Over chance"), "Accuracy")
+    yield caveats(named)
+    if files := [[name, doc.file_link(path)] for name, each in named for path in each.files]:
+        yield doc.on_page(doc.Table(files, headers=("Mode", "Raw timings and responses")))
 
 
 def subject(named: Sequence[tuple[str, Unserved]]) -> str:
@@ -44,19 +53,6 @@ def caveats(named: Sequence[tuple[str, Unserved]]) -> doc.Blocks:
             yield doc.warning(f"{name} has no figures: ", doc.with_code(each.remark))
         elif each.unchecked:
             yield doc.warning(f"{name}: outputs not checked: ", doc.with_code(each.unchecked))
-
-
-def _blocks(named: _Named) -> doc.Blocks:
-    if sound := [(name, each) for name, each in named if each.throughput]:
-        yield _latencies(sound), _totals(sound), doc.on_page(doc.note(_METHOD))
-        yield doc.charts(latency_by_batch(sound))
-        yield doc.on_page([doc.note(doc.with_code(f"{name}: {_how(e)}")) for name, e in sound])
-    if rows := [[name, *_outcome(each)] for name, found in named for each in found.accuracy]:
-        figures = doc.numbers("Records", "Accuracy", "SE", "AUC", "Log loss")
-        yield doc.Table(rows, "", ("Mode", "Output", *figures, "Over chance"), "Accuracy")
-    yield list(caveats(named))
-    if files := [[name, doc.file_link(path)] for name, each in named for path in each.files]:
-        yield doc.on_page(doc.Table(files, headers=("Mode", "Raw timings and responses")))
 
 
 def _latencies(sound: _Named) -> doc.Table:

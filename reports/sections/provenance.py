@@ -9,7 +9,7 @@ from recqual.reports.units import MISSING
 _UNKNOWN = doc.quiet("not recorded")
 
 
-def commands(record: Record) -> doc.Section:
+def commands(record: Record) -> doc.Blocks:
     run, on, data = record.started, naming.on_host(record), record.all(entries.DataUsed)
     typed: list[tuple[doc.Content, str | None]] = [
         (["This run, in the workspace ", doc.code(run.workspace)], run.command),
@@ -17,60 +17,47 @@ def commands(record: Record) -> doc.Section:
         *((f"To build {e.model}", e.build_command) for e in record.all(entries.ModelUsed)),
         *((f"To write the data of {e.model}, {e.case}", e.command) for e in data),
     ]
-    content: list[doc.Content] = [
-        [doc.Text(a, "label"), doc.Code(b, "command")] for a, b in typed if b
-    ]
+    yield [(doc.Text(why, "label"), doc.Code(line, "command")) for why, line in typed if line]
     if started := [_process(each, on(each.host)) for each in record.all(entries.Command)]:
-        content.append(_long_panel("Processes that the run started", len(started), "", started))
-    return doc.Section("commands", "Commands", content, link="Commands")
+        yield _long_panel("Processes that the run started", len(started), "", started)
 
 
 def _process(each: entries.Command, where: str) -> doc.Blocks:
-    ending = doc.Span(f"exit code {each.exit_code}", "warn" * bool(each.exit_code))
+    ending = doc.Span(f"exit code {each.exit_code}", "warn" if each.exit_code else "")
     log = each.log and doc.file_link(each.log, "log")
     facts = doc.joined(" · ", [each.purpose + where, each.exit_code is not None and ending, log])
     yield doc.Text(facts, "label"), doc.Code(each.command, "command")
 
 
 def _long_panel(name: str, count: int, about: str, content: doc.Content) -> doc.Fold:
-    return doc.panel(
-        name, doc.quiet(f"{count}{about}"), content, count <= 12, "long" * (count > 40)
-    )
+    style = "long" if count > 40 else ""
+    return doc.panel(name, doc.quiet(f"{count}{about}"), content, count <= 12, style)
 
 
-def section(record: Record) -> doc.Section:
+def section(record: Record) -> doc.Blocks:
     run, on = record.started, naming.on_host(record)
-    state: dict[bool | None, doc.Content] = {
-        True: doc.badge("mark", "uncommitted changes"),
-        False: "clean",
-    }
+    state = (
+        doc.badge("mark", "uncommitted changes") if run.dirty else run.dirty is False and "clean"
+    )
     facts: dict[str, doc.Content] = {
         "Id": doc.code(run.run_id),
         "recqual": run.recqual_version,
         "Workspace": doc.code(run.workspace),
-        "Revision": [
-            doc.code(run.revision) if run.revision else _UNKNOWN,
-            " ",
-            state.get(run.dirty),
-        ],
+        "Revision": [doc.code(run.revision) if run.revision else _UNKNOWN, " ", state],
         "Took": wording.took(record) or _UNKNOWN,
     }
-    boxes = [
-        doc.Box([doc.Heading("Run"), doc.Facts(facts.items())]),
-        *map(_host, record.all(entries.Machine)),
-    ]
+    own = doc.Box([doc.Heading("Run"), doc.Facts(facts.items())])
+    yield doc.Box([own, *map(_host, record.all(entries.Machine))], "pair")
     rows = [list(_attempt(*each)) for each in enumerate(attempts.run_attempts(record))]
     headers = ["Attempt", "Began", *doc.numbers("Took", "Load at the end"), "Ending"]
-    content: list[doc.Content] = [doc.Box(boxes, "pair"), doc.Table(rows, "run-attempts", headers)]
-    if found := record.all(entries.Interpreter):
-        content.append(doc.Heading("Interpreters"))
-        content += [doc.Box(_python(each, on(each.host)), "interpreter") for each in found]
+    yield doc.Table(rows, "run-attempts", headers)
+    yield (found := record.all(entries.Interpreter)) and doc.Heading("Interpreters")
+    yield [doc.Box(_python(each, on(each.host)), "interpreter") for each in found]
     if inputs := record.all(entries.InputFile):
         rows = [list(_input(each, on(each.host))) for each in inputs]
         table = doc.Table(rows, "inputs", ["Role", "Path", *doc.numbers("Bytes", "Modified")])
-        how = ", by size and time" + ", and hashed" * any(each.sha256 for each in inputs)
-        content.append(_long_panel("Input files", len(inputs), how, table))
-    return doc.Section("provenance", "Provenance", content, link="Provenance")
+        hashed = ", and hashed" if any(each.sha256 for each in inputs) else ""
+        yield _long_panel("Input files", len(inputs), f", by size and time{hashed}", table)
 
 
 def _host(machine: entries.Machine) -> doc.Box:
@@ -109,19 +96,15 @@ def _input(each: entries.InputFile, where: str) -> doc.Blocks:
     yield from (units.whole(each.bytes), units.file_time(each.modified_ns))
 
 
-def settings(record: Record) -> doc.Section:
-    on = naming.on_host(record)
-    rows = [
-        doc.Row(
-            [name, doc.code(units.literal(s.value)), s.source], "quiet" * (s.source == "default")
-        )
-        for name, s in record.started.settings.items()
-    ]
-    tables = [doc.Table(rows, headers=("Setting", "Value", "Source"))]
+def settings(record: Record) -> doc.Blocks:
+    on, rows = naming.on_host(record), []
+    for name, each in record.started.settings.items():
+        style = "quiet" if each.source == "default" else ""
+        rows.append(doc.Row([name, doc.code(units.literal(each.value)), each.source], style))
+    yield doc.Table(rows, headers=("Setting", "Value", "Source"))
     if modes := [[m.mode + on(m.host), m.server, *_mode(m)] for m in record.all(entries.ModeUsed)]:
         headers = ("Mode", "Server", "Python and TensorFlow", "Environment and flags")
-        tables.append(doc.Table(modes, headers=headers, title="Modes", named=True))
-    return doc.Section("settings", "Settings", tables, link="Settings")
+        yield doc.Table(modes, headers=headers, title="Modes", named=True)
 
 
 def _mode(mode: entries.ModeUsed) -> doc.Blocks:

@@ -15,16 +15,12 @@ _TITLES = {
 _HEAVY = "Heavy and custom ops"
 
 
-def section(record: Record) -> doc.Section | None:
-    on, panels = naming.on_host(record), []
+def section(record: Record) -> doc.Blocks:
     for each in record.all(ReferenceCompared):
-        found = doc.Span(
-            [doc.in_brief("it "), f"has {finding(each)}"], "bad" if _differences(each) else "quiet"
-        )
+        words = doc.in_brief("it "), f"has {finding(each)}"
+        found = doc.Span(words, "bad" if _differences(each) else "quiet")
         inside = doc.Facts([("Reference", doc.code(each.path))]), doc.on_page(_compared(each))
-        panels.append(doc.panel(each.model + on(each.host), found, inside, True))
-    title = "Against the reference"
-    return doc.Section("reference", title, panels, link="Reference") if panels else None
+        yield doc.panel(each.model + naming.on_host(record)(each.host), found, inside, True)
 
 
 def _compared(compared: ReferenceCompared) -> doc.Blocks:

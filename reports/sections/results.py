@@ -14,17 +14,14 @@ from recqual.reports.units import MISSING
 _MOST_ROOMY = 6  # with more rows each takes one line, and its remarks stand under Serving
 
 
-def section(record: Record) -> doc.Section | None:
-    if not outcomes.models(record):
-        return None
-    rows = points.rows(record)
-    dense = len(rows) > _MOST_ROOMY
-    page, style = _page(record, rows, dense), "dense" if dense else ""
-    return doc.Section("results", "Results", page, brief(record), style=style)
+def section(record: Record) -> doc.Blocks:
+    if outcomes.models(record):
+        yield doc.on_page(doc.Heading("Results", level=2), _page(record, points.rows(record)))
+        yield doc.in_brief(brief(record))
 
 
-def _page(record: Record, results: list[Result], dense: bool) -> doc.Blocks:
-    changes = [row.change for row in results if row.change]
+def _page(record: Record, results: list[Result]) -> doc.Blocks:
+    changes, dense = [row.change for row in results if row.change], len(results) > _MOST_ROOMY
     # Where all changes are in one metric and against one mode, the header can say so.
     kinds = {(pair.metric_label, pair.baseline) for pair in changes}
     is_one_kind = dense and len(kinds) == 1 and not any(p.baseline_threads for p in changes)
@@ -59,7 +56,7 @@ def _page(record: Record, results: list[Result], dense: bool) -> doc.Blocks:
             rows += [line for row in own for line in lines(row)]
             rows += [doc.Row([mode, _unloaded(record, host, model, mode)]) for mode in others]
     is_loaded = any(row.standing for row in results)
-    yield doc.Table(rows, headers=headers if is_loaded else (), named=True)
+    yield doc.Table(rows, "dense" if dense else "", headers if is_loaded else (), named=True)
     if dense and is_loaded:
         yield doc.note(doc.Span("Serving", link="#serving"), " has the remarks on each row.")
 

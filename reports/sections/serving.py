@@ -21,19 +21,16 @@ _COLUMNS = ["QPS", "Records/s", "Mean ms", "p50 ms", "p95 ms", "p99 ms", "Reques
 _COLUMNS += ["CPU µs a record"]
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     cases = points.by_case([row for row in points.rows(record) if row.standing]).values()
     gallery, again = Gallery(record), Reproduce(record.started)
-    content: list[doc.Content] = [doc.note(_METHOD)]
+    headers = ["Mode", *doc.numbers("Target QPS", *_COLUMNS)]
+    yield cases and doc.method(_METHOD)
     for number, own in enumerate(cases):
         rows = [each for row in own for each in _point(row, again)]
-        table = doc.Table(
-            rows, "points", ["Mode", *doc.numbers("Target QPS", *_COLUMNS)], named=True
-        )
         name, about = naming.case(record, own[0].served), f"batch {own[0].standing[0].batch}"
-        inside = gallery.serving(own).blocks(), table
-        content.append(doc.panel(name, doc.quiet(about), inside, len(cases) <= 3 or not number))
-    return doc.Section("serving", "Serving", content, link="Serving") if cases else None
+        inside = gallery.serving(own).blocks(), doc.Table(rows, "points", headers, named=True)
+        yield doc.panel(name, doc.quiet(about), inside, len(cases) <= 3 or not number)
 
 
 def _point(row: Result, again: Reproduce) -> list[doc.Row]:
@@ -137,13 +134,11 @@ def window(
     return [[name, attempt, file], *cells.of_load(each, columns, {})]
 
 
-def parity(record: Record) -> doc.Section | None:
-    rows = [[naming.case(record, e), *_checked(e)] for e in record.all(ModeChecked)]
-    rule = "Before a mode is measured, it must show that it is active, "
-    rule += "and give the reference's scores."
-    table = doc.Table(rows, headers=("Model, case", "Mode", "Evidence", "Scores"))
-    title = "Evidence and parity"
-    return doc.Section("parity", title, [doc.note(rule), table], link=title) if rows else None
+def parity(record: Record) -> doc.Blocks:
+    if rows := [[naming.case(record, each), *_checked(each)] for each in record.all(ModeChecked)]:
+        rule = "it must show that it is active, and give the reference's scores."
+        yield doc.note(f"Before a mode is measured, {rule}")
+        yield doc.Table(rows, headers=("Model, case", "Mode", "Evidence", "Scores"))
 
 
 def _checked(each: ModeChecked) -> doc.Blocks:

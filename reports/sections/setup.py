@@ -10,18 +10,16 @@ from recqual.reports import naming, units
 from recqual.reports.sections.models import extent
 
 
-def section(record: Record) -> doc.Section:
+def section(record: Record) -> doc.Blocks:
     models = "Model" if len(record.all(ModelUsed)) == 1 else "Models"
     columns = {
         "Machine": [machine(each, doc.BREAK) for each in record.all(Machine)],
         "Software": list(_software(record)),
         models: _models(record),
     }
-    boxes = [
-        doc.Box([doc.Heading(title, level=2), [*map(doc.Text, own)] or doc.note("Not recorded.")])
-        for title, own in columns.items()
-    ]
-    return doc.Section("setup", "", boxes)
+    for title, own in columns.items():
+        texts = [*map(doc.Text, own)] or doc.note("Not recorded.")
+        yield doc.Box([doc.Heading(title, level=2), texts])
 
 
 def lines(record: Record) -> list[doc.Content]:
@@ -65,7 +63,7 @@ def _models(record: Record) -> list[doc.Content]:
     ]
 
 
-def containers(record: Record) -> doc.Section | None:
+def containers(record: Record) -> doc.Blocks:
     """An absent one has its reason among the notes."""
     on = naming.on_host(record)
     used = {c.name + on(c.host): c for c in record.all(ContainerUsed) if c.origin != "absent"}
@@ -76,9 +74,8 @@ def containers(record: Record) -> doc.Section | None:
     ]
     headers = ("Container", "Image", "CPUs", "Memory nodes", "Quota")
     inside = ("Container", "On the machine", "Inside", "Access")
-    tables = [doc.Table(map(_row, used, used.values()), headers=headers)]
-    tables += [doc.Table(mounts, headers=inside, title="Mounts")] if mounts else []
-    return doc.Section("containers", "Containers", tables, link="Containers") if used else None
+    yield used and doc.Table(map(_row, used, used.values()), headers=headers)
+    yield mounts and doc.Table(mounts, headers=inside, title="Mounts")
 
 
 def _row(name: str, used: ContainerUsed) -> list[doc.Content]:

@@ -10,26 +10,19 @@ from recqual.reports import document as doc
 _IMAGE = Markup('<img alt="{}" src="data:image/jpeg;base64,{}">')
 
 
-def section(record: Record) -> doc.Section | None:
-    entries = record.all(Shown)
+def section(record: Record) -> doc.Blocks:
+    entries, kept = record.all(Shown), []
     several_hosts = len({each.host for each in entries}) > 1
-    content: list[doc.Content] = []
-    kept: list[list[doc.Content]] = []
     for each in entries:
-        parts = each.host * several_hosts, each.model, each.case, each.mode
+        parts = each.host if several_hosts else "", each.model, each.case, each.mode
         name = ", ".join(filter(None, parts))
         if each.exhibits:
             what = "entries of benchmark data" if each.what == "data" else "validation responses"
-            content.append(doc.Heading(f"{name}: {len(each.exhibits)} of {each.entries:,} {what}"))
-            figures = [doc.Box(_exhibit(e), tag="figure") for e in each.exhibits]
-            content.append(doc.Box(figures, "gallery"))
+            yield doc.Heading(f"{name}: {len(each.exhibits)} of {each.entries:,} {what}")
+            yield doc.Box([doc.Box(_exhibit(e), tag="figure") for e in each.exhibits], "gallery")
         if each.responses:
             kept.append([name, f"{each.entries:,}", doc.file_link(each.responses, "responses.npz")])
-    if kept:
-        headers = ["Of", *doc.numbers("Responses"), "File"]
-        content.append(doc.Table(kept, "", headers, "Saved responses"))
-    title = "Data and responses"
-    return doc.Section("shown", title, content, link=title) if content else None
+    yield kept and doc.Table(kept, "", ["Of", *doc.numbers("Responses"), "File"], "Saved responses")
 
 
 def _exhibit(exhibit: Exhibit) -> doc.Blocks:

@@ -21,7 +21,7 @@ _METHOD = (
 )
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     taken = naming.by_case(record, record.all(TimelineTaken))
     pairs = naming.by_case(record, record.all(TimelinesCompared))
     cases, again, panels = list(taken | pairs), Reproduce(record.started), list[doc.Fold]()
@@ -36,8 +36,7 @@ def section(record: Record) -> doc.Section | None:
         others = doc.on_page([panel for mode, panel in times if mode in modes])
         inside = chart and doc.Chart(figure=chart), doc.few(parts, _MOST_TIMELINES), others
         panels.append(doc.panel(name, None, inside, len(cases) <= 3 or not panels))
-    content = doc.on_page(doc.note(_METHOD)), doc.few(panels, _MOST_TIMELINES)
-    return doc.Section("timelines", "Timelines", content, link="Timelines") if cases else None
+    yield cases and doc.method(_METHOD), doc.few(panels, _MOST_TIMELINES)
 
 
 def _changes(pair: TimelinesCompared, again: Reproduce, is_open: bool) -> doc.Fold:
@@ -57,7 +56,7 @@ def _changes(pair: TimelinesCompared, again: Reproduce, is_open: bool) -> doc.Fo
     content = [
         rows
         and doc.long_table(doc.Table(rows, "compact changes", headers), _TOP_OPS, _SHOWN, rest),
-        doc.on_page(doc.note(_INTERVALS)),
+        doc.method(_INTERVALS),
         doc.Facts(fusions, "fusions", _TOP_OPS) if fusions else none,
         doc.reproduce(again.timelines(pair)),
     ]

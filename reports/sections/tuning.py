@@ -16,19 +16,14 @@ _EFFECTS = (
 )
 
 
-def section(record: Record) -> doc.Section | None:
+def section(record: Record) -> doc.Blocks:
     tunings = record.all(Tuned)
     # Of two modes, their comparison says it all.
-    rankings = [
-        each
-        for each in record.all(Ranked)
-        if (each.is_tuned and (each.places[1:] or any(t.winner for t in tunings)))
-        or len(each.places) > 2
-        or (len(each.places) == 2 and each.places[0].mode == each.places[1].mode)
-    ]
-    content = [_ranking(record, each) for each in rankings]
-    content += [_tuning(record, each) for each in tunings if each.candidates]
-    return doc.Section("best", "Best settings", content) if content else None
+    for each in record.all(Ranked):
+        is_tuned = each.is_tuned and (each.places[1:] or any(t.winner for t in tunings))
+        is_of_threads = len(each.places) == 2 and each.places[0].mode == each.places[1].mode
+        yield (is_tuned or is_of_threads or each.places[2:]) and _ranking(record, each)
+    yield [_tuning(record, each) for each in tunings if each.candidates]
 
 
 def _ranking(record: Record, ranked: Ranked) -> doc.Blocks:
@@ -88,24 +83,18 @@ def _tuning(record: Record, tuned: Tuned) -> doc.Blocks:
     yield doc.Code(tomli_w.dumps({"modes": {tuned.name: tuned.table}}).strip(), "command")
 
 
-def candidates(record: Record) -> doc.Section | None:
-    content = []
+def candidates(record: Record) -> doc.Blocks:
     for tuned in (each for each in record.all(Tuned) if each.candidates):
         rows: list[doc.Row] = []
         for each in tuned.candidates:
-            line = [
-                _settings(each.settings),
-                str(each.rounds),
-                units.estimate(each.ratio, units.change),
-            ]
-            rows.append(doc.Row([*line, doc.badge(each.state)]))
+            figures = str(each.rounds), units.estimate(each.ratio, units.change)
+            rows.append(doc.Row([_settings(each.settings), *figures, doc.badge(each.state)]))
             rows += doc.remarks(each.reason and doc.Text(each.reason, "quiet lines"))
         headers = ["Settings", *doc.numbers("Rounds", "Against the winner (95%)"), ""]
         plot = narrowing(tuned.confirmation) if tuned.confirmation else None
         inside = doc.Table(rows, "compact", headers), doc.charts(plot)
         name = f"{naming.case(record, tuned)}, {tuned.mode}"
-        content.append(doc.panel(name, None, inside, len(tuned.candidates) <= 16))
-    return doc.Section("tuning", "Settings tried", content, link="Tuning") if content else None
+        yield doc.panel(name, None, inside, len(tuned.candidates) <= 16)
 
 
 def _value(value: Value) -> str:

@@ -20,7 +20,7 @@ def header(record: Record) -> doc.Box:
     )
 
 
-def section(record: Record) -> doc.Section:
+def section(record: Record) -> doc.Blocks:
     verdict, problems = verdict_of(record), outcomes.problems(outcomes.outcomes(record))
     lines = [doc.Text(answer(record), "answer"), doc.Text(verdict.reason, "reason")]
     for check in problems[:_MOST_PROBLEMS]:
@@ -31,46 +31,36 @@ def section(record: Record) -> doc.Section:
             lines.append(doc.Text([name, " ", check.headline], "problem"))
     if rest := problems[_MOST_PROBLEMS:]:
         lines.append(doc.Text(doc.Span(f"and {len(rest)} more", link="#problems"), "problem"))
-    last = doc.Text(
-        [doc.strong(doc.badge(verdict.name, verdict.name.upper())), "  ", verdict.reason]
-    )
-    brief = [doc.Text(doc.strong(answer(record))), last]
-    content = [doc.Heading(verdict.name.capitalize(), level=1), doc.Box(lines)]
-    return doc.Section("verdict", "", content, brief, style=doc.tone(verdict.name))
+    heading = doc.Heading(verdict.name.capitalize(), level=1)
+    yield doc.on_page(doc.Box([heading, doc.Box(lines)], doc.tone(verdict.name)))
+    last = doc.strong(doc.badge(verdict.name, verdict.name.upper())), "  ", verdict.reason
+    yield doc.in_brief(doc.Text(doc.strong(answer(record))), doc.Text(last))
 
 
-def assurance(record: Record) -> doc.Section:
-    checks, measured = outcomes.outcomes(record), validity(record)
-    found = {("validity", "Measurement"): measured, ("targets", "Targets"): targets(record)}
+def assurance(record: Record) -> doc.Blocks:
+    def box(anchor: str, title: str, tone: str, state: doc.Content, said: list[str]) -> doc.Only:
+        content = [doc.Heading(title, level=2), doc.Text(state, "state"), map(doc.Text, said)]
+        return doc.on_page(doc.Box(content, doc.tone(tone), anchor))
 
-    def box(
-        anchor: str, title: str, verdict: str, state: doc.Content, details: list[str]
-    ) -> doc.Box:
-        content = [doc.Heading(title, level=2), doc.Text(state, "state"), map(doc.Text, details)]
-        return doc.Box(content, doc.tone(verdict), anchor)
-
-    boxes = [box(*key, f.state, f.state.capitalize(), f.details) for key, f in found.items()]
+    checks, measured, lines = outcomes.outcomes(record), validity(record), []
+    findings = {("validity", "Measurement"): measured, ("targets", "Targets"): targets(record)}
+    observations = wording.observations(record)  # it stands under the brief's figures already
+    for (anchor, title), found in findings.items():
+        yield box(anchor, title, found.state, found.state.capitalize(), found.details)
+        details = [f" {each}" for each in found.details if each != observations]
+        lines.append((doc.strong(title), [doc.badge(found.state), ".", details]))
+    yield measured.state != NOTHING_MEASURED and doc.in_brief(doc.Facts(lines))
     if caveats := counted(record, checks):
         link = doc.Span("Read the notes", link="#caveats")
-        boxes.append(box("coverage", "Before you sign", "mark", link, [f"{', '.join(caveats)}."]))
+        yield box("coverage", "Before you sign", "mark", link, [f"{', '.join(caveats)}."])
     else:
         words = "Nothing was skipped or retried." if checks else "Nothing was checked."
-        boxes.append(box("coverage", "Before you sign", "valid", "No notes", [words]))
-    said = wording.observations(record)  # it stands under the brief's figures already
-    brief = doc.Facts(
-        (
-            doc.strong(title),
-            [doc.badge(f.state), ".", [f" {each}" for each in f.details if each != said]],
-        )
-        for (_, title), f in found.items()
-    )
-    return doc.Section("assurance", "", boxes, measured.state != NOTHING_MEASURED and brief)
+        yield box("coverage", "Before you sign", "valid", "No notes", [words])
 
 
-def sign_off(record: Record) -> doc.Section:
-    lines = doc.Box([doc.Span(each) for each in ("Name", "Date", "Signature")])
-    answers = doc.Text(["Run ", doc.code(record.started.run_id), ": ", three_answers(record)])
-    return doc.Section("signoff", "Sign-off", [answers, lines], link="Sign-off")
+def sign_off(record: Record) -> doc.Blocks:
+    yield doc.Text(["Run ", doc.code(record.started.run_id), ": ", three_answers(record)])
+    yield doc.Box([doc.Span(each) for each in ("Name", "Date", "Signature")])
 
 
 def three_answers(record: Record) -> doc.Blocks:

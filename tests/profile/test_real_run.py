@@ -1,6 +1,7 @@
 """One run under TensorFlow, with a sound variant and a damaged one."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -98,10 +99,11 @@ def test_the_first_screen_says_what_was_measured(run):
 def test_the_build_notes_have_the_profile_and_each_variant(run):
     text = sections(Record.read(run.folder))["wd_dcn"].partition("### Profile and variants")[2]
     (accuracy,) = run.report["profiles"][0]["accuracy"]
-    assert f"AUC of score {accuracy['auc']['value']:.3f} (95%: " in text
-    assert "- Variant bad: no figures, since" in text
-    assert "- Variant int8: limits passed;" in text
-    assert "× (no interval); size 0." in text
+    auc = accuracy["auc"]
+    assert f"| {auc['value']:.3f} ({auc['low']:.3f} to {auc['high']:.3f}) |" in text
+    assert "Intervals are 95% intervals." in text
+    assert "bad has no figures: " in text
+    assert re.search(r"\| int8 \|.*× \(no interval\) \| 0\.\d+×.*\| passed \|", text)
     assert "The labels are synthetic" in text
 
 
@@ -123,4 +125,4 @@ def test_pruning_gets_no_credit_for_a_smaller_graph(run, size, is_said):
     int8 = found.all(VariantCompared)[1]
     pruned = int8.model_copy(update={"variant": "pruned", "size_ratio": size})
     section = compression.section(Record(run.folder, [*found.entries, pruned]))
-    assert ("Pruning saves no room" in markdown.render(section.content)) == is_said
+    assert ("Pruning saves no room" in markdown.render(section)) == is_said

@@ -195,7 +195,7 @@ def test_only_confirmed_capacities_get_a_ratio(run, verdict):
         Capacity(host="arm", verdict="passed", qps=100, **alike),
         Capacity(host="x86", verdict=verdict, qps=150, **alike),
     ]
-    text = markdown.render(hosts.section(record).content)
+    text = markdown.render(hosts.section(record))
     expected = "150.0 | 1.500" if verdict == "passed" else "– | –"
     assert f"| QPS | 100.0 | {expected} | – |" in text
     assert ("no interval: each is of one search" in text) == (verdict == "passed")

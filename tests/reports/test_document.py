@@ -78,7 +78,7 @@ def test_a_bare_number_is_refused(render):
 @each_renderer
 def test_each_section_of_a_run_can_be_drawn_in_each_format(run, render):
     record = Record.read(run)
-    page = render([each.blocks("page") for each in sections.of_page(record)])
+    page = render(list(sections.of_page(record).values()))
     assert all(words in page for words in (record.started.run_id, "All checks", "Signature"))
-    brief = render([each.blocks("brief") for each in sections.of_brief(record)])
+    brief = render(sections.of_brief(record))
     assert "Notes, and what was not checked" in brief
