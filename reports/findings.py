@@ -68,9 +68,8 @@ def targets(record: Record) -> Finding:
         parts = []
         for state in sorted(by_state, key=_WORST_FIRST.index):
             names = [name for name, _ in by_state[state]]
-            which = (
-                f" by {len(names)} of {len(judged)}" if state == "met" else f" for {some(names)}"
-            )
+            count = f" by {len(names)} of {len(judged)}"
+            which = count if state == "met" else f" for {some(names)}"
             parts.append(state + which if judged[1:] else state)
         states |= by_state.keys() or {"undecided"}
         details.append(f"{target}: {'; '.join(parts) or 'set, but nothing was judged by it'}.")

@@ -89,10 +89,10 @@ def capacities(
     about = ", ".join(
         [f"capacity at {_once(*goals)}", *_quotas(before.quota_cores, after.quota_cores)]
     )
-    once = (
-        ["These ratios have no interval: each is of one search."] if old and new and alike else []
-    )
-    return Compared(_title(before.served, after.served), about, lines, [of_a, of_b, *once])
+    remarks = [of_a, of_b]
+    if old and new and alike:
+        remarks.append("These ratios have no interval: each is of one search.")
+    return Compared(_title(before.served, after.served), about, lines, remarks)
 
 
 def _confirmed(run: str, side: ModeResults) -> tuple[dict[str, float | None], str]:

@@ -52,9 +52,8 @@ def _block(node: doc.Block | str, view: doc.View) -> str:
 
 
 def _table(table: doc.Table, view: doc.View) -> str:
-    headers, rows = (
-        table.laid_out("picture", "detail") if view == "brief" else table.laid_out("picture")
-    )
+    hidden = ["picture", "detail"] if view == "brief" else ["picture"]
+    headers, rows = table.laid_out(*hidden)
     if not (headers or rows):
         return ""
     if table.has("figures") and any(cell.span > 1 for _, cells in rows for cell in cells):

@@ -85,22 +85,25 @@ def _reasons(lines: Sequence[Line]) -> Iterator[str]:
 
 def section(record: Record) -> doc.Blocks:
     """It has every ratio of the run's modes, and of each mode to a baseline run."""
+
+    def together(pair: Comparison) -> tuple[str | None, str]:
+        return pair.baseline_run, Reproduce(record.started).comparison(pair)
+
     every = record.all(Comparison)
     for each in record.all(BaselineJudged):
         # An older record has the gate's verdict only beside its comparisons.
         gated = {"gate_verdict": each.verdict}
         every += [p.model_copy(update=gated) if p.headline else p for p in each.comparisons]
-    cases, again = naming.by_case(record, every), Reproduce(record.started)
+    cases = naming.by_case(record, every)
     method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
     figures = doc.numbers("Pairs", "Change")
     headers = ["Candidate", "Baseline", *doc.numbers("Target QPS"), "Metric", *figures]
     yield cases and doc.method(f"{method} {LEGEND}")
     for name, pairs in cases.items():
         rows: list[doc.Row] = []
-        commands = groupby(pairs, lambda pair: not pair.baseline_run and again.comparison(pair))
-        for command, alike in commands:
+        for (run, command), alike in groupby(pairs, together):
             lines = list(map(_of_modes, alike))
-            beneath = _said(*_reasons(lines)), command and doc.reproduce(command)
+            beneath = _said(*_reasons(lines)), not run and doc.reproduce(command)
             rows += [*map(_row, lines), *doc.remarks(*beneath, style="detail")]
         inside = _table(rows, headers), doc.charts(*map(narrowing, pairs))
         margin = doc.quiet(f"margin {pairs[0].margin_pct:g}%")
@@ -118,5 +121,5 @@ def not_under_load(record: Record) -> doc.Blocks:
 
 def _of_modes(pair: Comparison) -> Line:
     load = units.load(pair.target_qps) if pair.marker != "profile" else MISSING
-    modes = pair.served.label, wording.baseline(pair)
+    modes = pair.served.label, "baseline run" if pair.baseline_run else wording.baseline(pair)
     return Line([*modes, load, pair.metric_label, str(pair.pairs), units.change(pair.ratio)], pair)

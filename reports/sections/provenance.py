@@ -36,14 +36,13 @@ def _long_panel(name: str, count: int, about: str, content: doc.Content) -> doc.
 
 def section(record: Record) -> doc.Blocks:
     run, on = record.started, naming.on_host(record)
-    state = (
-        doc.badge("mark", "uncommitted changes") if run.dirty else run.dirty is False and "clean"
-    )
+    state = doc.badge("mark", "uncommitted changes") if run.dirty else "clean"
+    revision = doc.code(run.revision) if run.revision else _UNKNOWN
     facts: dict[str, doc.Content] = {
         "Id": doc.code(run.run_id),
         "recqual": run.recqual_version,
         "Workspace": doc.code(run.workspace),
-        "Revision": [doc.code(run.revision) if run.revision else _UNKNOWN, " ", state],
+        "Revision": [revision, " ", run.dirty is not None and state],
         "Took": wording.took(record) or _UNKNOWN,
     }
     own = doc.Box([doc.Heading("Run"), doc.Facts(facts.items())])

@@ -42,12 +42,9 @@ def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -
         for row in group:
             name = f"output {row.item}" if row.section == "outputs" else row.item
             sides = doc.Span(row.reference, "lines"), doc.Span(row.model, "lines")
-            found = (
-                doc.Cell(row.status, styles.get(row.status, "quiet")),
-                doc.Cell(row.note, "quiet"),
-            )
+            status = doc.Cell(row.status, styles.get(row.status, "quiet"))
             style = "mismatch" if row.status == "differs" else ""
-            rows.append(doc.Row([name, *sides, *found], style))
+            rows.append(doc.Row([name, *sides, status, doc.Cell(row.note, "quiet")], style))
     return doc.Table(rows, headers=["", *doc.numbers("Reference", compared.model), "", ""])
 
 

@@ -91,14 +91,11 @@ def _change(row: Result, is_one_kind: bool) -> doc.Blocks:
 
 def _remarks(row: Result, change: doc.Content) -> list[doc.Row]:
     doubt = row.figures and wording.doubt(row.figures, row.interval("p99"))
-    doubts = (
-        doc.on_page(cells.marks(row.marks), doubt),
-        doc.in_brief("; ".join(wording.doubts(row))),
-    )
+    on_page = doc.on_page(cells.marks(row.marks), doubt)
     return doc.remarks(
         (costs := wording.costs(row)) and doc.note(costs),
         change,
-        (row.marks or doubt) and doc.warning(doubts),
+        (row.marks or doubt) and doc.warning(on_page, doc.in_brief("; ".join(wording.doubts(row)))),
         row.slo and doc.Text([doc.badge(row.slo.verdict), f": {wording.slo(row.slo)}"]),
     )
 
