@@ -9,7 +9,6 @@ from recqual.core.results.metrics import MEAN_LATENCY, RECORDS_PER_S
 from recqual.core.results.points import ModeResults, Result
 from recqual.core.results.runs import TwoRuns
 from recqual.reports import units, wording
-from recqual.reports.capacity import goals_of
 from recqual.reports.document import Table, numbers
 from recqual.reports.sections import comparisons
 from recqual.reports.sections.comparisons import Compared, Line
@@ -84,12 +83,16 @@ def capacities(
         a, b = old.get(name), new.get(name)
         ratio = b / a if a and b and alike else None
         lines.append(Line([name, units.rate(a), units.rate(b)], None, ratio))
-    goals = [" and ".join(goals_of(s.capacity).values()) for s in (before, after) if s.capacity]
+    goals = [
+        " and ".join(wording.goals_of(s.capacity).values()) for s in (before, after) if s.capacity
+    ]
     about = ", ".join(
         [f"capacity at {_once(*goals)}", *_quotas(before.quota_cores, after.quota_cores)]
     )
-    once = ["These ratios have no interval: each is of one search."] * all((old, new, alike))
-    return Compared(_title(before.served, after.served), about, lines, [of_a, of_b, *once])
+    remarks = [of_a, of_b]
+    if old and new and alike:
+        remarks.append("These ratios have no interval: each is of one search.")
+    return Compared(_title(before.served, after.served), about, lines, remarks)
 
 
 def _confirmed(run: str, side: ModeResults) -> tuple[dict[str, float | None], str]:
@@ -102,7 +105,7 @@ def _confirmed(run: str, side: ModeResults) -> tuple[dict[str, float | None], st
     if cores := side.quota_cores:
         figures["QPS per quota core"] = found.qps / cores
         figures["… per quota core"] = found.records_per_s and found.records_per_s / cores
-    p99 = f"{units.ms(found.p99_us)} ms ({wording.span(found.p99_interval_us)})"
+    p99 = f"{units.ms(found.p99_us)} ms ({units.span(found.p99_interval_us)})"
     return figures, f"{run}'s QPS: {found.certainty.rstrip('.')}; p99 {p99}."
 
 

@@ -1,9 +1,9 @@
-"""A comparison with a reference graph, as the page and the terminal show it."""
+"""A comparison with a reference graph."""
 
 from recqual.core.results.entries import ReferenceCompared, ReferenceRow
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
-from recqual.reports import units, wording
+from recqual.reports import naming, units
 
 _TITLES = {
     "inputs": "Signature",
@@ -15,22 +15,18 @@ _TITLES = {
 _HEAVY = "Heavy and custom ops"
 
 
-def section(record: Record) -> doc.Section | None:
-    on, panels, brief = wording.on_host(record), [], []
+def section(record: Record) -> doc.Blocks:
     for each in record.all(ReferenceCompared):
-        found = doc.Span(f"has {finding(each)}", "bad" if _differences(each) else "quiet")
-        panels.append(doc.panel(each.model + on(each.host), found, _compared(each), True))
-        brief.append(
-            doc.Text([doc.strong("Reference"), f" {each.path}: {each.model} has {finding(each)}"])
-        )
-    title = "Against the reference"
-    return doc.Section("reference", title, panels, brief, link="Reference") if panels else None
+        words = doc.in_brief("it "), f"has {finding(each)}"
+        found = doc.Span(words, "bad" if _differences(each) else "quiet")
+        inside = doc.Facts([("Reference", doc.code(each.path))]), doc.on_page(_compared(each))
+        yield doc.panel(each.model + naming.on_host(record)(each.host), found, inside, True)
 
 
 def _compared(compared: ReferenceCompared) -> doc.Blocks:
     groups = _groups(compared)
     light = groups.pop("Light ops", [])
-    yield doc.Facts([("Reference", doc.code(compared.path))]), _table(compared, groups)
+    yield _table(compared, groups)
     yield doc.note(
         "Counts are of live nodes. Only “differs” fails a check. The graphs are compared by "
         "structure; their scores are not."
@@ -44,11 +40,11 @@ def _table(compared: ReferenceCompared, groups: dict[str, list[ReferenceRow]]) -
     for title, group in groups.items():
         rows.append(doc.Row([doc.across(doc.strong(title))], "group"))
         for row in group:
-            name = "output " * (row.section == "outputs") + row.item
+            name = f"output {row.item}" if row.section == "outputs" else row.item
             sides = doc.Span(row.reference, "lines"), doc.Span(row.model, "lines")
             status = doc.Cell(row.status, styles.get(row.status, "quiet"))
-            found = status, doc.Cell(row.note, "quiet")
-            rows.append(doc.Row([name, *sides, *found], "mismatch" * (row.status == "differs")))
+            style = "mismatch" if row.status == "differs" else ""
+            rows.append(doc.Row([name, *sides, status, doc.Cell(row.note, "quiet")], style))
     return doc.Table(rows, headers=["", *doc.numbers("Reference", compared.model), "", ""])
 
 

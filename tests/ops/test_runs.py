@@ -12,9 +12,9 @@ from support.needs import need
 
 from recqual.core.results.entries import Flame, NodeRow, OpsProfiled, Peak
 from recqual.core.results.record import Record
+from recqual.reports.findings import validity
 from recqual.reports.renderers import html
 from recqual.reports.sections import flames
-from recqual.reports.validity import validity
 from recqual.serving.ops.timing import _with_times, why_too_little
 
 QUICK = ["--qps=5", "--duration=1", "--warmup=0", "--traces=3", "--timeout-ms=20000", "--budget=6"]
@@ -156,6 +156,6 @@ def test_the_page_says_which_functions_changed_and_what_was_counted():
         "<script>": -15000
     }
     assert not flames._changes(before, flame("slow hour", {"same": 1500, "<script>": 3000}))
-    page = html.render([flames._tables(before, after, 5), flames._graph(before, after)])
+    page = html.render([flames._tables(before, after), flames._graph(before, after)])
     assert ("1.50 instructions per cycle" in page, "<script>" in page) == (True, False)
-    assert "no counters" in html.render(flames._tables(before, before, 5))
+    assert "no counters" in html.render(flames._tables(before, before))

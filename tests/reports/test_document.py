@@ -54,6 +54,20 @@ def test_a_block_may_be_for_one_view():
     assert markdown.render(blocks, "brief") == "short"
 
 
+def test_the_brief_leaves_out_a_tables_details():
+    rows = [["a", "1", "2"], ["b", d.across("why")], d.Row(["c", "3", "4"], "detail")]
+    table = d.Table(rows, headers=["name", d.Cell("more", "detail"), "value"])
+    assert " ".join(RENDERERS["terminal"](table).replace("─", "").split()) == "name value a 2 b why"
+    assert "| a | 2 |\n| b | why |" in markdown.render(table, "brief")
+    assert "| c | 3 | 4 |" in markdown.render(table)
+
+
+def test_markdown_keeps_remarks_beside_their_figures():
+    rows = [["a", "1", "2"], *d.remarks(d.note("x"), d.note("y")), ["b", d.across("why")]]
+    lines = markdown.render(d.Table(rows, "figures", ["", "p", "q"])).splitlines()
+    assert lines[2:] == ["| a | 1 | 2 | x · y |", "| b |  |  | why |"]
+
+
 @each_renderer
 def test_a_bare_number_is_refused(render):
     with pytest.raises(AssertionError, match="neither text nor a block"):
@@ -64,7 +78,7 @@ def test_a_bare_number_is_refused(render):
 @each_renderer
 def test_each_section_of_a_run_can_be_drawn_in_each_format(run, render):
     record = Record.read(run)
-    page = render([each.blocks("page") for each in sections.of_page(record)])
+    page = render(list(sections.of_page(record).values()))
     assert all(words in page for words in (record.started.run_id, "All checks", "Signature"))
-    brief = render([each.blocks("brief") for each in sections.of_brief(record)])
+    brief = render(sections.of_brief(record))
     assert "Notes, and what was not checked" in brief
