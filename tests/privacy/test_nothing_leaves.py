@@ -53,7 +53,10 @@ def space(tmp_path):
     env = f'env = {{ DB_PASSWORD = "{SECRET}", DB_URL = "pg://me:{SECRET}@db/x" }}\n'
     talkative = {"tells_all": True, "toml": f'{env}flags = ["--password={SECRET}"]'}
     tables = f'[modes.other]\n{env}vary = {{ DB_URL = ["pg://u:{SECRET}@db", "x"] }}\n'
-    workspace.configure(QUICK + tables + modes(failing=talkative | {"fail_every": 5}))
+    under_load = talkative | {"scores": False, "first_attempt": "fail_every=3"}
+    workspace.configure(
+        QUICK + tables + modes(failing=talkative | {"fail_every": 5}, late=under_load)
+    )
     return workspace
 
 
@@ -69,7 +72,7 @@ def test_no_mark_is_in_anything_that_is_handed_over(space, planted, tmp_path):
     runs = [
         space.pytest(*supplied(planted), "-m", f"{every} or ops", *more),
         space.pytest(*supplied(planted), "-m", "serving or tune", "--mode=other"),
-        space.pytest(*supplied(planted), "-m", "serving", "--mode=failing"),
+        space.pytest(*supplied(planted), "-m", "serving", "--mode=failing,late"),
         space.pytest(*supplied(planted), "test_mine.py"),
     ]
     first, tuned, failing, own = (run.report for run in runs)
@@ -77,7 +80,7 @@ def test_no_mark_is_in_anything_that_is_handed_over(space, planted, tmp_path):
     assert [name for name in made if not first[name]] == [], runs[0].output
     assert (len(first["op_profiles"][0]["saved"]), len(tuned["tunings"])) == (4, 1)
     assert (failing["verdict"], own["verdict"]) == ("failed", "failed")
-    assert "the pretend model refuses" in runs[2].output
+    assert "the pretend model refuses" in " ".join(failing["points"][0]["causes"])
     assert LoadResult.load(runs[0].folder / first["measurements"][0]["requests_file"]).rows == 200
     assert (runs[0].folder / first["timelines"][0]["runmeta"]).is_file()
 
@@ -86,7 +89,7 @@ def test_no_mark_is_in_anything_that_is_handed_over(space, planted, tmp_path):
         ("compare", runs[0].folder, runs[1].folder, "--allow-unlike", "--out", out / "two.html"),
         ("history", "--out", out / "history.html"),
         ("notes", runs[0].folder, "--into", out / "notes.md"),
-        ("report", runs[2].folder),
+        ("report", runs[1].folder),
         ("twin", planted.frozen, "--name", "of_frozen"),
         ("twin", planted.named, "--name", "of_export"),
         ("fit", planted.tsv, "--model", "mine", "--case", "real"),
