@@ -70,7 +70,8 @@ def test_json_holds_the_whole_record(tmp_path):
 
     assert report["checks"][0].keys() >= {"id", "host", "model", "case", "mode", "reason"}
     (measurement,) = report["measurements"]
-    assert measurement == records.measurement().model_dump(exclude={"kind"})
+    values = {"mean_latency": 5210, "p99_latency": 14_260, "cpu_per_record": 101}
+    assert measurement == records.measurement(values=values).model_dump(exclude={"kind"})
     assert report["comparisons"] == []
     assert report["never_ran"] == [{"id": LOST, "host": "local"}]
     assert (report["run"]["started"], report["run"]["ended"]) == (records.STARTED, records.ENDED)

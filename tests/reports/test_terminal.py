@@ -65,7 +65,7 @@ def test_without_a_point_a_row_shows_the_slowest_repeat_and_every_failure(tmp_pa
     lines = lines_of(tmp_path, measurements, killed=True)
     assert lines[2:4] == [
         "baseline 119.8 6,050 – 23/3,600 0.61 30% 612 MiB",
-        "unfinished; retried; p99 falls on a failed request",
+        "unfinished; unstable; retried; p99 falls on a failed request",
     ]
     assert "999" not in " ".join(lines[:-1])
 
