@@ -65,6 +65,6 @@ def set_shape(proto: Any, shape: Iterable[int] | None) -> None:
 
 @cache
 def stock_ops() -> dict[str, Any]:
-    """Each op that stock TensorFlow has, by name, with its outputs if there are several."""
+    """Each op that stock TensorFlow has, by name, with its inputs, and its outputs if several."""
     data = files("recqual.analysis").joinpath("tensorflow_ops.binpb").read_bytes()
     return {op.name: op for op in OpList.FromString(data).op}

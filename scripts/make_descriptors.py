@@ -2,7 +2,7 @@
 
     .venv/bin/python scripts/make_descriptors.py
 
-They describe TensorFlow's messages, the outputs of its ops and TensorFlow Serving's messages
+They describe TensorFlow's messages, the arguments of its ops and TensorFlow Serving's messages
 (Apache-2.0, The TensorFlow Authors), so that recqual reads graphs and calls servers without
 importing TensorFlow. Run this when TensorFlow adds to them.
 """
@@ -34,14 +34,15 @@ def messages(*modules):
 
 
 def stock_ops():
-    """Each op's name. With several outputs, theirs too: functions name what graphs number."""
+    """Each op's name and inputs. With several outputs, those too: functions name them."""
     registry = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     ops = op_def_pb2.OpList()
     for op in sorted(op_def_pb2.OpList.FromString(registry).op, key=lambda op: op.name):
-        outputs = ops.op.add(name=op.name).output_arg
-        if len(op.output_arg) > 1:
-            for arg in op.output_arg:
-                outputs.add(
+        kept = ops.op.add(name=op.name)
+        outputs = op.output_arg if len(op.output_arg) > 1 else ()
+        for listed, args in (kept.input_arg, op.input_arg), (kept.output_arg, outputs):
+            for arg in args:
+                listed.add(
                     name=arg.name, number_attr=arg.number_attr, type_list_attr=arg.type_list_attr
                 )
     return ops

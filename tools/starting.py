@@ -77,10 +77,19 @@ Reference = Annotated[Path, typer.Argument(metavar="GRAPH", help="A SavedModel o
 Name = Annotated[str, typer.Option("--name", metavar="M", help="The new family's name.")]
 Outputs = Annotated[str, typer.Option(metavar="A,B", help="Output keys or tensors to keep.")]
 KeepBiasAdd = Annotated[bool, typer.Option("--keep-bias-add", help="Do not turn it into AddV2.")]
+KeepWords = Annotated[bool, typer.Option("--keep-words", help="Keep its real words and ids.")]
 Mappings = Annotated[
     list[str] | None,
     typer.Option("--map", metavar="OP=OTHER", help="A stock op or function for a custom op."),
 ]
+_REVEALED = """\
+{} holds no trained weight. It does reveal:
+  the export's name, its ops, node names, shapes and types, and its feature and output keys;
+  separators, patterns, custom ops' settings, integer offsets and bounds, masks and round numbers;
+  how many weights are 0, the histograms of integer tables, and how large each threshold is;
+  {}."""
+_HIDDEN_WORDS = "how many words and ids it knows, and how long each is"
+_KEPT_WORDS = "ALL ITS WORDS AND IDS, since you gave --keep-words"
 
 
 def twin(
@@ -88,6 +97,7 @@ def twin(
     name: Name,
     outputs: Outputs = "",
     keep_bias_add: KeepBiasAdd = False,
+    keep_words: KeepWords = False,
     mappings: Mappings = None,
     config: Config = None,
 ) -> None:
@@ -103,7 +113,7 @@ def twin(
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     wanted = [each.strip() for each in outputs.split(",") if each.strip()]
     with contextlib.closing(host):
-        made = make_twin(graph, partial(try_out, host), wanted, mapping, keep_bias_add)
+        made = make_twin(graph, partial(try_out, host), wanted, mapping, keep_bias_add, keep_words)
     folder = workspace.modelzoo / name
     write_new_files(folder, made.files)
 
@@ -130,6 +140,7 @@ def twin(
         if not is_stock(target)
     ]
     lines.append(f'Next: {pytest_command(workspace)} -m "contract or serving" --model {name}')
+    lines.append(_REVEALED.format(shown(folder), _KEPT_WORDS if keep_words else _HIDDEN_WORDS))
     # Names come from the graph, and must not steer the terminal.
     print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join(lines)))
 

@@ -26,7 +26,7 @@ _HEAD = """\
 #   lengths     [values, records that have so many]; with 0 values a feature is empty
 #   reuse       [occurrences, ids that have about so many]
 #   characters  of a string, on average
-#   quantiles   of floats, from the least to the greatest, and closer together near both
+#   quantiles   of floats, to two digits, from the least to the greatest, and closer near both
 """
 
 
@@ -94,7 +94,7 @@ _KEPT = 16_384
 _BUFFERED = 65_536
 _EXACT_UP_TO, _BIN_GROWTH = 16, 1.1
 _QUANTILES = 65
-_DIGITS = 4  # of a float, too few to give an id away
+_DIGITS = 2  # of a float. A quantile, above all the least and the greatest, is a real value
 
 _Counts = tuple[np.ndarray, np.ndarray]  # keys, and how often each occurred
 

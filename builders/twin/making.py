@@ -17,6 +17,7 @@ from recqual.analysis.inspection.following import as_text
 from recqual.analysis.inspection.summary import custom_ops
 from recqual.builders.model import build_job
 from recqual.builders.twin import NoTwin, some, training_habits
+from recqual.builders.twin.constants import SEED, replace_constants, scale_constants
 from recqual.builders.twin.family_files import (
     NETWORK,
     assign_tables,
@@ -72,8 +73,14 @@ class Draft:
     """A twin, before a trial has settled what its graph leaves open."""
 
     def __init__(
-        self, graph: Graph, mapping: dict[str, str], keep_bias_add: bool, dropped: list[str]
+        self,
+        graph: Graph,
+        mapping: dict[str, str],
+        dropped: list[str],
+        keep_bias_add: bool = False,
+        keep_words: bool = False,
     ) -> None:
+        """It changes `graph`, so that nothing of the twin is made of real weights or words."""
         self._graph, self._mapping, self._dropped = graph, mapping, list(dropped)
         custom = custom_ops(graph)
         for op in mapping.keys() - custom.keys():
@@ -82,7 +89,11 @@ class Draft:
         # Features, tables and weights show only once stock ops stand where they will.
         mapped = self._as_mapped(graph.meta, list(graph.outputs)) if mapping else graph
 
-        self._vocabularies = find_vocabularies(mapped)
+        self._vocabularies = replace_constants(mapped, find_vocabularies(mapped), keep_words)
+        for name, node in graph.nodes.items() if mapping else ():
+            node.proto.CopyFrom(mapped.nodes[name].proto)
+            node.proto.op = node.op
+        self._keeps_words = keep_words
         self._inputs = read_inputs(mapped, self._vocabularies)
         self._keys = output_keys(graph.outputs)
         outputs = {key: graph.outputs[name] for key, name in self._keys.items()}
@@ -116,6 +127,7 @@ class Draft:
             answer = trial(twin.declaration, twin.files)
         except ProcessError as error:
             raise self._did_not_run(str(error)) from None
+        scale_constants(self._stored.graph_def, answer["factors"])
         self._keep_lengths(answer["least"])
         self._atol, self._knows_least_lengths = answer["atol"], True
         if answer["is_independent"]:
@@ -202,7 +214,7 @@ class Draft:
         case = {"fill": fill} if fill else {}
         return {
             "description": f"Twin of {_short_name(self._graph.path)}",
-            "seed": 2026,
+            "seed": SEED,
             "deviations": self._deviations(),
             "custom_ops": self._mapping,
             "features": {each.key: each.declared for each in features},
@@ -231,6 +243,10 @@ class Draft:
             said.append(f"Outputs that are not scores are left out: {some(self._dropped)}.")
         if self._variables:
             said.append(f"Its {self._variables} variables hold seeded values, not trained ones.")
+        if frozen := sum(marks.is_frozen_weight(node) for node in self._stored.graph_def.node):
+            said.append(f"Its {frozen} frozen weights hold seeded values, not trained ones.")
+        if not self._keeps_words and any(not each.lost for each in self._vocabularies.values()):
+            said.append("Its vocabularies hold stand-ins, so real words and ids miss them.")
         if self._bias_adds:
             said.append(f"AddV2 stands in for {self._bias_adds} BiasAdd.")
         return said
@@ -288,6 +304,7 @@ def make_twin(
     outputs: Sequence[str] = (),
     mapping: Mapping[str, str] | None = None,
     keep_bias_add: bool = False,
+    keep_words: bool = False,
 ) -> Twin:
     graph, mapping = read_graph(path, outputs), dict(mapping or {})
     is_guessed = graph.outputs_are_proposed
@@ -296,10 +313,10 @@ def make_twin(
         kept = [key for key in graph.outputs if key not in dropped]
         if not kept:
             raise NoTwin(graph, "no output is a float with a row a record", _OUTPUTS_REMEDY)
-        if len(kept) < len(graph.outputs):
+        if len(kept) < len(graph.outputs):  # as it is after any draft, which changed the graph
             graph = read_graph(path, kept)
         try:
-            draft = Draft(graph, mapping, keep_bias_add, dropped)
+            draft = Draft(graph, mapping, dropped, keep_bias_add, keep_words)
         except NoTwin as refusal:
             raise _with_other_outputs(graph, refusal, mapping) from None
         if not (misfits := draft.settle(trial)):
@@ -318,7 +335,7 @@ def _with_other_outputs(graph: Graph, refusal: NoTwin, mapping: Mapping[str, str
     for name in graph.outputs if len(graph.outputs) > 1 else ():
         alone = read_graph(graph.path, [name])
         with contextlib.suppress(NoTwin):
-            Draft(alone, {op: mapping[op] for op in mapping.keys() & custom_ops(alone)}, True, [])
+            Draft(alone, {op: mapping[op] for op in mapping.keys() & custom_ops(alone)}, [])
             sound.append(name)
     if not (unsound := [name for name in graph.outputs if name not in sound]) or not sound:
         return refusal

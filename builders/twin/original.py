@@ -1,16 +1,20 @@
 """How to give a twin's records to the export that it was made of."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from recqual.analysis.graph import Graph, TensorInfo, read_graph
 from recqual.analysis.graph.nodes import node_name
 from recqual.analysis.inspection.features import FoundFeature, find_features
 from recqual.analysis.inspection.fields import Field, parsed_fields
+from recqual.analysis.inspection.following import Follower
 from recqual.analysis.storage import storage
 from recqual.builders.twin import some
 from recqual.builders.twin.inputs import feature_key
 from recqual.builders.twin.making import output_keys
+from recqual.builders.twin.values import in_each_bucket, known_keys
+from recqual.builders.twin.vocabularies import find_vocabularies
 from recqual.core.errors import InputError, Unavailable
 from recqual.core.family import Family
 
@@ -30,18 +34,19 @@ def feeding_plan(family: Family, twin: Graph, reference: Graph) -> dict[str, Any
             f"--reference has no output {some(unknown)}. Name {family.name}'s original."
         )
     original = read_graph(reference.path, outputs)
-    inputs, parsers = [], []
+    inputs, parsers, words = [], [], _Words(twin, original)
     for feature in find_features(original):
         info = original.inputs[feature.name]
         if feature.fields:
-            inputs.append(_whole_records(family, original, feature))
+            inputs.append(_whole_records(family, original, feature, words))
             parsers += feature.parsers
         elif not feature.live:
             inputs += _unused(original, info)
         elif original.nodes[node_name(info.tensor)].op != "PlaceholderWithDefault" or info.shape:
-            inputs += [
-                {"kind": "shared", "tensor": each} for each in info.components or [info.tensor]
-            ]
+            values, *others = info.components or [info.tensor]
+            own = {"words": words.of(feature, values), "separator": feature.separator}
+            inputs.append({"kind": "shared", "tensor": values, **own})
+            inputs += [{"kind": "shared", "tensor": each, "words": {}} for each in others]
     if lacking := [
         e["tensor"] for e in inputs if e["kind"] == "shared" and not twin.has(e["tensor"])
     ]:
@@ -53,6 +58,31 @@ def feeding_plan(family: Family, twin: Graph, reference: Graph) -> dict[str, Any
         if any(each.caller for each in parsers)
         else [each.name for each in parsers],
     }
+
+
+class _Words:
+    """A twin holds each stand-in where its original holds the word, so no mapping is stored."""
+
+    def __init__(self, twin: Graph, original: Graph) -> None:
+        self._twin, self._original, self._follower = twin, original, Follower(original)
+        self._theirs = find_vocabularies(original)
+        self._ours = {
+            key: replace(each, keys=twin.lookup_tables.keys(twin.nodes[each.table.name]))
+            for key, each in self._theirs.items()
+            if each.table.name in twin.nodes
+        }
+
+    def of(self, feature: FoundFeature, tensor: str) -> dict[str, str]:
+        """The original's value for each of the twin's, with a character for each byte."""
+        uses = self._follower.uses(self._original.resolve(tensor))
+        sides = [known_keys(self._original, uses, each) for each in (self._ours, self._theirs)]
+        if feature.encoding == "boundaries":
+            node = next(node for node in uses if node.op == "Bucketize")
+            kind = "id" if "int" in feature.dtype else "float"
+            nodes = self._twin.nodes.get(node.name, node), node
+            sides = [in_each_bucket(each.attr("boundaries") or [0.0], kind) for each in nodes]
+        texts = ([k.decode("latin-1") if type(k) is bytes else str(k) for k in s] for s in sides)
+        return {ours: theirs for ours, theirs in zip(*texts, strict=False) if ours != theirs}
 
 
 def _unused(graph: Graph, info: TensorInfo) -> list[dict[str, Any]]:
@@ -70,7 +100,10 @@ def _unused(graph: Graph, info: TensorInfo) -> list[dict[str, Any]]:
     ]
 
 
-def _whole_records(family: Family, graph: Graph, records: FoundFeature) -> dict[str, Any]:
+def _whole_records(
+    family: Family, graph: Graph, records: FoundFeature, words: _Words
+) -> dict[str, Any]:
+    own = {each.tensor: words.of(each, each.tensor) for each in records.fields if each.live}
     fields = [pair for parser in records.parsers for pair in parsed_fields(graph, parser).items()]
     if any(field.is_from_loop for _, field in fields):
         raise Unavailable(
@@ -80,7 +113,10 @@ def _whole_records(family: Family, graph: Graph, records: FoundFeature) -> dict[
         "kind": records.encoding,
         "tensor": records.tensor,
         "delimiter": records.parsers[0].attr("field_delim", b",").decode(),
-        "fields": [_field(family, feature_key(name), field) for name, field in fields],
+        "fields": [
+            _field(family, feature_key(name), field) | {"words": own.get(field.tensor, {})}
+            for name, field in fields
+        ],
     }
 
 

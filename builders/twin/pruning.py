@@ -50,6 +50,7 @@ def pruned(
     for function in stored.graph_def.library.function:
         for node in function.node_def:
             _strip(node, keep_shapes=False)
+    _rename_lookup_tables(stored.graph_def)
     return stored
 
 
@@ -57,10 +58,20 @@ def _strip(node: Any, keep_shapes: bool) -> None:
     """Devices, colocations and notes for the compiler were true of the reference alone."""
     node.ClearField("device")
     node.ClearField("experimental_debug_info")
+    kept = (marks.MEAN, marks.STDDEV, marks.PRODUCT) if node.op == "Const" else ()
     for name in list(node.attr):
         is_private = name.startswith("_") and not (keep_shapes and name == "_output_shapes")
-        if is_private or name == "debug_name":
+        if (is_private and name not in kept) or name == "debug_name":
             del node.attr[name]
+
+
+def _rename_lookup_tables(graph_def: Any) -> None:
+    """TensorFlow names a table after the path of its file."""
+    names: dict[bytes, bytes] = {}
+    for body in graph_def.node, *(each.node_def for each in graph_def.library.function):
+        for node in body:
+            if "HashTable" in node.op and (shared := node.attr.get("shared_name")) and shared.s:
+                shared.s = names.setdefault(shared.s, b"lookup_table_%d" % len(names))
 
 
 class _Pruner:

@@ -60,7 +60,7 @@ def declaration(
             f"{feature.name} is decoded by {decoder.op}, so no records can be made up for it",
             "Export the model with the decoded tensors as its inputs",
         )
-    kind, keys = _type(graph, feature, uses), _keys(graph, uses, vocabularies)
+    kind, keys = _type(graph, feature, uses), known_keys(graph, uses, vocabularies)
     # -1 marks a missing value. Other integers that no id can be are written as words.
     if kind == "id" and any(type(key) is int and not -1 <= key < _MOST_BUCKETS for key in keys):
         kind = "string"
@@ -77,7 +77,10 @@ def declaration(
         declared["escaped"], known = escaped, [word.translate(escapes) for word in known]
     if words := _words(feature, kind, uses, known):
         if kind == "id":
-            declared["buckets"] = max(declared.get("buckets", 0), max(map(int, words)) + 1)
+            # A real id is below the same power of two as its stand-in, so real records still fit.
+            most = max(map(int, words))
+            if most >= declared.get("buckets", 0):
+                declared["buckets"] = min(2 ** most.bit_length(), _MOST_BUCKETS)
         declared["vocabulary"] = words
     return declared | {"branch": ", ".join(feature.consumers)}
 
@@ -113,7 +116,7 @@ def _layout(graph: Graph, feature: FoundFeature, info: TensorInfo) -> dict[str, 
     return {"layout": "sequence", "slots": slots} if slots > 1 else {}
 
 
-def _keys(graph: Graph, uses: list[Node], vocabularies: dict[str, Vocabulary]) -> list[Any]:
+def known_keys(graph: Graph, uses: list[Node], vocabularies: dict[str, Vocabulary]) -> list[Any]:
     """Of all the vocabularies in which its values are looked up as they are."""
     finds = (node for node in uses if node.op.startswith("LookupTableFind"))
     tables = (identity(graph.flow.sources(node)[0]) for node in finds)
@@ -133,7 +136,8 @@ def _words(feature: FoundFeature, kind: str, uses: list[Node], keys: list[str]) 
     if kind != "string" and feature.encoding == "boundaries":
         first = next(node for node in uses if node.op == "Bucketize")
         if not any(node.op in _NEED_POSITIVE for node in uses[: uses.index(first)]):
-            return _in_each_bucket(first.attr("boundaries") or [0.0], kind)
+            values = in_each_bucket(first.attr("boundaries") or [0.0], kind)
+            return [word for word in dict.fromkeys(values) if fits_a_record(word, kind)]
     if kind == "float":
         return POSITIVE if any(node.op in _NEED_POSITIVE for node in uses) else []
     words = [word for word in keys if fits_a_record(word, kind)]
@@ -145,14 +149,12 @@ def _words(feature: FoundFeature, kind: str, uses: list[Node], keys: list[str]) 
     return list(dict.fromkeys(words))
 
 
-def _in_each_bucket(edges: list[float], kind: str) -> list[str]:
+def in_each_bucket(edges: list[float], kind: str) -> list[str]:
     if kind == "id":
-        words = [str(math.ceil(edges[0]) - 1), *(str(math.ceil(edge)) for edge in edges)]
-    else:
-        step = (edges[-1] - edges[0]) / len(edges) or 1.0
-        bounds = [edges[0] - step, *edges, edges[-1] + step]
-        words = [f"{(low + high) / 2:.6g}" for low, high in pairwise(bounds)]
-    return [word for word in dict.fromkeys(words) if fits_a_record(word, kind)]
+        return [str(math.ceil(edges[0]) - 1), *(str(math.ceil(edge)) for edge in edges)]
+    step = (edges[-1] - edges[0]) / len(edges) or 1.0
+    bounds = [edges[0] - step, *edges, edges[-1] + step]
+    return [f"{(low + high) / 2:.6g}" for low, high in pairwise(bounds)]
 
 
 def bound_plain_ids(features: list[dict[str, Any]]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from recqual.analysis import protos
 from recqual.analysis.graph import Graph, Node, Variable
 from recqual.analysis.inspection.following import Follower
 from recqual.builders.twin import NoTwin
@@ -26,26 +27,49 @@ _FACTOR, _OFFSET = (1.0, 0.1), (0.0, 0.05)
 def mark_variables(graph: Graph, graph_def: Any) -> int:
     """Note on each variable of `graph_def` how to seed and store it, and count them."""
     stored = {node.name: node for node in graph_def.node}
-    dims = {name: table.dim for table in graph.tables for name in table.nodes}
     variables = [each for each in graph.variables if not stored.keys().isdisjoint(each.nodes)]
     for variable in variables:
         for node in (graph.nodes[name] for name in variable.nodes if name in stored):
             if node.declared_shape is None or -1 in node.declared_shape:
                 raise NoTwin(graph, f"the shape of the variable {node.name} is not stated")
-            attrs, uses = stored[node.name].attr, _uses(graph, node)
-            products = [user for user, _ in uses if _PRODUCTS.fullmatch(user.op)]
-            if node.name in dims:
-                mean, stddev = 0.0, max(dims[node.name], 16) ** -0.5
-            else:
-                mean, stddev = _spread(graph, variable, uses, bool(products))
+            attrs = stored[node.name].attr
             if "float" in variable.dtype:
-                attrs[marks.MEAN].f, attrs[marks.STDDEV].f = mean, stddev
-                if products and products[0].name in stored:
-                    attrs[marks.PRODUCT].s = products[0].name.encode()
-            elif node.name in dims and (limit := _rows_indexed(graph, uses)):
+                _mark_weights(graph, node, variable.shape or (), attrs)
+            elif _dim(graph, node) and (limit := _rows_indexed(graph, _uses(graph, node))):
                 attrs[marks.LIMIT].i = limit
         _mark_partitions(graph, variable, stored)
     return len(variables)
+
+
+def mark_constant(graph: Graph, node: Node) -> tuple[float, float]:
+    """The mean and the standard deviation for frozen weights, which the trial may then scale."""
+    is_scaled = node.op == "Const" and "float" in node.declared_dtype and not node.control_inputs
+    attrs = node.proto.attr if is_scaled else protos.GraphDef().node.add().attr
+    _mark_weights(graph, node, node.declared_shape or (), attrs)
+    return attrs[marks.MEAN].f, attrs[marks.STDDEV].f
+
+
+def _dim(graph: Graph, node: Node) -> int | None:
+    return next((table.dim for table in graph.tables if node.name in table.nodes), None)
+
+
+def _mark_weights(graph: Graph, node: Node, shape: tuple[int, ...], attrs: Any) -> None:
+    uses = _uses(graph, node)
+    # The scales of quantised weights count as those.
+    scaled = [u for user, _ in uses if _scales_integers(graph, user) for u in _uses(graph, user)]
+    products = [user for user, _ in uses + scaled if _PRODUCTS.fullmatch(user.op)]
+    if dim := _dim(graph, node):
+        mean, stddev = 0.0, max(dim, 16) ** -0.5
+    else:
+        mean, stddev = _spread(graph, shape, uses, bool(products))
+    attrs[marks.MEAN].f, attrs[marks.STDDEV].f = mean, stddev
+    if products and graph.is_inlined(products[0]):
+        attrs[marks.PRODUCT].s = products[0].name.encode()
+
+
+def _scales_integers(graph: Graph, node: Node) -> bool:
+    types = (str(each.attr("SrcT")) for each in graph.flow.sources(node))
+    return node.op == "Mul" and graph.is_fixed(node) and any("int" in each for each in types)
 
 
 def _rows_indexed(graph: Graph, lookups: list[Use]) -> int:
@@ -67,10 +91,9 @@ def _uses(graph: Graph, variable: Node) -> list[Use]:
 
 
 def _spread(
-    graph: Graph, variable: Variable, uses: list[Use], is_multiplied: bool
+    graph: Graph, shape: tuple[int, ...], uses: list[Use], is_multiplied: bool
 ) -> tuple[float, float]:
     """The mean and the standard deviation of a variable that is no table."""
-    shape = variable.shape or ()
     sizes = [size for size in shape if size > 1]
 
     def after(ops: Collection[str]) -> list[Use]:

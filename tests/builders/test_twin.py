@@ -83,6 +83,13 @@ def test_scores_equal_the_references_and_are_worth_comparing(twins, name):
         assert 1e-3 < np.min(ours) < np.max(ours) < 1 - 1e-3
 
 
+@pytest.mark.parametrize("name", ["columns", "weighted", "tf2"])
+def test_the_original_gets_its_own_word_for_each_stand_in(twins, name):
+    ((ours, theirs),) = twins.found["scores"][f"{name} in disguise"].values()
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)
+    assert np.std(ours) > 0.03
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_export_has_the_references_heavy_ops_and_tables(twins, name):
     path = twins.reference("stock" if name == "custom" else name)
@@ -136,7 +143,8 @@ def test_generated_values_reach_all_of_each_table(twins):
     assert len(seen["user"]) > 990
     assert {word.decode() for word in seen["colour"]} == {"red", "green", "blue", "grün"}
     assert seen["city"] == {b"city%d" % n for n in range(20)}
-    assert set(np.digitize(list(seen["age"]), [18, 25, 60, 1000])) == set(range(5))
+    (ranges,) = read_graph(twins.export("columns")).live("Bucketize")
+    assert set(np.digitize(list(seen["age"]), ranges.attr("boundaries"))) == set(range(5))
 
 
 def test_what_was_left_out_or_changed_is_a_deviation(twins):
@@ -226,7 +234,7 @@ def test_identifiers_need_not_be_float32(twins):
 
 
 def test_a_twin_is_timed_against_its_original_and_keeps_its_contract(twins, empty):
-    shutil.copytree(twins.folder / "weighted", empty.root / "modelzoo/mine")
+    shutil.copytree(twins.folder / "weighted in disguise", empty.root / "modelzoo/mine")
     options = ["--model=mine", "--set=*.rows=200", f"--reference={twins.reference('weighted')}"]
     timing = ["--repeat=1", "--profile-duration=0.5", "-k", "not profile_counts and not accuracy"]
     run = empty.pytest("-m", "contract or profile", *options, *timing)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support import marks
 
 from recqual.analysis import perf
 from recqual.analysis.ops.fusions import fusion_candidates
@@ -14,7 +15,7 @@ from recqual.core.config.declaration import Parity
 from recqual.core.errors import ProcessError
 from recqual.core.results.judge import Rules, ratio_of
 from recqual.serving.ops.cutting import Cuts, unlike_work
-from recqual.worker.ops.values import StandIns
+from recqual.worker.ops.values import Operand, with_stand_ins
 
 
 def graph(*lines, us=100):
@@ -100,14 +101,44 @@ def test_twelve_rows_raise_no_more_false_alarms_than_one():
 
 def test_stand_ins_keep_what_a_kernel_needs():
     indices = np.stack([np.repeat(np.arange(40), 5), np.arange(200) * 101 % 5003], 1)
-    made = StandIns(40).of(indices, False)
+    operands = [Operand(indices, "a_indices"), Operand(np.array([40, 5003]), "a_shape")]
+    made, shape = with_stand_ins("SparseTensorDenseMatMul", operands)
     assert (made[:, 0] == indices[:, 0]).all()
     assert len(set(made[:, 1]) & set(indices[:, 1])) < 40
-    assert (len(set(made[:, 1])), made.min(), made.max() <= indices.max()) == (200, 0, True)
-    assert StandIns(40).of(np.array([40, 5003]), False).tolist() == [40, 5003]
-    texts = StandIns(40).of(np.array([b"user=alice;id=12,345", b"1.5e-07"], object), False)
-    assert (len(texts[0]), texts[0].count(b"="), b"alice" in texts[0]) == (20, 2, False)
-    assert float(texts[1]) < 1e-5
+    assert (len(set(made[:, 1])), made.min(), made.max() < 5003) == (200, 0, True)
+    assert made.tolist() == sorted(made.tolist())
+    assert shape.tolist() == [40, 5003]
+    texts = np.array([b"user=alice;id=12,345", b"1.5e-07"], object)
+    (made,) = with_stand_ins("StringSplit", [Operand(texts, "input")])
+    number, text = sorted(made, key=len)
+    assert (len(text), text.count(b"="), b"alice" in text) == (20, 2, False)
+    assert float(number) < 1e-5
+    weights = np.arange(100, dtype="f") % 4
+    (made,) = with_stand_ins("SparseMatMul", [Operand(weights, "b", True)])
+    assert (np.count_nonzero(made), np.isin(made[made > 0], weights).any()) == (75, False)
+
+
+@pytest.mark.parametrize(
+    ("op", "role", "value", "is_kept"),
+    [
+        ("GatherV2", "indices", marks.IDS[:3], False),
+        ("GatherV2", "indices", marks.IDS[0], False),
+        ("Equal", "y", marks.IDS[0], False),
+        ("Equal", "y", marks.WORDS[0].encode(), False),
+        ("Sub", "y", marks.WEIGHT, False),
+        ("FloorMod", "x", marks.IDS[:8], False),
+        ("FloorMod", "y", 1_000_003, True),
+        ("AddV2", "y", 1e-3, True),
+        ("Reshape", "shape", [3] * 12, True),
+        ("StringSplitV2", "sep", b"and", True),
+    ],
+)
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_an_inputs_role_says_whether_it_is_structure(op, role, value, is_kept, is_fixed):
+    array = np.array(value, object if isinstance(value, bytes) else None)
+    (made,) = with_stand_ins(op, [Operand(array, role, is_fixed)])
+    assert (made.shape, made.dtype) == (array.shape, array.dtype)
+    assert np.isin(made, array).any() == (is_kept and (is_fixed or role != "y"))
 
 
 # As perf-script(1) and perf-stat(1) describe them.

@@ -8,5 +8,6 @@ def passed_trial(declaration, _files):
         "is_independent": True,
         "is_order_free": True,
         "least": {},
+        "factors": {},
         "atol": 0.0,
     }

@@ -15,6 +15,7 @@ import tensorflow.compat.v1 as tf
 from recqual.analysis.errors import InputError
 from recqual.analysis.graph import read_graph
 from recqual.analysis.graph.files import read_meta_graphs
+from recqual.analysis.graph.tensors import read_tensor
 from recqual.analysis.records import parse_record
 from recqual.builders.model import build_job
 from recqual.builders.tsv import draw_records
@@ -27,6 +28,7 @@ from recqual.qualification import reach
 from recqual.worker.loading import LoadedModel
 from recqual.worker.model import build
 from recqual.worker.model.stored import trial
+from recqual.worker.model.stored.marks import is_frozen_weight
 from recqual.worker.probe import _fetch
 from recqual.worker.profiling import fidelity
 from support import twin_companions, twin_references
@@ -38,6 +40,7 @@ FUNCTION = (
 RECORDS = 64
 SMALL = ("columns", "histories", "examples", "frozen", "tf2", "training_mode")
 SMALL += ("weighted", "masked", "sequences", "looped", "retrieval", "ragged", "mutable")
+DISGUISED = ("columns", "weighted", "tf2")
 OUTPUTS = {"masked": ["score"], "retrieval": ["score", "names"]}
 
 
@@ -50,8 +53,9 @@ def try_out(declaration, files):
             raise ProcessError(str(error)) from None
 
 
-def built(reference, folder, mapping=None, function=""):
-    files = make_twin(reference, try_out, OUTPUTS.get(folder.name, ()), mapping).files
+def built(reference, folder, mapping=None, function="", keep_words=False):
+    outputs = OUTPUTS.get(folder.name, ())
+    files = make_twin(reference, try_out, outputs, mapping, keep_words=keep_words).files
     write_new_files(folder, files | {"network.py": files["network.py"] + function.encode()})
     family = load_family(folder)
     build.run(build_job(family.declaration) | {"family": str(folder), "out": str(folder)})
@@ -160,7 +164,7 @@ def fed_alike(family, reference):
     return fidelity._feed(twin, plan["inputs"], draw_records(family, "usual", RECORDS))
 
 
-def compared(family, reference):
+def compared(family, reference, is_disguised=False):
     export = family.folder / "saved_model" / "1"
     twin, original = read_graph(export), read_graph(reference)
     records = draw_records(family, "usual", RECORDS)
@@ -178,10 +182,24 @@ def compared(family, reference):
                 assigned.append(tf.raw_ops.Assign(ref=handle, value=value).op)
         session.run(assigned)
         outputs = {key: original.outputs[key].tensor for key in scores}
-        wanted = session.run(outputs, own_inputs(original, family, records))
+        # A frozen graph gets the twin's weights as its variables do.
+        weights = {
+            f"{node.name}:0": read_tensor(node.attr("value"))
+            for node in twin.live("Const")
+            if is_frozen_weight(node.proto)
+        }
+        if is_disguised:
+            wanted = session.run(outputs, fed_alike(family, reference))
+        else:
+            feed = own_inputs(original, family, records)
+            if family.name == "columns":  # its twin has other boundaries
+                edges = twin.live("Bucketize")[0].attr("boundaries")
+                age = original.inputs["age"].tensor
+                feed[age] = np.array([0, 18, 25, 60, 1000])[np.digitize(feed[age], edges)]
+            wanted = session.run(outputs, feed | weights)
         if family.name in ("weighted", "masked", "sequences", "ragged", "tf2"):
             fed = session.run(outputs, fed_alike(family, reference))
-            scores["as for fidelity"], wanted["as for fidelity"] = fed["score"], wanted["score"]
+            scores["as for fidelity"], wanted["as for fidelity"] = fed["score"], scores["score"]
     return {key: [scores[key].tolist(), np.asarray(wanted[key]).tolist()] for key in scores}
 
 
@@ -199,9 +217,14 @@ def main(out, *real):
     twin_references.write_all(references)
     twin_companions.write_all(references)
     small = [references / name for name in SMALL]
-    families = {path: built(path, out / path.name) for path in (*small, *real)}
+    families = {path: built(path, out / path.name, keep_words=True) for path in (*small, *real)}
     # The words of `mutable` are made up, so its reference knows none of them.
     scores = {p.name: compared(f, p) for p, f in families.items() if p.name != "mutable"}
+    for name in DISGUISED:
+        family = built(references / name, out / f"{name} in disguise")
+        scores[family.name] = compared(family, references / name, is_disguised=True)
+        small.append(family.folder)
+        families[family.folder] = family
     reaches = {path.name: reached(families[path]) for path in small}
     spoilt = ['city.vocabulary=["Oslo", "Rome"]', "seen.buckets=3"]
     reaches["spoilt"] = reached(load_family(out / "weighted", spoilt))

@@ -15,7 +15,8 @@ from tensorflow.core.framework.node_def_pb2 import NodeDef
 
 from recqual.worker.loading import set_up
 from recqual.worker.ops.cutting import Cut, Input
-from recqual.worker.ops.values import Array, StandIns, plain
+from recqual.worker.ops.values import Array, Operand, plain, with_stand_ins
+from recqual.worker.stand_ins import attribute_slots, role
 
 v1 = tf.compat.v1
 _CALL_US, _MOST_COPIES = 1000, 32  # a call runs so many copies that its own cost is small
@@ -101,16 +102,16 @@ def _tries(op: str, operand: Array) -> list[float]:
         return [_seconds(call) for _ in range(1 + _PEAK_TRIES)][1:]
 
 
-def save(cut: Cut, folder: Path, stand_ins: StandIns | None) -> None:
+def save(cut: Cut, folder: Path, is_real: bool) -> None:
     """A SavedModel of the node, with arrays for each name in its signature."""
+    node_def, request = (cut.node, cut.requests[0]) if is_real else _disguised(cut)
     feeds, given, fed = {}, {}, {}
     with _session() as session, session.graph.as_default():
         inputs, fills = [], []
-        for number, value in enumerate(cut.requests[0]):
-            is_fixed = all(each[number] is value for each in cut.requests)
+        for number, value in enumerate(request):
             names = [f"input_{number}{part}" for part in ("", "_values")[: len(value)]]
             for name, array in zip(names, value):
-                given[name] = stand_ins.of(array, is_fixed) if stand_ins else array
+                given[name] = array
                 fed[name] = v1.placeholder(_dtype(array), [None] * array.ndim, name)
                 feeds[fed[name]] = given[name]
             held = fed[names[0]]
@@ -119,12 +120,31 @@ def save(cut: Cut, folder: Path, stand_ins: StandIns | None) -> None:
                 fills.append(fill)
             inputs.append(held)
         with tf.control_dependencies(fills):
-            node = _node(cut.node, inputs)
+            node = _node(node_def, inputs)
         outputs = {f"output_{slot}": node.outputs[slot] for slot in cut.outputs}
         results = session.run(outputs, feeds)
         v1.saved_model.simple_save(session, str(folder), fed, outputs)
     for name, arrays in ("inputs", given), ("outputs", results):
         np.savez(str(folder / name), **{k: plain(np.asarray(v)) for k, v in arrays.items()})
+
+
+def _disguised(cut: Cut) -> tuple[Any, list[Input]]:
+    """The node and its first request's inputs, with stand-ins for all that is not structure."""
+    node = NodeDef.FromString(cut.node.SerializeToString())
+    op_def, operands = tf.Graph()._get_op_def(node.op), []
+    for number, value in enumerate(cut.requests[0]):
+        is_fixed = all(each[number] is value for each in cut.requests)
+        name = "" if number in cut.holders else role(op_def, node, number)
+        operands += [Operand(array, name, is_fixed) for array in value]
+    tensors = [a.tensor for a in node.attr.values() if a.HasField("tensor")]
+    tensors += [tensor for attr in node.attr.values() for tensor in attr.list.tensor]
+    operands += [Operand(tf.make_ndarray(each), "", True) for each in tensors]
+    slots = list(attribute_slots(node, hasattr(tf.raw_ops, node.op) or node.op.startswith("_")))
+    arrays = iter(with_stand_ins(node.op, operands, slots))
+    request: list[Input] = [[next(arrays) for _ in value] for value in cut.requests[0]]
+    for tensor, array in zip(tensors, arrays):
+        tensor.CopyFrom(tf.make_tensor_proto(array))
+    return node, request
 
 
 def _session() -> Any:

@@ -135,4 +135,5 @@ def _stored(model: LoadedModel, node: Any) -> Input:
             read = [tf.raw_ops.ReadVariableOp(resource=held, dtype=node.attr["dtype"].type)]
         else:
             read = [held]
-    return [np.asarray(each) for each in model.session.run(list(read))]
+    values = model.session.run(list(read))
+    return [np.asarray(each, object if isinstance(each, bytes) else None) for each in values]

@@ -19,7 +19,7 @@ from recqual.worker.loading import LoadedModel, error_text
 from recqual.worker.ops import alone
 from recqual.worker.ops.cutting import Cut, Uncuttable, cut_out
 from recqual.worker.ops.executed import Executed
-from recqual.worker.ops.values import StandIns, agree, plain, size_bytes
+from recqual.worker.ops.values import agree, plain, size_bytes
 from recqual.worker.runtime import describe_runtime
 
 _CUTS_FILE = "cuts.pickle"
@@ -55,6 +55,8 @@ class Cutter:
         for number, (name, cut) in enumerate(found.items()):
             try:
                 answer[name] = self._keep(name, cut, tolerance, self._folder / f"{number}.npz")
+            except tf.errors.InvalidArgumentError:  # whose text quotes the real values
+                answer[name] = {"remark": "alone, it refuses the inputs that it had in the model"}
             except (Uncuttable, KeyError, TypeError, ValueError, tf.errors.OpError) as error:
                 answer[name] = {"remark": error_text(error, 200)}
         with (self._folder / _CUTS_FILE).open("wb") as file:
@@ -66,9 +68,8 @@ class Cutter:
 
     def save(self, name: str, folder: str, is_real: bool) -> str:
         """Why it could not be saved, if so."""
-        stand_ins = None if is_real else StandIns(len(self._requests[0]))
         try:
-            alone.save(self._cuts[name], Path(folder), stand_ins)
+            alone.save(self._cuts[name], Path(folder), is_real)
         except tf.errors.OpError as error:
             return error_text(error, 200)
         return ""

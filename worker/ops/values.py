@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import re
-import string
-from typing import Any, Sequence
+from functools import partial
+from random import Random
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from recqual.worker import stand_ins
+from recqual.worker.stand_ins import Slot
+
 Array = Any
-_SHAPE_SIZE = 8  # so few integers may be a shape, an axis or a permutation
-_NUMBER = re.compile(rb"[-+.\d]+[eE][-+]?\d+")
+# In these, one number that no request changes is an offset, a divisor or a bound.
+_ARITHMETIC = re.compile(
+    r"_?(Mkl)?(Add(V2)?|Sub|Mul|\w*Div|\w*Mod|Pow|M(ax|in)imum|(Less|Greater)(Equal)?)"
+)
 
 
 def plain(array: Array) -> Array:
@@ -40,49 +46,88 @@ def _agree(wanted: Array, found: Array, tolerance: float) -> bool:
     return bool(np.allclose(found, wanted, tolerance, floor, equal_nan=True))
 
 
-class StandIns:
-    """Random values of the same shape, range and reuse, so that a kernel does the same work."""
+class Operand(NamedTuple):
+    array: Array
+    role: str  # the op's name for the input
+    is_fixed: bool = False  # the same in every request
 
-    def __init__(self, batch: int) -> None:
-        self._batch, self._random = batch, np.random.RandomState()
-        self._texts: dict[bytes, bytes] = {}  # a table's keys must still meet its queries
 
-    def of(self, array: Array, is_fixed: bool) -> Array:
-        """It is fixed if it is the same in every request."""
-        kind = array.dtype.kind
-        is_shape = array.size <= _SHAPE_SIZE and (is_fixed or array.size < self._batch)
-        if not array.size or (is_shape and kind in "iub") or (is_fixed and not array.ndim):
-            return array
-        if kind == "O":
-            return np.array([self._text(each) for each in array.flat], object).reshape(array.shape)
-        if kind == "b":
-            return self._random.random_sample(array.shape) < array.mean()
-        if kind in "iu":
-            # Each column of a sparse tensor's indices has a range of its own.
-            columns = array.T if array.ndim == 2 and array.shape[1] <= 4 else [array.ravel()]
-            return np.stack([self._ids(each) for each in columns], 1).reshape(array.shape)
-        sizes = np.abs(plain(array))
-        most = 2 * float(sizes[np.isfinite(sizes)].sum(dtype=np.float64)) / array.size or 1.0
-        drawn = self._random.uniform(-most * bool((array < 0).any()), most, array.shape)
-        return np.asarray(drawn).astype(array.dtype)
+def with_stand_ins(op: str, operands: Sequence[Operand], more: Sequence[Slot] = ()) -> list[Array]:
+    """Random values of the same shape, range and reuse, so that a kernel does the same work.
 
-    def _ids(self, ids: Array) -> Array:
-        distinct, places = np.unique(ids, return_inverse=True)
-        low, high = min(0, int(distinct[0])), int(distinct[-1])
-        if high - low < 100 * len(distinct):
-            drawn = self._random.permutation(np.arange(low, high + 1))[: len(distinct)]
+    A table's keys still meet its queries, and so do the attributes in `more`.
+    """
+    random, arrays = np.random.RandomState(), [each.array for each in operands]
+    private = [n for n, each in enumerate(operands) if not _is_structure(op, each)]
+    # An id must stay below the size that it was below: a table's rows, or a stated shape.
+    sizes = {size for each in arrays for size in each.shape}
+    integers = {n: each for n, each in enumerate(arrays) if each.dtype.kind in "iu"}
+    sizes.update(int(v) for n, each in integers.items() if n not in private for v in each.flat)
+    count, edges, slots = sum(each.size for each in integers.values()), set(), list(more)
+
+    def put(number: int, new: list[Any]) -> None:
+        old = operands[number].array
+        arrays[number] = _arranged(operands[number], np.array(new, old.dtype), random)
+
+    for number in private:
+        array = arrays[number]
+        if number in integers:
+            for column in array.T if _is_sparse_index(operands[number]) else [array]:
+                most = max(int(column.max()), -int(column.min()) - 1)
+                above = [size for size in sizes if size > most] + [2 ** most.bit_length()]
+                edges.add(most + 1 if most < 4 * count else min(above))
+        if number in integers or array.dtype.kind == "O":
+            kind = "id" if number in integers else "text"
+            slots.append(Slot(kind, array.ravel().tolist(), partial(put, number)))
         else:
-            drawn = self._random.randint(low, high, len(distinct), ids.dtype)
-        if np.all(ids[1:] >= ids[:-1]):  # row numbers and segments must stay in order
-            return np.sort(drawn)[places].astype(ids.dtype)
-        return self._random.permutation(drawn[places]).astype(ids.dtype)
+            arrays[number] = _drawn(array, random)
+    stand_ins.replace(slots, edges, Random())
+    return arrays
 
-    def _text(self, text: bytes) -> bytes:
-        if text not in self._texts:
-            letters = rb"[^\s!-/:-@\[-`{-~]" if not _NUMBER.fullmatch(text) else rb"\d(?=.*[eE])"
-            self._texts[text] = re.sub(letters, lambda found: self._letter(found[0]), text)
-        return self._texts[text]
 
-    def _letter(self, letter: bytes) -> bytes:
-        kind = string.digits if letter.isdigit() else string.ascii_lowercase
-        return kind[self._random.randint(len(kind))].encode()
+def _is_structure(op: str, operand: Operand) -> bool:
+    array, kind = operand.array, operand.array.dtype.kind
+    if not array.size or stand_ins.is_structure(operand.role):
+        return True
+    if array.ndim or not operand.is_fixed or kind == "O":
+        return False
+    if kind in "iu":
+        return bool(_ARITHMETIC.fullmatch(op)) or operand.role == "default_value"
+    return kind != "c" and stand_ins.is_plain(float(array))
+
+
+def _is_sparse_index(operand: Operand) -> bool:
+    """Each row is a place in a sparse tensor, and each column has a range of its own."""
+    array = operand.array
+    return "indices" in operand.role and array.ndim == 2 and 1 < array.shape[1] <= 4
+
+
+def _arranged(operand: Operand, new: Array, random: Any) -> Array:
+    """What was in order stays so. All else is shuffled, so that no place tells of a real value."""
+    old = operand.array
+    if _is_sparse_index(operand) and _is_sorted(old[:, 0]):
+        new = new.reshape(old.shape)
+        new[:, 0] = _arranged(Operand(old[:, 0], ""), new[:, 0], random)
+        return new[np.lexsort(new.T[::-1])]
+    if _is_sparse_index(operand):
+        return random.permutation(new.reshape(old.shape))
+    if old.dtype.kind != "O" and _is_sorted(old.ravel()):
+        return np.unique(new)[np.unique(old.ravel(), return_inverse=True)[1]].reshape(old.shape)
+    return random.permutation(new).reshape(old.shape)
+
+
+def _is_sorted(values: Array) -> bool:
+    return bool(np.all(values[1:] >= values[:-1]))
+
+
+def _drawn(array: Array, random: Any) -> Array:
+    """As many are 0 or false as before, since a kernel may skip those."""
+    drawn = random.permutation(array.ravel() != 0).reshape(array.shape)
+    if array.dtype.kind != "b":
+        sizes = np.abs(plain(array))
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        most = 2.0 ** np.ceil(np.log2(sizes.mean(dtype=np.float64))) if sizes.size else 1.0
+        drawn = drawn * random.uniform(-most * bool((array < 0).any()), most, array.shape)
+        if array.ndim and _is_sorted(array.reshape(-1, array.shape[-1]).T):
+            drawn = np.sort(drawn)
+    return np.asarray(drawn).astype(array.dtype)

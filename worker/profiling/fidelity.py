@@ -53,12 +53,14 @@ def _answers(twin_path: str, path: str, pool_file: str, out: str) -> Iterator[di
 
 
 def _feed(twin: LoadedModel, inputs: Sequence[Spec], batch: Sequence[bytes]) -> dict[str, Any]:
-    """The twin's own parser makes each tensor, so both get the same values."""
+    """The twin's own parser makes each tensor, and the original gets its own words in them."""
     shared = [each["tensor"] for each in inputs if each["kind"] == "shared"]
     feed = dict(zip(shared, map(np.asarray, twin.fetch(shared, batch))))
     rows = [dict(f.partition(b"=")[::2] for f in record.split(b";")) for record in batch]
     for each in inputs:
-        if each["kind"] == "unused":
+        if each["kind"] == "shared" and each["words"]:
+            feed[each["tensor"]] = _with_own_words(each, feed[each["tensor"]])
+        elif each["kind"] == "unused":
             shape = [len(batch) if size < 0 else size for size in each["shape"][:1]]
             shape += [abs(size) for size in each["shape"][1:]]
             dtype = tf.as_dtype(each["dtype"])
@@ -71,11 +73,31 @@ def _feed(twin: LoadedModel, inputs: Sequence[Spec], batch: Sequence[bytes]) -> 
     return feed
 
 
+def _with_own_words(spec: Spec, values: np.ndarray) -> np.ndarray:
+    separator = (spec["separator"] or "").encode()
+
+    def own(value: Any) -> Any:
+        if not isinstance(value, bytes):
+            text = f"{value:.6g}" if isinstance(value, float) else str(value)
+            return spec["words"].get(text, value)
+        words = value.split(separator) if separator else [value]
+        return separator.join(_own_word(spec, word) for word in words)
+
+    found = np.array([own(each) for each in values.ravel().tolist()], object)
+    return found.astype(values.dtype).reshape(values.shape)
+
+
+def _own_word(spec: Spec, word: bytes) -> bytes:
+    text = word.decode("latin-1")
+    return bytes(spec["words"].get(text, text), "latin-1")
+
+
 def _values(field: Spec, row: Mapping[bytes, bytes]) -> list[Any]:
     text = row.get(field["feature"].encode()) if field["feature"] else b""
     values = text.split(b",") if text else []
     if field["is_escaped"]:
         values = list(map(unquote_to_bytes, values))
+    values = [_own_word(field, each) for each in values]
     if field["separator"] is not None:
         values = [field["separator"].encode().join(values)]
     is_text = field["dtype"] == "string"

@@ -24,6 +24,29 @@ def mark(op: tf.Operation, name: str, default: Any = None) -> Any:
     return op.get_attr(name) if name in op.node_def.attr else default
 
 
+def thaw(graph_def: tf.GraphDef) -> None:
+    """Make variables of frozen weights, so that they can be scaled as the others are."""
+    for node in graph_def.node:
+        if marks.is_frozen_weight(node) and not node.input:
+            node.op = "VariableV2"
+            node.attr[marks.VALUE].CopyFrom(node.attr["value"])
+            node.attr["shape"].shape.CopyFrom(node.attr["value"].tensor.tensor_shape)
+            del node.attr["value"]
+
+
+def frozen_factors(session: tf.Session) -> dict[str, float]:
+    """By how much each of the thawed weights has been scaled."""
+    factors = {}
+    for variable in (v for v in tf.global_variables() if mark(v.op, marks.VALUE)):
+        values = session.run([variable, variable.initial_value])
+        now, first = (np.asarray(each, np.float64).ravel() for each in values)
+        at = np.abs(first).argmax()
+        if np.isfinite(now[at] / first[at]):
+            # With few digits, so that another CPU's rounding makes the same twin.
+            factors[variable.op.name] = float(f"{now[at] / first[at]:.3g}")
+    return factors
+
+
 def seed_variables(ops: Sequence[tf.Operation]) -> None:
     """First values follow from the family's seed and the variable's name."""
     # Nodes with one shared name are handles of one variable.
@@ -34,7 +57,9 @@ def seed_variables(ops: Sequence[tf.Operation]) -> None:
 
 def _variable(op: tf.Operation) -> tf.Variable:
     dtype, shape = op.get_attr("dtype"), tf.TensorShape(op.get_attr("shape")).as_list()
-    if dtype.is_floating:
+    if mark(op, marks.VALUE):
+        first = tf.constant(tf.make_ndarray(mark(op, marks.VALUE)))
+    elif dtype.is_floating:
         mean, stddev = mark(op, marks.MEAN, 0.0), mark(op, marks.STDDEV, _STDDEV)
         first = tf.truncated_normal(shape, mean, stddev, dtype, zlib.crc32(op.name.encode()))
     elif dtype == tf.string:  # such as the identifiers of a retrieval index

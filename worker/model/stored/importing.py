@@ -15,7 +15,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from recqual.worker.model.parser import Group, Input, count
 from recqual.worker.model.stored import marks
-from recqual.worker.model.stored.calibration import VARIABLE_OPS, seed_variables
+from recqual.worker.model.stored.calibration import VARIABLE_OPS, seed_variables, thaw
 from recqual.worker.model.stored.custom_ops import replace_custom_ops
 
 
@@ -33,6 +33,8 @@ def import_graph(
 
     replace_custom_ops(graph_def, settings.get("custom_ops", {}), functions)
     _prune(graph_def, [*results.values(), *initializers])
+    if settings.get(marks.THAW):
+        thaw(graph_def)
     with tf.name_scope(marks.FEED_SCOPE):
         input_map = _connect(graph_def, feeds(signature.inputs, inputs, settings))
     variables = [node.name for node in graph_def.node if node.op in VARIABLE_OPS]

@@ -2,12 +2,12 @@
 
 import functools
 import operator
-from typing import Sequence
+from typing import Any, Sequence
 
 # The collection of the nodes that fill vocabulary tables.
 TABLE_INITIALIZERS = "table_initializer"
 
-# Attributes of a variable's node. TensorFlow ignores those that begin with an underscore.
+# Attributes of a node with weights. TensorFlow ignores those that begin with an underscore.
 MEAN = "_twin_mean"
 STDDEV = "_twin_stddev"
 # Of a layer's weights: the node that multiplies by them.
@@ -18,6 +18,10 @@ LIMIT = "_twin_limit"
 WHOLE_NAME = "_twin_whole_name"
 WHOLE_SHAPE = "_twin_whole_shape"
 OFFSET = "_twin_offset"
+# Of frozen weights, while the trial holds them in a variable: their values.
+VALUE = "_twin_value"
+# The setting by which the trial asks for that.
+THAW = "thaw"
 
 # In [network.constants], the value that stands for the number of records in a request.
 BATCH_SIZE = "batch size"
@@ -30,6 +34,10 @@ DERIVED = ("mask", "length", "values", "row_splits", "value_splits")
 FEED_SCOPE = "feed"
 # The names of those nodes and the parser's, also once Grappler has rewritten them.
 PARSER_NODES = r"(\w+(Optimizer|Folding)/)?(parser|network/feed)/"
+
+
+def is_frozen_weight(node: Any) -> bool:
+    return bool(node.op == "Const" and STDDEV in node.attr)
 
 
 def escape(character: str) -> str:

@@ -12,7 +12,8 @@ from recqual.worker.data import drawing
 from recqual.worker.data.formatting import format_records
 from recqual.worker.model.build import plain_session
 from recqual.worker.model.graph import Blueprint, Model, blueprint_of, make_model
-from recqual.worker.model.stored.calibration import calibrate
+from recqual.worker.model.stored import marks
+from recqual.worker.model.stored.calibration import calibrate, frozen_factors
 
 # A prime, which no other size of an output is likely to be.
 _BATCH = 37
@@ -22,13 +23,13 @@ _TOLERANCE = 1e-5
 
 def run(job: Mapping[str, Any]) -> dict[str, Any]:
     """Each output's type and shape, with -1 for the batch, and what records the graph can take."""
-    blueprint = blueprint_of(job)
+    blueprint = blueprint_of({**job, "network": {**job["network"], marks.THAW: True}})
     model = make_model(blueprint, training=False)
     with model.graph.as_default(), plain_session() as session:
         session.run(tf.global_variables_initializer())
         session.run(tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS))
         calibrate(session, model, blueprint)
-        return _Trial(session, model, blueprint).findings()
+        return {**_Trial(session, model, blueprint).findings(), "factors": frozen_factors(session)}
 
 
 class _Trial:
