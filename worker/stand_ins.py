@@ -22,8 +22,8 @@ _STRUCTURE = re.compile(
     r"|start|stop|limit|delta|nbins|nrows|seq_len_max|row_partition_tensors|branch_index"
 )
 SYNTAX = re.compile(r"delimiter|sep|pattern|rewrite|method|names|\w*(dense|sparse|ragged)_keys")
-_NAMED_NUMBERS = (0.044715, math.pi, math.sqrt(2 / math.pi), math.e, math.log(2), math.log(10))
-_NAMED_NUMBERS += (255.0, 65504.0)
+# Those of GELU, whose fused kernel needs them, of logarithms, and the limits of narrow types.
+_NAMED_NUMBERS = (0.044715, 2 / math.pi, math.pi, math.e, math.log(2), math.log(10), 255, 65504)
 _ROUNDING = 3e-7  # of float32
 _INTEGER = re.compile(rb"0|-?[1-9]\d{0,18}")
 _NUMBER = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d\d?)?")
@@ -77,7 +77,7 @@ def attribute_slots(node: Any, is_stock: bool) -> Iterator[Slot]:
         attr = node.attr[name]
         if name.startswith("_") or name in ("epsilon", "alpha"):
             continue
-        if name == "message" or (not is_stock and re.match(rb"/\w|\w+://", attr.s)):
+        if attr.s and (name == "message" or (not is_stock and re.match(rb"/\w|\w+://", attr.s))):
             attr.s = b""
         elif not is_plain(attr.f):
             yield Slot("number", [attr.f], _setter(attr))
@@ -87,7 +87,7 @@ def attribute_slots(node: Any, is_stock: bool) -> Iterator[Slot]:
             continue
         elif attr.list.s and not re.search(r"ops?$|name|type|feature|combiner|activ", name):
             yield _listed("word", attr.list.s)
-        elif re.search(r"vocab|keys|ids|values|bound|table", name):
+        elif attr.list.i and re.search(r"vocab|keys|ids|values|bound|table", name):
             yield _listed("id", attr.list.i)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from recqual.analysis.graph import Graph, TensorInfo, read_graph
 from recqual.analysis.graph.nodes import node_name
+from recqual.analysis.graph.tensors import read_tensor
 from recqual.analysis.inspection.features import FoundFeature, find_features
 from recqual.analysis.inspection.fields import Field, parsed_fields
 from recqual.analysis.inspection.following import Follower
@@ -67,7 +68,7 @@ class _Words:
         self._twin, self._original, self._follower = twin, original, Follower(original)
         self._theirs = find_vocabularies(original)
         self._ours = {
-            key: replace(each, keys=twin.lookup_tables.keys(twin.nodes[each.table.name]))
+            key: replace(each, keys=_stored_keys(twin, each.table.name))
             for key, each in self._theirs.items()
             if each.table.name in twin.nodes
         }
@@ -83,6 +84,13 @@ class _Words:
             sides = [in_each_bucket(each.attr("boundaries") or [0.0], kind) for each in nodes]
         texts = ([k.decode("latin-1") if type(k) is bytes else str(k) for k in s] for s in sides)
         return {ours: theirs for ours, theirs in zip(*texts, strict=False) if ours != theirs}
+
+
+def _stored_keys(twin: Graph, table: str) -> list[Any]:
+    filler = twin.lookup_tables.filler(twin.nodes[table])
+    source = twin.flow.source(filler, 1) if filler else None
+    is_listed = source and source.op == "Const"
+    return read_tensor(source.attr("value")).ravel().tolist() if source and is_listed else []
 
 
 def _unused(graph: Graph, info: TensorInfo) -> list[dict[str, Any]]:

@@ -112,7 +112,7 @@ def test_structure_stays_and_weights_keep_what_they_cost(hidden):
     assert {k: (v.shape, v.dtype) for k, v in twin.items()} == {
         k: (v.shape, v.dtype) for k, v in real.items()
     }
-    for name in "shape", "upper", "root", "epsilon", "mask":
+    for name in "sizes", "upper", "root", "epsilon", "mask":
         assert np.array_equal(real[name], twin[name]), name
     for name in "group_of", "quantised", "half", "brain", "thresholds":
         assert np.mean(real[name] == twin[name]) < 0.1, name
@@ -120,6 +120,25 @@ def test_structure_stays_and_weights_keep_what_they_cost(hidden):
     assert twin["sorted"].tolist() == sorted(set(twin["sorted"]))
     assert 0 <= twin["group_of"].min() < twin["group_of"].max() < 37
     assert twin["default"] == twin["vocabulary"][5]
+
+
+@pytest.mark.parametrize("mapping", [{}, {"FastMatMul": "MatMul"}])
+def test_a_custom_op_keeps_its_settings_but_no_mark(planted, tmp_path, mapping):
+    graph = protos.GraphDef.FromString(planted.frozen.read_bytes())
+    (node,) = (node for node in graph.node if node.name == "product")
+    node.op, attrs = "FastMatMul", node.attr
+    attrs["table_id"].i, attrs["combiner"].s = 3, b"mean"
+    attrs["path"].s, attrs["scale"].f = f"/home/{marks.STEM}".encode(), marks.WEIGHT
+    attrs["tokens"].list.s.extend(word.encode() for word in marks.WORDS)
+    attrs["hot_ids"].list.i.extend(marks.IDS)
+    (items,) = (node for node in graph.node if node.name == "items")
+    attrs["packed"].CopyFrom(items.attr["value"])
+    (tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
+    twin = make_twin(tmp_path / "graph.pb", passed_trial, ["score"], mapping)
+    write_new_files(tmp_path / "twin", twin.files)
+    assert marks_in(tmp_path / "twin") == {}
+    node = read_graph(tmp_path / "twin/graph.pb").nodes["product"]
+    assert (node.op, node.attr("table_id"), node.attr("combiner")) == ("FastMatMul", 3, b"mean")
 
 
 def test_a_constant_that_cannot_be_read_is_refused(planted, tmp_path):
@@ -139,7 +158,7 @@ def test_even_the_shortest_words_stay_distinct():
     assert int(found[-2]) < 0 <= float(found[-1])
 
 
-@pytest.mark.parametrize("is_real", [False, True])
+@pytest.mark.parametrize("is_real", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_saved_op_holds_marks_only_if_asked(planted, space, is_real):
     nodes = [*marks.NODES, "Equal", "Equal_1", "Bucketize"]
     options = [f"--saved-model={planted.served}", f"--tsv={planted.tsv}", "--timeline-batch=4"]

@@ -1,4 +1,4 @@
-"""`python -m support.hiding_places FOLDER` twins graphs with marks in odd places, and scores them."""
+"""`python -m support.hiding_places FOLDER` twins graphs with marks in odd places."""
 
 import json
 import sys
@@ -27,17 +27,19 @@ def floats(*columns):
 
 
 def odd_constants(path):
-    item, user = (tf.placeholder(tf.int64, [None], name) for name in ("item", "user"))
+    item, user, shop = (tf.placeholder(tf.int64, [None], key) for key in ("item", "user", "shop"))
     word, x = tf.placeholder(tf.string, [None], "word"), tf.placeholder(tf.float32, [None, 3], "x")
 
     def named(name, values, dtype=None):
         return tf.constant(values, dtype, name=name)
 
-    groups = tf.gather(named("group_of", RANDOM.integers(0, 37, 300)), item)
+    groups = tf.gather(named("group_of", RANDOM.integers(0, 37, 300)), shop)
     quantised = named("quantised", RANDOM.integers(-127, 128, (300, 8), np.int8))
     known = np.array(IDS)
     vocabulary = named("vocabulary", WORDS)
-    vocabulary = tf.gather(vocabulary, tf.where(tf.not_equal(vocabulary, ""))[:, 0])
+    vocabulary = tf.reshape(
+        tf.gather(vocabulary, tf.where(tf.not_equal(vocabulary, ""))[:, 0]), [20]
+    )
     word = tf.where_v2(tf.equal(word, ""), named("default", WORDS[5]), word)
     parts = [
         tf.gather(marked(37, 4), groups + named("offset", 0, tf.int64)),
@@ -52,7 +54,7 @@ def odd_constants(path):
             tf.strings.to_hash_bucket_fast(word, 5),
             tf.reduce_all(tf.not_equal(user[:, None], known[:4]), 1),
             tf.searchsorted(named("sorted", known), user),
-            tf.gather(named("owners", known[np.arange(300) % 20]), item) % 2,
+            tf.cast(tf.gather(named("owners", known[np.arange(300) % 20]), item), "float") / 2e9,
             tf.tanh(tf.cast(user - IDS[7], tf.float32)) + tf.cast(user % 2, tf.float32),
         ),
     ]
@@ -61,7 +63,7 @@ def odd_constants(path):
     hidden = tf.nn.relu(hidden @ named("pruned", pruned, tf.float32))
     small = tf.cast(RANDOM.integers(-127, 128, (16, 16), np.int8), tf.float32)
     hidden = hidden @ (small * (marked(16) / 100))
-    pairs = tf.reshape(hidden[:, :, None] * hidden[:, None], named("shape", [-1, 256]))
+    pairs = tf.reshape(hidden[:, :, None] * hidden[:, None], named("sizes", [-1, 256]))
     upper = named("upper", np.flatnonzero(np.tri(16, k=-1)))
     hidden = tf.gather(pairs, upper, axis=1) * named("root", 32**-0.5) + named("epsilon", 1e-3)
     hidden += named("mask", np.where(np.arange(120) % 7, 0, -1).astype("f"))

@@ -131,7 +131,8 @@ def save(cut: Cut, folder: Path, is_real: bool) -> None:
 def _disguised(cut: Cut) -> tuple[Any, list[Input]]:
     """The node and its first request's inputs, with stand-ins for all that is not structure."""
     node = NodeDef.FromString(cut.node.SerializeToString())
-    op_def, operands = tf.Graph()._get_op_def(node.op), []
+    graph, operands = tf.Graph(), []
+    op_def = (getattr(graph, "op_def_for_type", None) or graph._get_op_def)(node.op)  # as in 1.15
     for number, value in enumerate(cut.requests[0]):
         is_fixed = all(each[number] is value for each in cut.requests)
         name = "" if number in cut.holders else role(op_def, node, number)
