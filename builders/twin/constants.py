@@ -6,7 +6,7 @@ What a constant is follows from what the graph does with it, and not from its si
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -41,11 +41,14 @@ _CHECKS = ("Assert", *FUNCTIONAL_OPS)
 
 
 def replace_constants(
-    graph: Graph, vocabularies: Mapping[str, Vocabulary], keep_words: bool
+    graph: Graph, vocabularies: Mapping[str, Vocabulary], mapped: Collection[str], keep_words: bool
 ) -> dict[str, Vocabulary]:
-    """Change the graph's nodes in place, and return the vocabularies that it then has."""
+    """Change the graph's nodes in place, and return the vocabularies that it then has.
+
+    The nodes in `mapped` have a stock op, but the attributes of a custom one.
+    """
     finder, found = _Finder(graph, vocabularies), dict(vocabularies)
-    slots = list(finder.slots())
+    slots = list(finder.slots(mapped))
 
     def put(key: str, column: str, new: list[Any]) -> None:
         changes: dict[str, Any] = {column: new}
@@ -109,7 +112,7 @@ class _Finder:
         rows += [table.rows for table in graph.tables]
         self.edges = {*(2**n for n in range(64)), *(n + more for n in rows for more in (0, 1))}
 
-    def slots(self) -> Iterator[Slot]:
+    def slots(self, mapped: Collection[str]) -> Iterator[Slot]:
         """Weights are drawn anew on the way, since nothing else has to agree with them."""
         # The calls of one function share its NodeDefs.
         copies: dict[int, list[Node]] = defaultdict(list)
@@ -117,7 +120,9 @@ class _Finder:
             copies[id(node.proto)].append(node)
         for nodes in copies.values():
             node = nodes[0]
-            yield from stand_ins.attribute_slots(node.proto, is_stock(node.op))
+            yield from stand_ins.attribute_slots(
+                node.proto, is_stock(node.op) and node.name not in mapped
+            )
             attrs = (node.proto.attr[name] for name in sorted(node.proto.attr))
             for attr in attrs:
                 for tensor in [attr.tensor] if attr.HasField("tensor") else attr.list.tensor:

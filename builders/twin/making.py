@@ -89,7 +89,9 @@ class Draft:
         # Features, tables and weights show only once stock ops stand where they will.
         mapped = self._as_mapped(graph.meta, list(graph.outputs)) if mapping else graph
 
-        self._vocabularies = replace_constants(mapped, find_vocabularies(mapped), keep_words)
+        renamed = {name for name, node in graph.nodes.items() if node.op in mapping}
+        vocabularies = find_vocabularies(mapped)
+        self._vocabularies = replace_constants(mapped, vocabularies, renamed, keep_words)
         for name, node in graph.nodes.items() if mapping else ():
             node.proto.CopyFrom(mapped.nodes[name].proto)
             node.proto.op = node.op
