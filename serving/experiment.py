@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from recqual.analysis.statistics.intervals import LEAST_REPEATS
-from recqual.analysis.statistics.ratios import reach
 from recqual.core.config.modes import Mode
 from recqual.core.results import judge
 from recqual.core.results.entries import Comparison, InterimResult
@@ -150,9 +149,8 @@ class Experiment:
         for match in self.matches:
             found, words = judge.primary_of(judge.compare(match.pair(), self.rules)), "no result"
             if found.ratio:
-                within = (
-                    f" ± {reach(found.low, found.high):.1%}" if found.low and found.high else ""
-                )
+                ends = [f"{end - 1:+.1%}" for end in (found.low, found.high) if end]
+                within = f" ({' to '.join(ends)})" if ends else ""
                 repeats = "1 repeat" if found.pairs == 1 else f"{found.pairs} repeats"
                 words = f"{found.ratio - 1:+.1%}{within} after {repeats}, {spent} s"
             at = f", {found.target_qps:g} QPS" if found.target_qps else ""

@@ -126,7 +126,7 @@ def test_the_log_of_every_measured_server_is_checked(workspace):
 
 def test_a_closed_loop_is_tuned_for_throughput_and_a_pause_rejects_no_setting(workspace):
     vary = {"thread_num": 1, "toml": 'vary = { "--delay_ms" = [60, 10, 30] }'}
-    selected = declare(workspace, m=vary | {"cpu_ms_per_record": 0})
+    selected = declare(workspace, m=vary | {"cpu_ms_per_record": 0, "delay_ms": 60})
     process = workspace.start("pytest", "-m", "tune", *selected, "--qps=0", "--budget=20")
     wait_until(lambda: process.poll() or list(workspace.root.glob("reports/**/m.1/*/qps-0")))
     time.sleep(0.1)
