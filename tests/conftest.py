@@ -13,6 +13,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # `make test` hands out whole files in this order, so that its workers end together.
 LONGEST = (
+    "privacy/test_nothing_leaves.py",
     "serving/test_own_optimisation.py",
     "serving/test_whole_experiments.py",
     "ops/test_runs.py",

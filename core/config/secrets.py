@@ -181,7 +181,8 @@ def _patterns(values: Iterable[str]) -> Iterator[tuple[re.Pattern[str], str, boo
 def _key() -> bytes:
     """It is made when first needed: for this user, or else for this workspace or process."""
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    for path in Path(home, "recqual/marks.key"), Workspace.around(Path.cwd()).tmp / "marks.key":
+    beside_scratch = Workspace.around(Path.cwd()).tmp.with_name("marks.key")
+    for path in Path(home, "recqual/marks.key"), beside_scratch:
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as new:

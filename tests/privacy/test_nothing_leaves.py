@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from support import marks
+from support.fake_server import FakeServer
 from support.modes import modes
 from support.workspace import REPOSITORY, Workspace
 
@@ -80,7 +81,7 @@ def test_no_mark_is_in_anything_that_is_handed_over(space, planted, tmp_path):
     assert [name for name in made if not first[name]] == [], runs[0].output
     assert (len(first["op_profiles"][0]["saved"]), len(tuned["tunings"])) == (4, 1)
     assert (failing["verdict"], own["verdict"]) == ("failed", "failed")
-    assert "the pretend model refuses" in " ".join(failing["points"][0]["causes"])
+    assert "the pretend model refuses" in failing["measurements"][0]["server_said"]
     assert LoadResult.load(runs[0].folder / first["measurements"][0]["requests_file"]).rows == 200
     assert (runs[0].folder / first["timelines"][0]["runmeta"]).is_file()
 
@@ -102,13 +103,14 @@ def test_no_mark_is_in_anything_that_is_handed_over(space, planted, tmp_path):
     twin = space.pytest("-m", "profile", "--model=of_export", f"--reference={planted.named}")
     assert twin.report["fidelity"], twin.output
 
-    for folder in space.root / "reports", space.root / "modelzoo", out:
+    families = (space.root / "modelzoo" / name for name in ("of_frozen", "of_export", "mine"))
+    for folder in space.root / "reports", out, *families:
         assert marks.marks_in(folder) == {}
     # The marks did pass through, and the search finds each kind.
     assert marks.kinds_in(runs[0].kept) == {"word", "id", "weight", "float"}
     assert any(name.endswith("server.log") for name in marks.marks_in(runs[2].kept))
     assert space.recqual("clean").exit_code == 0
-    assert marks.marks_in(space.root / "tmp") == {}
+    assert marks.marks_in(space.root).keys() == {"recqual.toml"}
 
 
 @pytest.mark.parametrize("leak", LEAKS)
@@ -135,4 +137,12 @@ def test_an_inherited_secret_that_a_server_logs_is_withheld(workspace):
     options = ["-m", "parity", "--mode=talks", "--duration=0.3"]
     run = workspace.finish(workspace.start("pytest", *options, env={"DB_PASSWORD": SECRET}))
     assert "withheld-" in next(run.folder.rglob("server.log")).read_text()
+    assert marks.marks_in(run.folder) == {}
+
+
+def test_an_endpoints_errors_under_load_quote_no_record(space, planted):
+    with FakeServer(tells_all=True, fail_every=9) as server:
+        options = [f"--endpoint=http://{server.address}", "--served-name=wd_dcn", "--duration=1"]
+        run = space.pytest("-m", "serving", f"--tsv={planted.tsv}", *options)
+    assert "the pretend model refuses" in " ".join(run.report["points"][0]["causes"]), run.output
     assert marks.marks_in(run.folder) == {}
