@@ -17,7 +17,8 @@ from recqual.fixtures.run import RUN
 from recqual.hosts.host import Host, progress
 from recqual.hosts.machine import describe_interpreter
 from recqual.hosts.process import Launch, Process
-from recqual.serving.client.blocking import Connection, RequestError
+from recqual.serving.client.blocking import Connection
+from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import Outputs
 from recqual.serving.mode_check import frozen_records
 from recqual.serving.model_under_test import ModelUnderTest

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from recqual.analysis.quoting import quoted
 from recqual.analysis.tsv import Records
 from recqual.core.errors import ProcessError
-from recqual.serving.client.blocking import RequestError
-from recqual.serving.client.replies import NO_SUFFIX
+from recqual.serving.client.replies import NO_SUFFIX, RequestError
 from recqual.serving.client.result import Outcome
 from recqual.serving.engines.server import Client, Server
 

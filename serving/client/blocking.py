@@ -8,26 +8,12 @@ from typing import Self
 from recqual.analysis.errors import InputError
 from recqual.analysis.records import as_bytes
 from recqual.serving.client import replies
-from recqual.serving.client.channel import Reply
-from recqual.serving.client.result import Outcome, Outputs
+from recqual.serving.client.replies import Reply, RequestError
+from recqual.serving.client.result import Outputs
 from recqual.worker.brpc.echo import encode_request
 from recqual.worker.brpc.flags import split_address
 from recqual.worker.brpc.frames import Frame, FrameError, take_frame
 from recqual.worker.brpc.scores import ASK_FOR_SCORES
-
-
-class RequestError(Exception):
-    """A request failed. The message is the cause."""
-
-    def __init__(self, cause: str, outcome: Outcome = Outcome.RPC_ERROR) -> None:
-        super().__init__(cause)
-        self.outcome = outcome
-
-
-def outputs_of(reply: Reply) -> Outputs | None:
-    if reply.outcome != Outcome.SUCCESS:
-        raise RequestError(reply.cause, reply.outcome)
-    return reply.outputs
 
 
 class Connection:
@@ -67,12 +53,11 @@ class Connection:
         except (OSError, EOFError, FrameError) as error:
             self.close()
             if isinstance(error, TimeoutError):
-                cause = replies.timeout_cause(self._address, self._timeout_s)
-                raise RequestError(cause, Outcome.TIMEOUT) from None
-            cause = replies.lost_cause(self._address, error)
-            raise RequestError(cause, Outcome.CONNECTION) from None
+                reply = replies.timed_out(self._address, self._timeout_s, is_brpc=True)
+                raise reply.error() from None
+            raise replies.lost(self._address, error).error() from None
         self.last_reply = replies.read_reply(frame)
-        return outputs_of(self.last_reply)
+        return self.last_reply.outputs_or_raise()
 
     def _exchange(self, request: bytes) -> Frame:
         deadline = time.monotonic() + self._timeout_s
@@ -93,8 +78,7 @@ class Connection:
         try:
             sock = socket.create_connection(self._endpoint, self._timeout_s)
         except OSError as error:
-            cause = replies.connect_cause(self._address, error)
-            raise RequestError(cause, Outcome.CONNECTION) from None
+            raise replies.not_connected(self._address, error).error() from None
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return sock
 

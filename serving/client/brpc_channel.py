@@ -11,7 +11,9 @@ from typing import Any
 from recqual.analysis.errors import InputError
 from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
-from recqual.serving.client.channel import RECONNECT_GAP_S, Reply
+from recqual.serving.client.flags import ClientFlags
+from recqual.serving.client.load import RECONNECT_GAP_S, Channel
+from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import Outcome
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.flags import split_address
@@ -49,18 +51,11 @@ class _Messages:
         return b"\n".join(self._records.batch(first_row, size))
 
 
-class BrpcChannel(asyncio.BufferedProtocol):
-    def __init__(
-        self,
-        address: str,
-        timeout_s: float,
-        max_retry: int,
-        attachment: bytes,
-        checksum: bool,
-        records: Records,
-    ) -> None:
-        self._address, self._timeout_s, self._max_retry = address, timeout_s, max_retry
-        self._attachment, self._checksum = attachment, checksum
+class BrpcChannel(asyncio.BufferedProtocol, Channel):
+    def __init__(self, flags: ClientFlags, records: Records) -> None:
+        self._address, self._timeout_s = flags.target().address, flags.timeout_ms / 1000
+        self._attachment, self._checksum = os.fsencode(flags.attachment), flags.enable_checksum
+        self._max_retry = flags.max_retry
         self._messages, self._meta = _Messages(records), echo.request_meta(0)
         self._call = self._meta.request
         self._transport: asyncio.Transport | None = None
@@ -72,7 +67,6 @@ class BrpcChannel(asyncio.BufferedProtocol):
         self._waiting: OrderedDict[int, Request] = OrderedDict()
         self._sent: dict[int, Request] = {}
         self._retried: dict[int, int] = {}
-        self.retries = 0
 
     async def open(self, on_reply: Callable[[int, Reply], None]) -> None:
         self._on_reply = on_reply
@@ -114,10 +108,7 @@ class BrpcChannel(asyncio.BufferedProtocol):
             self._write(transport, pieces, size)
 
     def poll(self, timeout_s: float) -> bool:
-        """Take the replies that come within that time, at a third of the event loop's cost.
-
-        False if the event loop must see to the connection.
-        """
+        """It reads the socket itself, at a third of the event loop's cost."""
         transport = self._transport
         if transport is None or transport.is_closing() or transport.get_write_buffer_size():
             return False
@@ -134,9 +125,8 @@ class BrpcChannel(asyncio.BufferedProtocol):
         self._waiting.pop(number, None)
         self._retried.pop(number, None)
         if self._sent.pop(number, None) is None and self._transport is None:
-            cause = replies.connect_cause(self._address, TimeoutError())
-            return Reply(Outcome.CONNECTION, cause, sent=False)
-        return Reply(Outcome.TIMEOUT, replies.timeout_cause(self._address, self._timeout_s))
+            return replies.not_connected(self._address, TimeoutError())
+        return replies.timed_out(self._address, self._timeout_s, is_brpc=True)
 
     def close(self) -> None:
         self._waiting.clear()
@@ -154,8 +144,7 @@ class BrpcChannel(asyncio.BufferedProtocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._transport = None
-        cause = replies.lost_cause(self._address, self._garbage or error)
-        self._fail_all(cause)
+        self._fail_all(replies.lost(self._address, self._garbage or error))
 
     def pause_writing(self) -> None:
         self._writable = False
@@ -224,14 +213,14 @@ class BrpcChannel(asyncio.BufferedProtocol):
                 host, port = split_address(self._address)
                 await asyncio.get_running_loop().create_connection(lambda: self, host, port)
         except OSError as error:
-            self._fail_all(replies.connect_cause(self._address, error))
+            self._fail_all(replies.not_connected(self._address, error))
             await asyncio.sleep(RECONNECT_GAP_S)
         self._connecting = None
         if self._waiting and self._transport is None:
             self._start_connecting()
 
-    def _fail_all(self, cause: str) -> None:
+    def _fail_all(self, reply: Reply) -> None:
         sent, waiting = self._sent, self._waiting
         self._sent, self._waiting, self._retried = {}, OrderedDict(), {}
         for number in (*sent, *waiting):
-            self._on_reply(number, Reply(Outcome.CONNECTION, cause, sent=number in sent))
+            self._on_reply(number, reply._replace(sent=number in sent))

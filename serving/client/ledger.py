@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from recqual.serving.client.channel import Reply
+from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import LoadResult, Outcome, ScoreSample
 from recqual.serving.client.schedule import Plan
 

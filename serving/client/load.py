@@ -9,12 +9,14 @@ from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
+from typing import Any, Protocol
 
-from recqual.serving.client.channel import Channel, Reply
 from recqual.serving.client.ledger import Ledger
+from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import Outcome
 from recqual.serving.client.schedule import Plan
 
+RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
 _BURST = 8  # sends between two looks at the replies, when catching up
 _REFILL = 16  # and in a closed loop, where they leave in one write
 _POLL_S = 0.0004
@@ -45,17 +47,44 @@ def precise_event_loop() -> asyncio.AbstractEventLoop:
     return asyncio.SelectorEventLoop(_PreciseSelector())
 
 
+class Channel(Protocol):
+    """Carries numbered requests to a server. No call blocks, and none raises on a fault."""
+
+    retries: int = 0
+
+    async def open(self, on_reply: Callable[[int, Reply], None]) -> None:
+        """Connect ahead of a phase, and report each request's end to `on_reply` from now on."""
+
+    def encode(self, number: int, first_row: int, size: int, scores: bool) -> Any:
+        """Make a request ready before it is due. InputError if it can never be sent."""
+
+    def send(self, number: int, request: Any) -> None:
+        """`on_reply` is called later, never from inside this call."""
+
+    def flush(self) -> None:
+        """Ends a run of `send` calls, which may have waited to leave together."""
+        return  # by default `send` holds nothing back
+
+    def poll(self, timeout_s: float) -> bool:
+        """Take the replies that come within that time. False if the event loop must do it."""
+        return False
+
+    def time_out(self, number: int) -> Reply:
+        """Give a request up, and say how it ended."""
+
+    def close(self) -> None: ...
+
+
 class Phase:
     """Runs one plan. Its requests are numbered from `first_number`, apart from other phases'."""
 
     def __init__(self, plan: Plan, rows: int, channel: Channel, first_number: int) -> None:
-        self._plan, self._rows, self._channel = plan, rows, channel
+        self._plan, self._channel = plan, channel
         self._first_number = self._number = first_number  # the latter is the next request's
         self._batches = plan.batches(rows)
         self._sampled = 0
         self._deadlines: OrderedDict[int, float] = OrderedDict()  # in flight, oldest first
         self._wake = asyncio.Event()
-        self._poll: Callable[[float], bool] = getattr(channel, "poll", lambda _: False)
         self._loop_due = 0.0
         self.ledger = Ledger(plan, rows)
         self.on_start: Callable[[], None] | None = None
@@ -77,9 +106,6 @@ class Phase:
         self._prepare(min(due_s, plan.duration_s) if plan.qps else 0.0)
         turn, begin_s = 0, 0.0
         while turn < plan.turns:
-            if turn and not plan.qps:
-                self._batches = plan.of_turn(turn).batches(self._rows)
-                self._prepare(begin_s)
             self._start = start_time() - begin_s
             if not turn:
                 self.ledger.start(self._start)
@@ -199,7 +225,7 @@ class Phase:
         if (now := monotonic()) > self._loop_due:
             self._loop_due = now + _LOOP_GAP_S
             return False
-        return self._poll(timeout_s)
+        return self._channel.poll(timeout_s)
 
     async def _wait_for_a_reply(self) -> None:
         if self._polled(min(_LOOP_GAP_S, max(0, self._next_deadline() - self._now()))):

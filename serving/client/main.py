@@ -12,13 +12,15 @@ from pathlib import Path
 from recqual.analysis.errors import InputError
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
-from recqual.serving.client.channel import Channel
+from recqual.serving.client.brpc_channel import BrpcChannel
 from recqual.serving.client.flags import ClientFlags
-from recqual.serving.client.load import Phase, precise_event_loop
+from recqual.serving.client.load import Channel, Phase, precise_event_loop
 from recqual.serving.client.output import Progress, log_latency, log_summary
-from recqual.serving.client.protocols import open_channel
+from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan
+from recqual.serving.client.target import tfserving_caller
+from recqual.serving.client.tfserving.signature import LEAST_PATIENCE_S
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, parse_flags
 
@@ -55,7 +57,7 @@ def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
     log.info(f"Loaded {len(records)} benchmark inputs from {flags.input_data_path}")
     for mark in spreadsheet_marks(records):
         log.warning(mark)
-    channel = open_channel(flags, records)
+    channel = _open_channel(flags, records)
     gc.freeze()  # a full collection would make requests late
     try:
         with asyncio.Runner(loop_factory=precise_event_loop) as runner:
@@ -69,6 +71,18 @@ def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
         except OSError as error:
             raise InputError(f"cannot write {flags.result_path}: {error.strerror}") from None
     return result
+
+
+def _open_channel(flags: ClientFlags, records: Records) -> Channel:
+    """InputError if TensorFlow Serving does not say how the model is called."""
+    target, timeout_s = flags.target(), flags.timeout_ms / 1000
+    if target.scheme == "brpc":
+        return BrpcChannel(flags, records)
+    try:
+        with closing(tfserving_caller(target, max(timeout_s, LEAST_PATIENCE_S))) as caller:
+            return caller.channel(timeout_s, records)
+    except RequestError as error:
+        raise InputError(str(error)) from None
 
 
 async def _run_phases(flags: ClientFlags, records: Records, channel: Channel) -> LoadResult:

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 from numpy.typing import NDArray
 
-from recqual.serving.client.channel import Reply
 from recqual.serving.client.load import Phase
+from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.worker.brpc import log
 

@@ -1,9 +1,9 @@
-"""What a baidu_std reply means, and the words for a lack of any reply."""
+"""How a request ended: what a baidu_std reply means, and the words for a lack of any reply."""
 
 import os
+from typing import NamedTuple
 
-from recqual.serving.client.channel import Reply
-from recqual.serving.client.result import Outcome
+from recqual.serving.client.result import Outcome, Outputs
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.frames import Frame
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, unpack_outputs
@@ -13,6 +13,30 @@ NO_SUFFIX = (
     "Is this a plain echo server?"
 )
 _FAILED = 'the server answered "tf model infer fail!"'
+
+
+class RequestError(Exception):
+    """A request failed. The message is the cause."""
+
+    def __init__(self, cause: str, outcome: Outcome = Outcome.RPC_ERROR) -> None:
+        super().__init__(cause)
+        self.outcome = outcome
+
+
+class Reply(NamedTuple):
+    outcome: Outcome
+    cause: str = ""
+    outputs: Outputs | None = None
+    confirmed: bool = True  # the server said that its model ran
+    sent: bool = True
+
+    def error(self, hint: str = "") -> RequestError:
+        return RequestError(self.cause + hint, self.outcome)
+
+    def outputs_or_raise(self) -> Outputs | None:
+        if self.outcome != Outcome.SUCCESS:
+            raise self.error()
+        return self.outputs
 
 
 def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
@@ -32,20 +56,18 @@ def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
     return Reply(Outcome.SUCCESS, "", outputs, message.endswith(echo.SUCCESS_SUFFIX))
 
 
-def timeout_cause(address: str, timeout_s: float) -> str:
-    return f"[E{echo.TIMED_OUT}]{waited_cause(address, timeout_s)}"
+def timed_out(where: str, timeout_s: float, is_brpc: bool = False) -> Reply:
+    label = f"[E{echo.TIMED_OUT}]" if is_brpc else ""
+    return Reply(Outcome.TIMEOUT, f"{label}Reached timeout={timeout_s * 1000:g}ms @{where}")
 
 
-def waited_cause(url: str, timeout_s: float) -> str:
-    return f"Reached timeout={timeout_s * 1000:g}ms @{url}"
+def not_connected(where: str, error: OSError) -> Reply:
+    return Reply(Outcome.CONNECTION, f"Fail to connect to {where}: {_reason(error)}", sent=False)
 
 
-def connect_cause(address: str, error: OSError) -> str:
-    return f"Fail to connect to {address}: {_reason(error)}"
-
-
-def lost_cause(address: str, error: Exception | None) -> str:
-    return f"Lost the connection to {address}: {_reason(error) if error else 'it was closed'}"
+def lost(where: str, error: Exception | None) -> Reply:
+    reason = _reason(error) if error else "it was closed"
+    return Reply(Outcome.CONNECTION, f"Lost the connection to {where}: {reason}")
 
 
 def _reason(error: Exception) -> str:

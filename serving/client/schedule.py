@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from recqual.analysis.batches import Batches
 
-_ROWS_APART = 10_007
 _CHUNK = 256  # small, because drawing a chunk delays the next request
 
 
@@ -44,11 +43,6 @@ class Plan:
     def batches(self, rows: int) -> Iterator[tuple[int, int]]:
         """Each request's first row and size."""
         return islice(self._all_batches(rows), self.share[0], None, self.share[1])
-
-    def of_turn(self, turn: int) -> "Plan":
-        """In a closed loop a faster server gets further, so each turn has batches of its own."""
-        first_row = self.first_row + turn * _ROWS_APART
-        return replace(self, seed=(*self.seed, turn), first_row=first_row) if turn else self
 
     def _all_due_times(self) -> Iterator[float]:
         count = max(1, math.ceil(round(self.qps * self.duration_s, 6)))

@@ -1,8 +1,16 @@
-"""Where requests go: the protocol, the address, and the model's name there."""
+"""Where requests go: the protocol, the address, the model's name there, and a connection to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
+from recqual.serving.client.blocking import Connection
+from recqual.serving.client.result import Outputs
 from recqual.worker.brpc.flags import split_address
+
+if TYPE_CHECKING:
+    from recqual.serving.client.tfserving.grpc_calls import GrpcCaller
+    from recqual.serving.client.tfserving.rest import RestCaller
 
 SCHEMES = ("brpc", "http", "grpc")
 
@@ -31,3 +39,28 @@ def target_of(server: str, name: str = "", version: int | None = None) -> Target
     address = address.removesuffix("/")
     split_address(address)
     return Target(scheme, address, name, version)
+
+
+class Caller(Protocol):
+    """Sends one request at a time on one connection, and raises RequestError."""
+
+    def predict(self, records: Sequence[bytes]) -> Outputs | None: ...
+
+    def close(self) -> None: ...
+
+
+def connect(target: Target, timeout_s: float) -> Caller:
+    if target.scheme == "brpc":
+        return Connection(target.address, timeout_s)
+    return tfserving_caller(target, timeout_s)
+
+
+def tfserving_caller(target: Target, timeout_s: float) -> "RestCaller | GrpcCaller":
+    """Only the protocol that is asked for is imported."""
+    if target.scheme == "http":
+        from recqual.serving.client.tfserving.rest import RestCaller
+
+        return RestCaller(target, timeout_s)
+    from recqual.serving.client.tfserving.grpc_calls import GrpcCaller
+
+    return GrpcCaller(target, timeout_s)

@@ -10,10 +10,9 @@ from recqual.analysis.records import as_bytes
 from recqual.core.config.modes import Mode
 from recqual.core.errors import ProcessError
 from recqual.hosts.process import Process
-from recqual.serving.client.blocking import RequestError
-from recqual.serving.client.protocols import Caller, connect
+from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import Outputs
-from recqual.serving.client.target import Target, target_of
+from recqual.serving.client.target import Caller, Target, connect, target_of
 
 MODEL_FAILED = r"Running model failed.*"
 

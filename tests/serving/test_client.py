@@ -13,9 +13,9 @@ from support.fake_server import FakeServer, fake_scores
 from support.recordings import FRAMES, RECORDINGS, RECORDS, RUNS, scripted
 
 from recqual.analysis.errors import InputError
-from recqual.serving.client.channel import Reply
 from recqual.serving.client.ledger import Ledger
 from recqual.serving.client.main import main
+from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.client.schedule import Plan
 

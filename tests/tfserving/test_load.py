@@ -111,7 +111,7 @@ def test_a_dead_endpoint_is_named(scheme, dead_port):
 
 
 def test_beyond_the_bound_on_connections_the_wait_counts_as_latency(tmp_path, monkeypatch):
-    monkeypatch.setattr("recqual.serving.client.tfserving.rest_channel.MAX_CONNECTIONS", 2)
+    monkeypatch.setattr("recqual.serving.client.tfserving.rest.MAX_CONNECTIONS", 2)
     # The server would close a third connection; the one that read the metadata may linger.
     with FakeServer(delay_ms=100, max_connections=3, max_queue_requests=2) as server:
         code, result = load(f"http://{server.address}", tmp_path, max_qps=200, test_duration_s=0.05)

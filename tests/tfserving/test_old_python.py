@@ -8,8 +8,7 @@ from support.needs import need
 
 from recqual.core.config.workspace import Workspace
 from recqual.hosts.staging import stage_worker
-from recqual.serving.client.protocols import connect
-from recqual.serving.client.target import target_of
+from recqual.serving.client.target import connect, target_of
 
 EXPORT_AND_SERVE = """
 import sys, tensorflow as tf

@@ -14,9 +14,8 @@ import pytest
 from support.both_apis import load, serving
 
 from recqual.serving.client.blocking import RequestError
-from recqual.serving.client.protocols import connect
 from recqual.serving.client.result import Outcome
-from recqual.serving.client.target import target_of
+from recqual.serving.client.target import connect, target_of
 
 # One process exports and serves: TensorFlow is slow to import.
 EXPORT_AND_SERVE = """

@@ -1,18 +1,27 @@
-"""The gRPC API: its requests and replies, and one request at a time."""
+"""The gRPC API: its requests and replies, sent one at a time or under load."""
 
+import asyncio
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 
+from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
-from recqual.serving.client.blocking import RequestError, outputs_of
-from recqual.serving.client.channel import Reply
+from recqual.serving.client.load import RECONNECT_GAP_S, Channel
+from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.serving.client.target import Target
-from recqual.serving.client.tfserving.signature import Signature, read_signature, unreadable
+from recqual.serving.client.tfserving.signature import (
+    LEAST_PATIENCE_S,
+    Prepared,
+    Signature,
+    read_signature,
+    unreadable,
+)
 from recqual.worker.tfserving import messages, tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, message
 
@@ -97,7 +106,10 @@ class GrpcCaller:
     def predict(self, records: Sequence[bytes]) -> Outputs | None:
         signature = self._signature = self._signature or read_signature(self, self._target)
         body = self._call(messages.PREDICT, request_body(self._target, signature, records))
-        return outputs_of(read_reply(signature, body, len(records), scores=True))
+        return read_reply(signature, body, len(records), scores=True).outputs_or_raise()
+
+    def channel(self, timeout_s: float, records: Records) -> Channel:
+        return GrpcChannel(self._target, read_signature(self, self._target), timeout_s, records)
 
     def status(self) -> Any:
         request = _request("GetModelStatusRequest", self._target).SerializeToString()
@@ -114,12 +126,70 @@ class GrpcCaller:
         try:
             return bytes(self._calls[path](body, timeout=self._timeout_s))
         except grpc.RpcError as error:
-            failed = failure(error, self._target)
-        raise RequestError(failed.cause, failed.outcome)
+            raise failure(error, self._target).error() from None
 
 
 def _parse(kind: str, body: bytes) -> Any:
     try:
         return message(kind).FromString(body)
     except DecodeError:
-        raise RequestError(unreadable(f"it is no {kind}").cause) from None
+        raise unreadable(f"it is no {kind}").error() from None
+
+
+class GrpcChannel(Channel):
+    """One connection, on which each request is a stream of its own.
+
+    grpc.aio would send only at the loop's next turn, after the next request is encoded.
+    """
+
+    def __init__(
+        self, target: Target, signature: Signature, timeout_s: float, records: Records
+    ) -> None:
+        self._records = records
+        self._target, self._signature, self._timeout_s = target, signature, timeout_s
+        self._channel = open_channel(target)
+        self._predict = self._channel.unary_unary(messages.PREDICT)
+        self._calls: dict[int, tuple[Any, Prepared]] = {}
+
+    async def open(self, on_reply: Callable[[int, Reply], None]) -> None:
+        self._on_reply, self._loop = on_reply, asyncio.get_running_loop()
+        with contextlib.suppress(grpc.RpcError):  # whatever the answer, the call connects
+            self._channel.unary_unary(messages.GET_STATUS)(b"", timeout=LEAST_PATIENCE_S)
+
+    def encode(self, number: int, first_row: int, size: int, scores: bool) -> Prepared:
+        records = self._records.batch(first_row, size)
+        body = request_body(self._target, self._signature, records)
+        return Prepared(body, len(records), scores)
+
+    def send(self, number: int, request: Prepared) -> None:
+        def ended(_: Any) -> None:  # on a thread of gRPC's
+            with contextlib.suppress(RuntimeError):  # the loop is closed
+                self._loop.call_soon_threadsafe(self._receive, number)
+
+        call = self._predict.future(request.body)
+        self._calls[number] = call, request
+        call.add_done_callback(ended)
+
+    def time_out(self, number: int) -> Reply:
+        self._calls.pop(number)[0].cancel()
+        return replies.timed_out(self._target.url, self._timeout_s)
+
+    def close(self) -> None:
+        self._calls.clear()
+        self._channel.close()
+
+    def _receive(self, number: int) -> None:
+        if number not in self._calls:  # it has timed out
+            return
+        call, request = self._calls[number]
+        if call.code() is grpc.StatusCode.OK:
+            body, signature = call.result(), self._signature
+            self._end(number, read_reply(signature, body, request.rows, request.scores))
+        elif (reply := failure(call, self._target)).sent:
+            self._end(number, reply)
+        else:
+            self._loop.call_later(RECONNECT_GAP_S, self._end, number, reply)
+
+    def _end(self, number: int, reply: Reply) -> None:
+        if self._calls.pop(number, None):
+            self._on_reply(number, reply)

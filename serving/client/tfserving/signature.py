@@ -1,10 +1,9 @@
 """What a served model takes and gives, from its status and its metadata."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from recqual.serving.client.blocking import RequestError
-from recqual.serving.client.channel import Reply
+from recqual.serving.client.replies import Reply, RequestError
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.serving.client.target import Target
 from recqual.worker.tfserving import tensors
@@ -32,6 +31,14 @@ class Signature:
                 cause = f"the rows of `{key}` in the reply do not match the records of the request"
                 return Reply(Outcome.INFERENCE_FAILED, cause)
         return Reply(Outcome.SUCCESS, "", outputs if scores else None)
+
+
+class Prepared(NamedTuple):
+    """A request, with what its reply is read by."""
+
+    body: bytes
+    rows: int
+    scores: bool
 
 
 class Describing(Protocol):
