@@ -14,8 +14,8 @@ from recqual.analysis.records import RecordError, parse_record
 from recqual.analysis.tsv_text import MAX_LINE_BYTES
 from recqual.builders.cache import RECEIPT, Receipt, made_once, version_of
 from recqual.builders.run_inputs import hold, inputs_folder, is_as_at_first, record_files
-from recqual.core.config.benchmark_file import FILE, blamed
 from recqual.core.config.data_entries import NAMES, RAW
+from recqual.core.config.family_code import FILE, blamed
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError
 from recqual.core.family import Benchmark, Family, defines

@@ -15,7 +15,7 @@ from recqual.builders.store.fetching import fetch
 from recqual.builders.traffic import replay
 from recqual.builders.work import tsv_work
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
-from recqual.core.config.selected_families import capped_batches
+from recqual.core.config.selection import capped_batches
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError
 from recqual.core.family import Family, defines

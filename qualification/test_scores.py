@@ -8,7 +8,7 @@ import pytest
 from recqual.analysis.graph import Graph
 from recqual.analysis.tsv import Records
 from recqual.builders.tsv import draw_records
-from recqual.core.config.numpy_reference import numpy_reference
+from recqual.core.config.family_code import numpy_reference
 from recqual.core.errors import ProcessError
 from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed, Reach

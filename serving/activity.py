@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 
 from recqual.analysis.quoting import quoted
-from recqual.core.config.evidence import Evidence
-from recqual.core.config.modes import Mode
+from recqual.core.config.modes import Evidence, Mode
 from recqual.serving.engines.server import Server
 
 _NO_EFFECT = r"--\S+ cannot take effect.*"

@@ -23,9 +23,14 @@ from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.plan import Load
 from recqual.serving.model_under_test import ModelUnderTest, has_hooks, stage
-from recqual.serving.reference import Reference, Reply, proves_nothing, reference_of
+from recqual.serving.reference import (
+    Reference,
+    Reply,
+    proves_nothing,
+    reference_of,
+    set_against_first_mode,
+)
 from recqual.serving.responses import keep_responses
-from recqual.serving.same_scores import set_against_first_mode
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.serving.tracing import traced_ops
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from recqual.analysis.tsv import Records
-from recqual.core.config.benchmark_file import blamed
+from recqual.core.config.family_code import blamed
 from recqual.core.config.modes import Mode
-from recqual.core.config.selected_families import capped_batches
+from recqual.core.config.selection import capped_batches
 from recqual.core.errors import CutShort, InputError, ProcessError, Unavailable
 from recqual.core.family import Family, defines
 from recqual.core.results.entries import Entry, InputFile

@@ -1,23 +1,29 @@
 """The scores that every mode must give, and comparing a server's with them."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from recqual.core.config.declaration import Parity
+from recqual.core.config.family_code import numpy_reference
 from recqual.core.config.modes import REPEATABLE, Mode
-from recqual.core.config.numpy_reference import numpy_reference
 from recqual.core.errors import ProcessError
+from recqual.core.files import replacing
+from recqual.core.results.entries import ModeChecked
 from recqual.serving.client.result import LoadResult, Outputs
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.predictor import Predictor
+from recqual.worker.brpc.scores import pack_outputs, unpack_outputs
 from recqual.worker.runtime import NAME_ITS_LIBRARY
 
 Reply = tuple[str, list[bytes], Outputs]  # how it was asked for, its records and their scores
+_SAME_BITS = Parity(rtol=0, atol=0)
 
 
 @dataclass(frozen=True)
@@ -116,10 +122,8 @@ def stacked(parts: list[Outputs]) -> Outputs:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
-@contextlib.contextmanager
-def reference_of(subject: ModelUnderTest) -> Iterator[Reference]:
-    with contextlib.closing(Reference(subject)) as reference:
-        yield reference
+def reference_of(subject: ModelUnderTest, is_exact: bool = False) -> contextlib.closing[Reference]:
+    return contextlib.closing(Reference(subject, is_exact))
 
 
 def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, str | None]:
@@ -158,4 +162,41 @@ def proves_nothing(outputs: Outputs, bound: Parity) -> str | None:
                 return (
                     f"`{key}` is constant or saturated on these records, so a match proves nothing"
                 )
+    return None
+
+
+def set_against_first_mode(
+    subject: ModelUnderTest, mode: Mode, replies: Sequence[Reply], folder: Path
+) -> tuple[dict[str, Any], str | None]:
+    """On the same requests: fields of a `ModeChecked`, and what is wrong if it must be `exact`."""
+    try:
+        scores = stacked([outputs for _, _, outputs in replies]) if replies else {}
+    except (KeyError, ValueError):  # replies of unlike shapes, which the reference names
+        scores = {}
+    if not scores:
+        return {}, "`exact` asks for the same bits, and no scores came" if mode.exact else None
+    with replacing(folder / "scores.bin") as file:
+        file.write(pack_outputs(scores))
+    fields: dict[str, Any] = {"scores_file": subject.host.evidence(folder / "scores.bin")}
+    if wanted := _scores_of_first(subject, mode):
+        whose = subject.modes[0].label
+        largest, remark = differences(scores, wanted, _SAME_BITS)
+        fields["from_first_mode"] = largest if math.isfinite(largest) else None
+    elif mode.exact:
+        with reference_of(subject, is_exact=True) as plain:
+            wanted = stacked([plain.scores(records) for _, records, _ in replies])
+        whose, remark = plain.name, differences(scores, wanted, _SAME_BITS)[1]
+    else:
+        return fields, None
+    if not (mode.exact and remark):
+        return fields, None
+    return fields | {"reference": whose}, f"`exact` asks for the bits of {whose}, but {remark}"
+
+
+def _scores_of_first(subject: ModelUnderTest, mode: Mode) -> Outputs | None:
+    if not subject.modes or subject.modes[0].label == mode.label:
+        return None
+    for checked in subject.recorded(ModeChecked, subject.modes[0]):
+        if checked.scores_file and checked.scores != "wrong":
+            return unpack_outputs((subject.host.folder / checked.scores_file).read_bytes())
     return None

@@ -38,7 +38,7 @@ def build(
     from recqual.builders.model import build_model
     from recqual.builders.used_records import build_tsv
     from recqual.builders.variants import build_variants
-    from recqual.core.config.selected_families import check_data_folders
+    from recqual.core.config.selection import check_data_folders
     from recqual.core.config.variants import BUILT_IN, describe_variant
     from recqual.reports.renderers import terminal
     from recqual.reports.sections.models import brief_inventory

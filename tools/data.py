@@ -10,7 +10,7 @@ import typer
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.declaration import Traffic
 from recqual.core.config.family import find_family, load_family
-from recqual.core.config.selected_families import check_data_folders
+from recqual.core.config.selection import check_data_folders
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
 from recqual.core.family import Family

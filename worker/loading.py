@@ -188,10 +188,6 @@ def served_tensors(meta_graph: Any, path: str) -> tuple[str, dict[str, str]]:
         found = sorted(set(meta_graph.signature_def) - {"__saved_model_init_op"})
         raise ModelError(f"{path}: no signature {SIGNATURE} (found {found}); export one")
     signature = meta_graph.signature_def[SIGNATURE]
-    return _input_tensor(signature, path), _output_tensors(signature, path)
-
-
-def _input_tensor(signature: Any, path: str) -> str:
     if INPUT_KEY not in signature.inputs:
         raise ModelError(
             f"{path}: {SIGNATURE} has no input under the key {INPUT_KEY} "
@@ -200,11 +196,7 @@ def _input_tensor(signature: Any, path: str) -> str:
     info = signature.inputs[INPUT_KEY]
     if info.dtype != tf.string.as_datatype_enum or not info.name:
         raise ModelError(f"{path}: {INPUT_KEY} must be a dense string tensor, one record a row")
-    return str(info.name)
-
-
-def _output_tensors(signature: Any, path: str) -> dict[str, str]:
     outputs = {key: signature.outputs[key].name for key in sorted(signature.outputs)}
     if not outputs or not all(outputs.values()):
         raise ModelError(f"{path}: {SIGNATURE} must have at least one output, and only dense ones")
-    return outputs
+    return str(info.name), outputs

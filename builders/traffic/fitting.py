@@ -15,7 +15,7 @@ from recqual.analysis.tsv import Records
 from recqual.builders.traffic.replay import mixed, quantile_levels
 from recqual.core.config.declaration import Case, Traffic
 from recqual.core.config.family import CASE_FORMAT
-from recqual.core.config.toml_writing import toml_key, toml_pairs
+from recqual.core.config.toml_files import toml_key, toml_pairs
 from recqual.core.errors import InputError
 from recqual.core.family import Family
 from recqual.worker.features import Feature

@@ -10,7 +10,7 @@ from recqual.analysis.graph import Graph, Table
 from recqual.analysis.graph.nodes import heavy_kind
 from recqual.builders.twin import some
 from recqual.builders.twin.values import TwinInput
-from recqual.core.config.toml_writing import toml_key, toml_pairs, toml_value
+from recqual.core.config.toml_files import toml_key, toml_pairs, toml_value
 from recqual.core.family import GRAPH_FILE
 
 # Counted besides the heavy ops. The parser in front of the graph has none of either.

@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable
 
 from recqual.analysis.tsv import Records
-from recqual.core.config.benchmark_file import blamed
+from recqual.core.config.family_code import blamed
 from recqual.core.family import DataEntry, Family
 from recqual.core.results.entries.subjects import Exhibit, Piece
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import recqual
-from recqual.core.config.benchmark_file import load_benchmark
 from recqual.core.config.declaration import FORMAT, Declaration
+from recqual.core.config.family_code import load_benchmark
 from recqual.core.config.toml_files import read_toml, validate
 from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError, suggestion

@@ -4,15 +4,16 @@ import difflib
 import itertools
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, TypeAdapter, ValidationError
 
-from recqual.core.config.evidence import Evidence, Pattern
 from recqual.core.config.toml_files import Strict
 from recqual.core.config.values import Cpus, Threads
 from recqual.core.results.entries.tuning import Value
+from recqual.worker.brpc.flags import BOOLEANS
 from recqual.worker.runtime import SESSION_CONFIG
 
 BASELINE = "baseline"
@@ -23,6 +24,74 @@ KDNN_SWITCH, KDNN_FLAG = "TF_ENABLE_KDNN_OPTS", "enable_kdnn"
 SWITCHES_OFF = {ONEDNN_SWITCH: "0", KDNN_SWITCH: "0"}
 CONFIG_FLAG = "session_config_pbtxt"
 THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"is no regular expression: {error}. Escape it.") from None
+    return text
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value] if value not in ("", None) else []
+
+
+def _patterns(value: object) -> object:
+    for each in _listed(value):
+        if not isinstance(each, str):
+            raise ValueError(f"must be a regular expression or a list of them, not {each!r}.")
+        _pattern(each)
+    return value
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Patterns = Annotated[str | list[str] | None, BeforeValidator(_patterns)]
+
+
+class Evidence(Strict):
+    """What shows that a mode took effect. All must hold. Ops are shell patterns, as in `_Mkl*`."""
+
+    ops: list[str] = []
+    no_ops: list[str] = []
+    counts: dict[str, NonNegativeInt] = {}  # how often the matching ops run for each request
+    log: Patterns = None
+    no_log: Patterns = None
+
+    @property
+    def logs(self) -> list[str]:
+        return list(map(str, _listed(self.log)))
+
+    @property
+    def no_logs(self) -> list[str]:
+        return list(map(str, _listed(self.no_log)))
+
+    @property
+    def needs_trace(self) -> bool:
+        return bool(self.ops or self.no_ops or self.counts)
+
+    def added_to(self, base: "Evidence") -> "Evidence":
+        """A base's clause is lifted by its opposite, by an empty one, or by an empty table."""
+        stated = self.model_fields_set
+        if not stated:
+            return self
+
+        def joined(clause: str, inherited: list[str]) -> list[str]:
+            own = list(map(str, _listed(getattr(self, clause))))
+            return [] if clause in stated and not own else list(dict.fromkeys(inherited + own))
+
+        wanted = self.ops + [op for op, count in self.counts.items() if count]
+        unwanted = self.no_ops + [op for op, count in self.counts.items() if not count]
+        return Evidence(
+            ops=joined("ops", [b for b in base.ops if not any(fnmatch(b, o) for o in unwanted)]),
+            no_ops=joined(
+                "no_ops", [b for b in base.no_ops if not any(fnmatch(o, b) for o in wanted)]
+            ),
+            counts=base.counts | self.counts,
+            log=joined("log", [b for b in base.logs if b not in self.no_logs]),
+            no_log=joined("no_log", [b for b in base.no_logs if b not in self.logs]),
+        )
 
 
 def _text(value: Any) -> Any:
@@ -111,10 +180,7 @@ class ModeDeclaration(Strict):
 
 def is_on(value: str | None) -> bool | None:
     """What a switch's variable or flag says. None if it is not given, or says neither."""
-    word = (value or "").lower()
-    if word in ("1", "true", "t", "yes", "y"):
-        return True
-    return False if word in ("0", "false", "f", "no", "n") else None
+    return BOOLEANS.get((value or "").lower())
 
 
 def flag_value(words: list[str], name: str) -> str | None:

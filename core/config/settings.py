@@ -4,13 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-)
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recqual.analysis.batches import Batches
 from recqual.core.config.declaration import Name
@@ -36,6 +30,8 @@ from recqual.core.config.workspace import shown
 FORMAT = 1
 _GATE_MARGIN = 5.0
 INHERITED = "baseline run"  # as the source of a setting
+
+Percent = Annotated[float, Field(gt=0, lt=100)]
 
 
 def option(default: Any, metavar: str, description: str) -> Any:
@@ -131,7 +127,7 @@ class Settings(Strict):
     )
     traces: PositiveInt = option(8, "N", "requests to trace in each mode")
     flame: bool = option(False, "", "also sample each server with perf, for a flame graph")
-    save_op: Annotated[list[str], CommaList, Distinct] | None = option(
+    save_op: Names | None = option(
         None, "NODE,NODE", "save these nodes of `-m ops` as SavedModels, with random inputs"
     )
     save_real_data: bool = option(False, "", "save their real inputs and weights instead")
@@ -148,13 +144,13 @@ class Settings(Strict):
     variants: Names | None = option(
         None, "A,B", "what `-m compression` sets against the original (default: all)"
     )
-    prune: Annotated[float, Field(gt=0, lt=100)] = option(
+    prune: Percent = option(
         30.0, "PCT", "the share of weights that the variant `pruned` sets to zero"
     )
     variant: str | None = option(None, "NAME", "qualify this variant in place of the original")
 
     slo_p99_ms: PositiveFloat | None = option(None, "X", "the SLO that p99 latency must meet")
-    cpu_target: Annotated[float, Field(gt=0, lt=100)] | None = option(
+    cpu_target: Percent | None = option(
         None, "PCT", "percent of the CPU quota for `-m capacity` (default: 60, if no SLO is set)"
     )
     confirm_duration: PositiveFloat | None = option(
@@ -166,10 +162,10 @@ class Settings(Strict):
         "a comparison's primary metric: `cpu_per_record`, `mean_latency`, `p99_latency` or "
         "`records_per_s` (default: cpu_per_record; in a closed loop records_per_s)",
     )
-    margin: Annotated[float, Field(gt=0, lt=100)] = option(
+    margin: Percent = option(
         1.0, "PCT", "the least difference that matters (default: 1; for a gate 5)"
     )
-    precision: Annotated[float, Field(gt=0, lt=100)] = option(
+    precision: Percent = option(
         1.0, "PCT", "compare until the primary metric's interval is within ± this"
     )
     budget: PositiveFloat = option(300.0, "S", "or until a comparison has taken this long")

@@ -1,6 +1,8 @@
-"""Reading the TOML files that users write, with errors that name the file and the key."""
+"""The TOML files that users edit: writing them, and reading them with errors that name the key."""
 
+import json
 import re
+import textwrap
 import tomllib
 import typing
 import unicodedata
@@ -13,6 +15,8 @@ from pydantic_core import ErrorDetails
 
 from recqual.analysis.text import decode
 from recqual.core.errors import InputError, suggestion, wrong_format
+
+_WIDTH = 100
 
 
 class Strict(BaseModel):
@@ -103,3 +107,32 @@ def _tables_in(annotation: Any) -> Iterator[type[Strict]]:
         yield annotation
     for argument in typing.get_args(annotation):
         yield from _tables_in(argument)
+
+
+def toml_pairs(table: Mapping[str, Any]) -> Iterator[str]:
+    """For people to read and edit, with long lists in full lines and room for comments."""
+    for key, value in table.items():
+        line = f"{toml_key(key)} = {toml_value(value)}"
+        if len(line) > _WIDTH and isinstance(value, list):
+            rows = [""]
+            for item in map(toml_value, value):
+                if rows[-1] and len(rows[-1]) + len(item) > _WIDTH - 6:
+                    rows.append("")
+                rows[-1] += f"{item}, "
+            body = textwrap.indent("\n".join(row.rstrip() for row in rows), "    ")
+            line = f"{toml_key(key)} = [\n{body}\n]"
+        yield line
+
+
+def toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else toml_value(key)
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{toml_key(k)} = {toml_value(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml_value, value))}]"
+    # TOML takes JSON's scalars, but wants these escaped too.
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return re.sub("[\x7f\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)

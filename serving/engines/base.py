@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from recqual.core.config.feasibility import check_session_config
 from recqual.core.config.modes import CONFIG_FLAG, THREAD_VARIABLES, Mode
 from recqual.core.config.placing import place_instances
-from recqual.core.config.threads import check_session_config
 from recqual.core.errors import ProcessError
 from recqual.core.results.entries import ModeUsed, Runtime
 from recqual.hosts.host import Host, progress

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from recqual.core.config.evidence import Evidence
-from recqual.core.config.modes import Mode
+from recqual.core.config.modes import Evidence, Mode
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.running import responses, timings

@@ -30,7 +30,8 @@ from recqual.serving.responses import keep_responses
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.worker.profiling.calls import SCORED
 
-_Results = list[tuple[str | None, TimedCalls | ProcessError | Inconclusive]]  # by server
+_Result = TimedCalls | ProcessError | Inconclusive
+_Results = list[tuple[str | None, _Result]]  # by server
 
 
 def profile(subject: ModelUnderTest, mode: Mode) -> list[Profiled]:
@@ -94,7 +95,7 @@ def validate(subject: ModelUnderTest, mode: Mode, held_out: HeldOut) -> list[Pro
     return subject.recorded(Profiled, mode)
 
 
-def _answered(result: TimedCalls | ProcessError | Inconclusive) -> TimedCalls:
+def _answered(result: _Result) -> TimedCalls:
     if isinstance(result, Exception):
         raise result
     return result
@@ -147,11 +148,7 @@ def _checked_server(subject: ModelUnderTest, mode: Mode) -> dict[str, Any]:
 
 
 def _fields(
-    subject: ModelUnderTest,
-    mode: Mode,
-    calls: TimedCalls | ProcessError | Inconclusive,
-    pool: list[bytes],
-    reference: Reference,
+    subject: ModelUnderTest, mode: Mode, calls: _Result, pool: list[bytes], reference: Reference
 ) -> dict[str, Any]:
     if isinstance(calls, Inconclusive):
         return {"fault": "void", "remark": str(calls)}
@@ -180,7 +177,7 @@ def entry_records(subject: ModelUnderTest) -> Labelled:
 
 
 def show_responses(subject: ModelUnderTest, mode: Mode, calls: TimedCalls) -> None:
-    """`ran` has scored `entry_records`."""
+    """`calls` has scored `entry_records`."""
     left = responses(subject, calls, SCORED)
 
     def replay(records: Sequence[bytes]) -> Outputs | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from recqual.core.config import numpy_reference as module
+from recqual.core.config import family_code as module
 from recqual.core.config.family import load_family
 from recqual.core.errors import InputError
 from recqual.tools.starting import new

@@ -10,7 +10,7 @@ from typing import Any, Sequence, TypeVar
 
 T = TypeVar("T")
 
-_BOOLEANS = {
+BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
@@ -60,7 +60,7 @@ def _convert(field: dataclasses.Field[Any], text: str) -> Any:
         return text
     illegal = f"illegal value '{text}' specified for {kind.__name__} flag '{field.name}'"
     try:
-        value = _BOOLEANS[text.lower()] if kind is bool else kind(text)
+        value = BOOLEANS[text.lower()] if kind is bool else kind(text)
         finite = math.isfinite(value)
     except (KeyError, ValueError, OverflowError):
         raise FlagError(illegal) from None

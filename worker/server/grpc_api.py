@@ -9,8 +9,8 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from recqual.worker.brpc.frames import MAX_BODY_BYTES
-from recqual.worker.server.pool import Job, Pool
-from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, invalid, refusal
+from recqual.worker.server.pool import Pool
+from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, call_job, invalid
 from recqual.worker.tfserving import messages, tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, message
 
@@ -63,32 +63,20 @@ class GrpcApi:
         return bytes(reply.SerializeToString())
 
     async def _predict(self, raw: bytes) -> bytes:
-        # A job's reply is bytes, but a gRPC error travels beside them.
-        errors: list[CallError] = []
-
-        def fail(error: CallError) -> bytes:
-            errors.append(error)
-            return b""
-
-        def run() -> bytes:
-            try:
-                return self._run(_parse("PredictRequest", raw))
-            except CallError as error:
-                return fail(error)
-
-        def deliver(reply: bytes) -> None:
+        def deliver(reply: bytes | CallError) -> None:
             if not done.cancelled():
                 done.set_result(reply)
 
-        done: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
-        job = Job(len(raw), run, lambda code, text: fail(refusal(code, text)))
+        done: asyncio.Future[bytes | CallError] = asyncio.get_running_loop().create_future()
+        job = call_job(len(raw), lambda: self._run(raw), fail=lambda error: error)
         self._pool.submit(job, deliver, done.cancelled)
         reply = await done
-        if errors:
-            raise errors[0]
+        if isinstance(reply, CallError):
+            raise reply
         return reply
 
-    def _run(self, request: Any) -> bytes:
+    def _run(self, raw: bytes) -> bytes:
+        request = _parse("PredictRequest", raw)
         self._servable.require(request.model_spec)
         if request.model_spec.signature_name not in ("", SIGNATURE):
             name = request.model_spec.signature_name[:200]

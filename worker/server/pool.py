@@ -6,16 +6,18 @@ import asyncio
 import queue
 import threading
 import time
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from recqual.worker.brpc import echo, log
 from recqual.worker.server.flags import ServerFlags
 
+Deliver = Callable[[Any], None]  # takes a job's reply, whose type is up to its protocol
+
 
 class Job(NamedTuple):
     size: int
-    run: Callable[[], bytes]  # makes the reply, on an inference thread
-    refuse: Callable[[int, str], bytes]  # makes an error reply from a code and a text
+    run: Callable[[], Any]  # makes the reply, on an inference thread
+    refuse: Callable[[int, str], Any]  # makes an error reply from a code and a text
 
 
 class Pool:
@@ -33,9 +35,7 @@ class Pool:
         for thread in self._threads:
             thread.start()
 
-    def submit(
-        self, job: Job, deliver: Callable[[bytes], None], abandoned: Callable[[], bool]
-    ) -> None:
+    def submit(self, job: Job, deliver: Deliver, abandoned: Callable[[], bool]) -> None:
         """`deliver` is called once. A job whose client has left is not run."""
         if self._closing:
             deliver(job.refuse(echo.SHUTTING_DOWN, "Server is stopping"))
@@ -63,16 +63,11 @@ class Pool:
         return True
 
     def _work(self) -> None:
-        while True:
-            task = self._queue.get()
-            if task is None:
-                return
+        for task in iter(self._queue.get, None):
             task()
             del task  # or an idle thread would keep its last request alive
 
-    def _execute(
-        self, job: Job, deliver: Callable[[bytes], None], abandoned: Callable[[], bool]
-    ) -> None:
+    def _execute(self, job: Job, deliver: Deliver, abandoned: Callable[[], bool]) -> None:
         try:
             if self._closing or abandoned():
                 reply = job.refuse(echo.SHUTTING_DOWN, "Server is stopping")
@@ -84,7 +79,7 @@ class Pool:
         if not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._finish, job.size, deliver, reply)
 
-    def _finish(self, size: int, deliver: Callable[[bytes], None], reply: bytes) -> None:
+    def _finish(self, size: int, deliver: Deliver, reply: Any) -> None:
         self._requests -= 1
         self._bytes -= size
         deliver(reply)

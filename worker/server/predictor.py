@@ -13,6 +13,7 @@ from recqual.worker.brpc import log
 from recqual.worker.brpc.echo import FAILURE_SUFFIX, INTERNAL, SUCCESS_SUFFIX
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, pack_outputs
 from recqual.worker.server.flags import ServerFlags
+from recqual.worker.server.pool import Job
 from recqual.worker.tfserving.messages import SIGNATURE, message
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 # A frame has room for millions of tiny records, and a model's memory grows with their number.
 MAX_LINES = 65_536
-
+INPUT_KEY = "model_input"
 
 # TensorFlow's classes of error, as gRPC names them.
 _CODES = {
@@ -159,16 +160,24 @@ class Timeline:
             log.info(f"Wrote the timeline {path}")
 
 
-INPUT_KEY = "model_input"
-
-
 def invalid(text: str) -> CallError:
     return CallError("INVALID_ARGUMENT", text)
 
 
-def refusal(code: int, text: str) -> CallError:
-    """The pool's refusal. TensorFlow Serving too calls a full queue UNAVAILABLE."""
-    return CallError("INTERNAL" if code == INTERNAL else "UNAVAILABLE", text)
+def call_job(size: int, call: Callable[[], bytes], fail: Callable[[CallError], Any]) -> Job:
+    """`fail` makes the reply if the call raises CallError, or if the pool refuses it."""
+
+    def run() -> Any:
+        try:
+            return call()
+        except CallError as error:
+            return fail(error)
+
+    def refuse(code: int, text: str) -> Any:
+        # TensorFlow Serving too calls a full queue UNAVAILABLE.
+        return fail(CallError("INTERNAL" if code == INTERNAL else "UNAVAILABLE", text))
+
+    return Job(size, run, refuse)
 
 
 class Servable:

@@ -7,7 +7,7 @@ from typing import Any, Callable
 from urllib.parse import unquote
 
 from recqual.worker.server.pool import Job
-from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, invalid, refusal
+from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, call_job, invalid
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, as_json, message
 
@@ -34,24 +34,21 @@ def route(servable: Servable, method: str, path: str, body: bytes, respond: Resp
     def fail(error: CallError) -> bytes:
         return respond(_STATUSES.get(error.code, 500), tensors.dump_json({"error": str(error)}))
 
-    def run() -> bytes:
-        try:
-            return respond(200, tensors.dump_json(_predict(servable, body)))
-        except CallError as error:
-            return fail(error)
+    def succeed(value: dict[str, Any]) -> bytes:
+        return respond(200, tensors.dump_json(value))
 
     try:
         spec, call = _read_path(method, path)
         if not call:
-            return respond(200, tensors.dump_json(as_json(servable.status(spec))))
+            return succeed(as_json(servable.status(spec)))
         servable.require(spec)
         if call == "/metadata":
-            return respond(200, tensors.dump_json(_metadata(servable)))
+            return succeed(_metadata(servable))
         if call != ":predict":
             raise CallError("UNIMPLEMENTED", f"This server offers :predict, and not {call}")
     except CallError as error:
         return fail(error)
-    return Job(len(body), run, lambda code, text: fail(refusal(code, text)))
+    return call_job(len(body), lambda: succeed(_predict(servable, body)), fail)
 
 
 def _read_path(method: str, path: str) -> tuple[Any, str]:

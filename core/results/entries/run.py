@@ -9,6 +9,14 @@ FORMAT = 2  # migration.py says how the one before differs
 CheckVerdict = Literal["passed", "failed", "inconclusive", "skipped", "error"]
 
 
+class OnHost(Entry):
+    host: str
+
+
+class OfModel(OnHost):
+    model: str
+
+
 class Setting(Data):
     value: Any
     source: str  # "default", "option", or the settings file
@@ -48,24 +56,21 @@ class Resumed(Entry):
     command: str
 
 
-class Planned(Entry):
+class Planned(OnHost):
     """The checks that the run means to make, so that a lost one is noticed. Plans add up."""
 
     kind: Literal["planned"] = "planned"
-    host: str
     checks: list[str]
     judges: dict[str, list[str]] | None = None  # the targets of each check that has any
     experiments: int = 1  # of those checks, how many make comparisons of their own
     offers_load: bool = False  # a check needs the modes measured under load
 
 
-class StepEnded(Entry):
+class StepEnded(OfModel):
     """A step that several checks need. Its results are entries of their own, before this one."""
 
     identity = ("host", "model", "case", "step", "mode", "threads")
     kind: Literal["step"] = "step"
-    host: str
-    model: str
     case: str
     step: str
     mode: str | None = None
@@ -88,33 +93,30 @@ class RunEnded(Entry):
     load_average: float | None = None
 
 
-class Command(Entry):
+class Command(OnHost):
     """A process that the run started, as a line that a shell can run."""
 
     kind: Literal["command"] = "command"
-    host: str
     purpose: str
     command: str
     log: str | None = None
     exit_code: int | None = None
 
 
-class Note(Entry):
+class Note(OnHost):
     """Something that the reader must know before signing. It stands on the first screen."""
 
     identity = ("host", "model", "text")
     kind: Literal["note"] = "note"
-    host: str
     model: str | None = None
     text: str
     about: str | None = None  # the mode and load with which `text` begins, if it does
 
 
-class Check(Entry):
+class Check(OnHost):
     identity = ("host", "id")
     kind: Literal["check"] = "check"
     id: str  # the test's id, which names its model, case and mode
-    host: str
     model: str | None
     case: str | None
     mode: str | None
@@ -145,10 +147,9 @@ class Check(Entry):
 HOSTS_FOLDER = "hosts"  # in a run's folder; it has each host's evidence under its name
 
 
-class RemoteHost(Entry):
+class RemoteHost(OnHost):
     identity = ("host",)
     kind: Literal["remote_host"] = "remote_host"
-    host: str
     state: Literal["started", "finished", "lost"] = "started"
     reason: str = ""  # how it was lost
     hostname: str | None = None  # what it calls itself
@@ -167,10 +168,9 @@ class ReadinessItem(Data):
     remedy: str | None = None
 
 
-class Readiness(Entry):
+class Readiness(OnHost):
     identity = ("host", "subject")
     kind: Literal["readiness"] = "readiness"
-    host: str
     subject: str  # "machine", "build", "validation", "legacy" or "mode NAME"
     # A warning does not block, and stays with its item.
     state: Literal["ready", "blocked", "skipped"] = "ready"

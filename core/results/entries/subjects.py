@@ -3,13 +3,13 @@
 from typing import Any, Literal
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.results.entry import Data, Entry
+from recqual.core.results.entries.run import OfModel, OnHost
+from recqual.core.results.entry import Data
 
 
-class Machine(Entry):
+class Machine(OnHost):
     identity = ("host",)
     kind: Literal["machine"] = "machine"
-    host: str
     system: str
     architecture: str
     cpu_model: str | None
@@ -25,12 +25,11 @@ class Machine(Entry):
     environment: dict[str, str] | None = None
 
 
-class Interpreter(Entry):
+class Interpreter(OnHost):
     """A Python that the run used, and all that is installed in it."""
 
     identity = ("host", "container", "python")
     kind: Literal["interpreter"] = "interpreter"
-    host: str
     python: str
     python_version: str
     packages: dict[str, str]
@@ -39,12 +38,11 @@ class Interpreter(Entry):
     image_id: str | None = None
 
 
-class InputFile(Entry):
+class InputFile(OnHost):
     """A file that the results depend on. A relative path is the run's own link or copy."""
 
     identity = ("host", "path")
     kind: Literal["input"] = "input"
-    host: str
     model: str | None
     role: Literal["family", "model", "data", "server"]
     path: str
@@ -67,10 +65,9 @@ class Runtime(Data):
     architecture: str | None = None  # under an emulator, not the machine's
 
 
-class ModeUsed(Entry):
+class ModeUsed(OnHost):
     identity = ("host", "mode")
     kind: Literal["mode"] = "mode"
-    host: str
     mode: str
     server: str  # the engine's name: "embedded", "binary" or "endpoint"
     run_by: str | None = None  # what ran the model, in words
@@ -111,18 +108,21 @@ class StorageRow(Data):
     is_table: bool
 
 
-class ModelUsed(Entry):
-    identity = ("host", "model")
-    kind: Literal["model"] = "model"
-    host: str
-    model: str
-    description: str = ""
+class Artefact(OfModel):
+    """An export or a TSV, and where it came from."""
+
     path: str
     origin: Literal["built", "supplied", "fetched"]
     source: str | None = None  # where in a store it was fetched from
     # Equal in two runs if they did the same work: a digest of the settings and code, or of a
     # supplied export's bytes. None for a supplied one without --hash.
     work: str | None = None
+
+
+class ModelUsed(Artefact):
+    identity = ("host", "model")
+    kind: Literal["model"] = "model"
+    description: str = ""
     # What release 0.1.0 gave as `work`, where that differs: it went by the text of a family.
     work_by_text: str | None = None
     overrides: list[str] = []  # --set values; with any, this is not the declared full-size model
@@ -141,16 +141,10 @@ class ModelUsed(Entry):
     variable_file_bytes: int | None = None
 
 
-class DataUsed(Entry):
+class DataUsed(Artefact):
     identity = ("host", "model", "case")
     kind: Literal["data"] = "data"
-    host: str
-    model: str
     case: str
-    path: str
-    origin: Literal["built", "supplied", "fetched"]
-    source: str | None = None  # where in a store it was fetched from
-    work: str | None = None  # as for a model
     rows: int
     counts: dict[str, int]  # values of each feature in the first record
     command: str | None = None
@@ -162,12 +156,11 @@ class Mount(Data):
     writable: bool = True
 
 
-class ContainerUsed(Entry):
+class ContainerUsed(OnHost):
     """The limits and mounts are those that the engine really applied."""
 
     identity = ("host", "name")
     kind: Literal["container"] = "container"
-    host: str
     name: str
     origin: Literal["reused", "temporary", "absent"] = "reused"
     reason: str = ""  # why an optional one is absent
@@ -180,11 +173,9 @@ class ContainerUsed(Entry):
     mounts: list[Mount] = []
 
 
-class VariantUsed(Entry):
+class VariantUsed(OfModel):
     identity = ("host", "model", "name")
     kind: Literal["variant"] = "variant"
-    host: str
-    model: str
     name: str = ""
     description: str = ""
     origin: Literal["built", "supplied"] = "built"
@@ -206,11 +197,9 @@ class ReferenceRow(Data):
     note: str = ""
 
 
-class ReferenceCompared(Entry):
+class ReferenceCompared(OfModel):
     identity = ("host", "model")
     kind: Literal["reference"] = "reference"
-    host: str
-    model: str
     path: str
     outputs: list[str]  # those that decided what is live in the reference
     outputs_proposed: bool = False
@@ -228,13 +217,11 @@ class ReachRow(Data):
     is_short: bool
 
 
-class Reach(Entry):
+class Reach(OfModel):
     """How far generated records get into the graph."""
 
     identity = ("host", "model")
     kind: Literal["reach"] = "reach"
-    host: str
-    model: str
     rows: list[ReachRow]
     unseen: list[str] = []  # tables and vocabularies whose lookups cannot be watched
 
@@ -249,11 +236,9 @@ class Exhibit(Data):
     pieces: list[Piece]
 
 
-class Shown(Entry):
+class Shown(OfModel):
     identity = ("host", "model", "case", "what", "mode")
     kind: Literal["shown"] = "shown"
-    host: str
-    model: str
     case: str = ""
     what: Literal["data", "responses"] = "data"
     mode: str | None = None  # the label of the one that responded

@@ -1,20 +1,26 @@
-"""Loading a family's benchmark.py, and calling it so that an error names its line."""
+"""A family's benchmark.py and reference.py, loaded and called so that an error names its line."""
 
 import difflib
 import inspect
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 from recqual.analysis.quoting import quoted
+from recqual.analysis.records import parse_record
+from recqual.analysis.variables import read_weights
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, is_cut_short, suggestion
 from recqual.core.family import Benchmark, Family, defines
 
 FILE = "benchmark.py"
+_REFERENCE_FILE = "reference.py"
 _NAMES = [name for name in vars(Benchmark) if not name.startswith("_")]
 _HOOKS = ("before_", "after_")
 
@@ -101,3 +107,21 @@ def _check_methods(kind: type[Benchmark], path: Path) -> None:
                 f"{place}: Benchmark has no `{name}`. {suggestion(name, _NAMES)} "
                 "Begin a name of your own with _."
             )
+
+
+@dataclass(frozen=True)
+class NumpyReference:
+    family: Family
+    module: ModuleType
+
+    def scores(self, saved_model: Path, records: Sequence[bytes]) -> dict[str, np.ndarray]:
+        weights = read_weights(saved_model)
+        parsed = [parse_record(record, self.family.features) for record in records]
+        with blamed(self.family, "`scores`", _REFERENCE_FILE):
+            return dict(self.module.scores(weights, parsed, self.family))
+
+
+def numpy_reference(family: Family) -> NumpyReference | None:
+    with blamed(family, "loading it", _REFERENCE_FILE):
+        module = family.module("reference")
+    return NumpyReference(family, module) if module else None
