@@ -1,6 +1,5 @@
 """The records on which a model is validated: the user's, the family's, or synthetic ones."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
@@ -19,18 +18,14 @@ _UNLABELLED_BATCHES = 32
 
 
 def held_out(
-    host: Host,
-    family: Family,
-    validation_tsv: Callable[[], Path | None],
-    records: Records,
-    is_fetched: bool = False,
+    host: Host, family: Family, validation: Path | None, records: Records, is_fetched: bool
 ) -> HeldOut:
     """`records` are the load's. With nothing else, scores are compared on the first of them."""
     settings, declared = host.settings, family.declaration
     training = declared.training if declared.training and declared.training.steps else None
     is_brought = bool(settings.saved_model) or is_fetched
     is_trained = bool(training) or is_brought
-    given = settings.labelled or validation_tsv()
+    given = settings.labelled or validation
     if given and (settings.labelled or has_label_column(given)):
         data = read_labelled(given, declared.contract.outputs)
         if family.is_declared:

@@ -164,9 +164,7 @@ class Preparation:
         except Unavailable as error:  # skipping every check would hide the mistake
             raise InputError(f"{error}. Drop --variant, or name another.") from None
         original = self._original(family).entry if name in BUILT_IN else None
-        return used_model.UsedModel(
-            graph, used_model.in_place_of_original(self._host, family, original, variant, graph)
-        )
+        return used_model.in_place_of_original(self._host, family, original, variant, graph)
 
     def _hold_model(self, family: Family, origin: Path, own: Path, is_supplied: bool) -> RunInput:
         files = hold(model_files(origin), origin, own, is_supplied)

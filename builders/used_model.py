@@ -2,12 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from recqual.analysis.graph import Graph, find_saved_model, read_graph
 from recqual.analysis.statistics.intervals import mean_interval
 from recqual.analysis.storage import storage
-from recqual.builders.cache import version_of
+from recqual.builders.cache import Receipt, version_of
 from recqual.builders.environment import Interpreters
 from recqual.builders.model import Build, build_model, work_of
 from recqual.builders.run_inputs import model_files, record_supplied
@@ -30,34 +31,36 @@ class UsedModel:
 
 
 def original_model(host: Host, family: Family, builder: Interpreters) -> UsedModel:
-    supplied = host.settings.saved_model
-    fetched = None if supplied else fetch(host, family, "model")
-    build = former = None
-    if supplied:
+    if supplied := host.settings.saved_model:
         path = find_saved_model(supplied)
-        work = record_supplied(host, family, "model", model_files(path))
-    elif fetched:
-        path, work = fetched.path, fetched.work
+        facts = _supplied(host, family, path)
+    elif fetched := fetch(host, family, "model"):
+        path, facts = fetched
     else:
         build = build_model(host, family, builder.build, builder.build_container)
-        path, work = build.saved_model, work_of(family, build.receipt.get("draws"))
-        former = work_by_text(build.receipt)
-    graph, label = read_graph(path), read_label(path)
-    shares = build and build.receipt.get("parser_shares")
-    entry = ModelUsed(
-        origin="built" if build else "fetched" if fetched else "supplied",
-        source=fetched.source if fetched else None,
-        work=work,
-        work_by_text=None if former == work else former,
-        build_command=family.command("build") if build else None,
-        training=build.receipt["training"] if build else None,
-        deviations=family.declaration.all_deviations() if build else [],
-        parser_share=mean_interval(shares) if shares else None,
-        variant=label and label.name,
-        variant_description=label and describe_variant(label.name, label.prune_pct),
-        **_facts(host, graph, family, is_variant=label is not None),
-    )
-    return UsedModel(graph, entry)
+        path, facts = build.saved_model, _built(family, build.receipt)
+    graph = read_graph(path)
+    if label := read_label(path):
+        description = describe_variant(label.name, label.prune_pct)
+        facts |= {"variant": label.name, "variant_description": description}
+    return _used(host, family, graph, facts)
+
+
+def _supplied(host: Host, family: Family, path: Path) -> dict[str, Any]:
+    return {"origin": "supplied", "work": record_supplied(host, family, "model", model_files(path))}
+
+
+def _built(family: Family, receipt: Receipt) -> dict[str, Any]:
+    work, former = work_of(family, receipt.get("draws")), work_by_text(receipt)
+    return {
+        "origin": "built",
+        "work": work,
+        "work_by_text": None if former == work else former,
+        "build_command": family.command("build"),
+        "training": receipt["training"],
+        "deviations": family.declaration.all_deviations(),
+        "parser_share": mean_interval(shares) if (shares := receipt.get("parser_shares")) else None,
+    }
 
 
 def built_variant(family: Family, original: ModelUsed, build: Build) -> VariantUsed:
@@ -96,48 +99,47 @@ def own_variant(host: Host, family: Family, name: str) -> VariantUsed:
 
 def in_place_of_original(
     host: Host, family: Family, original: ModelUsed | None, variant: VariantUsed, graph: Graph
-) -> ModelUsed:
+) -> UsedModel:
     """The original's training figures are not the variant's, and are left out."""
     if original is None:
-        record_supplied(host, family, "model", model_files(graph.path))
-    recipe = recipe_of(variant.name, host.settings.prune)
-    return ModelUsed(
-        origin=original.origin if original else "supplied",
-        source=original.source if original else None,
-        work=variant.work,
-        work_by_text=variant_work(original.work_by_text, recipe) if original else None,
-        build_command=variant.build_command,
-        deviations=original.deviations if original else [],
-        parser_share=original.parser_share if original else None,
-        variant=variant.name,
-        variant_description=variant.description,
-        **_facts(host, graph, family, is_variant=True),
-    )
+        facts = _supplied(host, family, graph.path)
+    else:
+        kept = ("origin", "source", "deviations", "parser_share")
+        facts = {name: getattr(original, name) for name in kept}
+        recipe = recipe_of(variant.name, host.settings.prune)
+        facts["work_by_text"] = variant_work(original.work_by_text, recipe)
+    facts |= {"work": variant.work, "build_command": variant.build_command}
+    facts |= {"variant": variant.name, "variant_description": variant.description}
+    return _used(host, family, graph, facts)
 
 
-def _facts(host: Host, graph: Graph, family: Family, is_variant: bool) -> dict[str, Any]:
+def _used(host: Host, family: Family, graph: Graph, facts: dict[str, Any]) -> UsedModel:
+    """`facts` say where it is from. The graph and the family give the rest of its entry."""
+    is_variant = "variant" in facts
     stored, expected = storage(graph), family.declaration.contract.ops
     live, dead = graph.op_counts, Counter(node.op for node in graph.dead())
     # A contract does not count what turns a variant's rows back into floats.
     decoding = Counter(node.op for node in graph.decoding if is_variant and node.op in expected)
-    return {
-        "host": host.name,
-        "model": family.name,
-        "description": family.declaration.description,
-        "overrides": list(family.overrides),
-        "inventory": inventory(family),
-        "path": str(graph.path),
-        "built_with": graph.tensorflow_version,
-        "ops": [
+    entry = ModelUsed(
+        host=host.name,
+        model=family.name,
+        description=family.declaration.description,
+        overrides=list(family.overrides),
+        inventory=inventory(family),
+        path=str(graph.path),
+        built_with=graph.tensorflow_version,
+        ops=[
             OpRow(op=op, expected=expected.get(op), live=live[op] - decoding[op], dead=dead[op])
             for op in dict.fromkeys([*expected, *sorted(live)])
         ],
-        "storage": [
+        storage=[
             StorageRow(name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table)
             for s in stored.items
         ],
-        "variable_file_bytes": stored.file_bytes,
-    }
+        variable_file_bytes=stored.file_bytes,
+        **facts,
+    )
+    return UsedModel(graph, entry)
 
 
 _VALUES = {"float": "decimal", "id": "id", "string": "hashed string", "bytes": "base64"}

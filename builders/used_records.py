@@ -26,55 +26,42 @@ from recqual.worker.golden import sample_digest
 
 
 def prepare_records(host: Host, family: Family, case: str) -> Records:
-    supplied = host.settings.tsv
-    if family.reads_files and not supplied:
-        return _prepare_files(host, family, case)
-    fetched = fetch(host, family, "dataset") if not supplied and case == family.cases[0] else None
-    command = None
+    """Record where they are from, and what the family's benchmark.py shows of them."""
+    supplied, folder = host.settings.tsv, None
+    facts: dict[str, Any]
     if supplied:
-        path, work = supplied, record_supplied(host, family, "data", [supplied])
-    elif fetched:
-        path, work = fetched.path, fetched.work
+        path = supplied
+        facts = {"origin": "supplied", "work": record_supplied(host, family, "data", [supplied])}
+    elif family.reads_files:
+        made = prepare_entries(host, family, "benchmark", family.declaration.cases[case].rows)
+        path, folder = made.tsv, host.settings.benchmark_data
+        # The run's settings do not show that the family caps its batch, yet that changes the work.
+        batch = capped_batches(host.configuration, family).get("batch")
+        facts = _made(family, case, version_of([made.work, batch]) if batch else made.work, folder)
+    elif case == family.cases[0] and (fetched := fetch(host, family, "dataset")):
+        path, facts = fetched
     else:
         path = build_tsv(host.workspace, family, case)
-        work = work_of(path)
-        command = family.command("data", "--case", case, "--out", f"{family.name}.tsv")
+        facts = _made(family, case, work_of(path))
     records = Records(path)
-    origin = "supplied" if supplied else "fetched" if fetched else "built"
-    source = fetched.source if fetched else None
-    facts = {"origin": origin, "source": source, "work": work, "command": command}
-    return _recorded(host, family, case, records, records.path, facts)
-
-
-def _prepare_files(host: Host, family: Family, case: str) -> Records:
-    entries = prepare_entries(host, family, "benchmark", family.declaration.cases[case].rows)
-    records, folder = Records(entries.tsv), host.settings.benchmark_data
-    more = ["--benchmark-data", str(folder)] if folder else []
-    # The run's settings do not show that the family caps its batch, yet that changes the work.
-    batch = capped_batches(host.configuration, family).get("batch")
-    facts = {
-        "origin": "supplied" if folder else "built",
-        "work": version_of([entries.work, batch]) if batch else entries.work,
-        "command": family.command("data", "--case", case, *more, "--out", entries.tsv.name),
-    }
-    return _recorded(host, family, case, records, folder or records.path, facts)
-
-
-def _recorded(
-    host: Host, family: Family, case: str, records: Records, path: Path, facts: dict[str, Any]
-) -> Records:
-    """Record where they are from, and what the family's benchmark.py shows of them."""
     about: dict[str, Any] = {"host": host.name, "model": family.name, "case": case}
-    rows, counts = len(records), count_values(records[0])
-    host.record(DataUsed(**about, **facts, path=str(path), rows=rows, counts=counts))
+    rows, counts, place = len(records), count_values(records[0]), str(folder or records.path)
+    host.record(DataUsed(**about, **facts, path=place, rows=rows, counts=counts))
     if defines(family.benchmark, "show_data"):
-        if family.reads_files and not host.settings.tsv:
+        if family.reads_files and not supplied:
             entries = list(map(entry_reader(records), shown_rows(rows)))
         else:
             entries = [record_entry(row, records[row]) for row in shown_rows(rows)]
         shown = [each for entry in entries for each in exhibit(family, "show_data", entry)]
         host.record(Shown(**about, entries=rows, exhibits=shown))
     return records
+
+
+def _made(family: Family, case: str, work: str, files: Path | None = None) -> dict[str, Any]:
+    """The origin of records that `recqual data` makes, by itself or of the user's `files`."""
+    more = ["--benchmark-data", str(files)] if files else []
+    command = family.command("data", "--case", case, *more, "--out", f"{family.name}.tsv")
+    return {"origin": "supplied" if files else "built", "work": work, "command": command}
 
 
 def check_supplied_records(host: Host, family: Family, records: Records) -> None:
@@ -115,12 +102,8 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
     def make(out: Path) -> Receipt:
         progress.info("%s: writing %s records of case %s", family.name, f"{declared.rows:,}", case)
         tsv.write_tsv(family, case, out / name)
-        return {
-            "model": family.name,
-            "work": tsv_work(recipe, draws),
-            "recipe": recipe,
-            "draws": draws,
-        }
+        work = tsv_work(recipe, draws)
+        return {"model": family.name, "work": work, "recipe": recipe, "draws": draws}
 
     folder = workspace.results(family.name) / f"data-{case}-{version_of([recipe, draws])}"
     made_once(folder, make)

@@ -60,7 +60,19 @@ def build_variants(
                 plans[name] = {"out": inside, "steps": list(map(asdict, made.steps))}
                 facts = {"changed": made.changed, "left": made.left}
                 receipts[name] = {"model": model, "recipe": recipes[name], **facts}
-        for name, why in _write_variables(host, model, original, plans, builder).items():
+        if not plans:
+            return {}
+        progress.info("%s: building variants", model)
+        answer = host.run_job(
+            "compress",
+            {"original": original.path, "variants": plans, "shard_bytes": SHARD_BYTES},
+            purpose=f"the compression of {model}",
+            folder=host.new_folder(model, "compress"),
+            python=builder.build,
+            env=REPEATABLE,
+            container=builder.build_container,
+        )
+        for name, why in dict(answer["refused"]).items():
             refuse(name, why)
         return {name: receipt for name, receipt in receipts.items() if name not in failures}
 
@@ -93,22 +105,3 @@ def _copy_assets(original: Path, out: Path) -> None:
         if (relative := file.relative_to(original)).parts[0].startswith("assets"):
             (out / relative).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, out / relative)
-
-
-def _write_variables(
-    host: Host, model: str, original: Graph, plans: dict[str, Any], builder: Interpreters
-) -> dict[str, str]:
-    """Why each variant that the worker refused was refused."""
-    if not plans:
-        return {}
-    progress.info("%s: building variants", model)
-    answer = host.run_job(
-        "compress",
-        {"original": original.path, "variants": plans, "shard_bytes": SHARD_BYTES},
-        purpose=f"the compression of {model}",
-        folder=host.new_folder(model, "compress"),
-        python=builder.build,
-        env=REPEATABLE,
-        container=builder.build_container,
-    )
-    return dict(answer["refused"])

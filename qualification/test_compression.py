@@ -9,8 +9,8 @@ from recqual.core.config.modes import Mode
 from recqual.core.config.variants import variant_names
 from recqual.core.errors import EXPECTED_ERRORS, Inconclusive, ProcessError
 from recqual.core.results.entries import VariantCompared
+from recqual.fixtures.needs import held_out_of
 from recqual.fixtures.run import RUN
-from recqual.qualification.held_out import held_out_of
 from recqual.qualification.measurable import judges
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.comparing import compare_variants

@@ -7,7 +7,7 @@ from recqual.builders.twin.original import feeding_plan
 from recqual.core.config.modes import Mode
 from recqual.core.errors import Inconclusive, ProcessError
 from recqual.core.results.entries import Profiled
-from recqual.qualification.held_out import held_out_of
+from recqual.fixtures.needs import held_out_of
 from recqual.qualification.measurable import judges
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.checking import VACUOUS

@@ -9,37 +9,32 @@ from typing import Annotated
 
 import typer
 
+from recqual.analysis.graph import read_graph
+from recqual.builders.environment import family_interpreters
+from recqual.builders.model import build_model
 from recqual.builders.used_model import inventory
+from recqual.builders.used_records import build_tsv
+from recqual.builders.variants import build_variants
+from recqual.core.config.selected_families import check_data_folders
+from recqual.core.config.variants import BUILT_IN, describe_variant
 from recqual.core.errors import InputError, suggestion
 from recqual.core.files import replacing
 from recqual.hosts.host import Host
 from recqual.hosts.machine_lock import machine_lock
-from recqual.tools.shared import Case, Config, Model, Overrides, selected
-
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the model and its TSV here.")]
-Variant = Annotated[str | None, typer.Option(metavar="NAME", help="fp16, int8 or pruned.")]
-Prune = Annotated[float | None, typer.Option(metavar="PCT", help="The share that `pruned` zeroes.")]
+from recqual.tools.shared import Case, Config, Model, Overrides, option, selected
 
 
 def build(
     model: Model,
-    out: Out = None,
+    out: Annotated[Path | None, option("DIR", "Copy the model and its TSV here.")] = None,
     case: Case = None,
     overrides: Overrides = None,
     config: Config = None,
-    variant: Variant = None,
-    prune: Prune = None,
+    variant: Annotated[str | None, option("NAME", "fp16, int8 or pruned.")] = None,
+    prune: Annotated[float | None, option("PCT", "The share that `pruned` zeroes.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace what is in DIR.")] = False,
 ) -> None:
     """Build a family's SavedModel and TSV, and print its feature inventory."""
-
-    from recqual.analysis.graph import read_graph
-    from recqual.builders.environment import family_interpreters
-    from recqual.builders.model import build_model
-    from recqual.builders.used_records import build_tsv
-    from recqual.builders.variants import build_variants
-    from recqual.core.config.selected_families import check_data_folders
-    from recqual.core.config.variants import BUILT_IN, describe_variant
     from recqual.reports.renderers import terminal
     from recqual.reports.sections.models import brief_inventory
 

@@ -16,15 +16,15 @@ from recqual.core.errors import InputError
 from recqual.core.family import Family
 from recqual.core.files import replacing, write_text
 from recqual.core.results.verdict import ExitCode
-from recqual.tools.shared import Case, Config, Model, Overrides, pytest_command, selected
+from recqual.tools.shared import Case, Config, Model, Overrides, option, pytest_command, selected
 
 
 def data(
     model: Model,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The TSV to write.")],
+    out: Annotated[Path, option("FILE", "The TSV to write.")],
     rows: Annotated[int | None, typer.Option(min=1, help="Else as the case declares.")] = None,
     benchmark_data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Files for the family's benchmark.py.")
+        Path | None, option("DIR", "Files for the family's benchmark.py.")
     ] = None,
     case: Case = None,
     overrides: Overrides = None,
@@ -119,7 +119,7 @@ def _check_files(family: Family, folder: Path) -> None:
 def fit(
     sample: Annotated[Path, typer.Argument(metavar="TSV", help="Real records of the family.")],
     model: Model,
-    case: Annotated[str, typer.Option(metavar="NAME", help="The new case's name.")],
+    case: Annotated[str, option("NAME", "The new case's name.")],
     config: Config = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a fitted case.")] = False,
 ) -> None:

@@ -15,6 +15,9 @@ from recqual.core.files import write_text
 from recqual.core.results.record import RECORD_FILE, Record
 from recqual.core.results.verdict import ExitCode
 from recqual.hosts.host import file_name
+from recqual.tools.shared import option
+
+_MARGIN = OPTIONS["margin"].default
 
 
 def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
@@ -31,15 +34,11 @@ def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None
 def compare(
     a: Annotated[Path, typer.Argument(help="A run's folder: the baseline.")],
     b: Annotated[Path, typer.Argument(help="The run to set against it.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A page (.html) or Markdown (.md).")
-    ] = None,
+    out: Annotated[Path | None, option("FILE", "A page (.html) or Markdown (.md).")] = None,
     allow_unlike: Annotated[
         bool, typer.Option("--allow-unlike", help="Even if model, data or load differ.")
     ] = False,
-    margin: Annotated[
-        float, typer.Option(metavar="PCT", help="The least difference that matters.")
-    ] = OPTIONS["margin"].default,
+    margin: Annotated[float, option("PCT", "The least difference that matters.")] = _MARGIN,
 ) -> None:
     """Set two runs side by side, in the terminal and in one file."""
     from recqual.core.results.runs import compare_runs
@@ -58,9 +57,9 @@ def compare(
     if any(out.parent.resolve().is_relative_to(folder.resolve()) for folder in (a, b)):
         raise InputError(f"{out} lies in a run's folder, which must stay as it is. Use --out.")
     runs = compare_runs(before, after, allow_unlike)
-    document = two_runs.document(runs, margin, has_pictures=out.suffix == ".html")
-    title = f"recqual: {before.started.run_id} and {after.started.run_id}"
     is_page = out.suffix == ".html"
+    document = two_runs.document(runs, margin, has_pictures=is_page)
+    title = f"recqual: {before.started.run_id} and {after.started.run_id}"
     write_text(out, html.page(title, document) if is_page else markdown.render(document) + "\n")
     print(terminal.render(document))
     print(f"Comparison: {out.absolute()}")
@@ -70,9 +69,7 @@ def history(
     runs: Annotated[
         list[Path] | None, typer.Argument(help="Runs, or folders of them. Else the workspace's.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Else reports/runs/history.html.")
-    ] = None,
+    out: Annotated[Path | None, option("FILE.html", "Else reports/runs/history.html.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the series as JSON.")] = False,
 ) -> None:
     """Show each figure over many runs, and where it stepped."""
@@ -107,7 +104,7 @@ def history(
 
 def notes(
     run: Annotated[Path, typer.Argument(help="A run's folder.")],
-    into: Annotated[Path, typer.Option(metavar="FILE", help="The team's Markdown notes.")],
+    into: Annotated[Path, option("FILE", "The team's Markdown notes.")],
 ) -> None:
     """Write or replace a section of build notes for each model of a run."""
     from recqual.reports.notes.marked import write_sections

@@ -1,7 +1,7 @@
 """What several subcommands share: their options, and the family that they select."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,12 +10,15 @@ from recqual.core.config.family import find_family, load_family
 from recqual.core.config.workspace import Workspace
 from recqual.core.family import Family
 
-Model = Annotated[str, typer.Option("--model", metavar="M", help="The family.")]
-Case = Annotated[str | None, typer.Option(metavar="NAME", help="The data case; else the first.")]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a declared value.")
-]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The settings file.")]
+
+def option(metavar: str, meaning: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning)
+
+
+Model = Annotated[str, option("M", "The family.", "--model")]
+Case = Annotated[str | None, option("NAME", "The data case; else the first.")]
+Overrides = Annotated[list[str] | None, option("KEY=VALUE", "Change a declared value.", "--set")]
+Config = Annotated[Path | None, option("FILE", "The settings file.")]
 
 
 def selected(

@@ -3,16 +3,16 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from recqual.builders.store import fetching, upload
+from recqual.builders.store.base import Kind, megabytes
+from recqual.builders.store.published import find_published
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.errors import InputError
-from recqual.tools.shared import Config, Overrides
-
-if TYPE_CHECKING:
-    from recqual.builders.store.base import Kind
+from recqual.tools.shared import Config, Overrides, option
 
 
 class Action(StrEnum):
@@ -24,19 +24,11 @@ class Action(StrEnum):
 
 def store(
     action: Action,
-    model_name: Annotated[str, typer.Option(metavar="M", help="Its name in the store.")],
-    source: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="What to upload; else ROOT/M.")
-    ] = None,
-    root: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Else the workspace's models/ or dataset/.")
-    ] = None,
-    where: Annotated[
-        str | None, typer.Option("--store", metavar="DIR_OR_URL", help="A folder, or a hub.")
-    ] = None,
-    part_mb: Annotated[
-        str | None, typer.Option("--store-part-mb", metavar="MB", help="Split larger files.")
-    ] = None,
+    model_name: Annotated[str, option("M", "Its name in the store.")],
+    source: Annotated[Path | None, option("PATH", "What to upload; else ROOT/M.")] = None,
+    root: Annotated[Path | None, option("DIR", "Else the workspace's models/ or dataset/.")] = None,
+    where: Annotated[str | None, option("DIR_OR_URL", "A folder, or a hub.", "--store")] = None,
+    part_mb: Annotated[str | None, option("MB", "Split larger files.", "--store-part-mb")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Upload it unchecked.")] = False,
     prune: Annotated[
@@ -62,12 +54,8 @@ def store(
 
 
 def _download(
-    configuration: Configuration, kind: "Kind", name: str, root: Path, dry_run: bool
+    configuration: Configuration, kind: Kind, name: str, root: Path, dry_run: bool
 ) -> None:
-    from recqual.builders.store import fetching
-    from recqual.builders.store.base import megabytes
-    from recqual.builders.store.published import find_published
-
     opened = fetching.open_store(configuration.settings, kind)
     published = find_published(opened, kind, name)
     if "://" not in opened.name and (
@@ -79,28 +67,24 @@ def _download(
     print(f"From {published.place}{remark}", flush=True)
     _list("Not used, since an earlier upload left them", published.left_over)
     if dry_run:
-        missing = fetching.missing_files(published, root)
+        missing = published.missing_files(root)
         _list("Would fetch", [f"{file.path} ({megabytes(file.size)})" for file in missing])
         print("Nothing was written. It would be at:")
-        print(*fetching.destinations(published, root), sep="\n")
+        print(*published.destinations(root), sep="\n")
     else:
         print(*fetching.download(opened, published, root, keep_replaced=True), sep="\n")
 
 
 def _upload(
     configuration: Configuration,
-    kind: "Kind",
+    kind: Kind,
     name: str,
     source: Path,
     dry_run: bool,
     force: bool,
     prune: bool,
 ) -> None:
-    from recqual.builders.store import upload
-    from recqual.builders.store.base import megabytes
-    from recqual.builders.store.fetching import open_store
-
-    opened = open_store(configuration.settings, kind)
+    opened = fetching.open_store(configuration.settings, kind)
     found, sources = upload.find_sources(kind, name, source)
     print(f"From {found}", flush=True)
     part_bytes = max(1, round(configuration.settings.store_part_mb * 1e6))
@@ -114,8 +98,7 @@ def _upload(
         _list(f"Would {'delete' if prune else 'leave'} the rest of an earlier upload", stale)
         print("Nothing was checked or sent. It would be at:")
     else:
-        check = upload.check_model if kind == "model" else upload.check_dataset
-        manifest.checked = "" if force else check(configuration, name, found)
+        manifest.checked = "" if force else upload.check(configuration, kind, name, found)
         upload.upload(opened, manifest, sources, stale if prune else [])
         kept = "Left by an earlier upload, and never used; --prune deletes them"
         _list("Deleted the rest of an earlier upload" if prune else kept, stale)

@@ -111,20 +111,17 @@ class FolderStore:
 
     def write(self, files: Sequence[Outgoing], remove: Sequence[str], title: str) -> None:
         try:
-            self._copy(files)
+            # All are copied under hidden names first. The stack renames them, in the given order.
+            with contextlib.ExitStack() as copies:
+                for each in reversed(files):
+                    with each.open() as source:
+                        copy = copies.enter_context(replacing(self._inside(each.path)))
+                        shutil.copyfileobj(source, copy, 1 << 20)
         except OSError as error:
             error.filename = error.filename or self.name  # a full disk names no file
             raise
         for path in remove:
             self._inside(path).unlink()
-
-    def _copy(self, files: Sequence[Outgoing]) -> None:
-        # All are copied under hidden names first. The stack then renames them, in the given order.
-        with contextlib.ExitStack() as copies:
-            for each in reversed(files):
-                with each.open() as source:
-                    copy = copies.enter_context(replacing(self._inside(each.path)))
-                    shutil.copyfileobj(source, copy, 1 << 20)
 
     def _inside(self, path: str) -> Path:
         target = self._root / path
@@ -142,13 +139,6 @@ def _loops(parent: str, name: str) -> bool:
 def _unless_missing(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         raise error
-
-
-def has_checksum(path: Path, size: int, wanted: Checksum) -> bool:
-    if not path.is_file() or path.stat().st_size != size:
-        return False
-    with path.open("rb") as file:
-        return checksum_of(file, size, wanted.algorithm) == wanted.value
 
 
 def checksum_of(file: Any, size: int, algorithm: str = "sha256") -> str:

@@ -7,8 +7,8 @@ import contextlib
 import itertools
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from recqual.builders.cache import locked, version_of
 from recqual.builders.run_inputs import is_as_at_first
@@ -17,7 +17,6 @@ from recqual.builders.store.base import (
     Kind,
     Store,
     StoreError,
-    has_checksum,
     megabytes,
     meter,
     require_folder,
@@ -48,15 +47,8 @@ def open_store(settings: Settings, kind: Kind) -> Store:
     return FolderStore(copy_of_a_hub if copy_of_a_hub.is_dir() else Path(settings.store))
 
 
-@dataclass(frozen=True)
-class Fetched:
-    path: Path
-    source: str
-    work: str  # equal wherever the same files were fetched
-
-
-def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
-    """None without --fetch, or if the store does not have it."""
+def fetch(host: Host, family: Family, kind: Kind) -> tuple[Path, dict[str, Any]] | None:
+    """Its path, and its origin for the record. None without --fetch, or if the store lacks it."""
     if not host.settings.fetch or not family.is_declared:
         return None
     store, noun = open_store(host.settings, kind), "model" if kind == "model" else "TSV"
@@ -70,6 +62,7 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
             f"{store.name} does not have its {noun}, so that was {made}. {known}", family.name
         )
         return None
+    # Equal wherever the same files were fetched.
     work = version_of(sorted(file.checksum.value for file in published.files))
     _pin(host, family, kind, work, f"{published.place} was published anew")
     progress.info("%s: fetching the %s from %s", family.name, noun, published.place)
@@ -88,7 +81,7 @@ def fetch(host: Host, family: Family, kind: Kind) -> Fetched | None:
     )
     if published.manifest and not published.manifest.checked:
         host.note(f"Its {noun} was uploaded with --force, and so unchecked.", family.name)
-    return Fetched((named or paths)[0], published.place, work)
+    return (named or paths)[0], {"origin": "fetched", "source": published.place, "work": work}
 
 
 def _pin(host: Host, family: Family, kind: Kind, work: str, change: str) -> None:
@@ -96,22 +89,12 @@ def _pin(host: Host, family: Family, kind: Kind, work: str, change: str) -> None
         raise StoreError(f"{change} during the run. Start a new run.")
 
 
-def destinations(published: Published, root: Path) -> list[Path]:
-    """The SavedModel's folder, or each TSV."""
-    return [root.resolve() / published.name / unit for unit in published.units]
-
-
-def missing_files(published: Published, root: Path) -> list[PublishedFile]:
-    folder = root / published.name
-    return [f for f in published.files if not has_checksum(folder / f.path, f.size, f.checksum)]
-
-
 def download(store: Store, published: Published, root: Path, keep_replaced: bool) -> list[Path]:
     for file in published.files:
         require_folder((root / published.name / file.path).parent)
     folder, staging = root / published.name, root / f".{published.name}.{published.kind}.partial"
     with locked(staging.with_suffix(".lock"), "  waiting for another download of it"):
-        missing = missing_files(published, root)
+        missing = published.missing_files(root)
         own = (path for unit in published.units for path in _own(published, folder / unit))
         present = {file for path in own for file in files_of(path)}
         if missing or present != {folder / file.path for file in published.files}:
@@ -123,7 +106,7 @@ def download(store: Store, published: Published, root: Path, keep_replaced: bool
         else:
             progress.info("  all its files are already there")
         shutil.rmtree(staging, ignore_errors=True)
-    return destinations(published, root)
+    return published.destinations(root)
 
 
 def _own(published: Published, target: Path) -> list[Path]:
@@ -155,7 +138,7 @@ def _fetch_all(store: Store, files: list[PublishedFile], folder: Path) -> dict[s
 
 
 def _fetch(store: Store, file: PublishedFile, path: Path) -> None:
-    if has_checksum(path, file.size, file.checksum):
+    if file.is_at(path):
         return
     for _ in range(2):  # once more from the start, in case it was damaged on the way
         with path.open("ab") as into, meter(file.path, file.size, lambda: path.stat().st_size):
@@ -166,7 +149,7 @@ def _fetch(store: Store, file: PublishedFile, path: Path) -> None:
                 start += size
             into.flush()
             os.fsync(into.fileno())
-        if has_checksum(path, file.size, file.checksum):
+        if file.is_at(path):
             return
         path.unlink()
     raise StoreError(

@@ -5,13 +5,13 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
 from recqual.analysis.wording import some
-from recqual.builders.store.base import Checksum, Kind, Store, StoreError, is_plain
+from recqual.builders.store.base import Checksum, Kind, Store, StoreError, checksum_of, is_plain
 from recqual.core.errors import InputError, suggestion, wrong_format
 from recqual.core.results.entries import Data
 
@@ -37,6 +37,12 @@ class PublishedFile:
     size: int
     checksum: Checksum
     pieces: list[tuple[str, int]]  # the store's files that make it up, and their sizes
+
+    def is_at(self, path: Path) -> bool:
+        if not path.is_file() or path.stat().st_size != self.size:
+            return False
+        with path.open("rb") as file:
+            return checksum_of(file, self.size, self.checksum.algorithm) == self.checksum.value
 
 
 FORMAT = 1
@@ -89,6 +95,12 @@ class Published:
         """What is replaced as a whole: the SavedModel's folder, or each TSV."""
         paths = [file.path for file in self.files]
         return [_model_folder(paths) or ""] if self.kind == "model" else paths
+
+    def destinations(self, root: Path) -> list[Path]:
+        return [root.resolve() / self.name / unit for unit in self.units]
+
+    def missing_files(self, root: Path) -> list[PublishedFile]:
+        return [file for file in self.files if not file.is_at(root / self.name / file.path)]
 
 
 def find_published(store: Store, kind: Kind, name: str) -> Published:
