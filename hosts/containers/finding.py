@@ -24,6 +24,9 @@ from recqual.hosts.containers.container import Container, reason_of
 if TYPE_CHECKING:
     from docker import APIClient
 
+LABEL = "recqual.temporary"
+_PERIOD_US = 100_000
+
 
 class _Missing(Exception):
     """The engine, the image or the container is not here."""
@@ -63,9 +66,8 @@ class Containers:
         try:
             engine = self._to_close.enter_context(contextlib.closing(_connect()))
             details = self._running(engine, name, declared) or self._start(engine, name, declared)
-            container = Container(
-                name, declared, engine, details, self._configuration.workspace.tmp
-            )
+            tmp = self._configuration.workspace.tmp
+            container = Container(name, declared, engine, details, tmp)
         except _Missing as missing:
             if not declared.optional:
                 raise InputError(f"container {name}: {missing}") from None
@@ -116,11 +118,11 @@ class Containers:
         return details if is_up else None
 
     def _start(self, engine: "APIClient", name: str, declared: ContainerDeclaration) -> Any:
-        temporary = Temporary(name, declared, self._configuration.workspace)
-        self._to_close.callback(temporary.remove)
-        details = engine.inspect_container(temporary.start())
+        workspace = self._configuration.workspace
+        started, command = _start_temporary(name, declared, workspace, self._to_close)
+        details = engine.inspect_container(started)
         purpose = f"the temporary container for {name}"
-        self._record(Command(host=self._host, purpose=purpose, command=temporary.command))
+        self._record(Command(host=self._host, purpose=purpose, command=command))
         return details
 
     def _may_serve(self, name: str) -> bool:
@@ -173,84 +175,58 @@ def _look_up(inspect: Callable[[str], Any], name: str) -> Any:
         return None
 
 
-LABEL = "recqual.temporary"
-_PERIOD_US = 100_000
+def _start_temporary(
+    name: str, declared: ContainerDeclaration, workspace: Workspace, to_close: contextlib.ExitStack
+) -> tuple[str, str]:
+    """Start a container that is gone when recqual is.
+
+    Gives its id, and a line that starts its like by hand, so `docker exec` lines can run again.
+    """
+    mounts = list(map(split_mount, declared.mounts)) or [(str(workspace.root), "/workspace", False)]
+    for source, _, _ in mounts:
+        if not os.path.exists(source):
+            raise InputError(f"containers.{name}.mounts: {source} does not exist. Check the path.")
+    # Never the plain name: another run would take it for one to reuse, and then lose it.
+    plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+    own_name = f"recqual-{plain}-{secrets.token_hex(4)}"
+    quota_us = round(declared.quota_cores * _PERIOD_US) if declared.quota_cores else None
+    limits: dict[str, object] = {
+        "cpuset_cpus": declared.cpus,
+        "cpuset_mems": declared.memory_nodes,
+        "cpu_period": quota_us and _PERIOD_US,
+        "cpu_quota": quota_us,
+    }
+    words = ["docker", "run", "-di", "--rm", f"--name={own_name}"]
+    words += ["--network=host", "--cap-add=SYS_NICE"]
+    words += [f"--{key.replace('_', '-')}={value}" for key, value in limits.items() if value]
+    words += ["--entrypoint=sh", *(f"--volume={s}:{t}{':ro' * ro}" for s, t, ro in mounts)]
+    limits |= {
+        "network_mode": "host",
+        "cap_add": ["SYS_NICE"],  # without it, the engine's filter refuses `numactl -m`
+        "mounts": [{"Type": "bind", "Source": s, "Target": t, "ReadOnly": r} for s, t, r in mounts],
+    }
+    order = {"name": own_name, "labels": {LABEL: name}, "image": declared.image, "limits": limits}
+    answer = _ask_a_keeper(order, to_close)
+    if "error" in answer:
+        raise InputError(
+            f"container {name} could not start: {answer['error'].rstrip('.')}. "
+            f"Check [containers.{name}], and that its image has `sh`."
+        )
+    return answer["id"], shlex.join([*words, str(declared.image)])
 
 
-class Temporary:
-    """A container that recqual starts, and that is gone when recqual is."""
-
-    def __init__(self, name: str, declared: ContainerDeclaration, workspace: Workspace) -> None:
-        self._name, self._declared = name, declared
-        # Never the plain name: another run would take it for one to reuse, and then lose it.
-        plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
-        self._engine_name = f"recqual-{plain}-{secrets.token_hex(4)}"
-        self._mounts = list(map(split_mount, declared.mounts))
-        self._mounts = self._mounts or [(str(workspace.root), "/workspace", False)]
-        self._quota_us = round(declared.quota_cores * _PERIOD_US) if declared.quota_cores else None
-        self._keeper: subprocess.Popen[bytes] | None = None
-
-    def start(self) -> str:
-        """Its id."""
-        for source, _, _ in self._mounts:
-            if not os.path.exists(source):
-                raise InputError(
-                    f"containers.{self._name}.mounts: {source} does not exist. Check the path."
-                )
-        with signals.held():
-            self._keeper = keeper = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("keeper.py")],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        assert keeper.stdin
-        assert keeper.stdout
-        keeper.stdin.write(json.dumps(self._order()).encode() + b"\n")
-        keeper.stdin.flush()
-        answer = json.loads(keeper.stdout.readline() or '{"error": "the engine gave no answer"}')
-        if "error" in answer:
-            raise InputError(
-                f"container {self._name} could not start: {answer['error'].rstrip('.')}. "
-                f"Check [containers.{self._name}], and that its image has `sh`."
-            )
-        return str(answer["id"])
-
-    def remove(self) -> None:
-        if self._keeper:
-            self._keeper.communicate()
-
-    @property
-    def command(self) -> str:
-        """A line that starts its like by hand, so that the `docker exec` lines can run again."""
-        declared = self._declared
-        flags = {
-            "name": self._engine_name,
-            "network": "host",
-            "cap-add": "SYS_NICE",
-            "cpuset-cpus": declared.cpus,
-            "cpuset-mems": declared.memory_nodes,
-            "cpu-period": self._quota_us and _PERIOD_US,
-            "cpu-quota": self._quota_us,
-            "entrypoint": "sh",
-        }
-        words = [f"--{flag}={value}" for flag, value in flags.items() if value]
-        words += [f"--volume={s}:{t}{':ro' * read_only}" for s, t, read_only in self._mounts]
-        return shlex.join(["docker", "run", "-di", "--rm", *words, str(declared.image)])
-
-    def _order(self) -> dict[str, object]:
-        limits = {
-            "network_mode": "host",
-            "cap_add": ["SYS_NICE"],  # without it, the engine's filter refuses `numactl -m`
-            "cpuset_cpus": self._declared.cpus,
-            "cpuset_mems": self._declared.memory_nodes,
-            "cpu_period": self._quota_us and _PERIOD_US,
-            "cpu_quota": self._quota_us,
-            "mounts": [
-                {"Type": "bind", "Source": source, "Target": target, "ReadOnly": read_only}
-                for source, target, read_only in self._mounts
-            ],
-        }
-        own = {"name": self._engine_name, "labels": {LABEL: self._name}}
-        return own | {"image": self._declared.image, "limits": limits}
+def _ask_a_keeper(order: object, to_close: contextlib.ExitStack) -> Any:
+    with signals.held():
+        keeper = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("keeper.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        to_close.callback(keeper.communicate)  # which closes its input, and so removes it
+    assert keeper.stdin
+    assert keeper.stdout
+    keeper.stdin.write(json.dumps(order).encode() + b"\n")
+    keeper.stdin.flush()
+    return json.loads(keeper.stdout.readline() or '{"error": "the engine gave no answer"}')

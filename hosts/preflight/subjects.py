@@ -2,19 +2,20 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.feasibility import missing_file
 from recqual.core.config.modes import Mode
 from recqual.core.config.selection import declared_mode
-from recqual.core.errors import EXPECTED_ERRORS, InputError, ProcessError
+from recqual.core.config.tables import BinariesBuild, short_id
+from recqual.core.errors import EXPECTED_ERRORS, CutShort, InputError, ProcessError, Unavailable
 from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
 from recqual.hosts.preflight import machine
-from recqual.hosts.preflight.items import not_checked, ready, refused
-from recqual.hosts.preflight.programs import Interpreters, binary, build_command, container_items
+from recqual.hosts.preflight.items import blocked, not_checked, ready, refused, skipped, warning
 
 # Gives a mode once for each of its instances.
 Place = Callable[[Host, Mode], list[Mode]]
@@ -24,19 +25,14 @@ _NAME_A_PYTHON = "Install TensorFlow there, or name a Python that has it"
 class Preflight:
     def __init__(self, host: Host, place: Place) -> None:
         self._host, self._place = host, place
-        self._interpreters = Interpreters(host)
+        self._tried: dict[object, tuple[bool, str]] = {}
 
     def machine(self) -> Iterator[Item]:
         host, workspace = self._host, self._host.workspace
         yield from machine.sample_load()
         yield machine.governor(describe_machine(host.name).governor)
-        yield from machine.free_disk(
-            {
-                "builds": workspace.modelzoo,
-                "scratch files": workspace.tmp,
-                "the run": host.run_folder,
-            }
-        )
+        folders = {"builds": workspace.modelzoo, "scratch files": workspace.tmp}
+        yield from machine.free_disk(folders | {"the run": host.run_folder})
         if asked := host.settings.client_cpus:
             yield machine.cpus("client CPUs", asked, os.sched_getaffinity(0), "client_cpus")
         if host.settings.endpoint:
@@ -61,7 +57,7 @@ class Preflight:
         """What would stop the build of the binaries blocks only while one of them is missing."""
         build = self._host.settings.binaries
         assert build
-        for item in self._within(build.container, build_command(self._host, build)):
+        for item in self._within(build.container, _build_command(self._host, build)):
             if item.state == "blocked" and not self._lacks_a_binary():
                 found = f"{item.found} No binary is missing, so nothing needs building now."
                 yield item.model_copy(update={"state": "warning", "found": found})
@@ -79,15 +75,13 @@ class Preflight:
         return False
 
     def _worker(self, python: str | None, container: str | None, key: str) -> Iterator[Item]:
-        def look() -> Iterator[Item]:
-            yield self._interpreters.check(python, container, {}, f"{_NAME_A_PYTHON} in `{key}`.")
-
-        return self._within(container, look())
+        remedy = f"{_NAME_A_PYTHON} in `{key}`."
+        return self._within(container, self._interpreter(python, container, {}, remedy))
 
     def _within(self, container: str | None, rest: Iterable[Item]) -> Iterator[Item]:
         """The container's own items, and then the `rest` if it can be used."""
         try:
-            yield from (own := container_items(self._host, container))
+            yield from (own := _container_items(self._host, container) if container else [])
             if all(each.state in ("ready", "warning") for each in own):
                 yield from rest
         except (InputError, ProcessError) as error:
@@ -100,13 +94,13 @@ class Preflight:
             remedy = f"{_NAME_A_PYTHON} in `{table}.python`."
             if mode.server:
                 remedy += " Or run the contract elsewhere: `validate_container`."
-            yield self._interpreters.check(mode.python, mode.container, mode.env, remedy)
+            yield from self._interpreter(mode.python, mode.container, mode.env, remedy)
         if mode.server:
-            yield binary(host, "server", mode.server, mode.container, f"{table}.server")
+            yield _binary(host, "server", mode.server, mode.container, f"{table}.server")
         if problem := missing_file(mode):
             yield refused("files", InputError(f"{table}.{problem}"))
         if settings.client:
-            yield binary(host, "client", settings.client, mode.container, "client")
+            yield _binary(host, "client", settings.client, mode.container, "client")
         own = machine.cpus("CPUs", mode.cpus, host.usable_cpus(mode.container), f"{table}.cpus")
         yield own
         yield from machine.sharing(mode, settings.client_cpus)
@@ -122,6 +116,45 @@ class Preflight:
         if own.state != "blocked":
             yield machine.quota(host, mode, instances)
 
+    def _interpreter(
+        self, python: str | None, container: str | None, env: Mapping[str, str], remedy: str
+    ) -> Iterator[Item]:
+        """Each is started for real: a TensorFlow that is installed may not run on this CPU."""
+        try:
+            name = self._host.python(python, container)
+        except InputError as error:
+            yield blocked("interpreter", refused("interpreter", error).found, remedy)
+            return
+        # Modes differ mostly in TensorFlow's own switches, and each import takes seconds.
+        loading = {key: value for key, value in env.items() if not key.startswith("TF_")}
+        key = (name, container, *sorted(loading.items()))
+        if key not in self._tried:
+            self._tried[key] = self._start(name, container, loading)
+        works, found = self._tried[key]
+        yield ready("interpreter", found) if works else blocked("interpreter", found, remedy)
+
+    def _start(self, python: str, container: str | None, env: dict[str, str]) -> tuple[bool, str]:
+        if not self._host.find_program(container, python):
+            return False, f"Cannot run {python}."
+        try:
+            runtime = self._host.run_job(
+                "import",
+                {},
+                purpose=f"TensorFlow in {python}",
+                folder=self._host.new_folder("preflight", "python"),
+                python=python,
+                env=env,
+                container=container,
+            )["runtime"]
+        except (ProcessError, CutShort) as error:
+            what, *quoted = (line.strip() for line in str(error).splitlines())
+            cause = [line for line in quoted if not line.startswith("log: ")]
+            # An error's first line says most, and a log's last.
+            quoted = cause[:1] if what.endswith("failed") else cause[-1:]
+            return False, ": ".join([what, *quoted]).rstrip(".") + "."
+        versions = f"TensorFlow {runtime['tensorflow']}, Python {runtime['python_version']}"
+        return True, f"{versions}: {python}"
+
 
 def configured_modes(configuration: Configuration) -> list[str]:
     """Those of `--mode`. Else all that the settings file declares or selects, or the baseline."""
@@ -130,3 +163,69 @@ def configured_modes(configuration: Configuration) -> list[str]:
         return settings.mode
     selected = settings.mode if "mode" in configuration.from_file else []
     return list(dict.fromkeys([*selected, *settings.modes])) or settings.mode
+
+
+def _binary(host: Host, item: str, command: Sequence[str], container: str | None, key: str) -> Item:
+    """`key` is the setting that names it."""
+    if found := host.find_program(container, command[0]):
+        return ready(item, found)
+    missing = f"Cannot run {command[0]}" + (f" in container {container}." if container else ".")
+    if not (build := host.settings.binaries):
+        return blocked(item, missing, f"Correct `{key}`, or have it built: add `[binaries]`.")
+    found = f"{missing} The run will build it first, with `{shlex.join(build.command)}`."
+    return warning(item, found, "To do that now, run with `--prepare-only`.")
+
+
+def _build_command(host: Host, build: BinariesBuild) -> Iterator[Item]:
+    """Whether the command of `[binaries]` could start. Only running it would show more."""
+    folder, program = build.folder or host.workspace.root, build.command[0]
+    if not folder.is_dir():
+        yield blocked("command", f"{folder} is no folder.", "Correct `binaries.folder`.")
+        return
+    host.inside(build.container, folder)  # which raises if it cannot be seen
+    if host.find_program(build.container, str(folder / program) if "/" in program else program):
+        yield ready("command", f"`{shlex.join(build.command)}` can start; it was not run")
+    elif "PATH" in build.env and "/" not in program:
+        yield not_checked("command", f"{program} may be on the PATH that `binaries.env` sets.")
+    else:
+        remedy = "Install it, or correct `binaries.command`."
+        yield blocked("command", f"Cannot run {program}.", remedy)
+
+
+def _container_items(host: Host, name: str) -> list[Item]:
+    try:
+        container = host.container(name)
+    except Unavailable as absent:
+        return [skipped("image", str(absent))]
+    except (InputError, ProcessError) as error:
+        return [refused("image", error)]
+    found = f"{container.image} ({short_id(container.image_id)}), in "
+    found += "a temporary container" if container.is_temporary else f"the running container {name}"
+    if container.declared.image is None:
+        image = warning("image", f"{found}, is taken on trust.", f"Set `containers.{name}.image`.")
+    else:
+        image = ready("image", found)
+    return [image, _mounts(host, name)]
+
+
+def _mounts(host: Host, name: str) -> Item:
+    container, workspace = host.container(name), host.workspace
+    host.folder.mkdir(parents=True, exist_ok=True)  # a remote host has none before its first log
+    folders = {"the workspace": workspace.root, "the run folder": host.folder}
+    if model := host.settings.saved_model:
+        folders["the model"] = model
+    try:
+        seen = {purpose: container.inside(path) for purpose, path in folders.items()}
+        seen["scratch files"] = container.tmp
+    except InputError as error:
+        found, stop, remedy = str(error).rpartition(". Move it")
+        return (
+            blocked("mounts", f"{found}.", stop[2:] + remedy) if stop else refused("mounts", error)
+        )
+    # Each job's answer goes there. `test -w` would tell root yes, even on a read-only mount.
+    write = ': >"$1/.writable" && rm -f "$1/.writable"'
+    if not container.succeeds(["sh", "-c", write, "sh", seen["the run folder"]]):
+        found = f"Container {name} cannot write to the run folder, {seen['the run folder']}."
+        return blocked("mounts", found, "Mount it without `ro`, or name another `--run-dir`.")
+    workspace_inside = seen.pop("the workspace")
+    return ready("mounts", f"sees the workspace as {workspace_inside}, {', '.join(seen)}")
