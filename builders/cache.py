@@ -51,12 +51,14 @@ def made_together(
             else:
                 partials[key] = stack.enter_context(_partial(folder))
         for key, made in (make(partials) if partials else {}).items():
-            sizes = _sizes(partials[key])
-            sums = {name: sha256(partials[key] / name) for name in sizes}
+            out = partials[key]
+            files = {str(p.relative_to(out)): p for p in sorted(out.rglob("*")) if p.is_file()}
+            sizes = {name: path.stat().st_size for name, path in files.items()}
+            sums = {name: sha256(path) for name, path in files.items()}
             receipts[key] = {"format": FORMAT, **made, "files": sizes, "sha256": sums}
-            write_text(partials[key] / RECEIPT, json.dumps(receipts[key], indent=1) + "\n")
+            write_text(out / RECEIPT, json.dumps(receipts[key], indent=1) + "\n")
             shutil.rmtree(folders[key], ignore_errors=True)
-            partials[key].rename(folders[key])
+            out.rename(folders[key])
     return receipts
 
 
@@ -83,11 +85,6 @@ def _partial(folder: Path) -> Iterator[Path]:
         yield partial
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-
-
-def _sizes(folder: Path) -> dict[str, int]:
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return {str(path.relative_to(folder)): path.stat().st_size for path in files}
 
 
 def intact_receipt(folder: Path, read_all: bool = True) -> Receipt | None:

@@ -1,5 +1,6 @@
 """Pinning with numactl, as far as it works where the process will run."""
 
+import functools
 import subprocess
 from collections.abc import Callable, Sequence
 
@@ -13,7 +14,7 @@ class Pinning:
 
     def __init__(self, container: Container | None, note: Callable[[str], None]) -> None:
         self._container, self._note = container, note
-        self._tried: dict[tuple[str, ...], bool] = {}
+        self._succeeds = functools.cache(container.succeeds if container else _succeeds_here)
 
     def numactl(self, launch: Launch) -> list[str]:
         """The words to put before its command. With none, CPUs are left to affinity."""
@@ -37,10 +38,7 @@ class Pinning:
 
     def _works(self, words: Sequence[str]) -> bool:
         """Tried for real: numactl may be there, and yet be refused by the kernel."""
-        if (key := tuple(words)) not in self._tried:
-            succeeds = self._container.succeeds if self._container else _succeeds_here
-            self._tried[key] = succeeds([*words, "sh", "-c", ":"])
-        return self._tried[key]
+        return self._succeeds((*words, "sh", "-c", ":"))
 
 
 def _succeeds_here(argv: Sequence[str]) -> bool:

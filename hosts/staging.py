@@ -1,8 +1,7 @@
 """Copies of the worker and of a family, from which another interpreter can run them."""
 
 import hashlib
-import shutil
-import uuid
+import tempfile
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
@@ -48,9 +47,7 @@ def stage_worker(workspace: Workspace) -> Path:
     """A folder that `python FOLDER` runs, with nothing of our site-packages on its path."""
     files = {f"recqual/worker/{name}": content for name, content in worker_sources().items()}
     # An interpreter may have only TensorFlow and NumPy. This library also works without its C part.
-    lent = (
-        path for path in resources.files("google_crc32c").iterdir() if path.name.endswith(".py")
-    )
+    lent = [p for p in resources.files("google_crc32c").iterdir() if p.name.endswith(".py")]
     files |= {f"lent/google_crc32c/{path.name}": path.read_bytes() for path in lent}
     return stage(workspace, "worker", files | {"recqual/__init__.py": b"", "__main__.py": _ENTRY})
 
@@ -59,15 +56,11 @@ def stage(workspace: Workspace, name: str, sources: Sources) -> Path:
     folder = use_scratch(workspace.tmp) / f"{name}-{digest(sources)}"
     if all((folder / relative).is_file() for relative in sources) and folder.is_dir():
         return folder
-    partial = folder.with_name(f".{folder.name}-{uuid.uuid4().hex[:8]}")
-    partial.mkdir(parents=True)
-    try:
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as partial:
         # File by file, so that two processes may stage at once and a cleaned-out copy is mended.
-        folder.mkdir(exist_ok=True)
         for relative, content in sources.items():
-            (partial / "file").write_bytes(content)
+            Path(partial, "file").write_bytes(content)
             (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            (partial / "file").replace(folder / relative)
-    finally:
-        shutil.rmtree(partial)
+            Path(partial, "file").replace(folder / relative)
     return folder

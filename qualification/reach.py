@@ -14,14 +14,8 @@ from recqual.builders.entries import sound_features
 from recqual.core.family import Family
 from recqual.core.results.entries import ReachRow
 from recqual.serving.predictor import Predictor
-from recqual.worker.data.drawing import (
-    Column,
-    Columns,
-    Purpose,
-    draw_columns,
-    generator,
-    vocabulary,
-)
+from recqual.worker.data import drawing
+from recqual.worker.data.drawing import Column, Columns, Purpose
 from recqual.worker.data.formatting import format_records
 
 _SCORED, _SCORED_FILES, _WATCHED = 64, 8, 1000  # records
@@ -38,7 +32,7 @@ def moved_outputs(predict: Predictor, family: Family) -> Iterator[ReachRow]:
     for feature in features:
         codes, counts = columns[feature.key]
         other = Column(np.roll(codes, 1, axis=0), counts)
-        if vocabulary(feature) == 1 and not feature.length_of:  # such as a mask
+        if drawing.vocabulary(feature) == 1 and not feature.length_of:  # such as a mask
             other = Column(codes, np.maximum(feature.least, counts // 2))
         tied = {
             f.key: columns[f.key]._replace(counts=other.counts)
@@ -64,11 +58,8 @@ def lookups_reached(predict: Predictor, family: Family, graph: Graph) -> Iterato
     hits: dict[str, list[np.ndarray]] = {}
     for node in finds:
         keys, default = (values[tensor] for tensor in node.inputs[1:3])
-        is_found = (
-            (values[f"{node.name}:0"] != default)
-            .reshape(keys.size, -1 if keys.size else 0)
-            .any(axis=1)
-        )
+        is_other = values[f"{node.name}:0"] != default
+        is_found = is_other.reshape(keys.size, -1 if keys.size else 0).any(axis=1)
         is_padding = keys.ravel() == (b"" if keys.dtype == object else 0)
         name = graph.flow.sources(node)[0].name
         hits.setdefault(name, []).append(is_found[is_found | ~is_padding])
@@ -88,9 +79,8 @@ def lookups_reached(predict: Predictor, family: Family, graph: Graph) -> Iterato
 
 
 def unseen(graph: Graph, rows: list[ReachRow]) -> list[str]:
-    names = [each.name for each in graph.lookup_tables.live.values()] + [
-        t.name for t in graph.tables
-    ]
+    names = [each.name for each in graph.lookup_tables.live.values()]
+    names += [table.name for table in graph.tables]
     seen = {row.name for row in rows if row.what != "feature"}
     return [name for name in names if name not in seen]
 
@@ -105,8 +95,8 @@ def shortfall(row: ReachRow) -> str:
 
 def _columns(family: Family, count: int) -> Columns:
     """With even ids, whatever the case's are: a skewed case is meant to reach less."""
-    rng = generator(family.declaration.seed, Purpose.SHUFFLING)
-    return draw_columns(sound_features(family), family.fill(family.cases[0]), count, rng)
+    rng = drawing.generator(family.declaration.seed, Purpose.SHUFFLING)
+    return drawing.draw_columns(sound_features(family), family.fill(family.cases[0]), count, rng)
 
 
 def _moved(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from hypothesis.errors import FlakyFailure
 from recqual.analysis.tsv import Records
 from recqual.builders import strategies
 from recqual.builders.entries import sound_features
-from recqual.builders.strategies import refusals
 from recqual.builders.tsv import draw_records
 from recqual.core.family import Family
 from recqual.core.results.entries import ModelUsed
@@ -72,14 +71,12 @@ def test_a_large_batch_equals_its_single_records(
     predict: Predictor, family: Family, records: Records
 ) -> None:
     """A large batch, where kernels split their work, scores as its records do alone."""
-    size = family.declaration.contract.batch
+    size, declared = family.declaration.contract.batch, family.is_declared
+    batch = draw_records(family, family.cases[0], size) if declared else records.batch(0, size)
     if family.declaration.contract.batch_statistics:
-        _check_order_is_free(predict, family, draw_records(family, family.cases[0], size))
+        _check_order_is_free(predict, family, batch)
         pytest.skip(f"{_MIXED}; only their order was checked not to matter")
-    declared = family.is_declared
-    _check_batch(
-        predict, draw_records(family, family.cases[0], size) if declared else records.batch(0, size)
-    )
+    _check_batch(predict, batch)
 
 
 @pytest.mark.declared
@@ -110,7 +107,7 @@ def test_bad_records_are_refused(model_used: ModelUsed, predict: Predictor, fami
     if model_used.origin == "supplied":
         pytest.skip("only recqual's own builds must refuse every bad record")
     scored = []
-    for fault, record in refusals(sound_features(family)).items():
+    for fault, record in strategies.refusals(sound_features(family)).items():
         try:
             predict([record])
         except Refused:

@@ -17,6 +17,7 @@ from recqual.qualification import reach
 from recqual.qualification.scores import TOLERANCE, first_difference, lost_scores, unusable
 from recqual.serving.client.result import Outputs
 from recqual.serving.predictor import Predictor, Refused
+from recqual.worker.features import Fill
 
 pytestmark = pytest.mark.contract
 
@@ -35,16 +36,14 @@ def test_the_model_loads(predict: Predictor) -> None:
 @pytest.mark.each(declared_case=lambda family: family.cases)
 def test_inference_works(predict: Predictor, family: Family, declared_case: str) -> None:
     """A batch at this case's counts gives a finite row of each output for each record."""
-    _check_inference(predict, family, draw_records(family, declared_case, _batch(family)))
+    _check_inference(predict, family, _drawn(family, declared_case))
 
 
 @pytest.mark.declared
 def test_inference_works_with_every_slot_filled(predict: Predictor, family: Family) -> None:
     """The largest records that the model allows get finite scores."""
     full = {each.key: (each.slots, each.slots) for each in family.features if each.slots}
-    _check_inference(
-        predict, family, draw_records(family, family.cases[0], _batch(family), fill=full)
-    )
+    _check_inference(predict, family, _drawn(family, family.cases[0], full))
 
 
 def test_scores_are_finite(predict: Predictor, family: Family, records: Records) -> None:
@@ -86,24 +85,20 @@ def test_generated_records_reach_the_graph(
     recqual_host: Host, predict: Predictor, family: Family, graph: Graph
 ) -> None:
     """Each feature moves an output, each vocabulary is hit, and each table is reached widely."""
-    _usable_scores(predict, draw_records(family, family.cases[0], _batch(family)))
+    _usable_scores(predict, _drawn(family, family.cases[0]))
     try:
-        rows = [
-            *reach.moved_outputs(predict, family),
-            *reach.lookups_reached(predict, family, graph),
-        ]
+        rows = list(reach.moved_outputs(predict, family))
+        rows += reach.lookups_reached(predict, family, graph)
     except Refused as refusal:
         raise AssertionError(str(refusal)) from None
     unseen = reach.unseen(graph, rows)
     recqual_host.record(Reach(host=recqual_host.name, model=family.name, rows=rows, unseen=unseen))
     faults = [reach.shortfall(row) for row in rows if row.is_short]
-    assert not faults, "\n".join(
-        [
-            *faults[:8],
-            f"Check `vocabulary` and `buckets` ({family.place('features')}). "
-            "A feature that is meant to move nothing belongs in `contract.unused_features`",
-        ]
+    advice = (
+        f"Check `vocabulary` and `buckets` ({family.place('features')}). "
+        "A feature that is meant to move nothing belongs in `contract.unused_features`"
     )
+    assert not faults, "\n".join([*faults[:8], advice])
 
 
 @pytest.mark.declared
@@ -142,8 +137,8 @@ def _usable_scores(predict: Predictor, sample: list[bytes]) -> Outputs:
     return outputs
 
 
-def _batch(family: Family) -> int:
-    return family.declaration.contract.batch
+def _drawn(family: Family, case: str, fill: Fill | None = None) -> list[bytes]:
+    return draw_records(family, case, family.declaration.contract.batch, fill=fill)
 
 
 def _check_inference(predict: Predictor, family: Family, batch: list[bytes]) -> None:

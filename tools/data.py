@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from recqual.analysis.records import check_records
+from recqual.analysis.tsv import Records
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.declaration import Traffic
 from recqual.core.config.family import find_family, load_family
@@ -52,7 +54,6 @@ def data(
 def _write_requests(
     configuration: Configuration, family: Family, case: str, out: Path, rows: int | None
 ) -> int:
-    from recqual.analysis.tsv import Records
     from recqual.builders.entries import build_entries
 
     family.fill(case)  # refuses an unknown case
@@ -79,9 +80,6 @@ def check_data(
     config: Config = None,
 ) -> None:
     """Check that a TSV fits a family, and print its record count and features."""
-    from recqual.analysis.records import check_records
-    from recqual.analysis.tsv import Records
-
     _, family = selected(model, overrides, config)
     if file.is_dir() and family.reads_files:
         _check_files(family, file)

@@ -43,11 +43,9 @@ def find_sources(kind: Kind, name: str, source: Path) -> tuple[Path, Sources]:
     # The graph goes last, since it is what makes a folder look like a model.
     files = sorted(model_files(folder), key=lambda path: path.name.startswith("saved_model.pb"))
     sources = {f"saved_model/1/{path.relative_to(folder)}": path for path in files}
-    for path in sources:
+    for path, file in sources.items():
         if not is_plain(path) or "/." in path:
-            raise InputError(
-                f"{sources[path]}: a store cannot hold that name. Rename or remove it."
-            )
+            raise InputError(f"{file}: a store cannot hold that name. Rename or remove it.")
     return folder, sources
 
 
