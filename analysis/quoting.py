@@ -14,10 +14,11 @@ from recqual.analysis import protos
 _WORD = re.compile(rb"[a-z](?<![a-z0-9]{2})[a-z]+(?![a-z0-9])")
 _MOST_WORDS = 5_000_000  # with more, every word is taken for one of them
 _LEAST_CUT_WORD = 5  # letters
-# A log line's time and source, an error code, an exit code, or a version.
+# A log line's time and source, an error code, a version, or the platform.
 _HARMLESS = (
     r"^[IWEF]\d{4} [\d:. ]+\w+[\w.]*(:\d+)?( [\w./]+:\d+)?\]|^\d{4}-\d\d-\d\d [\d:.]+: [IWEF] \S+\]"
     r"|\[(E|HTTP )\d{3,4}\]|(?<=TensorFlow )\d\.\d\d?\.\d\b|(?<=\.py\", line )\d+"
+    r"|\b(x86_64|aarch64|127\.0\.0\.1|[Pp]ython ?3\.\d\d?(\.\d\d?)?)\b"
 )
 _TOKEN = re.compile(rf"(?P<harmless>{_HARMLESS})|\d+\.\d+|[^\W_]+", re.MULTILINE)
 _TYPE = re.compile(r"(u?int|b?float)(8|16|32|64)")

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from recqual.analysis.records import check_records
+from recqual.analysis.tsv import Records
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.declaration import Traffic
 from recqual.core.config.family import find_family, load_family
@@ -16,15 +18,15 @@ from recqual.core.errors import InputError
 from recqual.core.family import Family
 from recqual.core.files import replacing, write_text
 from recqual.core.results.verdict import ExitCode
-from recqual.tools.shared import Case, Config, Model, Overrides, pytest_command, selected
+from recqual.tools.shared import Case, Config, Model, Overrides, option, pytest_command, selected
 
 
 def data(
     model: Model,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The TSV to write.")],
+    out: Annotated[Path, option("FILE", "The TSV to write.")],
     rows: Annotated[int | None, typer.Option(min=1, help="Else as the case declares.")] = None,
     benchmark_data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Files for the family's benchmark.py.")
+        Path | None, option("DIR", "Files for the family's benchmark.py.")
     ] = None,
     case: Case = None,
     overrides: Overrides = None,
@@ -52,7 +54,6 @@ def data(
 def _write_requests(
     configuration: Configuration, family: Family, case: str, out: Path, rows: int | None
 ) -> int:
-    from recqual.analysis.tsv import Records
     from recqual.builders.entries import build_entries
 
     family.fill(case)  # refuses an unknown case
@@ -79,9 +80,6 @@ def check_data(
     config: Config = None,
 ) -> None:
     """Check that a TSV fits a family, and print its record count and features."""
-    from recqual.analysis.records import check_records
-    from recqual.analysis.tsv import Records
-
     _, family = selected(model, overrides, config)
     if file.is_dir() and family.reads_files:
         _check_files(family, file)
@@ -119,7 +117,7 @@ def _check_files(family: Family, folder: Path) -> None:
 def fit(
     sample: Annotated[Path, typer.Argument(metavar="TSV", help="Real records of the family.")],
     model: Model,
-    case: Annotated[str, typer.Option(metavar="NAME", help="The new case's name.")],
+    case: Annotated[str, option("NAME", "The new case's name.")],
     config: Config = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a fitted case.")] = False,
 ) -> None:

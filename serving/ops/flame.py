@@ -96,7 +96,8 @@ def _window(subject: ModelUnderTest, mode: Mode, qps: float) -> Flame:
 def _perf(subject: ModelUnderTest, folder: Path, verb: str, *words: str | Path) -> Process:
     # The locale could put a comma in a count, and debuginfod would ask a server for symbols.
     env = {"LC_ALL": "C", "DEBUGINFOD_URLS": ""}
-    launch = Launch(f"perf {verb}", ["perf", verb, *words], folder / f"perf-{verb}.log", env)
+    output = "stacks.txt" if verb == "script" else f"perf-{verb}.log"
+    launch = Launch(f"perf {verb}", ["perf", verb, *words], folder / output, env)
     return subject.host.launcher.start(launch)
 
 
