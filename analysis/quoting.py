@@ -1,70 +1,85 @@
 """Text that recqual did not write, such as a log's line or a record's value, and may quote.
 
 Where a run's inputs were supplied, such text may hold their ids, words or weights. A value can come
-back rounded, escaped or cut short, so all numbers go, and not only those that the inputs hold.
+back decoded, rounded, escaped or cut short. So all numbers go, and all words but ordinary ones.
 """
 
-import bisect
+import functools
 import re
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from recqual.analysis import protos
 
-_WORD = re.compile(rb"[a-z](?<![a-z0-9]{2})[a-z]+(?![a-z0-9])")
-_MOST_WORDS = 5_000_000  # with more, every word is taken for one of them
-_LEAST_CUT_WORD = 5  # letters
-# A log line's time and source, an error code, a version, or the platform.
+READY = "is serving on port="  # until a server logs this, it has had no record
+_WORD = re.compile(rb"[A-Za-z](?<![A-Za-z0-9]{2})[A-Za-z]*(?![A-Za-z0-9])")
+_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # of a name such as StringToNumberOp
+# A log line's time and source, an error code, a traceback's line, or a type.
 _HARMLESS = (
     r"^[IWEF]\d{4} [\d:. ]+\w+[\w.]*(:\d+)?( [\w./]+:\d+)?\]|^\d{4}-\d\d-\d\d [\d:.]+: [IWEF] \S+\]"
-    r"|\[(E|HTTP )\d{3,4}\]|(?<=TensorFlow )\d\.\d\d?\.\d\b|(?<=\.py\", line )\d+"
-    r"|\b(x86_64|aarch64|127\.0\.0\.1|[Pp]ython ?3\.\d\d?(\.\d\d?)?)\b"
+    r"|\[(E|HTTP )\d{3,4}\]|(?<=\.py\", line )\d+|\b(u?int|b?float)(8|16|32|64)\b"
 )
-_TOKEN = re.compile(rf"(?P<harmless>{_HARMLESS})|\d+\.\d+|[^\W_]+", re.MULTILINE)
-_TYPE = re.compile(r"(u?int|b?float)(8|16|32|64)")
 _WEIGHT_OR_ID = re.compile(r"\d\.\d{3}|\d{5}")
 
 
 class Mask:
-    def __init__(self, texts: Callable[[], Iterable[bytes]], has_records: bool) -> None:
-        """`texts` gives all that was supplied as text. Without records, short numbers may stay."""
-        self._texts, self._has_records = texts, has_records
+    def __init__(self, of_models: Iterable[bytes], known: Sequence[str] = ()) -> None:
+        """`known` phrases stay, such as an endpoint's address. Texts are read when first needed."""
+        self.has_records = False
+        self._unread: list[tuple[Iterable[bytes], bool]] = [(of_models, False)]
+        self._words: set[str] = set()
+        harmless = "|".join([*map(re.escape, known), _HARMLESS])
+        self._token = re.compile(rf"(?P<harmless>{harmless})|\d+\.\d+|[^\W_]+", re.MULTILINE)
 
-    def __call__(self, text: str) -> str:
-        return _TOKEN.sub(self._masked, text)
+    def add_records(self, texts: Iterable[bytes] = ()) -> None:
+        self.has_records = True
+        self._unread.append((texts, True))
 
-    def _masked(self, found: re.Match[str]) -> str:
+    def __call__(self, text: str, is_start_up: bool = False) -> str:
+        while self._unread:
+            texts, are_records = self._unread.pop()
+            for each in texts:
+                words = map(bytes.decode, set(_WORD.findall(each)))
+                # Records may have millions of other words, which go in any case.
+                self._words.update(w.lower() for w in words if not are_records or _is_ordinary(w))
+        is_strict = self.has_records and not is_start_up
+        return self._token.sub(lambda found: self._masked(found, is_strict), text)
+
+    def _masked(self, found: re.Match[str], is_strict: bool) -> str:
         token = found[0]
-        if found["harmless"] or token in protos.stock_ops() or _TYPE.fullmatch(token):
-            return token
-        if not token.isascii() or (token.isalpha() and self._is_supplied(token.lower().encode())):
+        if token.lower() in self._words or not (token.isascii() or found["harmless"]):
             return "…"
-        is_number = any(map(str.isdigit, token))
-        return "#" if is_number and (self._has_records or _WEIGHT_OR_ID.search(token)) else token
+        if found["harmless"] or token in protos.stock_ops():
+            return token
+        if token.isalpha():
+            return "…" if is_strict and not _is_ordinary(token) else token
+        return "#" if is_strict or _WEIGHT_OR_ID.search(token) else token
 
-    def _is_supplied(self, word: bytes) -> bool:
-        if self._words is None:
-            return True
-        place = bisect.bisect_left(self._words, word)
-        nearest = self._words[place] if place < len(self._words) else b""
-        return nearest == word or (len(word) >= _LEAST_CUT_WORD and nearest.startswith(word))
 
-    @cached_property
-    def _words(self) -> list[bytes] | None:
-        words: set[bytes] = set()
-        for text in self._texts():
-            words.update(_WORD.findall(text.lower()))
-            if len(words) > _MOST_WORDS:
-                return None
-        return sorted(words)
+def _is_ordinary(word: str) -> bool:
+    return all(part.lower() in _ordinary_words() for part in _PART.findall(word))
+
+
+@functools.cache
+def _ordinary_words() -> frozenset[str]:
+    """The words of Python's manual and of recqual's own source, which errors are made of too."""
+    from pydoc_data.topics import topics
+
+    def texts() -> Iterator[str]:
+        yield from (*topics.values(), *protos.stock_ops())
+        for folder in "analysis", "worker", "serving":
+            for path in (Path(__file__).parents[1] / folder).rglob("*.py"):
+                yield path.read_text("utf-8")
+
+    return frozenset(part.lower() for text in texts() for part in set(_PART.findall(text)))
 
 
 # A process belongs to one run, which sets these. The places that quote are far from its settings.
-masks: list[Callable[[str], str]] = []
+masks: list[Callable[[str, bool], str]] = []
 
 
-def quoted(text: object) -> str:
+def quoted(text: object, is_start_up: bool = False) -> str:
     shown = str(text)
     for mask in masks:
-        shown = mask(shown)
+        shown = mask(shown, is_start_up)
     return shown

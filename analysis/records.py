@@ -18,7 +18,6 @@ _FLOAT = re.compile(rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?")
 _BASE64 = re.compile(rb"(?:[\w-]{4})*+(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?")
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 _MAX_FLOAT_CHARACTERS = 31  # TensorFlow's StringToNumber refuses longer text
-_LONGEST_KEY = 200
 _MAX_ID_DIGITS = 18  # always fits int64
 _PROBLEMS_SHOWN = 5
 
@@ -70,9 +69,16 @@ def texts_by_key(batch: list[bytes], features: Sequence[Feature]) -> dict[str, l
 def count_values(record: bytes) -> dict[str, int]:
     """How many values each key of a record has. It needs no declaration and checks nothing."""
     fields = (field.partition(b"=") for field in record.split(b";"))
-    # Base64 ends in `=` too, and what stands before that is no key.
-    named = ((key, text) for key, equals, text in fields if equals and len(key) <= _LONGEST_KEY)
-    return {key.decode(errors="replace"): _count(text) for key, text in named if text != b"="}
+    return {key.decode(errors="replace"): _count(text) for key, equals, text in fields if equals}
+
+
+def counts_to_show(records: Records, row: int, features: Sequence[Feature]) -> dict[str, int]:
+    """In JSON or base64, what stands before a `=` is data. A key is declared, or else it is a plain
+    name that another record has too."""
+    others = (each for each in records.batch(0, min(100, len(records))) if each != records[row])
+    shared = {key for key in count_values(next(others, b"")) if re.fullmatch(r"[\w./-]+", key)}
+    keys = shared | {feature.key for feature in features}
+    return {key: count for key, count in count_values(records[row]).items() if key in keys}
 
 
 def check_records(records: Records, features: Sequence[Feature]) -> DataSummary:

@@ -49,8 +49,10 @@ def builds(workspace: Workspace) -> list[Path]:
 
 
 def scratch(workspace: Workspace) -> list[Path]:
-    found = sorted(workspace.tmp.glob("*")) if (workspace.tmp / SCRATCH_MARK).is_file() else []
-    return [each for each in found if each.name != SCRATCH_MARK and each != workspace.kept]
+    if not (mark := workspace.tmp / SCRATCH_MARK).is_file():
+        return []
+    others = {SCRATCH_MARK, workspace.kept.name, *mark.read_text().splitlines()}
+    return [each for each in sorted(workspace.tmp.iterdir()) if each.name not in others]
 
 
 def kept_by_runs(workspace: Workspace) -> dict[Path, Path | None]:

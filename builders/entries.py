@@ -100,6 +100,8 @@ def validation_tsv(host: Host, family: Family) -> Path | None:
     tsv = prepare_entries(host, family, "validation", min(rows, _MOST_GENERATED_FOR_VALIDATION)).tsv
     if host.settings.benchmark_data and not host.settings.validation_data:
         host.note("Responses were checked on generated files. See --validation-data.", family.name)
+    if host.supplied and host.settings.validation_data:
+        host.supplied.add_tsv(tsv)
     # No case can have this name.
     own = inputs_folder(host, family) / "validation+data"
     files = [path for path in files_of(tsv.parent) if path != tsv.parent / RECEIPT]

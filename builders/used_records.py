@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from recqual.analysis.records import check_records, count_values
+from recqual.analysis.records import check_records, counts_to_show
 from recqual.analysis.spreadsheet_marks import spreadsheet_marks
 from recqual.analysis.tsv import Records
 from recqual.builders import tsv
@@ -44,8 +44,14 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
         path = build_tsv(host.workspace, family, case)
         facts = _made(family, case, work_of(path))
     records = Records(path)
+    if host.supplied and facts["origin"] != "built" and not supplied:
+        host.supplied.add_tsv(path)
     about: dict[str, Any] = {"host": host.name, "model": family.name, "case": case}
-    rows, counts, place = len(records), count_values(records[0]), str(folder or records.path)
+    rows, counts, place = (
+        len(records),
+        counts_to_show(records, 0, family.features),
+        str(folder or records.path),
+    )
     host.record(DataUsed(**about, **facts, path=place, rows=rows, counts=counts))
     if defines(family.benchmark, "show_data"):
         if family.reads_files and not supplied:

@@ -26,6 +26,7 @@ from recqual.core.config.settings import Settings
 from recqual.core.family import GRAPH_FILE
 from recqual.core.files import replacing
 from recqual.core.results.input_files import files_of
+from recqual.worker.brpc.scores import pack_outputs, unpack_outputs
 
 _KEY = re.compile(rb"(^|;)[\w.:/-]{1,64}=(?=[^=])", re.MULTILINE)
 _ROWS_AT_ONCE = 4096
@@ -35,27 +36,21 @@ class Supplied:
     """The records and models that the user brought, as opposed to those that recqual made."""
 
     def __init__(self, settings: Settings, selection: Selection) -> None:
-        self.tsvs = list(filter(None, [settings.tsv, settings.labelled]))
-        self.folders = list(filter(None, [settings.benchmark_data, settings.validation_data]))
         twins = (family.folder / GRAPH_FILE for family in selection.families if family.is_declared)
         exports = [settings.saved_model, settings.reference, *settings.own_variants.values()]
         exports += [mode.export for mode in selection.modes]
-        self.models = [*filter(None, exports), *(graph for graph in twins if graph.is_file())]
-        self.has_records = bool(self.tsvs or self.folders or settings.fetch)
-        self.has_models = bool(self.models or settings.fetch or settings.endpoint)
+        models = [*filter(None, exports), *(graph for graph in twins if graph.is_file())]
+        self.has_models = bool(models or settings.fetch or settings.endpoint)
+        addresses = [url.partition("://")[2] for url in (settings.endpoint or "").split(",") if url]
+        self.mask = quoting.Mask(_readable(_strings, models), addresses)
+        if settings.tsv or settings.benchmark_data or settings.validation_data or settings.fetch:
+            self.mask.add_records()
+        for tsv in filter(None, [settings.tsv, settings.labelled]):
+            self.add_tsv(tsv)
 
-    def texts(self) -> Iterator[bytes]:
-        """A file that cannot be read as what it should be is taken as it is."""
-        readers: list[tuple[Callable[[Path], Iterator[bytes]], Sequence[Path]]] = [
-            (_values, self.tsvs),
-            (_strings, self.models),
-            (_contents, self.folders),
-        ]
-        for read, path in ((read, path) for read, paths in readers for path in paths):
-            try:
-                yield from read(path)
-            except (InputError, OSError):
-                yield from _contents(path) if read is _values else ()
+    def add_tsv(self, path: Path) -> None:
+        """Records that were fetched, or made of the user's files, are known only later."""
+        self.mask.add_records(_readable(_values, [path]))
 
     def copy(self, source: Path, target: Path, as_it_is: bool = False) -> None:
         """Whatever is in `source`, and may be handed over."""
@@ -70,7 +65,16 @@ class Supplied:
 
     def _cleaned(self, file: Path) -> bytes | None:
         if file.suffix == ".log":
-            return quoting.quoted(file.read_text(errors="replace")).encode()
+            text = file.read_text(errors="replace")
+            start_up = len(text.partition(quoting.READY)[0]) if file.name == "server.log" else 0
+            parts = (
+                quoting.quoted(text[:start_up], is_start_up=True),
+                quoting.quoted(text[start_up:]),
+            )
+            return "".join(parts).encode()
+        if file.name == "scores.bin":
+            outputs = unpack_outputs(file.read_bytes()) or {}
+            return pack_outputs({k: v for k, v in outputs.items() if self._are_scores(v)})
         if file.name.endswith(".runmeta.pb"):
             return _without_constants(file.read_bytes())
         if file.name in ("requests.npz", "responses.npz"):
@@ -78,20 +82,28 @@ class Supplied:
         is_timing = file.name in ("timings.json", "timeline.json", "stacks.folded")
         return file.read_bytes() if is_timing else None
 
+    def _are_scores(self, values: np.ndarray) -> bool:
+        """Any other output may be an id, a word, or a row of a supplied table."""
+        return values.dtype.kind == "f" and not (
+            self.has_models and math.prod(values.shape[1:]) > 1
+        )
+
     def _without_outputs(self, file: Path) -> bytes:
-        """Scores stay. Any other output may be an id, a word, or a row of a supplied table."""
         with np.load(file) as stored:
             arrays = {name: stored[name] for name in stored.files if not name.startswith("sample_")}
-        for name, values in list(arrays.items()):
-            is_wide = self.has_models and math.prod(values.shape[1:]) > 1
-            if "/" in name and (values.dtype.kind != "f" or is_wide):
-                del arrays[name]
+        arrays = {k: v for k, v in arrays.items() if "/" not in k or self._are_scores(v)}
         if "facts" in arrays:
             facts = json.loads(arrays["facts"].item())
             causes = {quoting.quoted(cause): count for cause, count in facts["causes"].items()}
             arrays["facts"] = np.array(json.dumps(facts | {"samples": [], "causes": causes}))
         np.savez(packed := io.BytesIO(), **arrays)
         return packed.getvalue()
+
+
+def _readable(read: Callable[[Path], Iterator[bytes]], paths: Sequence[Path]) -> Iterator[bytes]:
+    for path in paths:
+        with contextlib.suppress(InputError, OSError):  # the run's checks say what is wrong with it
+            yield from read(path)
 
 
 def _values(tsv: Path) -> Iterator[bytes]:
@@ -101,18 +113,10 @@ def _values(tsv: Path) -> Iterator[bytes]:
         yield _KEY.sub(b" ", b"\n".join(some))
 
 
-def _contents(path: Path) -> Iterator[bytes]:
-    """Of text files alone, since a picture's bytes spell every short word."""
-    for file in files_of(path):
-        with contextlib.suppress(OSError), file.open("rb") as opened:
-            while (lines := b"".join(opened.readlines(1 << 24))) and b"\0" not in lines:
-                yield lines
-
-
 def _strings(model: Path) -> Iterator[bytes]:
     """A graph's vocabularies: its lists of strings, and its asset files."""
     folder = find_saved_model(model) if model.is_dir() else model.parent
-    yield from _contents(folder / "assets")
+    yield from (file.read_bytes() for file in folder.glob("assets/*"))
     for meta in read_meta_graphs(model)[1]:
         functions = (node for each in meta.graph_def.library.function for node in each.node_def)
         for node in (*meta.graph_def.node, *functions):

@@ -53,7 +53,7 @@ class Host:
         self.run_folder = folder
         self.folder = folder  # takes logs and other evidence; see `keep_apart`
         self._kept = folder
-        self._supplied: Supplied | None = None
+        self.supplied: Supplied | None = None
         self._secrets = Secrets()
         own: list[Entry] = []
         self._read = read or own.copy
@@ -75,18 +75,22 @@ class Host:
         """Its inputs are to lie in the workspace. With supplied ones or secrets, so is its work."""
         self._kept = self.workspace.kept / file_name(run_id)
         self._secrets = secrets
-        quoting.masks[:] = [secrets.withhold] if secrets else []
-        if supplied.has_records or supplied.has_models:
-            quoting.masks.append(quoting.Mask(supplied.texts, supplied.has_records))
+        quoting.masks[:] = [lambda text, _: secrets.withhold(text)] if secrets else []
+        if supplied.mask.has_records or supplied.has_models:
+            quoting.masks.append(supplied.mask)
         if quoting.masks:
-            self.folder, self._supplied = self._kept / "work", supplied
+            self.folder, self.supplied = self._kept / "work", supplied
 
     @property
     def kept(self) -> Path:
         """Where the run keeps what it needs to go on. It names the run, for `recqual clean`."""
-        if self._kept != self.run_folder and not (self._kept / RUN_POINTER).exists():
+        pointer, place = self._kept / RUN_POINTER, str(self.run_folder.absolute())
+        if self._kept.is_relative_to(self.workspace.tmp):
             use_scratch(self.workspace.tmp)
-            write_text(self._kept / RUN_POINTER, str(self.run_folder.absolute()))
+        if self._kept != self.run_folder and not (
+            pointer.exists() and pointer.read_text() == place
+        ):
+            write_text(pointer, place)
         return self._kept
 
     def close(self) -> None:
@@ -126,8 +130,8 @@ class Host:
         """
         if not path.is_relative_to(self.folder):
             return str(path.relative_to(self._kept) if path.is_relative_to(self._kept) else path)
-        if self._supplied and path.exists():
-            self._supplied.copy(path, self.run_folder / path.relative_to(self.folder), as_it_is)
+        if self.supplied and path.exists():
+            self.supplied.copy(path, self.run_folder / path.relative_to(self.folder), as_it_is)
         return str(path.relative_to(self.folder))
 
     def container(self, name: str) -> Container:
@@ -209,7 +213,7 @@ class Host:
     def _record_command(self, process: Process) -> None:
         launch = process.launch
         # Where nothing is kept apart, a process can still repeat a secret that it inherited.
-        if not self._supplied and launch.log.is_file() and self._secrets.occur_in(process.output()):
+        if not self.supplied and launch.log.is_file() and self._secrets.occur_in(process.output()):
             write_text(launch.log, self._secrets.withhold(process.output()))
         self.record(
             Command(

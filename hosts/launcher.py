@@ -92,7 +92,7 @@ class LocalLauncher:
                     stdout=subprocess.PIPE if launch.pipes else log,
                     stderr=log,
                     start_new_session=True,
-                    preexec_fn=adopt_orphans if launch.adopts_orphans else None,
+                    preexec_fn=adopt_orphans if launch.is_server else None,
                 )
             except OSError as error:
                 raise ProcessError(

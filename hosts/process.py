@@ -15,7 +15,7 @@ from typing import Self
 
 import psutil
 
-from recqual.analysis.quoting import quoted
+from recqual.analysis.quoting import READY, quoted
 from recqual.core.config.workspace import shown
 from recqual.core.errors import CutShort, ProcessError
 from recqual.hosts import signals
@@ -35,7 +35,7 @@ class Launch:
     cpus: str | None = None
     pipes: bool = False
     stop_signal: signal.Signals = signal.SIGTERM
-    adopts_orphans: bool = False  # so that all that it starts can be counted
+    is_server: bool = False  # it adopts orphans, so that all that it starts can be counted
     container: str | None = None  # `argv` is then in that container's terms: see Host.inside
     memory_nodes: str | None = None
     cwd: Path | None = None  # as the host sees it
@@ -121,8 +121,12 @@ class Process:
         folder = self.launch.log.parent
         if "No space left" in (cause or "") or shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
             return CutShort(f"{self.launch.purpose} {what}, and the disk is full. Make room")
+        is_start_up = self.launch.is_server and READY not in self.output()
         lines = (cause or self.output()).strip().splitlines()
-        said = "".join(f"\n  {quoted(line)[:400]}" for line in (lines[:8] if cause else lines[-3:]))
+        said = "".join(
+            f"\n  {quoted(line, is_start_up)[:400]}"
+            for line in (lines[:8] if cause else lines[-3:])
+        )
         return ProcessError(f"{self.launch.purpose} {what}{said}\n  log: {shown(self.launch.log)}")
 
     def timed_out(self, what: str) -> CutShort:

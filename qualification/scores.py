@@ -28,7 +28,8 @@ def first_difference(found: Outputs, wanted: Outputs) -> tuple[int, str] | None:
         if excess.size and excess.max() > TOLERANCE:
             worst = np.unravel_index(excess.argmax(), excess.shape)
             row = int(worst[0]) if worst else 0
-            return row, f"`{key}` is {actual_values[worst]:.7g}, not {expected[worst]:.7g}"
+            values = f"{actual_values[worst]:.7g}, not {expected[worst]:.7g}"
+            return row, f"`{key}` is {values if expected.dtype.kind == 'f' else quoted(values)}"
     return None
 
 

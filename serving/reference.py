@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from recqual.analysis.quoting import quoted
 from recqual.core.config.declaration import Parity
 from recqual.core.config.family_code import numpy_reference
 from recqual.core.config.modes import REPEATABLE, Mode
@@ -137,16 +138,17 @@ def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, 
             if (found[key] != expected).any():
                 return np.inf, f"the strings of `{key}` differ"
             continue
+        shown = str if expected.dtype.kind == "f" else quoted  # an integer may be an id
         actual, expected = found[key].astype(np.float64), expected.astype(np.float64)
         off = np.nan_to_num(np.abs(actual - expected), nan=np.inf, posinf=np.inf)
         largest = max(largest, float(off.max(initial=0)))
         if (wrong := ~(off <= bound.atol + bound.rtol * np.abs(expected))).any():
             worst = np.where(wrong, off, -1).argmax()
             digits = 6 if bound.rtol or bound.atol else 9  # all that a float32 has
+            values = f"{actual.flat[worst]:.{digits}g}, not {expected.flat[worst]:.{digits}g}"
             return largest, (
                 f"{int(wrong.sum())} of {wrong.size} values of `{key}` are wrong; the worst is "
-                f"{actual.flat[worst]:.{digits}g}, not {expected.flat[worst]:.{digits}g} "
-                f"(rtol {bound.rtol:g}, atol {bound.atol:g})"
+                f"{shown(values)} (rtol {bound.rtol:g}, atol {bound.atol:g})"
             )
     return largest, None
 

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import asdict
 from pathlib import Path
 
-from recqual.analysis.records import count_values
+from recqual.analysis.records import counts_to_show
 from recqual.analysis.timeline import Timeline, read_ops, read_timeline
 from recqual.analysis.timeline_changes import fusions, op_changes, read_wired_timeline
 from recqual.core.config.modes import Mode
@@ -107,10 +107,11 @@ def timeline_of(subject: ModelUnderTest, mode: Mode) -> TimelineTaken:
     typical = sorted(files, key=lambda path: timelines[path].wall_us)[len(files) // 2]
     chrome_trace = typical.with_name("timeline.json")
     write_text(chrome_trace, json.dumps(timelines[typical].chrome_trace()))
+    first_row = _EVERY_N * host.settings.timeline_batch % len(subject.records)
     return TimelineTaken(
         **subject.key(mode),
         batch=host.settings.timeline_batch,
-        counts=count_values(_request(subject, _EVERY_N)[0]),
+        counts=counts_to_show(subject.records, first_row, subject.family.features),
         warmup_requests=_EVERY_N,
         traces=len(files),
         wall_us=statistics.fmean(each.wall_us for each in timelines.values()),

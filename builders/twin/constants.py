@@ -29,6 +29,7 @@ from recqual.worker.stand_ins import Slot
 
 SEED = 2026
 # Ops that hand values on, and those of them that do so in their second output.
+_LEAST_ID = 10_000
 _PASSING = re.compile(
     r"Reshape|ExpandDims|Squeeze|Transpose|Cast|Concat(V2)?|Pack|Unpack|Tile|BroadcastTo|Fill"
     r"|(Strided)?Slice|SplitV?|Select(V2)?|Merge|NextIteration|Exit|Pad(V2)?|SparseToDense|AsString"
@@ -156,7 +157,7 @@ class _Finder:
         elif kind in "iu" and values.itemsize == 1 and not is_single:  # quantised
             write(_shuffled(rng, flat).reshape(values.shape))
         elif kind in "iu" or (kind == "f" and "integer" in uses and (flat % 1 == 0).all()):
-            if not _are_ids(uses, is_single):
+            if not _are_ids(uses, int(flat[0]) if is_single else None):
                 self.edges.update(map(int, flat))
                 return []
             if flat.max() < 4 * flat.size:  # they may fill a range whose size no node states
@@ -203,6 +204,8 @@ class _Finder:
             use = self._use(node, position, is_float)
             if node.op == "Cast" and is_float and "int" in str(node.attr("DstT")):
                 uses.add("integer")
+            if node.op.startswith("Select") and position > 0 and "int" in constant.declared_dtype:
+                uses.add("fallback")
             if use is not None:
                 uses.add(use)
                 continue
@@ -268,10 +271,13 @@ def _counts(values: np.ndarray) -> bool:
     return is_start and np.array_equal(values, np.arange(values.size) + values[0])
 
 
-def _are_ids(uses: set[str], is_single: bool) -> bool:
-    """One integer is an id only where requests are compared with it. Several are, if in doubt."""
-    if is_single:
-        return bool(uses & {"key", "feature"}) and "structure" not in uses
+def _are_ids(uses: set[str], single: int | None) -> bool:
+    """One integer is an id where requests are compared with it, or where a large and odd-looking
+    one stands in for a request's. Several are, if in doubt."""
+    if single is not None:
+        is_odd = abs(single) >= _LEAST_ID and not any(map(stand_ins.is_plain, (single, single + 1)))
+        stands_in = is_odd and bool(uses & {"default", "rows", "fallback"})
+        return stands_in or (bool(uses & {"key", "feature"}) and "structure" not in uses)
     return bool(uses & {"key", "feature", "rows", "id"}) or "structure" not in uses
 
 

@@ -27,15 +27,17 @@ _SHORTEST_TOKEN = 10  # AtomGit's own client takes none shorter
 MARK = re.compile(r"withheld-([0-9a-f]{4})-[0-9a-f]{8}")  # which key, and then the digest
 _WORD = (
     r"(?i:(token|secret|passw(or)?d|passphrase|credential|authorization|bearer|cookie"
-    r"|(api|access|private|secret)key|(?<![a-z])(key|auth|pass|pwd|pat|sig|creds?))s?(?![a-z]))"
+    r"|amz.signature"
+    r"|(api|access|private|secret)key|(db|pg|sql|ssh|smtp|user|admin|root)(pass|pwd?)"
+    r"|(?<![a-z])(key|auth|pass|pwd?|pat|sig|creds?))s?(?![a-z]))"
 )
 # These only look like secrets, as NAME=VALUE: switches, counts, names, and where a secret is kept.
 _HARMLESS = re.compile(
-    r"(?i:[^=]*=(true|false|none|)|-*(use|no|enable|disable|skip|require)[_-].*"
-    r"|[^=]*(tokens|(?<![a-z])(max|min|num|count|len|size|dim|ttl|timeout|pad|token.id))[^=]*=[\d.]+"
+    r"(?i:[^=]*=(true|false|none|)|-*(use|no|enable|disable|skip|require)[_-][^=]*=(\d|on|off|yes|no)"
+    r"|[^=]*(tokens|(?<![a-z])(max|min|num|count|len|size|dim|ttl|timeout|pad|token.id)s?(?![a-z]))[^=]*=[\d.]+"
     r"|[^=]*(signature|def|input|output|feature|sort|cache|shard|public)[_-]keys?=.*"
     r"|[^=]*[_-](file|path|dir|url|name|user|type|mode|method|column|feature|re)s?=.*)"
-    r"|keys?=.*|[^=]*=((~|\.\.?|/[a-z]+)/\S*|[\w./-]+\.(pem|key|crt|p12|json|txt))"
+    r"|keys?=.*|[^=]*=((~|\.\.?|/[a-z]+)/\S*)|(?![^=]*(?i:pass))[^=]*=[\w./-]+\.(pem|key|crt|p12|json|txt)"
 )
 _NAME = rf"(?<![\w-])(?P<name>(?=[\w-]{{0,60}}?{_WORD})[\w-]+)"
 _VALUE = r"""(?P<q>['"\\]+)?(?P<value>(?(q)(?!\s)[^'"\\\n]+|((?![;&,][\w-]+=)[^\s'"])+))"""
@@ -43,7 +45,9 @@ _IN_TEXT = (
     r"(?P<value>-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*?)(-----END [A-Z ]+-----|\Z))",
     r"(?<!\w)(?P<value>(hf_|gh[pousr]_|sk-([a-z]+\d*-)*)[^\W_]{16}[\w-]*|AKIA[A-Z\d]{16}"
     r"|(github_pat_|glpat-|xox.-|sk-(proj|ant)-)[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]+)",
-    r"""(://[^\s/:]*:(?!\d+[/,'"])|https?://(?![^\s/]*:))(?P<value>[^\s/@][^\s@]*(@[^\s/@]*)*)@""",
+    r"""(://[^\s/:]*:(?!\d+[/,'"])|(https?|rediss?)://(?![^\s/]*:))(?P<value>[^\s/@][^\s@]*(@[^\s/@]*)*)@""",
+    # A login with no scheme before it.
+    r"(?<![\w/:@.-])[\w.-]+:(?P<value>[^\s/@:'\"]+)@(?=(tcp|unix)\(|[\w.-]+:\d+\b)",
     rf"(?<=//env:){_NAME}=(?P<value>.+?)(?=(?<!:)//|'| -|$)",  # in --tx
     rf"""(?<='){_NAME}=(?P<value>('"'"'|[^'\n])+)'""",  # a word that shlex quoted
     rf"(?P<name>[?&]key)={_VALUE}",
@@ -52,7 +56,7 @@ _IN_TEXT = (
     rf"""{_NAME}\\?['"]: ?(?=\\?['"]){_VALUE}""",
     rf"(?i:\b(authorization|cookie|(x-[\w-]*|api-)(key|token)): ?(\w+ (?=[^\s-]))?){_VALUE}",
 )
-_CUE = re.compile(rf"{_WORD}|^(hf|gh[pousr]|sk|glpat|xox.)$|^(akia|eyj)".encode())
+_CUE = re.compile(rf"{_WORD}|^(amz|hf|gh[pousr]|sk|glpat|xox.)$|^(akia|eyj)".encode())
 _LETTERS = bytes(each if bytes([each]).isalpha() else 32 for each in range(256)).lower()
 _TABLES = ("env", "vary", "winner", "settings")  # their keys are variables and flags
 _COMMANDS = ("flags", "added_flags", "server", "client", "command")
@@ -151,7 +155,7 @@ class Secrets:
 def has_cue(text: bytes) -> bool:
     """Say quickly whether a text, or a line of JSON, may hold a secret's name or shape."""
     words = text.replace(b'"key": ', b"").replace(b"\\n", b" ").translate(_LETTERS).split()
-    return any(map(_is_cue, words)) or (b"@" in text and b"://" in text)
+    return any(map(_is_cue, words)) or bool(re.search(rb":[^\s\"]+@", text))
 
 
 @lru_cache(1 << 16)

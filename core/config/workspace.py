@@ -57,11 +57,14 @@ class Workspace:
 
 def use_scratch(tmp: Path) -> Path:
     """Make and mark it. `recqual clean` keeps out of the workspace until this process ends."""
-    tmp.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        tmp.mkdir(parents=True)
+        shutil.copymode(tmp.parent, tmp)  # which may be open to a container's user
     if not (tmp / SCRATCH_MARK).exists():
-        (tmp / SCRATCH_MARK).touch()
-        with contextlib.suppress(PermissionError):
-            shutil.copymode(tmp.parent, tmp)  # which may be open to a container's user
+        # It may be a link to a larger disk. The mark lists what was there, which is not recqual's.
+        theirs = "".join(f"{each.name}\n" for each in tmp.iterdir() if each.name != "hypothesis")
+        with contextlib.suppress(FileExistsError), (tmp / SCRATCH_MARK).open("x") as mark:
+            mark.write(theirs)
     _hold(tmp / SCRATCH_MARK)
     return tmp
 

@@ -153,7 +153,7 @@ class ServerProcess(Engine):
                 self.host.environment_of(mode, is_server=True),
                 own.cpus,
                 stop_signal=signal.SIGINT,
-                adopts_orphans=True,
+                is_server=True,
                 container=mode.container,
                 memory_nodes=own.memory_nodes,
             )

@@ -238,3 +238,19 @@ def test_a_resume_names_a_lost_key(tmp_path, new_key):
 def test_a_pasted_mark_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"modes\.a\.flags"):
         configured(tmp_path, Secrets().withhold('modes.a.flags = ["--token=1"]'))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "48151623") for name in ("MINIO_ROOT_PASSWORD", "DBPASS", "SSHPASS", "DB_PW")),
+        ("NO_PROXY_PASSWORD", "48151623"),
+        ("DB_PASSWORD", "48151623.key"),
+        ("DB_DSN", "app:48151623@tcp(db.invalid:3306)/x"),
+        ("HTTPS_PROXY", "me:48151623@proxy.invalid:3128"),
+        ("CACHE", "redis://48151623@cache.invalid"),
+        ("WEIGHTS", "https://a.invalid/b?X-Amz-Signature=48151623"),
+    ],
+)
+def test_variables_as_other_programs_spell_them(name, value):
+    assert "48151623" not in str(Secrets().withhold_in({"env": {name: value}}))

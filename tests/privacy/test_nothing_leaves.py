@@ -4,13 +4,19 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
 from support import marks
 from support.fake_server import FakeServer
 from support.modes import modes
 from support.workspace import REPOSITORY, Workspace
 
+from recqual.analysis import quoting
+from recqual.analysis.records import counts_to_show
+from recqual.analysis.tsv import Records
+from recqual.core.config.declaration import Parity
 from recqual.serving.client.result import LoadResult
+from recqual.serving.reference import differences
 
 SECRET = f"{marks.STEM}-hunter2"  # found as a word is
 QUICK = """
@@ -37,7 +43,7 @@ def test_mine(records, predict):
 """
 # Each of these puts one leak back.
 LEAKS = {
-    "masks": "from recqual.analysis import quoting\nquoting.Mask.__call__ = lambda _, t: t",
+    "masks": "from recqual.analysis import quoting\nquoting.Mask.__call__ = lambda _, t, __: t",
     "copies": "from recqual.hosts.handing_over import Supplied\n"
     "Supplied._cleaned = lambda _, file: file.read_bytes()",
 }
@@ -146,3 +152,16 @@ def test_an_endpoints_errors_under_load_quote_no_record(space, planted):
         run = space.pytest("-m", "serving", f"--tsv={planted.tsv}", *options)
     assert "the pretend model refuses" in " ".join(run.report["points"][0]["causes"]), run.output
     assert marks.marks_in(run.folder) == {}
+
+
+@pytest.mark.parametrize("form", ['{{"w": "{}", "u": "a?b=1"}}', "{}AAA="], ids=["json", "base64"])
+def test_what_stands_before_an_equals_sign_is_not_always_a_key(tmp_path, form):
+    lines = "".join(f"{n}\t{form.format(word)}\n" for n, word in enumerate(marks.WORDS))
+    (path := tmp_path / "a.tsv").write_text(f"id\tmodel_input\n{lines}")
+    assert counts_to_show(Records(path), 0, []) == {}
+
+
+def test_wrong_ids_are_not_quoted(monkeypatch):
+    monkeypatch.setattr(quoting, "masks", [quoting.Mask([])])
+    found, wanted = ({"item": np.array([each])} for each in (736_901, 731_901))
+    assert "901" not in differences(found, wanted, Parity())[1]

@@ -141,7 +141,8 @@ def _network(tf, word, item, price, words_file):
             tf.gather(marked(20), word_ids),
             tf.cast(tf.equal(word, WORDS[3]), tf.float32),
             tf.cast(tf.equal(item, IDS[4]), tf.float32),
-            tf.tanh((price - WEIGHT) / 8),
+            tf.tanh((price - WEIGHT) / 8)
+            + tf.cast(tf.where_v2(item > 0, item, np.int64(IDS[5])) % 3, tf.float32) / 4,
         ]
     parts = [
         tf.gather(variable("items", 20, 8), item_ids, name="rows"),

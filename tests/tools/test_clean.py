@@ -107,3 +107,15 @@ def test_a_run_in_a_folder_of_its_own_is_left_alone_until_that_folder_is_gone(wo
     shutil.rmtree(workspace.root / "accepted")
     workspace.recqual("clean")
     assert [name for name in files(workspace) if "tmp/" in name] == [f"{SCRATCH}/{SCRATCH_MARK}"]
+
+
+def test_what_lay_in_a_linked_scratch_folder_stays(tmp_path):
+    workspace = Workspace(tmp_path / "workspace")
+    mine = workspace.write(tmp_path / "large disk/mine/notes", "mine")
+    (workspace.root / "tmp").mkdir()
+    (workspace.root / SCRATCH).symlink_to(tmp_path / "large disk")
+    marking = "from recqual.core.config.workspace import *; use_scratch(Workspace(Path()).tmp)"
+    workspace.finish(workspace.start("python", "-c", marking))
+    ours = workspace.write(f"{SCRATCH}/ops-killed/weights", "")
+    assert workspace.recqual("clean").exit_code == 0
+    assert (mine.exists(), ours.exists()) == (True, False)
