@@ -90,4 +90,5 @@ def test_a_serving_run_names_the_lines_before_any_server_starts(workspace):
     assert (run.exit_code, run.report["measurements"]) == (1, []), run.output
     [reason] = {check["reason"] for check in run.checks("error", "failed").values()}
     assert "记 录.tsv:3: g has 2 values" in reason
-    assert "记 录.tsv:4: value 1 of t, '1.2E+05', is not an id; a spreadsheet" in reason
+    assert "记 录.tsv:4: value 1 of t" in reason
+    assert ("spreadsheet" in reason, "1.2E+05" in reason) == (True, False)

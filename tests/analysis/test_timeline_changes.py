@@ -111,7 +111,8 @@ def test_ops_that_gained_and_lost_time():
         ("Relu", 20, 30, "unclear"),
         ("Gather", 10, 10, "unclear"),
     ]
-    assert (changes[1].low_us, changes[1].high_us) == pytest.approx((57.516, 62.484), abs=1e-3)
+    # 60 ± 8.860 / √3, where 8.860 is Student's t for 2 degrees of freedom, and 5% over four ops.
+    assert (changes[1].low_us, changes[1].high_us) == pytest.approx((54.885, 65.115), abs=1e-3)
 
 
 def test_too_few_traces():

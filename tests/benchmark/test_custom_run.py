@@ -50,7 +50,7 @@ def test_a_hook_that_raises_fails_the_run_and_names_its_line(run):
     reasons = {check["reason"] for check in run.checks("error").values()}
     assert reasons == {
         "numbers: modelzoo/numbers/benchmark.py:18: after_benchmarking failed with "
-        "RuntimeError: the meter is stuck"
+        "RuntimeError: the … is stuck"  # files were supplied, so an unusual word may be of them
     }
 
 

@@ -80,7 +80,7 @@ def test_a_running_container_of_another_image_is_left_alone(engine, image, host_
     found = host.container(name)
     assert [each["Id"] for each in engine.temporary(name)] == [found.id] != [running.id]
     assert f"The running container {name} was left alone" in host.notes()
-    assert host.inside(name, host.workspace.tmp) == "/workspace/tmp"
+    assert host.inside(name, host.workspace.tmp) == "/workspace/tmp/recqual-scratch"
     host.close()
     assert engine.temporary(name) == []
     assert engine.commands(running) == ["sleep 3600"]
@@ -145,5 +145,5 @@ def test_a_temporary_container_goes_even_if_its_keeper_is_killed(engine, image, 
 
 def test_a_read_only_workspace_is_refused(image, host_with, root):
     host = host_with(f'[containers.box]\nimage = "{image}"\nmounts = [".:/workspace:ro"]')
-    with pytest.raises(InputError, match=r"cannot write to .*tmp as /workspace/tmp"):
+    with pytest.raises(InputError, match=r"cannot write to .*scratch as /workspace/tmp/"):
         host.launcher.start(Launch("the job", ["true"], root / "log", container="box"))

@@ -45,7 +45,7 @@ def test_streams_folder_environment_and_exit_code_are_the_processs_own(host_with
     with start(host, running.name, script, env={"A": "b '字'"}, cwd=root, pipes=True) as process:
         data = bytes(range(256)) * 4096
         assert process.popen.communicate(data, timeout=60)[0] == data
-        assert process.output() == f"{inner}|{inner}/tmp|b '字'\n"
+        assert process.output() == f"{inner}|{inner}/tmp/recqual-scratch|b '字'\n"
         assert process.ending() == "exited with code 3"
     command = host.entries[-1].command
     assert command.startswith("docker exec -i ")

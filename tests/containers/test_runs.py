@@ -86,8 +86,8 @@ def test_wd_dcn_is_built_in_one_container_and_served_in_another(two):
     assert f" {two.train} " in commands["the wd_dcn worker (boxed)"]
     server = commands["the wd_dcn server (boxed)"]
     assert f" recqual-{two.infer}-" in server
-    assert "'TMPDIR=/workspace/工作 space/tmp'" in server
-    assert "'--model_path=/workspace/工作 space/reports/" in server
+    assert "'TMPDIR=/workspace/工作 space/tmp/recqual-scratch'" in server
+    assert "'--model_path=/workspace/工作 space/tmp/recqual-scratch/runs/" in server
     (window,) = two.run.report["measurements"]
     assert window["success"] == window["total"] > 0
     assert window["outputs_checked"]

@@ -54,7 +54,7 @@ def test_the_profile_has_every_figure_and_its_evidence(run):
 def test_accuracy_is_that_of_the_saved_responses_and_near_what_training_found(run):
     (found,) = run.report["profiles"]
     (accuracy,) = found["accuracy"]
-    labels = read_labelled(run.folder / found["records_file"]).labels("score")
+    labels = read_labelled(run.kept / found["records_file"]).labels("score")
     scores = np.load(run.folder / found["files"][-1])["scored/score"].ravel()
     assert accuracy["accuracy"]["value"] == ((scores > 0.5) == labels).mean()
     trained = run.report["models"][0]["training"]
