@@ -65,7 +65,7 @@ def _against(pair: Comparison, name: str, other: str = "") -> str:
 
 
 def _gate(pair: Comparison, verdict: str | None) -> str:
-    if verdict == "passed" and pair.verdict == "worse":
+    if verdict == "passed" and pair.verdict in ("worse", "inconclusive"):
         return ", which is within the gate's margin, so it passes the gate"
     return f", so it {_GATES[verdict]} the gate" if verdict else ""
 

@@ -21,6 +21,8 @@ timeout_ms = 20000
 traces = 3
 profile_duration = 0.5
 """
+# A calibrated load would become an overload when another test starts beside it.
+LIGHT = f"{QUICK}qps = [20]\n"
 EXPORT = """
 import tensorflow.compat.v1 as tf
 with tf.Graph().as_default(), tf.Session() as session:
@@ -51,10 +53,10 @@ def test_prove_an_optimisation(workspace):
     need(shutil.which("g++"), "g++ is not installed")
     own = "examples/sparse_product"
     shutil.copytree(REPOSITORY / own, workspace.root / own, ignore=shutil.ignore_patterns("build"))
-    workspace.configure(QUICK)
+    workspace.configure(LIGHT)
     settings, quick = workspace.root / own / "recqual.toml", workspace.root / "recqual.toml"
     settings.write_text(settings.read_text().replace("format = 1\n", quick.read_text()))
-    follow("prove-an-optimisation", workspace)
+    follow("prove-an-optimisation", workspace, LIGHT)
     assert len(list(workspace.root.glob("reports/runs/*/summary.md"))) == 3
 
 
@@ -72,12 +74,12 @@ def test_twin_a_production_graph(tmp_path):
     subprocess.run([sys.executable, "-c", EXPORT], cwd=tmp_path, check=True, capture_output=True)
     rows = "".join(f"{n}\titem={n * n % 500}\n" for n in range(2000))
     workspace.write("production.tsv", f"id\tmodel_input\n{rows}")
-    follow("twin-a-production-graph", workspace, f"{QUICK}qps = [20]\n")
+    follow("twin-a-production-graph", workspace, LIGHT)
     assert (tmp_path / "modelzoo/ranker/cases/production.toml").is_file()
 
 
 def test_gate_in_ci(tmp_path):
     workspace = Workspace(tmp_path)  # with builds of its own, since the guide removes them
-    follow("gate-in-ci", workspace)
-    assert "candidate ÷ baseline" in (tmp_path / "job.md").read_text()
+    follow("gate-in-ci", workspace, LIGHT)
+    assert "| **candidate** | baseline |" in (tmp_path / "job.md").read_text()
     assert "In 3 runs" in (tmp_path / "history.html").read_text()
