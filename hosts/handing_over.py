@@ -11,6 +11,7 @@ import json
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -94,7 +95,9 @@ class Supplied:
         arrays = {k: v for k, v in arrays.items() if "/" not in k or self._are_scores(v)}
         if "facts" in arrays:
             facts = json.loads(arrays["facts"].item())
-            causes = {quoting.quoted(cause): count for cause, count in facts["causes"].items()}
+            causes = Counter[str]()
+            for cause, count in facts["causes"].items():
+                causes[quoting.quoted(cause)] += count
             arrays["facts"] = np.array(json.dumps(facts | {"samples": [], "causes": causes}))
         np.savez(packed := io.BytesIO(), **arrays)
         return packed.getvalue()
