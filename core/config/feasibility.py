@@ -122,6 +122,12 @@ def check_threads(modes: Sequence[Mode], place: str) -> None:
     tried = [*modes]
     for key, values in first.vary.items():
         tried += [first.model_copy(update=first.with_switches({key: value})) for value in values]
+    for mode, variable in itertools.product(tried, THREAD_VARIABLES):
+        if variable in mode.env and mode.env[variable] != mode.environment[variable]:
+            raise InputError(
+                f"{place}.env: threads {mode.threads} would overrule "
+                f"{variable}={mode.env[variable]}. Remove that variable, and use `threads` alone."
+            )
     for path in dict.fromkeys(path for mode in tried for path in _configs(mode)):
         with contextlib.suppress(OSError):  # it may lie on another machine
             text = path.read_text("utf-8-sig", errors="replace")

@@ -142,3 +142,10 @@ def test_a_session_config_that_agrees_with_threads_is_taken(tmp_path, config, ta
 def test_a_varied_variable_that_threads_would_overrule_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"modes.m.vary: .*TF_NUM_INTRAOP_THREADS"):
         mode_m(tmp_path, 'threads = "1x1"\nvary.TF_NUM_INTRAOP_THREADS = [1, 2]')
+
+
+@pytest.mark.parametrize("threads", ['threads = "1x1"', 'vary.threads = ["2x1", "1x1"]'])
+def test_threads_do_not_overrule_a_modes_own_variable(tmp_path, threads):
+    with pytest.raises(InputError, match=r"modes.m.env: .*TF_NUM_INTRAOP_THREADS=2"):
+        mode_m(tmp_path, f"{threads}\nenv.TF_NUM_INTRAOP_THREADS = 2")
+    assert mode_m(tmp_path, f"{threads}\nenv.TF_NUM_INTEROP_THREADS = 1")
