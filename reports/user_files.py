@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recqual.analysis.batches import Batches
-from recqual.core.config.modes import KDNN_SWITCH, flag_value
+from recqual.core.config.modes import KDNN_FLAG, KDNN_SWITCH, ONEDNN_SWITCH, flag_value, is_on
 from recqual.core.results import points
 from recqual.core.results.entries import Latency, ModeUsed, Point
 from recqual.core.results.entries.run import HOSTS_FOLDER
@@ -31,10 +31,6 @@ _HEADINGS = (
     *numbers("p99 ms (95% interval)", "CPU % of quota", "CPU cores"),
     *("Change (95% interval)", "Remarks"),
 )
-_SWITCH = {
-    **dict.fromkeys(("1", "t", "true", "y", "yes"), "true"),
-    **dict.fromkeys(("0", "f", "false", "n", "no"), "false"),
-}
 
 
 def user_files(record: Record) -> Iterator[tuple[Path, str]]:
@@ -157,9 +153,10 @@ def _dnn(mode: ModeUsed | None) -> str:
     """The users' own script puts the value of --enable_kdnn here, so that flag wins."""
     if mode is None:
         return ""
-    variable = KDNN_SWITCH if mode.env.get(KDNN_SWITCH) == "1" else "TF_ENABLE_ONEDNN_OPTS"
+    variable = KDNN_SWITCH if mode.env.get(KDNN_SWITCH) == "1" else ONEDNN_SWITCH
     own = mode.flags[len(mode.added_flags) :]
-    return _SWITCH.get((flag_value(own, "enable_kdnn") or mode.env.get(variable, "")).lower(), "")
+    switch = is_on(flag_value(own, KDNN_FLAG) or mode.env.get(variable))
+    return "" if switch is None else str(switch).lower()
 
 
 def _number(value: float | None) -> str:

@@ -50,9 +50,8 @@ def has_growing_backlog(due_s: np.ndarray, latency_s: np.ndarray) -> bool:
     just keeps up gains about the square root of its requests.
     """
     due, latency = due_s, latency_s
-    while (
-        len(due) >= 2 * _STRETCHES
-    ):  # the whole window, its last half, its last quarter, and so on
+    # The whole window, its last half, its last quarter, and so on.
+    while len(due) >= 2 * _STRETCHES:
         steps = np.diff([stretch.mean() for stretch in np.array_split(latency, _STRETCHES)])
         error_s = np.diff(latency).std() / math.sqrt(len(due) / _STRETCHES)
         if steps.min() > steps.mean() / 4 and steps.sum() > _LEAST_ERRORS * error_s:

@@ -21,7 +21,8 @@ class TwoHosts(NamedTuple):
 def served_alike(record: Record) -> list[list[ModeResults]]:
     """For each model, case and mode, what the hosts measured, in the order of --tx."""
     order = [each.host for each in record.all(RemoteHost)]
-    sides = [side for host in order for side in by_mode(record) if side.served.host == host]
+    by_host = grouped(by_mode(record) if order else [], lambda side: side.served.host)
+    sides = [side for host in order for side in by_host.get(host, [])]
     groups: list[list[ModeResults]] = []
     for group in grouped(sides, lambda side: (*side.place[1:], side.served.mode)).values():
         if len({side.served.host for side in group}) == len(group):

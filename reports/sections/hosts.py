@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from recqual.core.results import outcomes
 from recqual.core.results.comparability import unlike_inputs
 from recqual.core.results.entries import Machine, Measurement, ModeUsed, RemoteHost
-from recqual.core.results.hosts import compare_hosts, served_alike
+from recqual.core.results.hosts import TwoHosts, compare_hosts, served_alike
 from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences, set_up_of
@@ -27,18 +27,21 @@ def section(record: Record) -> doc.Blocks:
     for each in (host for host in hosts if host.state == "lost"):
         yield doc.warning(f"{each.host} was lost: {each.reason}. It was not started again.")
     yield record.all(Measurement) and _one_machine(hosts)
-    for names, found in grouped(_against_the_first(record), lambda each: each[0]).items():
+    pairs = compare_hosts(record)
+    for names, found in grouped(_against_the_first(record, pairs), lambda each: each[0]).items():
         yield side_by_side.table([compared for _, compared, _ in found], names)
         for unlike in dict.fromkeys(" ".join(why) for _, _, why in found if why):
             words = f"No ratio of {names[1]} to {names[0]}, since their work is not alike."
             yield doc.warning(f"{words} {unlike}")
-    yield any(each.ratios for each in compare_hosts(record)) and doc.method(f"{_METHOD} {LEGEND}")
+    yield any(each.ratios for each in pairs) and doc.method(f"{_METHOD} {LEGEND}")
     yield doc.on_page(_set_up(record))
 
 
-def _against_the_first(record: Record) -> Iterator[tuple[tuple[str, str], Compared, list[str]]]:
+def _against_the_first(
+    record: Record, pairs: list[TwoHosts]
+) -> Iterator[tuple[tuple[str, str], Compared, list[str]]]:
     """Two hosts' names, their figures, and how their work differs."""
-    for first, other, ratios, unlike in compare_hosts(record):
+    for first, other, ratios, unlike in pairs:
         names = first.served.host, other.served.host
         yield names, side_by_side.at_load(first, other, ratios, names), unlike
     for group in served_alike(record):
