@@ -28,6 +28,7 @@ class _Status(NamedTuple):
     reaped_s: float  # the CPU time of the children that it has waited for
     resident_bytes: int
     reaps: bool  # if not, the kernel forgets a child's CPU time as it ends
+    threads: int
 
 
 @dataclass
@@ -59,6 +60,10 @@ class ProcessTree:
     @property
     def resident_bytes(self) -> int:
         return sum(each.status.resident_bytes for each in self._members.values())
+
+    @property
+    def threads(self) -> int:
+        return sum(each.status.threads for each in self._members.values())
 
     @property
     def busiest(self) -> int:
@@ -122,4 +127,5 @@ def _status(pid: int) -> _Status | None:
         return None
     field = {number: int(word) for number, word in enumerate(text.split()[1:31], 4)}
     reaped_s, is_ignored = (field[16] + field[17]) * _TICK_S, field[33] >> (signal.SIGCHLD - 1) & 1
-    return _Status(field[22], field[4], reaped_s, field[24] * _PAGE_BYTES, not is_ignored)
+    resident_bytes = field[24] * _PAGE_BYTES
+    return _Status(field[22], field[4], reaped_s, resident_bytes, not is_ignored, field[20])

@@ -52,7 +52,8 @@ _LISTS: dict[str, type[entries.Entry]] = {
 
 def json_report(record: Record, verdict: Verdict) -> str:
     started, ended = _plain(record.started), _plain(record.ended) if record.ended else {}
-    windows = record.all(entries.Measurement)
+    measured = record.all(entries.Measurement)
+    windows = [each for each in measured if not each.is_for_ratio]
     del started["format"]  # the record's own
     against = [pair for each in record.all(entries.BaselineJudged) for pair in each.comparisons]
     report = {
@@ -93,6 +94,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
         ],
         "baseline_runs": [_baseline(record, each) for each in record.all(entries.BaselineUsed)],
         "measurements": [_plain(each) for each in windows if not each.was_begun_anew],
+        "turns": [_plain(each) for each in measured if each.is_for_ratio],
         "earlier_measurements": [_plain(each) for each in windows if each.was_begun_anew],
         "earlier_checks": [_plain(each) for each, _ in attempts.earlier_checks(record)],
     }

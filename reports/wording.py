@@ -125,6 +125,8 @@ def effort(pair: Comparison | entries.VariantCompared | entries.OpsCompared) -> 
     if not (pair.schedule and pair.stopped and pair.seconds):
         return ""
     how = {"interleaved": "in short turns", "windows": "in whole windows"}[pair.schedule]
+    if isinstance(pair, Comparison) and pair.turns:
+        how += f" ({pair.turns:,} for each side)"
     why = {
         "precise": ", until the interval was within --precision",
         "settled": ", stopped early: the difference is clear",

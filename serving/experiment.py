@@ -55,7 +55,7 @@ class Experiment:
     least_repeats: int = 0
     metric: str | None = None  # by default the run's primary one
     comparisons: int = 0  # all that its step makes, if they are more than its matches
-    schedule: ScheduleName | None = None  # by default the one that was asked for, if it can be had
+    has_figures: bool = True  # if not, only ratios are wanted, and turns alone give those
 
     @cached_property
     def rules(self) -> Rules:
@@ -114,8 +114,10 @@ class Experiment:
     def schedule_for(self, arms: Sequence[Arm]) -> ScheduleName:
         """A load keeps the one that it began with."""
         if made := [sample for arm in self.arms for sample in arm.samples() if sample.values]:
-            return made[0].schedule
-        if len(arms) < 2 or (self.schedule or self.subject.host.settings.schedule) == "windows":
+            return min(sample.schedule for sample in made)  # one that failed took no turns
+        if len(arms) < 2 or self.subject.host.settings.schedule == "windows":
+            return "windows"
+        if (metric := self.rules.metrics.get(self.rules.metric or "")) and metric.needs_windows:
             return "windows"
         obstacles = itertools.chain([_lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
         if why := next(filter(None, obstacles), None):
@@ -125,21 +127,31 @@ class Experiment:
             )
         return "windows" if why else "interleaved"
 
+    def needs_window(self, number: int) -> bool:
+        """Whether servers that take turns in this repeat also get an unbroken window each."""
+        settings = self.subject.host.settings
+        if not self.has_figures:
+            return False
+        if settings.repeat or settings.slo_p99_ms:
+            return True
+        is_few = number <= max(LEAST_REPEATS, self.least_repeats)
+        return is_few or any(judge.needs_window(m.pair(), self.rules) for m in self.matches)
+
     def findings(self, match: Match) -> list[Comparison]:
         """The judge's, by every metric, with how they were measured and how they narrowed."""
         repeats = max((s.repeat for arm in self.arms for s in arm.samples()), default=0)
         stopped = "repeats" if self.subject.host.settings.repeat else self.why_stop(match, repeats)
         pair = match.pair()
-        found, metric = judge.compare(pair, self.rules, stopped), self.rules.primary(*pair[:2])
+        found = judge.compare(pair, self.rules, stopped, self.spent_s())
+        metric = self.rules.primary(*pair[:2])
         for each in found:
-            each.schedule, each.seconds = pair.candidate.schedule, self.spent_s()
-            each.is_control = match.candidate.mode.is_control
+            each.seconds, each.is_control = self.spent_s(), match.candidate.mode.is_control
         judge.primary_of(found).looks = [
             InterimResult(
                 seconds=self.spent_s(number),
                 ratio=judge.ratio(match.pair(number), metric, self.rules.risk),
             )
-            for number in sorted({each.repeat for each in pair.candidate.samples})
+            for number in sorted({each.repeat for each in match.candidate.samples()})
         ]
         return found
 
@@ -191,7 +203,8 @@ def _next_attempt(experiments: Sequence[Experiment], number: int) -> Repeat:
     repeat = Repeat(number, 1 + max((each.attempt for each in made), default=0))
     why = "unstable" if any(each.stable is False for each in made) else "cut short"
     again = f", rerun since the last was {why}" if made else ""
-    return repeat._replace(title=("" if most == 1 else title) + again)
+    has_window = any(each.needs_window(number) for each in experiments)
+    return repeat._replace(title=("" if most == 1 else title) + again, has_window=has_window)
 
 
 def _lack_of_memory(arms: Sequence[Arm]) -> str | None:

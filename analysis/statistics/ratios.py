@@ -1,7 +1,7 @@
 """Candidate ÷ baseline from repeats, and what its interval allows one to say."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from recqual.analysis.statistics.intervals import (
@@ -56,16 +56,21 @@ def judge_ratio(
     return "better" if (interval.high < 1) == lower_is_better else "worse"
 
 
-def repeats_to_settle(interval: Interval, repeats: int, margin: float = 0.05) -> int | None:
-    """The repeats in all that give a verdict if ratio and scatter stay, up to MOST_REPEATS."""
+def repeats_to_settle(
+    interval: Interval,
+    repeats: int,
+    is_settled: Callable[[Interval], bool],
+    most: int = MOST_REPEATS,
+    level: float = 0.975,
+) -> int | None:
+    """The repeats in all that settle it if ratio and scatter stay. None if over `most`."""
     if interval.value is None:
         return None
     if interval.low is None or interval.high is None:
         return max(LEAST_REPEATS, repeats)
-    scatter = math.log(interval.high / interval.low) / 2 / _reach(repeats)
-    for total in range(repeats, max(repeats, MOST_REPEATS) + 1):
-        narrowed = _around(math.log(interval.value), scatter * _reach(total))
-        if judge_ratio(narrowed, margin) != "inconclusive":
+    scatter = math.log(interval.high / interval.low) / 2 / _reach(repeats, level)
+    for total in range(repeats, max(repeats, most) + 1):
+        if is_settled(_around(math.log(interval.value), scatter * _reach(total, level))):
             return total
     return None
 
@@ -75,8 +80,8 @@ def reach(low: float, high: float) -> float:
     return math.sqrt(high / low) - 1
 
 
-def _reach(repeats: int) -> float:
-    return t_quantile(repeats) / math.sqrt(repeats)
+def _reach(repeats: int, level: float) -> float:
+    return t_quantile(repeats, level) / math.sqrt(repeats)
 
 
 def _around(log_ratio: float, reach: float) -> Interval:

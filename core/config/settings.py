@@ -166,7 +166,7 @@ class Settings(Strict):
         1.0, "PCT", "the least difference that matters (default: 1; for a gate 5)"
     )
     precision: Percent = option(
-        1.0, "PCT", "compare until the primary metric's interval is within ± this"
+        0.5, "PCT", "compare until the primary metric's interval is within ± this"
     )
     budget: PositiveFloat = option(300.0, "S", "or until a comparison has taken this long")
     schedule: Literal["interleaved", "windows"] = option(

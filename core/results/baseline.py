@@ -56,18 +56,17 @@ def counterparts(
 
 
 def unlike_load(
-    baseline: Record, sides: Sequence[ModeResults], configuration: Configuration, modes: int
+    baseline: Record, sides: Sequence[ModeResults], configuration: Configuration
 ) -> Iterator[str]:
-    """What is known before anything is measured. Unless one is named, it takes their schedule."""
+    """What is known before anything is measured."""
     yield from comparability.unlike_settings(baseline.started.settings, configuration.described())
     settings = configuration.settings
-    own = "windows" if modes < 2 else settings.schedule if settings.is_given("schedule") else None
     for side in sides:
         if not set(loads := settings.qps or []) <= set(side.by_load):
             remedy = "Without --qps, this run takes the baseline's."
             yield comparability.unlike_loads(side.served.model, list(side.by_load), loads, remedy)
         for row in map(side.at, loads or side.by_load):
-            yield from comparability.unlike_schedules(row.schedule, own)
+            yield from comparability.unlike_figures(row.is_bent, False)
 
 
 def loads_in_baseline(record: Record, served: Served) -> ModeResults | None:
@@ -92,9 +91,6 @@ def judge_against(before: Side, after: Side, rules: Rules, settings: Settings) -
     pair = Pair(before, after, Gate("not_worse", settings.gate_margin))
     comparisons = compare(pair, replace(rules, is_sequential=False))
     found = primary_of(comparisons)
-    for unlike in comparability.unlike_schedules(before.schedule, after.schedule):
-        if not settings.allow_unlike:
-            found.gate_verdict, found.gate_reason = "inconclusive", unlike
     return BaselineJudged(
         **after.served.model_dump(include=set(Served.model_fields)),
         target_qps=found.target_qps,

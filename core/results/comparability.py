@@ -48,13 +48,12 @@ def unlike_loads(model: str, before: Sequence[float], after: Sequence[float], re
     return f"Load of {model}: {old} against {new}. {remedy}"
 
 
-def unlike_schedules(before: str | None, after: str | None) -> Iterator[str]:
-    """Waking a server for each turn adds a few percent to its figures."""
-    if before and after and before != after:
-        old, new = ("whole windows" if s == "windows" else "short turns" for s in (before, after))
+def unlike_figures(before: bool, after: bool) -> Iterator[str]:
+    """Each says whether that run's figures were taken in turns."""
+    if before != after:
         yield (
-            f"Load: it was measured in {old} against {new}. "
-            "Select the same modes in both, or give both --schedule windows."
+            "Load: one run took its figures in short turns, which bends them, and the other in "
+            "whole windows. Measure the older one again."
         )
 
 

@@ -35,7 +35,7 @@ class Topic:
     mode: str
     threads: str | None
     metric: str
-    schedule: str | None  # turns add a little to a mode's own figures
+    schedule: str | None  # in which its own figures were taken
     baseline: str | None  # the mode of the same run to which the figures are ratios
     model_work: Hashable
     other_work: Hashable  # the data, and the load's settings
@@ -155,7 +155,8 @@ def _figures(record: Record) -> Iterator[tuple[Topic, Interval]]:
             for metric in (each for each in metrics.values() if row.figure(each)):
                 span = row.interval(_INTERVALS.get(metric.name, metric.name)) or Interval()
                 ends = (each and each / metric.scale for each in (span.low, span.high))
-                about = topic(row.served, load_of(row.served, qps), metric.name, row.schedule)
+                schedule = "interleaved" if row.is_bent else "windows"
+                about = topic(row.served, load_of(row.served, qps), metric.name, schedule)
                 yield about, Interval(row.figure(metric), *ends)
         if (found := side.capacity) and found.verdict == "passed" and found.qps:
             goals = {"% CPU": found.cpu_target_pct, " ms at p99": found.slo_p99_ms}

@@ -57,7 +57,7 @@ def _pairs(record: Record) -> Iterator[tuple[Result, Result]]:
 
 def _unlike(record: Record, first: Result, other: Result) -> Iterator[str]:
     yield from comparability.unlike_inputs(record, first.place, record, other.place)
-    yield from comparability.unlike_schedules(first.schedule, other.schedule)
+    yield from comparability.unlike_figures(first.is_bent, other.is_bent)
     if first.target_qps != other.target_qps:
         remedy = "Each host calibrated its own. Give them one with --qps."
         loads = [first.target_qps or 0], [other.target_qps or 0]

@@ -30,6 +30,9 @@ _RISK, _RISK_OF_OTHER_METRICS = 0.05, 0.008
 _SEQUENTIAL_SHARE, _REPEATS_FOR_PRECISION = 0.6, 6
 _RISK_OF_STOPPING_EARLY = 0.001  # at each repeat
 _LARGE = 0.05  # a smaller difference is measured to the precision that was asked for
+# Whole windows overrule turns if their interval, at this risk, is further off than this.
+_RISK_OF_OVERRULING, _AGREEMENT, _AGREEMENT_OF_CHANGE = 0.01, 0.01, 0.1
+_MOST_REPEATS_IN_A_BUDGET = 1000
 _DIFFERENT = ("better", "worse")
 
 
@@ -109,6 +112,18 @@ class Pair(NamedTuple):
     def samples(self) -> list[Sample]:
         return [*self.baseline.samples, *self.candidate.samples]
 
+    def in_turns(self, metric: Metric) -> "Pair | None":
+        """The turns that the two took with each other, if those are sound and give this metric."""
+        before, after = (replace(side, samples=side.turns, turns=()) for side in self[:2])
+        is_sound = not any(side.flaw(metric) for side in self[:2])
+        is_shared = before.values(metric).keys() & after.values(metric).keys()
+        return Pair(before, after, self.gate) if is_sound and is_shared else None
+
+    def basis(self, metric: Metric) -> "Pair":
+        """The samples that give this metric's ratio: the turns, unless they would mislead."""
+        turns = None if metric.needs_windows else self.in_turns(metric)
+        return turns if turns and not _why_not_turns(self, turns, metric) else self
+
 
 def ratio_of(
     baseline: Mapping[Hashable, float], candidate: Mapping[Hashable, float], risk: float = _RISK
@@ -120,7 +135,29 @@ def ratio_of(
     return welch_ratio(list(baseline.values()), list(candidate.values()), 1 - risk / 2)
 
 
+def _why_not_turns(whole: Pair, turns: Pair, metric: Metric) -> str | None:
+    """A server's timers and its quota run on while it is paused, and its caches go cold."""
+    if metric.is_from_client and any(sample.is_throttled for sample in whole.samples):
+        return "a pause refills the quota that throttled a server"
+    near, far = (
+        ratio_of(each.baseline.values(metric), each.candidate.values(metric), _RISK_OF_OVERRULING)
+        for each in (turns, whole)
+    )
+    if not (near.value and near.low and near.high and far.low and far.high):
+        return None
+    slack = 1 + _AGREEMENT + _AGREEMENT_OF_CHANGE * abs(math.log(near.value))
+    if far.low > near.high * slack or far.high * slack < near.low:
+        return f"they contradict the short turns, which gave {near.value:.3f}"
+    return None
+
+
+def needs_window(pair: Pair, rules: Rules) -> bool:
+    """Whether a further repeat needs unbroken windows, beside its turns."""
+    return pair.basis(rules.primary(*pair[:2])) is pair or _may_be_a_trade(pair, rules)
+
+
 def ratio(pair: Pair, metric: Metric, risk: float) -> Interval:
+    pair = pair.basis(metric)
     found = ratio_of(pair.baseline.values(metric), pair.candidate.values(metric), risk)
     before, after = (side.figure(metric) for side in pair[:2])
     if not (metric.is_percentile and found.value and before and after):
@@ -132,12 +169,18 @@ def ratio(pair: Pair, metric: Metric, risk: float) -> Interval:
     return Interval(after / before, low, high)
 
 
-def compare(pair: Pair, rules: Rules, stopped: Stopped | None = None) -> list[Comparison]:
+def compare(
+    pair: Pair, rules: Rules, stopped: Stopped | None = None, spent_s: float | None = None
+) -> list[Comparison]:
     """A finding for each metric. The primary one's also holds the gate's decision."""
     metrics, primary = rules.measured(*pair[:2]), rules.primary(*pair[:2])
     found = {metric.name: _finding(pair, metric, rules, stopped) for metric in metrics}
     main = found[primary.name]
     main.headline = True
+    if stopped == "budget" and spent_s and main.low:
+        main.seconds_to_settle = _seconds_to_settle(main, primary, pair.gate, rules, spent_s)
+        if main.verdict == "inconclusive" and not _client_limit(pair, primary):
+            main.reason = f"The budget ran out with the interval this wide. {_more_budget(main)}"
     others = [(found[metric.name], metric) for metric in metrics if metric is not primary]
     for other, metric in others:
         # A run has many such figures. Where the primary one shows nothing, they need more proof.
@@ -147,7 +190,7 @@ def compare(pair: Pair, rules: Rules, stopped: Stopped | None = None) -> list[Co
             other.verdict = "inconclusive"
             other.reason = "Among all the figures of a run, this one may differ by chance."
     limit = pair.gate.most_cost if pair.gate else math.inf
-    losses = [c for c, metric in others if _is_lost(c.interval, metric, limit)]
+    losses = [c for c, metric in others if _is_lost(pair, c, metric, limit, rules)]
     opposed = {"better": "worse", "worse": "better"}.get(main.verdict)
     traded = (c for c, _ in others if c in losses or c.verdict == opposed)
     main.trade = [Trade.model_validate(each.model_dump()) for each in traded]
@@ -176,8 +219,8 @@ def primary_of(comparisons: Sequence[Comparison]) -> Comparison:
 
 def why_stop(pair: Pair, rules: Rules, precision_pct: float) -> Stopped | None:
     """Why this pair needs no more repeats, whatever the budget. None if it does."""
-    metric, repeats = rules.primary(*pair[:2]), pair.candidate.repeats
-    found = ratio(pair, metric, rules.risk)
+    metric = rules.primary(*pair[:2])
+    found, repeats = ratio(pair, metric, rules.risk), pair.basis(metric).candidate.repeats
     if found.value is None:
         return "settled"  # a side has no result, and more repeats cannot give it one
     sure = ratio(pair, metric, _RISK_OF_STOPPING_EARLY / rules.comparisons)
@@ -199,9 +242,14 @@ def rank(
 ) -> Iterator[tuple[int, Interval, bool]]:
     """Each side's number, best first, its ratio to the first, and whether that beats it."""
     metric = rules.primary(*sides)
+    first = next((side for side in sides if not side.flaw(metric)), sides[0])
 
     def place(number: int) -> tuple[bool, bool, float]:
-        cost = as_cost(Interval(sides[number].figure(metric)), metric).value
+        side = sides[number]
+        figure = Interval(side.figure(metric))
+        if figure.value and first.turns:  # which order the sides better than their windows do
+            figure = ratio(Pair(first, side), metric, rules.risk)
+        cost = as_cost(figure, metric).value
         return cost is None, out[number], cost or 0
 
     best, *others = sorted(range(len(sides)), key=place)
@@ -218,12 +266,19 @@ def as_cost(found: Interval, metric: Metric) -> Interval:
     return Interval(*(each and 1 / each for each in (found.value, found.high, found.low)))
 
 
-def _is_lost(found: Interval, metric: Metric, most_cost: float) -> bool:
-    return metric.guards_gates and (as_cost(found, metric).low or 0) > most_cost
+def _is_lost(pair: Pair, found: Comparison, metric: Metric, most_cost: float, rules: Rules) -> bool:
+    """A few windows may be too noisy to show a loss. Then one that the turns show stands."""
+    cost = as_cost(found.interval, metric)
+    if not (metric.guards_gates and cost.high and cost.high > most_cost):
+        return False
+    turns = pair.in_turns(metric) if metric.needs_windows else None
+    suspected = as_cost(ratio(turns, metric, rules.risk), metric).low if turns else None
+    return max(cost.low or 0, suspected or 0) > most_cost
 
 
-def _finding(pair: Pair, metric: Metric, rules: Rules, stopped: Stopped | None) -> Comparison:
-    before, after, found = *pair[:2], ratio(pair, metric, rules.risk)
+def _finding(whole: Pair, metric: Metric, rules: Rules, stopped: Stopped | None) -> Comparison:
+    pair = whole.basis(metric)
+    before, after, found = *pair[:2], ratio(whole, metric, rules.risk)
     served, repeats = after.served, [side.values(metric).keys() for side in (before, after)]
     shared = len(repeats[0] & repeats[1])
     comparison = Comparison(
@@ -246,6 +301,10 @@ def _finding(pair: Pair, metric: Metric, rules: Rules, stopped: Stopped | None) 
         verdict=rules.verdict(found, metric),
         stopped=stopped,
     )
+    if after.samples and (before.run_id, before.served.host) == (after.run_id, served.host):
+        comparison.schedule = "windows" if after.turns else after.schedule
+        turns = sum(sample.turns for sample in after.samples if sample.is_for_ratio)
+        comparison.turns = turns or None
     if flawed := [(side, flaw) for side in (before, after) if (flaw := side.flaw(metric))]:
         side, flaw = flawed[0]
         where = "" if before.run == after.run else f" in {side.run}"
@@ -254,10 +313,13 @@ def _finding(pair: Pair, metric: Metric, rules: Rules, stopped: Stopped | None) 
         )
     elif comparison.verdict == "inconclusive":
         comparison.reason = _what_would_settle(comparison, pair, bool(shared))
-    elif comparison.verdict == "no_difference" and (limit := _client_limit(pair, metric)):
+    elif comparison.verdict == "no_difference" and (limit := _client_limit(whole, metric)):
         comparison.verdict, comparison.reason = "inconclusive", limit
     elif comparison.verdict == "no_difference" and not (found.low or 1) <= 1 <= (found.high or 1):
         comparison.reason = f"It differs, but by less than the margin of {rules.margin_pct:g}%."
+    if pair is whole and not metric.needs_windows and (unused := whole.in_turns(metric)):
+        why = f"This is from whole windows, since {_why_not_turns(whole, unused, metric)}."
+        comparison.reason = f"{why} {comparison.reason}".strip()
     return comparison
 
 
@@ -309,6 +371,8 @@ def _decision(
     if holds is None:
         is_open = found.verdict == "inconclusive"
         spans = f"The interval spans the gate's limit. {more} would narrow it."
+        if found.stopped == "budget" and found.low:
+            return "inconclusive", f"The interval spans the gate's limit. {_more_budget(found)}"
         return "inconclusive", found.reason if is_open else spans
     # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
     if gate.rule == "not_worse" and (limit := _client_limit(pair, metric)):
@@ -338,10 +402,8 @@ def _may_be_a_trade(pair: Pair, rules: Rules) -> bool:
     for found in findings:
         metric = rules.metrics[found.metric]
         is_high = (as_cost(found.interval, metric).value or 0) > most_cost
-        is_unsure = found.pairs < _REPEATS_FOR_PRECISION or _is_lost(
-            found.interval, metric, most_cost
-        )
-        if metric.guards_gates and not found.headline and is_high and is_unsure:
+        is_suspect = is_high and found.pairs < _REPEATS_FOR_PRECISION and metric.guards_gates
+        if not found.headline and (is_suspect or _is_lost(pair, found, metric, most_cost, rules)):
             return True
     return False
 
@@ -362,13 +424,39 @@ def _what_would_settle(found: Comparison, pair: Pair, is_paired: bool) -> str:
             f"An interval needs {LEAST_REPEATS} repeats in each run, and {' and '.join(few)}. "
             f"Make {'them' if few[1:] else 'it'} again with --repeat 5."
         )
-    if found.stopped == "budget":
-        return "The budget ran out with the interval this wide. A larger --budget narrows it."
-    if found.stopped == "precise":
+    # Only with --repeat does every repeat that takes turns have its windows.
+    if found.stopped == "precise" and not pair.candidate.turns:
         return "No change was shown at this precision. A smaller --precision would see further."
-    if found.stopped == "settled":
+    if found.stopped == "settled" and pair.gate and not pair.candidate.turns:
         return "It stopped once the gate was settled. Without --gate it measures on."
-    where = " in both runs" if found.baseline_run else ""
-    if needed := repeats_to_settle(found.interval, found.pairs, found.margin_pct / 100):
+    where, margin = " in both runs" if found.baseline_run else "", found.margin_pct / 100
+    needed = repeats_to_settle(
+        found.interval, found.pairs, lambda each: judge_ratio(each, margin) != "inconclusive"
+    )
+    if needed:
         return f"The interval is too wide; about --repeat {needed}{where} would settle it."
     return f"The interval is too wide for more repeats to settle. Use a longer --duration{where}."
+
+
+def _seconds_to_settle(
+    found: Comparison, metric: Metric, gate: Gate | None, rules: Rules, spent_s: float
+) -> float | None:
+    """In all, for a verdict or the gate's decision. None if it has that, or none is in reach."""
+
+    def is_settled(interval: Interval) -> bool:
+        if gate:
+            return gate.holds(interval, metric) is not None
+        return rules.verdict(interval, metric) != "inconclusive"
+
+    most, level = _MOST_REPEATS_IN_A_BUDGET, 1 - rules.risk / 2
+    needed = repeats_to_settle(found.interval, found.pairs, is_settled, most, level)
+    if not needed or is_settled(found.interval):
+        return None
+    # One more, since a repeat begins only if it fits the budget.
+    return float(f"{spent_s * (needed + 1) / found.pairs:.2g}")
+
+
+def _more_budget(found: Comparison) -> str:
+    if not (seconds := found.seconds_to_settle):
+        return "The ratio is too near the limit for any practical --budget to settle it."
+    return f"About {seconds:,.0f} s in all would settle it: --budget {seconds:.0f}."

@@ -20,6 +20,7 @@ class Metric(Entry):
     is_from_client: bool = False  # a client at its limit can then hide a difference
     guards_gates: bool = False  # no gate passes while it is worse by more than the margin
     is_percentile: bool = False  # or a maximum: neither can be averaged over repeats
+    needs_windows: bool = False  # turns hide a stall from it, so not even its ratio is theirs
 
 
 def _of_client(name: str, label: str, **more: str | float) -> Metric:
@@ -28,8 +29,9 @@ def _of_client(name: str, label: str, **more: str | float) -> Metric:
 
 
 CPU_PER_RECORD = Metric(name="cpu_per_record", label="CPU per record", unit="µs")
-MEAN_LATENCY = _of_client("mean_latency", "mean latency", unit="ms", scale=1000)
-P99_LATENCY = _of_client("p99_latency", "p99 latency", unit="ms", scale=1000, is_percentile=True)
+_LATENCY: dict[str, str | float] = {"unit": "ms", "scale": 1000, "needs_windows": True}
+MEAN_LATENCY = _of_client("mean_latency", "mean latency", **_LATENCY)
+P99_LATENCY = _of_client("p99_latency", "p99 latency", **_LATENCY, is_percentile=True)
 RECORDS_PER_S = _of_client("records_per_s", "records a second", lower_is_better=False)
 # brpc_client does not say how many records it sent, so these two stand in.
 CPU_PER_REQUEST = Metric(
@@ -45,6 +47,7 @@ PEAK_MEMORY = Metric(
     scale=2**20,
     may_be_primary=False,
     is_percentile=True,
+    needs_windows=True,
 )
 CALL_TIME = Metric(
     name="call_time", label="time of a call", unit="ms", scale=1000, may_be_primary=False

@@ -1,7 +1,7 @@
 """All that knows an older record. It is read once into the fields that hold the same today.
 
-Format 1 has no `values`, its points pool only the last attempt of each repeat, and a gate could
-change a comparison's verdict. What it concluded stays as it was signed.
+Format 1 has no `values`, its points pool only the last attempt of each repeat, turns gave a mode's
+own figures, and a gate could change a comparison's verdict. What it concluded stays as signed.
 """
 
 import re
@@ -46,7 +46,7 @@ def migrate(entries: Sequence[Entry]) -> None:
     if not isinstance(entries[0], RunStarted) or entries[0].format != 1:
         return
     for figures in _all_figures(entries):
-        figures.values = values_of(figures)
+        figures.values, figures.is_bent = values_of(figures), figures.schedule == "interleaved"
     if any(isinstance(entry, Resumed) for entry in entries):
         _mark_searches_begun_anew(entries)
     for entry in entries:

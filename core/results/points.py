@@ -40,6 +40,7 @@ class Result(Side):
     """One mode at one load, with all that was concluded of it."""
 
     samples: list[Measurement] = field(default_factory=list)
+    turns: list[Measurement] = field(default_factory=list)
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     checked: ModeChecked | None = None
     point: Point | None = None
@@ -62,7 +63,7 @@ class Result(Side):
             return Withheld("wrong scores", self.checked.remark)
         if self.checked and self.checked.active is False:
             return Withheld("not active", self.checked.evidence)
-        wrong = next((each.wrong_outputs for each in self.samples if each.wrong_outputs), None)
+        wrong = next(filter(None, (w.wrong_outputs for w in self.samples + self.turns)), None)
         return Withheld("wrong scores", wrong) if wrong else None
 
     @property
@@ -78,7 +79,11 @@ class Result(Side):
 
     @property
     def failures(self) -> int:
-        return sum(each.failure for each in self.standing)
+        return sum(each.failure for each in self.standing + ([] if self.point else [*self.turns]))
+
+    @property
+    def is_bent(self) -> bool:
+        return any(each.is_bent for each in self.samples)
 
     @property
     def requests(self) -> int:
@@ -132,6 +137,7 @@ def _marks(figures: Sequence[Figures], is_checked: bool, was_retried: bool) -> l
         "overloaded": any(each.overload for each in figures),
         "outputs not checked": not is_checked,
         "client-limited": any(each.client_limit for each in figures),
+        "throttled": any(each.is_throttled for each in figures),
         "unstable": any(each.stable is False for each in figures),
         "retried": was_retried,
     }
@@ -153,7 +159,8 @@ def rows(record: Record) -> list[Result]:
 
     for window in record.all(Measurement):
         if window.purpose == "serving":
-            row(window, window.target_qps).samples.append(window)
+            result = row(window, window.target_qps)
+            (result.turns if window.is_for_ratio else result.samples).append(window)
     for point in record.all(Point):
         row(point, point.target_qps).point = point
     for each in found.values():

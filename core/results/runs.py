@@ -86,7 +86,7 @@ def _unlike(before: Record, after: Record, compared: list[Modes]) -> Iterator[st
     yield from comparability.unlike_settings(before.started.settings, after.started.settings)
     for a, b in compared:
         for old, new in _points(a, b):
-            yield from comparability.unlike_schedules(old.schedule, new.schedule)
+            yield from comparability.unlike_figures(old.is_bent, new.is_bent)
             if old.target_qps != new.target_qps:
                 remedy = f"Make B again with --qps {','.join(f'{qps:g}' for qps in a.by_load)}"
                 remedy += f", or with --baseline-run {shown(before.folder)}."

@@ -17,6 +17,9 @@ class Sample(Served):
     repeat: int = 1  # the samples of one repeat are set against each other
     attempt: int = 1
     schedule: ScheduleName = "windows"
+    # Turns bend a server's own figures. These give ratios alone, beside its unbroken windows.
+    is_for_ratio: bool = False
+    turns: int = 1  # that the arm took in this repeat
     spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
     values: Values = {}
     void: str | None = None  # why it is invalid, and what would fix that
@@ -33,6 +36,10 @@ class Sample(Served):
         """Why it is no result. That is an answer, so no retry may take its place."""
         return self.void
 
+    @property
+    def is_throttled(self) -> bool:
+        return False
+
 
 @dataclass(eq=False)
 class Side:
@@ -45,6 +52,7 @@ class Side:
     pooled: Values = field(default_factory=dict)  # of all samples together
     run_id: str = ""  # empty for the run that is under way
     called: str | None = None  # in a sentence, where its run does not tell it apart
+    turns: Sequence[Sample] = ()  # those for ratios alone
 
     @property
     def label(self) -> str:
@@ -68,7 +76,8 @@ class Side:
 
     def flaw(self, metric: Metric) -> str | None:
         """Why it has no result. One bad sample spoils all: the rest would be the lucky ones."""
-        if found := next(filter(None, [self.objection, *(s.problem for s in self.samples)]), None):
+        problems = (sample.problem for sample in (*self.samples, *self.turns))
+        if found := next(filter(None, [self.objection, *problems]), None):
             return found
         if not all(sample.values.get(metric.name) for sample in self.samples):
             return f"its {metric.label} could not be read"

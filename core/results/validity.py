@@ -33,6 +33,7 @@ DOUBTS = {
     "unconfirmed": "No confirming run",
     "outputs not checked": "Outputs not checked",
     "client-limited": "Limited by the client",
+    "throttled": "Throttled by its CPU quota",
     "unstable": "Unstable",
     "memory": "Memory grew all through the load",
     "earlier": "Failures or wrong scores before the run was resumed",
@@ -115,7 +116,7 @@ def _thin(figures: Sequence[Figures], p99: Interval | None) -> set[str]:
     is_unjudged = any(each.stable is None and each.schedule == "windows" for each in figures)
     flaws = {
         "stability": is_unjudged and not has_summary_only,
-        "memory": all(each.memory_growth for each in figures),
+        "memory": all(each.leak for each in figures),
         "brpc_client": has_summary_only,
         "p99": p99 is not None and p99.high is None,
     }

@@ -97,7 +97,8 @@ def _context(each: Figures) -> doc.Blocks:
     moved = "" if each.movement is None else f" (moved {units.percent(each.movement, 1)})"
     stability = f"stable{moved}" if each.stable else doc.warn(f"unstable{moved}")
     if each.schedule == "interleaved":
-        stability = "in short turns, so stability was not judged"
+        stability = "stability was not judged"
+        stability += ", and these figures were taken in short turns" if each.is_bent else ""
     elif each.stable is None:
         stability = "too few requests to judge stability"
     facts += [

@@ -4,7 +4,7 @@ import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from recqual.core.config.modes import Mode
@@ -21,6 +21,7 @@ class Repeat(NamedTuple):
     number: int
     attempt: int = 1
     title: str = ""  # the end of a line of progress
+    has_window: bool = True  # servers that take turns get an unbroken window first
 
     @property
     def seed(self) -> int:
@@ -44,11 +45,11 @@ class Running(contextlib.ExitStack, ABC):
         """Wait until they can be measured."""
 
     @abstractmethod
-    def prepare(self, arm: "Arm") -> Pace:
+    def prepare(self, arm: "Arm", in_turns: bool) -> Pace:
         """Get ready to be measured as this arm, which is one of those that share the processes."""
 
     def begin(self, pace: Pace, in_turns: bool) -> int:
-        """How many turns must follow, warm-ups included. A whole window is taken as one."""
+        """How many turns must follow. A whole window is taken as one."""
         return pace.turns
 
     def await_turn(self) -> None:
@@ -107,8 +108,11 @@ class Arm(ABC):
 
     def side(self, repeats: float = math.inf) -> Side:
         """As it stood after so many repeats."""
-        samples = [sample for sample in self.samples() if sample.repeat <= repeats]
-        return Side(Served(**self.subject.key(self.mode)), 0, samples, self.breakdown())
+        side = Side(Served(**self.subject.key(self.mode)), 0, objection=self.breakdown())
+        made = [sample for sample in self.samples() if sample.repeat <= repeats]
+        if whole := [sample for sample in made if not sample.is_for_ratio]:
+            return replace(side, samples=whole, turns=[s for s in made if s.is_for_ratio])
+        return replace(side, samples=made)
 
     def breakdown(self) -> str | None:
         """Why it can be measured no more, if so."""

@@ -126,7 +126,7 @@ class _Calls(Running):
         self._caller.await_ready()
         self.processes = self._caller.processes
 
-    def prepare(self, arm: Arm) -> Pace:
+    def prepare(self, arm: Arm, in_turns: bool) -> Pace:
         warm_up = max(self._caller.plan.warmup, _LEAST_WARM_UP)
         with self.awake():
             call_s = self._caller.do("warm_up", self._caller.plan.batch, warm_up)

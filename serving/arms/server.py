@@ -18,7 +18,7 @@ from recqual.serving.client.result import LoadResult
 from recqual.serving.collectors.cpu import CpuCollector
 from recqual.serving.collectors.latency import client_values
 from recqual.serving.engines.server import diagnosis
-from recqual.serving.load import figures
+from recqual.serving.load import figures, turns
 from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import Clients, client_container, client_cpus
 from recqual.serving.load.plan import REQUESTS_FILE, Load
@@ -27,8 +27,8 @@ from recqual.serving.reference import Reference
 
 SERVING = "serving"
 _MOST_OF_SATURATION = 0.8
-_LEAST_TURN_S = 0.1  # in which waking a server and refilling its caches count for little
-_LEAST_REQUESTS_A_TURN = 2
+_TURNS_S = 4.0  # of a repeat. Fresh processes differ, so more repeats narrow more than longer ones
+_LEAST_WARM_UP_S = 0.1  # from which turns are sized
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +53,13 @@ class ServerArm(Arm):
         made = self.subject.recorded(Measurement, self.mode)
         return [w for w in made if (w.purpose, w.target_qps) == (self.purpose, self.qps)]
 
+    def windows(self) -> list[Measurement]:
+        """The unbroken ones, which alone give its own figures."""
+        return [each for each in self.samples() if not each.is_for_ratio]
+
     def side(self, repeats: float = math.inf) -> Side:
         side = replace(super().side(repeats), target_qps=self.qps)
-        if windows := [window for window in self.samples() if window.repeat <= repeats]:
+        if windows := [window for window in self.windows() if window.repeat <= repeats]:
             results = figures.stored_requests(self.subject.host.folder, windows)
             for name in windows[0].values:
                 if all(read := [window.values.get(name) or 0.0 for window in windows]):
@@ -71,27 +75,14 @@ class ServerArm(Arm):
         return self.checked.peak_memory_bytes or 0
 
     def obstacle_to_turns(self) -> str | None:
-        if self.subject.uses_brpc_client:
-            return "brpc_client cannot take turns"
-        if not self.qps:
-            return "a closed loop would stand half idle while each turn waits for its last replies"
-        if self.share_of_saturation <= _MOST_OF_SATURATION:
-            return None
-        return (
-            f"{self.qps:g} QPS is {self.share_of_saturation:.0%} of {self.label}'s saturation, "
-            "where a queue takes longer to form than a turn lasts"
-        )
+        return "brpc_client cannot take turns" if self.subject.uses_brpc_client else None
 
     @property
-    def share_of_saturation(self) -> float:
-        return self.qps / (self.checked.saturation_qps or math.inf)
-
-
-def turn_s(qps: float, saturation_qps: float, clients: int) -> float:
-    """One client ends a turn only while its server is idle. Several cut the queue at each turn,
-    which must then outlast the time that a queue takes to form."""
-    relaxation_s = 1 / (math.sqrt(saturation_qps) - math.sqrt(min(qps, 0.9 * saturation_qps))) ** 2
-    return max(_LEAST_TURN_S, _LEAST_REQUESTS_A_TURN / qps, 2 * relaxation_s if clients > 1 else 0)
+    def turns_s(self) -> float:
+        """How long its turns of one repeat last together."""
+        settings = self.subject.host.settings
+        is_free = self.purpose == SERVING and not (settings.repeat or settings.is_given("duration"))
+        return min(self.duration_s, _TURNS_S) if is_free else self.duration_s
 
 
 class _Servers(Running):
@@ -114,73 +105,132 @@ class _Servers(Running):
         self.processes = [each.process for each in self._servers if each.process]
         prime(self._subject, self._servers)
 
-    def prepare(self, arm: Arm) -> Pace:
+    def prepare(self, arm: Arm, in_turns: bool) -> Pace:
+        """Before turns it runs unbroken: a measured window if one is wanted, or else a warm-up."""
         assert isinstance(arm, ServerArm)
-        self._arm = arm
-        clients = len(self._servers) * self._subject.host.settings.client_processes
-        seconds = turn_s(arm.qps or 1, arm.checked.saturation_qps or math.inf, clients)
-        turns = max(1, round(arm.duration_s / seconds))
-        return Pace(1 / turns, turns)
+        self._arm, self._in_turns = arm, in_turns
+        self._turn_taker: Clients | None = None
+        if not in_turns:
+            return Pace(0, 1)
+        load = self._load(arm.duration_s if self._repeat.has_window else arm.turns_s)
+        if not self._repeat.has_window:
+            load = replace(load, duration_s=max(load.warmup_s, _LEAST_WARM_UP_S), warmup_s=0)
+        with self.awake():
+            self._run_unbroken(load)
+        result, clients = self._unbroken
+        self._pauses = [turns.pause_cost(self.processes)]
+        cpu = clients.watch.get(CpuCollector)
+        cores = cpu.figures(result).cores_mean if cpu else 0.0
+        return turns.pace(result, cores, self._pauses[0], arm.turns_s)
 
     def begin(self, pace: Pace, in_turns: bool) -> int:
-        arm, load = self._arm, self._load(pace.turns if in_turns else None)
         if not in_turns:
-            words = f"{arm.qps:g} QPS" if arm.qps else "a closed loop"
-            self._subject.say(arm.label, f"{words} for {load.duration_s:.3g} s{self._repeat.title}")
-        clients = Clients(self._subject, self._servers, load, self._folder / f"qps-{arm.qps:g}")
-        self._clients = self._loading.enter_context(clients)
-        return load.warm_ups + (load.turns or 1)
+            return 1
+        result = self._unbroken[0]
+        if self._repeat.has_window and (result.causes or figures.is_overloaded(result)):
+            return 0  # it has its answer, and perhaps a backlog
+        seconds = self._arm.turns_s if self._arm.qps else pace.turns * pace.slowness
+        load = replace(self._load(seconds), warmup_s=0, prewarm_s=0, turns=pace.turns)
+        self._turn_taker = self._loading.enter_context(self._clients(load, "turns"))
+        return pace.turns
 
     def await_turn(self) -> None:
-        self._clients.wait_for_turn()
+        if self._turn_taker:
+            self._turn_taker.wait_for_turn()
 
     def take_turn(self) -> None:
-        if self._clients.load.turns:
-            self._clients.take_turn(self.awake)
-        else:
-            self._clients.wait()
+        if self._turn_taker:
+            self._turn_taker.take_turn(self.awake)
+        elif not self._in_turns:
+            self._run_unbroken(self._load(self._arm.duration_s))
 
     def finish(self) -> Sequence[Measurement]:
-        with self._loading:
-            result = self._clients.finish()
-        window = self._measurement(result)
-        self._note_doubts(window, result)
-        return [window]
+        result, clients = self._unbroken
+        made = []
+        if self._repeat.has_window or not self._in_turns:
+            made.append(self._window(result, clients))
+        failures = result.warmup_failures + (0 if made else sum(result.causes.values()))
+        if self._turn_taker:
+            with self._loading:
+                made.append(self._turns(self._turn_taker.finish(), self._turn_taker))
+            made[0].turns = made[-1].turns
+        if failures and not made[0].failure:
+            self._subject.note(
+                f"{self._arm.label}: {failures} requests failed in the warm-up before "
+                f"{self._arm.qps:g} QPS. {diagnosis(self._servers).strip()}".strip()
+            )
+        self._note_doubts(made[0], clients)
+        return made
 
-    def _load(self, turns: int | None) -> Load:
+    def _clients(self, load: Load, suffix: str = "") -> Clients:
+        name = "-".join(filter(None, ["qps", f"{load.qps:g}", suffix]))
+        return Clients(self._subject, self._servers, load, self._folder / name)
+
+    def _run_unbroken(self, load: Load) -> None:
+        if not self._in_turns:
+            words = f"{load.qps:g} QPS" if load.qps else "a closed loop"
+            for_s = f"for {load.duration_s:.3g} s"
+            self._subject.say(self._arm.label, f"{words} {for_s}{self._repeat.title}")
+        with self._clients(load) as clients:
+            self._unbroken = clients.finish(), clients
+
+    def _load(self, duration_s: float) -> Load:
         arm, settings = self._arm, self._subject.host.settings
         warmup_s = settings.warmup
         # A warm-up that was not asked for must not take longer than what it prepares.
         if not (settings.is_given("warmup") or settings.is_given("duration")):
-            warmup_s = min(warmup_s, arm.duration_s / 4)
+            warmup_s = min(warmup_s, duration_s / 4)
         seed = self._repeat.seed if arm.seed is None else arm.seed
         limits = settings.timeout_ms, settings.prewarm, settings.max_inflight
-        load = Load(arm.qps, arm.duration_s, warmup_s, *limits, seed, turns=turns)
+        load = Load(arm.qps, duration_s, warmup_s, *limits, seed)
         if not self._subject.uses_brpc_client:
             return load
         # Its summary can show neither a bound, nor several servers together, nor a backlog.
         needs = bool(settings.slo_p99_ms or self._servers[1:]) or arm.purpose != SERVING
-        needs |= arm.share_of_saturation > _MOST_OF_SATURATION
+        needs |= arm.qps > _MOST_OF_SATURATION * (arm.checked.saturation_qps or math.inf)
         return replace(in_whole_seconds(load), from_brpc_client=True, needs_each_latency=needs)
 
-    def _measurement(self, result: LoadResult) -> Measurement:
-        arm, subject, servers, clients = self._arm, self._subject, self._servers, self._clients
-        settings, cpu = subject.host.settings, clients.watch.get(CpuCollector)
-        found, replies = clients.watch.collect(result), arm.reference.sampled_replies(result)
+    def _window(self, result: LoadResult, clients: Clients) -> Measurement:
+        found, cpu = clients.watch.collect(result), clients.watch.get(CpuCollector)
+        parts = figures.by_instance(result, len(self._servers))
+        each_cpu = [cpu.figures(part, n) if cpu else None for n, part in enumerate(parts)]
+        places = [server.mode for server in self._servers]
+        found["instances"] = figures.instance_figures([result], places, each_cpu)
+        found["has_latencies"] = result.printed_us is None
+        # Sides that take turns share the machine's drift, so it cannot bend their ratio.
+        cpu_s = cpu.cpu_s if cpu else None
+        if not self._in_turns and (samples := figures.stability_samples(result, cpu_s)):
+            rule = self._subject.family.declaration.stability
+            limits = rule.drift_pct / 100, rule.spread_pct / 100, rule.within
+            judged = judge_stability(samples, *limits)
+            found |= {"stable": judged.stable, "movement": judged.movement}
+        return self._measurement(result, clients, found)
+
+    def _turns(self, result: LoadResult, clients: Clients) -> Measurement:
+        self._pauses.append(turns.pause_cost(self.processes))
+        pause_cpu_s = statistics.fmean(each.cpu_s for each in self._pauses)
+        if cpu := clients.watch.get(CpuCollector):
+            cpu.deduct(clients.turns * pause_cpu_s)
+        found = turns.fields(result, clients, len(self._servers)) | {"pause_cpu_s": pause_cpu_s}
+        sample = self._measurement(result, clients, found)
+        sample.cpu = None
+        return sample
+
+    def _measurement(
+        self, result: LoadResult, clients: Clients, found: dict[str, Any]
+    ) -> Measurement:
+        arm, subject, servers = self._arm, self._subject, self._servers
+        settings, replies = subject.host.settings, arm.reference.sampled_replies(result)
         if inactive := missing_in_logs(arm.mode, servers):
             found["void"] = f"this server was not active: {inactive}"
-        if arm.purpose in ("pilot", "ratio") and cpu:
+        if arm.purpose in ("pilot", "ratio") and "cpu" in found:
             busy_pct = found["cpu"].pct_mean
             found["values"][CAPACITY.name] = found["actual_qps"] / busy_pct if busy_pct else None
         has_ended = any(each.has_ended() for each in self.processes)
         has_failed = has_ended or result.causes or result.warmup_failures
-        parts = figures.by_instance(result, len(servers))
-        each_cpu = [cpu.figures(part, n) if cpu else None for n, part in enumerate(parts)]
         return Measurement(
             **subject.key(arm.mode),
             **found,
-            # Sides that take turns share the machine's drift, so it cannot bend their ratio.
-            **({"turns": clients.load.turns} if clients.load.turns else self._stability(result)),
             purpose=arm.purpose,
             repeat=self._repeat.number,
             attempt=self._repeat.attempt,
@@ -189,7 +239,6 @@ class _Servers(Running):
             batch=settings.batch,
             max_inflight=clients.max_inflight,
             client="brpc_client" if clients.load.from_brpc_client else "recqual",
-            instances=figures.instance_figures([result], [s.mode for s in servers], each_cpu),
             outputs_checked=bool(replies),
             wrong_outputs=arm.reference.compare(replies).problem,
             is_inactive=bool(inactive),
@@ -197,25 +246,11 @@ class _Servers(Running):
             requests_file=subject.host.evidence(clients.folder / REQUESTS_FILE),
             process=subject.host.evidence(self._folder),
             server_ended=has_ended,
-            has_latencies=result.printed_us is None,
         )
 
-    def _stability(self, result: LoadResult) -> dict[str, Any]:
-        cpu = self._clients.watch.get(CpuCollector)
-        if (samples := figures.stability_samples(result, cpu.cpu_s if cpu else None)) is None:
-            return {}
-        rule = self._subject.family.declaration.stability
-        judged = judge_stability(samples, rule.drift_pct / 100, rule.spread_pct / 100, rule.within)
-        return {"stable": judged.stable, "movement": judged.movement}
-
-    def _note_doubts(self, window: Measurement, result: LoadResult) -> None:
-        subject, host, load = self._subject, self._subject.host, self._clients.load
-        if result.warmup_failures and not result.causes:
-            subject.note(
-                f"{window.label}: {result.warmup_failures} requests failed in the warm-up before "
-                f"{load.qps:g} QPS. {window.server_said}".strip()
-            )
-        cpu = self._clients.watch.get(CpuCollector)
+    def _note_doubts(self, window: Measurement, clients: Clients) -> None:
+        subject, host, load = self._subject, self._subject.host, clients.load
+        cpu = clients.watch.get(CpuCollector)
         if cpu and cpu.cpus & client_cpus(subject, client_container(load, self._servers[0])):
             host.note(
                 "The client shared the server's cores, which can add to latency. "

@@ -51,7 +51,7 @@ class _Both(Running):
         )
         return self
 
-    def prepare(self, arm: Arm) -> Pace:
+    def prepare(self, arm: Arm, in_turns: bool) -> Pace:
         return Pace(1, 1)
 
     def take_turn(self) -> None:

@@ -37,10 +37,11 @@ def compare_capacities(
         with reference_of(subject) as reference, stage(subject, "benchmarking"):
             # One repeat first, to find loads at which both use the same CPU at the same time.
             pilots = arms(reference, [each.qps or 0 for each in found], "pilot")
-            experiment.run(Experiment(subject, pilots, least_repeats=1))
+            experiment.run(Experiment(subject, pilots, least_repeats=1, has_figures=False))
             both = arms(reference, list(map(_at_target, pilots, found)), "ratio")
             match, others = Match(both[0], both[1]), len(subject.modes) - 1
-            experiment.run(ratio := Experiment(subject, both, [match], 1, CAPACITY.name, others))
+            ratio = Experiment(subject, both, [match], 1, CAPACITY.name, others, has_figures=False)
+            experiment.run(ratio)
         comparison = primary_of(ratio.findings(match))
         comparison.trade = []  # each has a load of its own, so no other metric compares
         subject.host.record(comparison)

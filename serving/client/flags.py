@@ -77,7 +77,8 @@ class ClientFlags:
         found = target_of(self.server, name, None if self.model_version < 0 else self.model_version)
         return replace(found, options="--model_name and --model_version")
 
-    def test_plan(self) -> Plan:
+    def test_plan(self, rows: int) -> Plan:
+        """Turns follow a window in the same server, so they start at other rows."""
         return Plan(
             duration_s=self.test_duration_s,
             qps=self.max_qps,
@@ -86,6 +87,7 @@ class ClientFlags:
             batch_sizes=self._batches(),
             seed=(self.seed, 0),
             poisson=self.arrivals == "poisson",
+            first_row=rows // 4 if self.turns else 0,
             sample_scores=self.sample_scores,
             share=(self.share_index, self.share_count),
             turns=self.turns or 1,
@@ -93,7 +95,7 @@ class ClientFlags:
 
     def warmup_plans(self, rows: int) -> dict[str, Plan]:
         """They start halfway through the TSV, so as not to cache the rows measured first."""
-        base = replace(self.test_plan(), first_row=rows // 2, sample_scores=0, turns=1)
+        base = replace(self.test_plan(rows), first_row=rows // 2, sample_scores=0, turns=1)
         plans = {
             "Prewarm": replace(
                 base,

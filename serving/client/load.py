@@ -97,40 +97,32 @@ class Phase:
     async def run(self, start_time: Callable[[], float] = monotonic) -> None:
         """Returns when the window is over and every request has ended.
 
-        The window's clock stands still between turns.
+        The window's clock stands still between turns, and an open loop keeps its queue over them.
         """
         plan = self._plan
         await self._channel.open(self._settle)
         due_times = plan.due_times() if plan.qps else iter(())
         due_s = next(due_times, math.inf)  # a share may have none
         self._prepare(min(due_s, plan.duration_s) if plan.qps else 0.0)
-        turn, begin_s = 0, 0.0
-        while turn < plan.turns:
-            self._start = start_time() - begin_s
-            if not turn:
+        for turn in range(1, plan.turns + 1):
+            begin_s, end_s = (plan.duration_s * each / plan.turns for each in (turn - 1, turn))
+            self._start, is_last = start_time() - begin_s, turn == plan.turns
+            if turn == 1:
                 self.ledger.start(self._start)
                 if self.on_start:
                     self.on_start()
-            began = turn
-            while turn == began or (turn < plan.turns and self.inflight):
-                # After a failure the rest is one turn, or each would wait out its own timeouts.
-                turns = plan.turns - turn if self.ledger.failure else 1
-                turn += turns
-                end_s = begin_s + plan.duration_s * turns / plan.turns
-                if not plan.qps:
-                    await self._sleep_until(begin_s)
-                    await self._keep_full(end_s)
-                while due_s < (end_s - _ROUNDING_S if turn < plan.turns else math.inf):
-                    await self._offer(due_s)
-                    if (due_s := next(due_times, math.inf)) < math.inf:
-                        self._prepare(due_s)
-                while self._deadlines and not (plan.keeps_its_queue and turn < plan.turns):
-                    await self._wait_for_a_reply()
-                await self._sleep_until(end_s)
-                # A closed loop's last replies are work in the window, so they take its time.
-                begin_s = end_s if plan.qps else self._now()
-            for _ in range(turn - began - 1 if turn < plan.turns else 0):
-                start_time()  # it has had these turns already, and the other sides catch up
+            await self._sleep_until(begin_s)
+            if not plan.qps:
+                await self._keep_full(end_s)
+            while due_s < (math.inf if is_last else end_s - _ROUNDING_S):
+                await self._offer(due_s)
+                if (due_s := next(due_times, math.inf)) < math.inf:
+                    self._prepare(due_s)
+            # A closed loop drains, since a server's timers would run on while it is paused.
+            # After a failure it does not, or each turn would wait out its own timeouts.
+            while self._deadlines and (is_last or not (plan.qps or self.ledger.failure)):
+                await self._wait_for_a_reply()
+            await self._sleep_until(end_s)
 
     async def _offer(self, due_s: float) -> None:
         """Open loop: the request goes out when it is due, whatever became of the others."""
@@ -158,7 +150,7 @@ class Phase:
         while (now_s := self._now()) < end_s or not self.ledger:
             room = plan.max_inflight - self.inflight
             if room <= 0:
-                await self._wait_for_a_reply()
+                await self._wait_for_a_reply(end_s)
                 continue
             self._send(now_s, now_s)
             for _ in range(min(room, _REFILL) - 1):
@@ -210,8 +202,10 @@ class Phase:
         return next(iter(self._deadlines.values()), float("inf"))
 
     async def _sleep_until(self, time_s: float) -> None:
-        # Waking takes a moment, so the last of the wait is spent polling.
-        share = 1 if self._plan.qps / self._plan.share[1] >= _BUSY_QPS else _POLL_SHARE
+        # Waking takes a moment, so the last of the wait is spent polling. Turns give no latency.
+        share = _POLL_SHARE if self._plan.turns == 1 else 0
+        if self._plan.qps / self._plan.share[1] >= _BUSY_QPS:
+            share = 1
         wake_s = time_s - min(_POLL_S, (time_s - self._now()) * share)
         while (now_s := self._now()) < time_s:
             if time_s - now_s > _SPIN_S:
@@ -227,13 +221,13 @@ class Phase:
             return False
         return self._channel.poll(timeout_s)
 
-    async def _wait_for_a_reply(self) -> None:
-        if self._polled(min(_LOOP_GAP_S, max(0, self._next_deadline() - self._now()))):
+    async def _wait_for_a_reply(self, until_s: float = math.inf) -> None:
+        until_s = min(until_s, self._next_deadline())
+        if self._polled(min(_LOOP_GAP_S, max(0, until_s - self._now()))):
             self._expire()
             return
         self._wake.clear()
-        deadline = self._start + self._next_deadline()
-        timer = asyncio.get_running_loop().call_at(deadline, self._wake.set)
+        timer = asyncio.get_running_loop().call_at(self._start + until_s, self._wake.set)
         await self._wake.wait()
         timer.cancel()
         self._expire()

@@ -100,7 +100,7 @@ async def _run_phases(flags: ClientFlags, records: Records, channel: Channel) ->
             await asyncio.sleep(flags.pause_s)
 
         warmup_retries = channel.retries
-        test = Phase(flags.test_plan(), len(records), channel, requests)
+        test = Phase(flags.test_plan(len(records)), len(records), channel, requests)
         progress = Progress(test, in_place=not flags.log_each_latency)
         test.on_start = progress.schedule if not flags.turns else None
         test.on_settled = log_latency if flags.log_each_latency else None

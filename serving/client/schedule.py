@@ -26,15 +26,7 @@ class Plan:
     first_row: int = 0
     sample_scores: int = 0
     share: tuple[int, int] = (0, 1)  # of every so many requests, this process sends that one
-    turns: int = 1  # equal stretches. Each begins when it is told to, and ends with all answered
-
-    @property
-    def keeps_its_queue(self) -> bool:
-        """Whether a turn runs on into the next until nothing is in flight. No queue is then cut.
-
-        Several processes would each stop at another time, and a closed loop is never idle.
-        """
-        return bool(self.qps) and self.share[1] == 1
+    turns: int = 1  # equal stretches, each of which begins when it is told to
 
     def due_times(self) -> Iterator[float]:
         """Seconds from the start. Even and Poisson arrivals have the same number of requests."""

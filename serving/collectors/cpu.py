@@ -30,6 +30,7 @@ class CpuCollector(Collector):
         # Instances share one cgroup, and so its quota and its throttling.
         self._throttling = cgroups.throttling_files(pids[0])
         self.quota_cores = min([sum(self._quotas), *cgroups.cfs_quotas(pids[0]).values()])
+        self._own_share = 1.0
         self.cpus = set().union(*map(os.sched_getaffinity, pids))
 
     def read(self) -> Sequence[float]:
@@ -38,8 +39,13 @@ class CpuCollector(Collector):
 
     def cpu_s(self, edges: Sequence[float], instance: int | None = None) -> np.ndarray:
         """From each time to the next, of one instance or of all."""
-        spent = self.gain(edges, between_turns=True)[:, 1:]
+        spent = self.gain(edges, between_turns=True)[:, 1:] * self._own_share
         return np.asarray(spent.sum(axis=1) if instance is None else spent[:, instance])
+
+    def deduct(self, seconds: float) -> None:
+        """Leave out CPU time that recqual made the servers spend, evenly over their turns."""
+        spent_s = sum(self._readings[-1][2:]) - sum(self._readings[0][2:])
+        self._own_share = max(0.0, 1 - seconds / spent_s) if spent_s else 1.0
 
     @property
     def uncounted(self) -> str | None:

@@ -25,10 +25,10 @@ class MemoryCollector(Collector):
 
     def collect(self, window: LoadResult) -> dict[str, Any]:
         peak = self.peak_bytes(window)
-        fields = {"peak_memory_bytes": peak, "memory_growth": self._growth(window)}
+        fields = {"peak_memory_bytes": peak, "memory_growth": self.growth(window)}
         return fields | {"values": {PEAK_MEMORY.name: peak}}
 
-    def _growth(self, window: LoadResult) -> Interval | None:
+    def growth(self, window: LoadResult) -> Interval | None:
         """Bytes a request, if each fifth of the window gained about as much as the others.
 
         An allocator that is still filling up gains by leaps, and less and less.

@@ -55,7 +55,7 @@ class Clients(contextlib.ExitStack):
         self.max_inflight = load.inflight_limit(cores, len(servers))
         self._shares = _shares(subject, servers, load, self.max_inflight, folder)
         self._results: dict[int, LoadResult] = {}
-        self._began, self._turns = time.monotonic(), -load.warm_ups
+        self._began, self.turns = time.monotonic(), 0  # those that were taken
         expected_s = load.prewarm_s + load.warmup_s + load.duration_s + 3 * load.timeout_ms / 1000
         self._patience_s = expected_s + subject.host.settings.step_timeout
 
@@ -83,10 +83,10 @@ class Clients(contextlib.ExitStack):
         if self._waiting:
             self.watch.take_readings()
             with awake():
-                own.start_together(self._waiting)
+                own.start_together(self._waiting, notice_s=0)
                 self.wait_for_turn()
             self.watch.take_readings()
-            self._turns += 1
+            self.turns += 1
 
     def wait(self) -> None:
         """Until all have ended. A whole window is watched meanwhile."""
@@ -123,8 +123,8 @@ class Clients(contextlib.ExitStack):
         result = merge(results, len(self._servers))
         if len(self._shares) > 1 or self.load.from_brpc_client:
             result.save(self.folder / REQUESTS_FILE)
-        for collector in self.watch.collectors if self.load.turns else ():
-            collector.join_turns(self._turns, result)
+        for collector in self.watch.collectors if self.turns else ():
+            collector.join_turns(self.turns, result)
         return result
 
 

@@ -1,6 +1,7 @@
 """What one load's windows amount to: a point for each mode, comparisons, and the targets."""
 
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from recqual.analysis.statistics.intervals import (
@@ -16,23 +17,27 @@ from recqual.core.results.entries import (
     Cpu,
     Figures,
     InstanceFigures,
-    Measurement,
     Place,
     Point,
     Ranked,
     SloJudged,
 )
+from recqual.core.results.entries.measuring import CACHES_FILL_S
 from recqual.core.results.metrics import MEAN_LATENCY, P99_LATENCY, Metric
 from recqual.core.results.targets import judge_window
 from recqual.serving.arms.server import ServerArm
+from recqual.serving.collectors.memory import MemoryCollector
 from recqual.serving.experiment import Experiment, Match
+from recqual.serving.load.clients import run_load
 from recqual.serving.load.figures import (
     instance_figures,
     load_figures,
     ranked_latencies,
     stored_requests,
 )
+from recqual.serving.load.plan import Load
 from recqual.serving.load.slo import judge_slo
+from recqual.serving.mode_check import prime
 from recqual.serving.model_under_test import ModelUnderTest
 
 _SHARED = {"load_source", "arrivals", "batch", "max_inflight", "client", "schedule"}
@@ -40,8 +45,10 @@ _SHARED = {"load_source", "arrivals", "batch", "max_inflight", "client", "schedu
 
 def conclude(experiment: Experiment, arms: Sequence[ServerArm]) -> None:
     subject, host = experiment.subject, experiment.subject.host
-    for arm in (arm for arm in arms if arm.samples()):
-        host.record(point := summarise(arm))
+    for arm in (arm for arm in arms if arm.windows()):
+        point = summarise(arm)
+        point.memory_growth = _leak(arm)
+        host.record(point)
         _note_doubts(subject, point)
         if slo := slo_of(arm):
             host.record(slo)
@@ -98,7 +105,7 @@ def rank(experiment: Experiment, arms: Sequence[ServerArm]) -> Ranked:
                 threads=arm.mode.threads,
                 value=sides[number].figure(metric),
                 ratio=ratio,
-                p99_us=summarise(arm).intervals.get("p99", UNKNOWN) if arm.samples() else UNKNOWN,
+                p99_us=summarise(arm).intervals.get("p99", UNKNOWN) if arm.windows() else UNKNOWN,
                 slo=slo.verdict if slo else None,
                 out=out[number],
                 is_beaten=is_beaten,
@@ -109,7 +116,7 @@ def rank(experiment: Experiment, arms: Sequence[ServerArm]) -> Ranked:
 
 
 def slo_of(arm: ServerArm) -> SloJudged | None:
-    windows = arm.subject.host.settings.slo_p99_ms and arm.samples()
+    windows = arm.subject.host.settings.slo_p99_ms and arm.windows()
     return judge_slo(arm.subject, arm.mode, windows) if windows else None
 
 
@@ -149,9 +156,14 @@ def _load(qps: float) -> str:
 
 
 def summarise(arm: ServerArm) -> Point:
-    windows = arm.samples()
+    """The figures are those of its unbroken windows. What went wrong in its turns counts too."""
+    windows, every = arm.windows(), arm.samples()
     results = stored_requests(arm.subject.host.folder, windows)
     runs, figures = list(map(ranked_latencies, results)), load_figures(results)
+    for turns in (each for each in every if each.is_for_ratio and each.failure):
+        for count in "total", "success", "failure", "dropped":
+            figures[count] += getattr(turns, count)
+        figures["causes"] = dict(Counter(figures["causes"]) + Counter(turns.causes))
     percentiles = [50, 95, 99, 99.9] if figures["latency_us"].p999 else [50, 95, 99]
     has_latencies = all(window.has_latencies for window in windows)
     intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles if has_latencies}
@@ -159,7 +171,7 @@ def summarise(arm: ServerArm) -> Point:
         if all(read := [window.values.get(name) or 0.0 for window in windows]):
             intervals["mean" if name == MEAN_LATENCY.name else name] = mean_interval(read)
     judged = [window for window in windows if window.movement is not None]
-    wrong = (f"its scores were wrong {w.wrong_outputs}" for w in windows if w.wrong_outputs)
+    wrong = (f"its scores were wrong {w.wrong_outputs}" for w in every if w.wrong_outputs)
     repeats, instances = len({w.repeat for w in windows}), [w.instances for w in windows]
     return Point(
         **arm.subject.key(arm.mode),
@@ -171,10 +183,9 @@ def summarise(arm: ServerArm) -> Point:
             results, instances[0], list(map(_pooled_cpu, zip(*instances, strict=True)))
         ),
         peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in windows) or None,
-        memory_growth=_memory_growth(windows),
         outputs_checked=all(w.outputs_checked for w in windows) and not arm.checked.vacuous,
         overload=_first(window.overload for window in windows),
-        void=_first(wrong) or _first(window.void for window in windows),
+        void=_first(wrong) or _first(each.void for each in every),
         client_limit=_first(window.client_limit for window in windows),
         stable=all(window.stable for window in judged) if judged else None,
         movement=max((window.movement or 0.0 for window in judged), default=None),
@@ -184,21 +195,35 @@ def summarise(arm: ServerArm) -> Point:
     )
 
 
-def _memory_growth(windows: Sequence[Measurement]) -> Interval | None:
-    """One fresh process in many grows evenly by chance, so most of them must."""
+def _leak(arm: ServerArm) -> Interval | None:
+    """One fresh process in many grows evenly by chance, so most of them must. A cache that fills
+    looks the same, so it must also go on in a process that has had time to fill one."""
+    windows = arm.windows()
     grown = [window.memory_growth for window in windows if window.memory_growth]
-    if 2 * len(grown) <= len(windows):
+    if 2 * len(grown) <= len(windows) or any(window.problem for window in windows):
         return None
-    return sorted(grown, key=lambda each: each.value or 0)[len(grown) // 2]
+    if any(window.leak for window in windows):
+        return sorted(grown, key=lambda each: each.value or 0)[len(grown) // 2]
+    subject, settings = arm.subject, arm.subject.host.settings
+    subject.say(arm.label, f"its memory grew. Does it go on after {CACHES_FILL_S:g} s of load?")
+    limits = settings.timeout_ms, settings.prewarm, settings.max_inflight
+    load = Load(arm.qps, arm.duration_s, CACHES_FILL_S, *limits)
+    folder = subject.new_folder(arm.label, "memory")
+    with subject.serve(arm.mode, folder) as servers:
+        prime(subject, servers)
+        result, watch = run_load(subject, servers, load, folder / "load")
+    memory = watch.get(MemoryCollector)
+    # A server that breaks down under the longer load is not cleared by it.
+    return memory.growth(result) if memory and not result.causes else grown[0]
 
 
 def note_memory_growth(subject: ModelUnderTest, found: Figures) -> None:
-    if (growth := found.memory_growth) and growth.value and growth.high:
+    if (growth := found.leak) and growth.value and growth.high:
         subject.note(
             f"its memory grew with every request, by {growth.value / 1024:,.0f} KiB "
             f"(95%: {max(0, growth.low or 0) / 1024:,.0f} to {growth.high / 1024:,.0f}), or "
             f"{growth.value * found.actual_qps * 60 / 2**20:,.0f} MiB a minute. "
-            "A longer --duration tells a leak from a cache that fills.",
+            f"It still did after {CACHES_FILL_S:g} s of load.",
             _where(found),
         )
 
@@ -211,6 +236,12 @@ def _note_doubts(subject: ModelUnderTest, point: Point) -> None:
     note_memory_growth(subject, point)
     if point.client_limit:
         subject.note(f"the client was the limit: {point.client_limit}.", _where(point))
+    if point.cpu and point.is_throttled:
+        subject.note(
+            f"its CPU quota held it back for {point.cpu.throttled_s:.2f} s, which adds to its "
+            "latency. Raise the quota, or give it no more threads than the quota has cores.",
+            _where(point),
+        )
     if point.stable is False:
         subject.note(
             f"{_where(point)} was unstable: its cost per record moved by {point.movement:.0%} "

@@ -40,8 +40,8 @@ def measure_modes(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
                 ]
                 every[experiment_of(subject, arms, len(loads))] = arms
             experiment.run(*every)
-        for each, arms in every.items():
-            conclude(each, arms)
+            for each, arms in every.items():
+                conclude(each, arms)
 
     subject.once(SERVING, None, run)
 
@@ -58,9 +58,8 @@ def experiment_of(subject: ModelUnderTest, arms: Sequence[ServerArm], loads: int
     tried = sum(not mode.is_control for mode in modes)
     comparisons = judge.ranked_pairs(tried) + len(modes) - tried
     found = Experiment(subject, arms, matches, estimates.repeats(settings, len(modes)))
-    if before := side_in_baseline(subject.host.recorded(), _first_mode(subject), arms[0].qps):
+    if side_in_baseline(subject.host.recorded(), _first_mode(subject), arms[0].qps):
         comparisons += tried
-        found.schedule = None if settings.is_given("schedule") else before.schedule
     found.comparisons = comparisons * loads
     return found
 

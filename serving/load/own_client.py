@@ -67,8 +67,8 @@ def waiting(clients: Sequence[Process]) -> list[Process]:
     return [c for c in clients if c.popen.stdout and c.popen.stdout.readline() == b"ready\n"]
 
 
-def start_together(clients: Sequence[Process]) -> None:
-    start = f"{time.monotonic() + _NOTICE_S * len(clients)}\n".encode()
+def start_together(clients: Sequence[Process], notice_s: float = _NOTICE_S) -> None:
+    start = f"{time.monotonic() + notice_s * len(clients)}\n".encode()
     for client in clients:
         assert client.popen.stdin
         with contextlib.suppress(BrokenPipeError):  # its end is reported with its log

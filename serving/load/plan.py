@@ -23,10 +23,6 @@ class Load:
     needs_each_latency: bool = False
     turns: int | None = None  # None: one window, with the machine to itself
 
-    @property
-    def warm_ups(self) -> int:
-        return bool(self.prewarm_s) + bool(self.warmup_s)
-
     def inflight_limit(self, cores: float, instances: int) -> int:
         """At one instance, which has `cores`."""
         if self.max_inflight:

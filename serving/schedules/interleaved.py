@@ -55,22 +55,29 @@ class _Turns(contextlib.ExitStack):
         self._each(arms, lambda running, _: running.pause())
 
     def measure(self, arms: Sequence[Arm]) -> list[Sample]:
-        if not (paces := self._each(arms, lambda running, arm: running.prepare(arm))):
-            return []
-        turns = self._each(arms, lambda running, _: running.begin(max(paces), in_turns=True))
-        self._each(arms, lambda running, _: running.await_turn())
-        orders = turn_orders(
-            len(arms), [arms[0].subject.host.settings.load_seed, self._repeat.seed]
-        )
         with Heartbeat() as heartbeat:
-            for order in itertools.islice(orders, max(turns, default=0)):
-                self._each([arms[n] for n in order], lambda running, _: running.take_turn())
-        samples = [s for own in self._each(arms, lambda running, _: running.finish()) for s in own]
+            turns = self._take_turns(arms)
+        samples: list[Sample] = []
+        for arm, own in self._each(arms, lambda running, arm: (arm, running.finish())):
+            for sample in own:
+                sample.schedule = "interleaved" if turns[arm] else "windows"
+                sample.set_lapse(heartbeat.lapse)
+            samples += own
         spent_s, self._began = time.monotonic() - self._began, time.monotonic()
         for sample in samples:
-            sample.schedule, sample.spent_s = "interleaved", spent_s / len(samples)
-            sample.set_lapse(heartbeat.lapse)
+            sample.spent_s = spent_s / len(samples)
         return samples
+
+    def _take_turns(self, arms: Sequence[Arm]) -> dict[Arm, int]:
+        first = arms if self._repeat.number % 2 else arms[::-1]
+        paces = self._each(first, lambda running, arm: running.prepare(arm, in_turns=True))
+        turns = dict(self._each(arms, lambda running, arm: (arm, running.begin(max(paces), True))))
+        self._each(arms, lambda running, _: running.await_turn())
+        seed = [arms[0].subject.host.settings.load_seed, self._repeat.seed]
+        rounds = max(turns.values(), default=0)
+        for order in itertools.islice(turn_orders(len(arms), seed), rounds):
+            self._each([arms[n] for n in order], lambda running, _: running.take_turn())
+        return turns
 
     def _each(self, arms: Iterable[Arm], step: Callable[[Running, Arm], T]) -> list[T]:
         """Take the step with each arm that is still alive. One that fails in it is ended."""

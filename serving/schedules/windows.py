@@ -27,7 +27,8 @@ def _in_fresh_processes(
         running.await_ready()
         while left:
             load, arm = left.pop(0)
-            running.begin(paces.setdefault(load, running.prepare(arm)), in_turns=False)
+            pace = paces.setdefault(load, running.prepare(arm, in_turns=False))
+            running.begin(pace, in_turns=False)
             with Heartbeat() as heartbeat:
                 running.take_turn()
             samples = running.finish()

@@ -40,7 +40,7 @@ class Search(Experiment):
         self, declared: ServerArm, switches: Mapping[str, Sequence[Value]], subject: ModelUnderTest
     ) -> None:
         """The subject's scope is this search's own."""
-        super().__init__(subject, [])
+        super().__init__(subject, [], has_figures=bool(subject.host.settings.slo_p99_ms))
         self.declared, self.mode, self.switches = declared, declared.mode, switches
         self.sizes = [len(values) for values in switches.values()]
         self.origin = tuple(self._declared(key) for key in switches)
@@ -97,7 +97,8 @@ class Search(Experiment):
                 found[setting] = Trial({}, "broken"), why
             else:
                 power = 1 if metric.lower_is_better else -1  # the race is for the lowest cost
-                costs = {w.repeat: (w.values[metric.name] or 1) ** power for w in arm.samples()}
+                made = sorted(arm.samples(), key=lambda each: each.is_for_ratio)  # turns stand
+                costs = {w.repeat: (w.values[metric.name] or 1) ** power for w in made}
                 why = why_too_slow(slo_of(arm))
                 found[setting] = Trial(costs, "slo" if why else None), why
         return found
@@ -134,10 +135,12 @@ class Search(Experiment):
         """None if no more round fits the share of the budget that is left to each setting."""
         if not (windows := self._windows()):
             return self._least_s
+        loads = len({each.is_for_ratio for each in windows})  # a window, turns, or both
+        factor = _WITH_WARM_UP + loads - 1
         start_s = statistics.median(
-            max(0.0, each.spent_s - _WITH_WARM_UP * each.duration_s) for each in windows
+            max(0.0, loads * each.spent_s - factor * each.duration_s) for each in windows
         )
-        seconds = next_window_s(_WITH_WARM_UP * self._least_s, start_s, left_s) / _WITH_WARM_UP
+        seconds = next_window_s(factor * self._least_s, start_s, left_s) / factor
         if seconds < self._least_s:
             return None
         return self._least_s if self.subject.host.settings.is_given("duration") else seconds

@@ -13,6 +13,9 @@ Judgement = Literal["passed", "failed", "inconclusive"]
 Stopped = Literal["precise", "settled", "budget", "repeats"]
 RatioVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
 
+CACHES_FILL_S = 20.0  # of load. predictor_server's memory grows for about 15, and then stays
+_THROTTLED_SHARE = 0.001
+
 
 class Latency(Data):
     """Microseconds from when a request was due. A failed request ranks above every other, so a
@@ -66,7 +69,8 @@ class Figures(Served):
     client: Literal["recqual", "brpc_client"] = "recqual"
     instances: list[InstanceFigures] = []  # empty for a single server
     schedule: ScheduleName = "windows"
-    duration_s: float  # of one window, or of all the turns that stand for one
+    is_bent: bool = False  # an older release took these figures in turns
+    duration_s: float  # of one window
     actual_qps: float  # successes a second
     records_per_s: float | None
     total: int  # also the number of latency samples
@@ -92,14 +96,22 @@ class Figures(Served):
     stable: bool | None = None  # by the ten-sample rule; None if it was not judged
     movement: float | None = None  # how far those samples moved, as a share of their median
 
+    @property
+    def is_throttled(self) -> bool:
+        return bool(self.cpu and (self.cpu.throttled_s or 0) > _THROTTLED_SHARE * self.duration_s)
+
+    @property
+    def leak(self) -> Interval | None:
+        return self.memory_growth
+
 
 class Measurement(Figures, Sample):
-    """One measured window."""
+    """One measured window, or the turns of one repeat."""
 
     kind: Literal["measurement"] = "measurement"
     # A capacity has probes and a confirmation. The ratio of two has a pilot, then its own windows.
     purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio", "tuning"] = "serving"
-    turns: int = 1
+    pause_cpu_s: float | None = None  # of one pause, which was taken off each turn's CPU time
     process: str | None = None  # the folder of the servers' logs, which no other process shares
     server_ended: bool = False
     compiled: bool = False  # inside the window, which makes it invalid
@@ -110,6 +122,10 @@ class Measurement(Figures, Sample):
     has_latencies: bool = True  # whether that file has each request's
     # An older release began a capacity search anew when it resumed a run.
     was_begun_anew: bool = Field(False, exclude=True)
+
+    @property
+    def leak(self) -> Interval | None:
+        return self.memory_growth if self.duration_s >= CACHES_FILL_S else None
 
     @property
     def problem(self) -> str | None:
@@ -178,7 +194,9 @@ class Comparison(Entry):
     drift_matters: bool = False  # instability could change a gate's answer
     # None between runs or hosts, which no one schedule measured.
     schedule: ScheduleName | None = None
+    turns: int | None = None  # of the candidate, in all repeats
     seconds: float | None = None
+    seconds_to_settle: float | None = None  # in all, where the budget ran out first
     stopped: Stopped | None = None
     looks: list[InterimResult] = []  # of the primary metric, after each repeat
     is_control: bool = False  # the first mode against a copy of itself

@@ -1,0 +1,107 @@
+"""How long a server's turns are, what pausing it costs, and what its turns show.
+
+The shorter the turns, the more alike is the machine that the sides meet. An open loop is cut
+anywhere, with its queue kept, so its turns are as short at any width.
+"""
+
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recqual.core.results import metrics
+from recqual.core.results.entries import Latency
+from recqual.hosts.process import Process
+from recqual.serving.arms.base import Pace
+from recqual.serving.client.result import LoadResult, Outcome
+from recqual.serving.load import figures
+from recqual.serving.load.clients import Clients
+
+_LEAST_TURN_S = 0.015  # below this, refilling its caches adds to a server's CPU time
+# The most of a turn's CPU time, and of its length, that a pause may take.
+_PAUSE_OF_CPU, _PAUSE_OF_TURN = 0.02, 0.2
+# A closed loop's turn lasts so many latencies. At each end of it the loop is not yet, or no longer,
+# full for some of a request's life.
+_LATENCIES_A_TURN, _EDGE = 8, 0.2
+_LEAST_PAUSES, _PAUSING_S = 3, 0.08
+_LEAST_AWAKE_S, _AWAKE_S_A_THREAD = 0.001, 0.00002  # until each has woken, and gone back to sleep
+
+
+class PauseCost(NamedTuple):
+    """Of one stop and continue. The kernel wakes every thread for each."""
+
+    cpu_s: float
+    wall_s: float
+
+
+def pause_cost(processes: Sequence[Process]) -> PauseCost:
+    """Of idle, paused processes. They are woken for two lengths of time, so that work which they do
+    in the background is not taken for the cost of the pause."""
+    awake_s = _LEAST_AWAKE_S + _AWAKE_S_A_THREAD * sum(each.tree.threads for each in processes)
+
+    def cpu_s() -> float:
+        for process in processes:
+            process.tree.refresh()
+        return sum(process.tree.cpu_s for process in processes)
+
+    def wake(seconds: float) -> PauseCost:
+        before, began = cpu_s(), time.monotonic()
+        for process in processes:
+            process.resume()
+        time.sleep(seconds)
+        for process in processes:
+            process.pause()
+        wall_s = time.monotonic() - began - seconds
+        time.sleep(awake_s)  # its other threads stop a moment after the first
+        return PauseCost(cpu_s() - before, wall_s)
+
+    until, pairs = time.monotonic() + _PAUSING_S, list[tuple[PauseCost, PauseCost]]()
+    while len(pairs) < _LEAST_PAUSES or time.monotonic() < until:
+        pairs.append((wake(awake_s), wake(2 * awake_s)))
+    short, long = (statistics.median(pair[n].cpu_s for pair in pairs) for n in (0, 1))
+    wall_s = statistics.median(pair[0].wall_s for pair in pairs)
+    return PauseCost(max(0.0, min(short, 2 * short - long)), wall_s)
+
+
+def pace(unbroken: LoadResult, cores: float, pause: PauseCost, duration_s: float) -> Pace:
+    """From a load that kept so many cores busy. Its slowness is the length of a turn."""
+    turn_s = max(pause.cpu_s / _PAUSE_OF_CPU / max(cores, 1e-6), pause.wall_s / _PAUSE_OF_TURN)
+    turn_s = min(max(turn_s, _LEAST_TURN_S), duration_s / 2)
+    answered_us = unbroken.latency_us[unbroken.outcome == Outcome.SUCCESS]
+    if not unbroken.target_qps and len(answered_us):
+        turn_s = max(turn_s, _LATENCIES_A_TURN * float(answered_us.mean()) / 1e6)
+    # An even number, so that each order has its reverse.
+    return Pace(turn_s, 2 * math.ceil(round(duration_s / turn_s, 6) / 2))
+
+
+def full_loop(result: LoadResult, turns: int, inflight: int, instances: int) -> tuple[float, float]:
+    """A closed loop's requests and records a second, by Little's law from the middle of its turns.
+
+    `inflight` is at each instance.
+    """
+    requests_per_s = records_per_s = 0.0
+    for own in figures.by_instance(result, instances) or [result]:
+        place = own.due_s * turns / own.duration_s % 1
+        is_counted = (own.outcome == Outcome.SUCCESS) & (np.abs(place - 0.5) < 0.5 - _EDGE)
+        if seconds := float(own.latency_us[is_counted].sum()) / 1e6 / inflight:
+            requests_per_s += int(is_counted.sum()) / seconds
+            records_per_s += int(own.batch_size[is_counted].sum()) / seconds
+    return requests_per_s, records_per_s
+
+
+def fields(result: LoadResult, clients: Clients, instances: int) -> dict[str, Any]:
+    """Of the turns' Measurement. It has values for ratios, and no latency or memory of its own."""
+    found = clients.watch.collect(result)
+    for name in "overload", "peak_memory_bytes", "memory_growth", "client_limit":
+        found.pop(name, None)
+    for metric in metrics.P99_LATENCY, metrics.PEAK_MEMORY:
+        found["values"].pop(metric.name, None)
+    if not result.target_qps:
+        rates = full_loop(result, clients.turns, clients.max_inflight, instances)
+        found["actual_qps"], found["records_per_s"] = rates
+        found["values"][metrics.RECORDS_PER_S.name] = rates[1]
+    own = {"is_for_ratio": True, "turns": clients.turns, "has_latencies": False}
+    return found | own | {"latency_us": Latency(), "send_lateness_p99_us": None}
