@@ -1,107 +1,172 @@
 """`python -m benchmarks.precision [ROW...]`: how small a change a comparison of wd_dcn resolves.
 
-Each row is a real `pytest -m serving`, once with each schedule at the same budget. A row may name
-one schedule, as in `short:windows`. All rows take over an hour. It exits 1 if a goal is missed.
+A row is three real `pytest -m serving` runs, each beside one in whole windows and one of a bare
+loop. It may name one method, as in `idle:interleaved`. All rows take over two hours. It exits 1 if
+a goal is missed.
 """
 
 import contextlib
 import json
+import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from benchmarks.bench import REPOSITORY, Bench, installed, program, require
+from benchmarks.bench import REPOSITORY, Bench, installed, program, require, run
+from benchmarks.programs.costlier_server import EXTRA, HELD_S
 from recqual.analysis.statistics.ratios import paired_ratio
 
-_SCHEDULES = ("interleaved", "windows")
+_METHODS, _RUNS, _PEER_S = ("interleaved", "windows", "bare"), 3, 100
 _SHORT_RUNS, _MOST_ALARMS = 20, 2
-_EXTRA = 1.02
+_LEAST_OPEN, _MOST_WIDER = 8, 1.5
+_CHANGES = {"plain": "none", "same": "none", "even": "even", "rare": "rare"}
+_CHANGES |= {"held": "held", "also_held": "held"}
+_SUSPECTS = {
+    "the bare loop": {},
+    "a sampler": {"sampler": True},
+    "idle time": {"gap_s": 0.038},
+    "idle time and spinning": {"gap_s": 0.038, "spin_s": 0.0004},
+    "four requests a turn": {"requests": 4},
+    "four at once": {"requests": 4, "overlap": True},
+}
 
 
-def compared(bench: Bench, candidate: str, schedule: str, *options: str) -> tuple[dict, dict]:
-    """The primary comparison of the candidate with the plain server, and the whole report."""
-    folder = bench.folder / "runs" / f"{time.strftime('%H%M%S')}-{candidate}-{schedule}"
-    selected = ["-m", "serving", f"--mode=plain,{candidate}", f"--schedule={schedule}"]
-    command = installed("pytest", *selected, f"--run-dir={folder}", *options)
-    done = subprocess.run(list(map(str, command)), cwd=bench.folder, capture_output=True, text=True)
+class Row(NamedTuple):
+    modes: tuple[str, str]
+    budget: int
+    within: float | None = None  # the goal; without one, the extra work must be found
+    precision: float = 0.5
+
+
+_ROWS = {
+    "quick": Row(("plain", "same"), 100, 0.01),
+    "wide": Row(("held", "also_held"), 100, 1),
+    "idle": Row(("plain", "same"), 300, 0.005),
+    "bursty": Row(("plain", "same"), 300, 0.01, precision=1),
+    "even": Row(("plain", "even"), 300),
+    "rare": Row(("plain", "rare"), 300),  # only if it is named
+}
+
+
+class Found(NamedTuple):
+    ratio: float
+    low: float
+    high: float
+    pairs: int
+    seconds: float
+    verdict: str = ""
+    qps: float = 0
+
+    @property
+    def reach(self) -> float:
+        return (self.high - self.low) / 2
+
+    def __str__(self) -> str:
+        load = f" at {self.qps:g} QPS, {self.verdict}" if self.qps else ""
+        effort = f"{self.pairs} pairs in {self.seconds:.0f} s"
+        return f"{self.ratio:.4f} ± {self.reach:.2%}, {effort}{load}"
+
+
+def server(mode: str) -> list[str]:
+    source = REPOSITORY / "benchmarks/programs/costlier_server.py"
+    return [sys.executable, str(source), _CHANGES[mode]]
+
+
+def bare(bench: Bench, modes: tuple[str, str], seconds: int, **habits: object) -> dict:
+    commands = (json.dumps([*server(mode), f"--model_path={bench.model}"]) for mode in modes)
+    loop = program("bare_turns", bench.tsv, seconds, json.dumps(habits), *commands)
+    return json.loads(run(loop))
+
+
+def compared(bench: Bench, modes: tuple[str, str], method: str, budget: int, *more: str) -> Found:
+    if method == "bare":
+        found = bare(bench, modes, budget)
+        ratio = paired_ratio([1] * len(found["ratios"]), found["ratios"])
+        return Found(ratio.value, ratio.low, ratio.high, len(found["ratios"]), found["seconds"])
+    folder = bench.folder / "runs" / f"{time.strftime('%H%M%S')}-{modes[1]}-{method}"
+    selected = ["-m", "serving", f"--mode={','.join(modes)}", f"--schedule={method}"]
+    options = [f"--budget={budget}", "--timeout-ms=20000", f"--run-dir={folder}", *more]
+    command = list(map(str, installed("pytest", *selected, *options)))
+    done = subprocess.run(command, cwd=bench.folder, capture_output=True, text=True)
     require(done.returncode == 0, f"pytest exited with {done.returncode}:\n{done.stdout[-2000:]}")
     report = json.loads((folder / "report.json").read_text())
-    return next(each for each in report["comparisons"] if each["headline"]), report
+    found = next(each for each in report["comparisons"] if each["headline"])
+    require(found["schedule"] == method, f"it took {found['schedule']}: {found['reason']}")
+    return Found(*(found[key] for key in Found._fields[:-1]), found["target_qps"])
 
 
-def long_run(bench: Bench, candidate: str, schedule: str, within: float | None) -> tuple[bool, str]:
-    found, report = compared(bench, candidate, schedule)
-    ratio, low, high = (found[key] for key in ("ratio", "low", "high"))
-    point = report["points"][0]
-    words = (
-        f"{ratio:.4f} ({low:.4f} to {high:.4f}, ±{(high - low) / 2:.2%}), {found['verdict']}; "
-        f"{found['pairs']} repeats in {found['seconds']:.0f} s, stopped: {found['stopped']}; "
-        f"plain at {point['target_qps']:g} QPS: {point['cpu']['us_per_record']:.0f} µs a record, "
-    ) + ", ".join(f"{n} {point['latency_us'][n] / 1000:.1f} ms" for n in ("mean", "p50", "p99"))
-    if within:
-        return (high - low) / 2 <= within, words
-    return found["verdict"] == "worse" and low <= _EXTRA <= high, words
+def long_runs(bench: Bench, name: str, methods: list[str], *more: str) -> list[Found]:
+    """Those of recqual's own method."""
+    row, own = _ROWS[name], []
+    neighbour = program("bursty_neighbour")
+    with bench.started(neighbour) if name == "bursty" else contextlib.nullcontext():
+        for method in methods * _RUNS:
+            budget = row.budget if method == "interleaved" else _PEER_S
+            found = compared(
+                bench, row.modes, method, budget, f"--precision={row.precision}", *more
+            )
+            own += [found] if method == "interleaved" else []
+            print(f"{name}, {method}: {found}", flush=True)
+    return own
 
 
-def short_runs(bench: Bench, schedule: str) -> tuple[bool, str]:
-    brief = ["--budget=15", "--qps=10", "--timeout-ms=20000"]
-    runs = [
-        compared(bench, "same", schedule, *brief, f"--load-seed={seed}")[0]
-        for seed in range(_SHORT_RUNS)
-    ]
-    alarms = sum(not each["low"] <= 1 <= each["high"] for each in runs)
-    return alarms <= _MOST_ALARMS, f"{alarms} of {_SHORT_RUNS} exclude 1"
+def short_runs(bench: Bench, method: str) -> bool:
+    seeds = (f"--load-seed={seed}" for seed in range(_SHORT_RUNS))
+    runs = [compared(bench, ("plain", "same"), method, 15, "--qps=20", seed) for seed in seeds]
+    alarms = sum(not each.low <= 1 <= each.high for each in runs)
+    print(f"short, {method}: {alarms} of {_SHORT_RUNS} exclude 1", flush=True)
+    return alarms <= _MOST_ALARMS or method != "interleaved"
 
 
-def bend(bench: Bench, schedule: str) -> tuple[None, str]:
-    """Both schedules in turn, several times over, since the machine drifts between any two runs."""
-    qps, points = [], {name: [] for name in _SCHEDULES}
-    for name in (*_SCHEDULES, *reversed(_SCHEDULES)) * 2:
-        options = ["--repeat=1", "--retries=0", "--arrivals=poisson", "--timeout-ms=20000", *qps]
-        found, report = compared(bench, "same", name, *options)
-        qps = [f"--qps={found['target_qps']}"]
-        points[name].append(report["points"])
-    reads = {name: lambda p, name=name: p["latency_us"][name] for name in ("mean", "p50", "p95")}
-    words = []
-    for name, read in (reads | {"CPU per record": lambda p: p["cpu"]["us_per_record"]}).items():
-        turns, whole = ([sum(map(read, run)) for run in points[each]] for each in _SCHEDULES)
-        ratio = paired_ratio(whole, turns)
-        words.append(f"{name} {ratio.value:.3f} ({ratio.low:.3f} to {ratio.high:.3f})")
-    return None, f"interleaved ÷ windows at {qps[0]}, Poisson arrivals: {'; '.join(words)}"
+def suspects(bench: Bench) -> None:
+    """In rounds, since the machine's noise changes over minutes."""
+    within: dict[str, list[float]] = {name: [] for name in _SUSPECTS}
+    for name in [*_SUSPECTS, *reversed(_SUSPECTS)]:
+        within[name].append(bare(bench, ("plain", "same"), 0, **_SUSPECTS[name])["within"])
+    for name, found in within.items():
+        print(f"{name}: noise within a pair {' and '.join(f'{e:.2%}' for e in found)}", flush=True)
 
 
-def measure(bench: Bench, row: str, schedule: str) -> tuple[bool | None, str]:
-    """Whether its goal is met, if it has one, and its figures."""
-    if row in ("short", "bend"):
-        return (short_runs if row == "short" else bend)(bench, schedule)
-    if row in ("even", "rare"):
-        return long_run(bench, row, schedule, None)
-    is_busy = row == "bursty"
-    with bench.started(program("bursty_neighbour")) if is_busy else contextlib.nullcontext():
-        return long_run(bench, "same", schedule, 0.015 if is_busy else 0.01)
+def goals(bench: Bench, rows: list[str]) -> Iterator[tuple[str, bool]]:
+    quick: list[Found] = []
+    for asked in rows:
+        name, _, only = asked.partition(":")
+        # The peers of `idle` are those of `quick`, which has their budget.
+        methods = [only] if only else list(_METHODS[: 1 if name == "idle" else None])
+        if name == "suspects":
+            suspects(bench)
+        elif name == "short":
+            met = [short_runs(bench, method) for method in methods]
+            yield name, all(met)
+        elif name == "wide":
+            quick = quick or long_runs(bench, "quick", ["interleaved"])
+            qps = statistics.median(each.qps for each in quick)
+            require(qps * HELD_S >= _LEAST_OPEN, f"{qps:g} QPS keeps too few requests open")
+            wide = long_runs(bench, name, methods, f"--qps={qps}") or quick
+            wider = sum(each.reach for each in wide) / sum(each.reach for each in quick)
+            words = f"{name}, {wider:.2f} times as wide with {qps * HELD_S:.0f} requests open"
+            yield words, wider <= _MOST_WIDER
+        else:
+            own = long_runs(bench, name, methods)
+            quick = own if name == "quick" else quick
+            if within := _ROWS[name].within:
+                yield name, all(each.reach <= within for each in own)
+            else:
+                yield name, all(e.verdict == "worse" and e.low <= 1 + EXTRA <= e.high for e in own)
 
 
 def main(rows: list[str]) -> int:
     bench = Bench(REPOSITORY / "tmp/precision", 1)
     bench.prepare()
     with (bench.folder / "recqual.toml").open("a") as settings:
-        for name, extra in ("plain", "none"), ("same", "none"), ("even", "even"), ("rare", "rare"):
-            server = [
-                sys.executable,
-                str(REPOSITORY / "benchmarks/programs/costlier_server.py"),
-                extra,
-            ]
-            print(f"[modes.{name}]\nserver = {json.dumps(server)}", file=settings)
-            print('env.TF_ENABLE_ONEDNN_OPTS = "0"', file=settings)
+        for name in _CHANGES:
+            print(f"[modes.{name}]\nserver = {json.dumps(server(name))}", file=settings)
     is_missed = False
-    for asked in rows or ("idle", "bursty", "even", "rare", "bend:interleaved", "short"):
-        row, _, only = asked.partition(":")
-        for schedule in [only] if only else _SCHEDULES:
-            is_met, words = measure(bench, row, schedule)
-            # The goals are the default schedule's. Whole windows stand beside it.
-            is_missed |= schedule == "interleaved" and is_met is False
-            verdict = {True: "met", False: "missed", None: "measured"}[is_met]
-            print(f"{row}, {schedule}: {verdict}: {words}", flush=True)
+    for goal, is_met in goals(bench, rows or [*list(_ROWS)[:-1], "short", "suspects"]):
+        is_missed |= not is_met
+        print(f"{goal}: {'met' if is_met else 'missed'}", flush=True)
     return int(is_missed)
 
 

@@ -117,7 +117,8 @@ class Experiment:
             return min(sample.schedule for sample in made)  # one that failed took no turns
         if len(arms) < 2 or self.subject.host.settings.schedule == "windows":
             return "windows"
-        if (metric := self.rules.metrics.get(self.rules.metric or "")) and metric.needs_windows:
+        metric = declared_metrics().get(self.metric or self.subject.host.settings.metric)
+        if metric and metric.needs_windows:
             return "windows"
         obstacles = itertools.chain([_lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
         if why := next(filter(None, obstacles), None):

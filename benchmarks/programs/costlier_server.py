@@ -1,6 +1,7 @@
-"""recqual-server with a known extra cost: `none`, `even` or `rare`, then the server's own flags."""
+"""recqual-server with a known change: `none`, `even`, `rare` or `held`, then its own flags."""
 
 import itertools
+import os
 import sys
 import threading
 import time
@@ -8,11 +9,11 @@ import zlib
 
 from recqual.worker.server import main as server
 
-EXTRA = 0.02
+EXTRA, HELD_S = 0.01, 0.5
 
 
 class Costlier:
-    """After every nth request it burns 2% of all the CPU time that the process has used since."""
+    """After every nth request it burns 1% of all the CPU time that the process has used since."""
 
     def __init__(self, answer, every):
         self._answer, self._every = answer, every
@@ -30,16 +31,30 @@ class Costlier:
         return reply
 
 
-def main():
-    every, serve = {"none": 0, "even": 1, "rare": 50}[sys.argv[1]], server.serve
+def held(answer):
+    """The same work, with each request kept open for longer."""
 
-    def serve_costlier(sock, predictor, flags):
-        if every:
+    def answer_late(*request):
+        reply = answer(*request)
+        time.sleep(HELD_S)
+        return reply
+
+    return answer_late
+
+
+def main():
+    change, serve = sys.argv[1], server.serve
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+    def serve_changed(sock, predictor, flags):
+        if every := {"even": 1, "rare": 50}.get(change):
             predictor.answer = Costlier(predictor.answer, every)
+        elif change == "held":
+            predictor.answer = held(predictor.answer)
         return serve(sock, predictor, flags)
 
-    server.serve = serve_costlier
-    return server.main(sys.argv[2:])
+    server.serve = serve_changed
+    return server.main([*sys.argv[2:], *(["--thread_num=32"] if change == "held" else [])])
 
 
 if __name__ == "__main__":

@@ -27,7 +27,8 @@ from recqual.core.results.sample import Sample, Side
 _RISK, _RISK_OF_OTHER_METRICS = 0.05, 0.008
 # Stopping when the interval is narrow favours samples that look steady by luck. This share of the
 # risk, and this many repeats first, bring its coverage back.
-_SEQUENTIAL_SHARE, _REPEATS_FOR_PRECISION = 0.6, 6
+_SEQUENTIAL_SHARE, _REPEATS_FOR_PRECISION = 0.6, 8
+_REPEATS_FOR_A_TRADE = 6
 _RISK_OF_STOPPING_EARLY = 0.001  # at each repeat
 _LARGE = 0.05  # a smaller difference is measured to the precision that was asked for
 # Whole windows overrule turns if their interval, at this risk, is further off than this.
@@ -402,7 +403,7 @@ def _may_be_a_trade(pair: Pair, rules: Rules) -> bool:
     for found in findings:
         metric = rules.metrics[found.metric]
         is_high = (as_cost(found.interval, metric).value or 0) > most_cost
-        is_suspect = is_high and found.pairs < _REPEATS_FOR_PRECISION and metric.guards_gates
+        is_suspect = is_high and found.pairs < _REPEATS_FOR_A_TRADE and metric.guards_gates
         if not found.headline and (is_suspect or _is_lost(pair, found, metric, most_cost, rules)):
             return True
     return False

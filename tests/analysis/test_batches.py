@@ -32,6 +32,6 @@ def test_other_text_is_refused(typed):
 
 
 def test_the_client_draws_sizes_by_their_weights():
-    plan = ClientFlags(input_data_path="x.tsv", request_batch_sizes="8:70,40:25,200:5").test_plan()
+    plan = ClientFlags(input_data_path="x.tsv", request_batch_sizes="8:70,40:25,200:5").test_plan(9)
     drawn = Counter(size for _, size in islice(plan.batches(1000), 10_000))
     assert drawn == pytest.approx({8: 7000, 40: 2500, 200: 500}, rel=0.1)

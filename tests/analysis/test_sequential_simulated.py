@@ -42,7 +42,7 @@ def comparisons(extra=0.0, rare=False, processes=0.005, gate=None, budget=300):
     [
         (0, False, 0.005, 300),
         (0, False, 0.015, 300),
-        (0, False, 0.012, 1000),
+        (0, False, 0.005, 1000),
         (0.02, False, 0.005, 300),
         (0.02, True, 0.005, 300),
         (0.07, False, 0.005, 300),

@@ -180,13 +180,16 @@ def test_the_repeats_that_are_asked_for_settle_it():
         noise = np.linspace(-1, 1, repeats)
         return paired_ratio([1] * repeats, np.exp(0.06 + 0.1 * noise / noise.std(ddof=1)))
 
-    needed = repeats_to_settle(ratio(3), 3, 0.05)
+    def is_settled(interval):
+        return judge_ratio(interval, 0.05) != "inconclusive"
+
+    needed = repeats_to_settle(ratio(3), 3, is_settled)
     assert judge_ratio(ratio(needed - 1), 0.05, True) == "inconclusive"
     assert judge_ratio(ratio(needed), 0.05, True) == "worse"
-    assert repeats_to_settle(ratio(needed), needed, 0.05) == needed
-    assert repeats_to_settle(Interval(1, 0.1, 10), 5, 0.05) is None
-    assert repeats_to_settle(Interval(1, None, None), 1, 0.05) == 3
-    assert repeats_to_settle(UNKNOWN, 5, 0.05) is None
+    assert repeats_to_settle(ratio(needed), needed, is_settled) == needed
+    assert repeats_to_settle(Interval(1, 0.1, 10), 5, is_settled) is None
+    assert repeats_to_settle(Interval(1, None, None), 1, is_settled) == 3
+    assert repeats_to_settle(UNKNOWN, 5, is_settled) is None
 
 
 @pytest.mark.parametrize(

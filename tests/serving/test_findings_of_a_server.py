@@ -41,9 +41,12 @@ def test_a_table_called_kdnn_needs_the_log_line_unless_it_lifts_that(tmp_path, t
     assert judge_activity(own, [], ["a stock log"])[0] is active
 
 
-def test_memory_that_grows_with_every_request_is_noted_with_its_rate(workspace):
-    workspace.configure(modes(sound={"scores": False}, leaky={"scores": False, "leak_kib": 512}))
-    run = workspace.pytest(*LOAD, "--mode=sound,leaky", "--qps=40", "--duration=3", "--repeat=1")
+@pytest.mark.slow
+def test_a_leak_is_noted_with_its_rate_and_a_cache_that_fills_for_15_s_is_none(workspace):
+    leaky = {"scores": False, "leak_kib": 512}
+    workspace.configure(modes(cache=leaky | {"leak_until": 600}, leaky=leaky))
+    run = workspace.pytest(*LOAD, "--mode=cache,leaky", "--qps=40", "--duration=3", "--repeat=1")
+    assert all(each["memory_growth"] for each in run.report["measurements"])
     assert run.exit_code == 0, run.output
     ((name, kib),) = re.findall(r"(\w+) at 40 QPS: its memory grew .*? by (\d+) KiB", run.notes)
     assert (name, int(kib)) == ("leaky", pytest.approx(512, rel=0.2))

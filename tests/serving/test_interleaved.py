@@ -10,7 +10,7 @@ from support.workspace import is_alive, wait_until
 
 from recqual.core.config.settings import Settings
 from recqual.serving.arms import server
-from recqual.serving.arms.server import ServerArm, turn_s
+from recqual.serving.arms.server import ServerArm
 from recqual.serving.client.result import LoadResult
 from recqual.serving.experiment import Experiment
 
@@ -49,6 +49,9 @@ def test_three_modes_take_the_same_requests_and_stop_once_the_answer_is_plain(wo
     assert len({(tuple(r.due_s), tuple(r.batch_size), tuple(r.first_row)) for r in first}) == 1
     assert min(each["turns"] for each in windows) > 1
     assert {(w["total"], w["actual_qps"]) for w in windows} == {(20, 20)}
+    taken = [each["turns"] for each in run.report["turns"] if each["mode"] == "b"]
+    assert (len(taken), sum(taken)) == (found["b"]["pairs"], found["b"]["turns"])
+    assert {each["latency_us"]["mean"] for each in run.report["turns"]} == {None}
 
 
 @pytest.mark.slow
@@ -60,7 +63,7 @@ def test_a_rare_cost_is_seen_in_a_closed_loop_on_instances(workspace):
         *selected, "--qps=0", "--batch=1", "--instances=2", "--repeat=3", "--duration=1"
     )
     found = primary(run)["b"]
-    assert (found["schedule"], found["stopped"], found["pairs"]) == ("windows", "repeats", 3)
+    assert (found["schedule"], found["stopped"], found["pairs"]) == ("interleaved", "repeats", 3)
     assert 1.3 < 1 / found["ratio"] < 2.1, run.output  # every 50th request costs 51 ms, not 1
 
 
@@ -92,16 +95,65 @@ def test_a_server_that_dies_in_its_turn_fails_alone(workspace):
     ]
 
 
+def test_a_server_with_many_open_requests_takes_every_turn(workspace):
+    held = {"delay_ms": 100, "cpu_ms_per_record": 2}
+    selected = costing(workspace, a=held, b=held | {"cpu_ms_per_record": 3})
+    options = ["--qps=100", "--batch=1", "--duration=1", "--repeat=1", "--client-processes=2"]
+    run = workspace.pytest(*selected, *options)
+    found = primary(run)["b"]
+    assert (found["schedule"], found["turns"] >= 10) == ("interleaved", True), run.output
+    assert 1.2 < found["ratio"] < 1.5
+    assert {each["success"] for each in run.report["turns"]} == {100}
+    # In turns a held reply comes early, since its timer runs on through the pauses.
+    assert all(point["latency_us"]["p50"] > 100_000 for point in run.report["points"])
+
+
+def test_a_stall_fails_the_slo_and_shows_in_the_comparison(workspace):
+    selected = costing(workspace, a={}, b={"stall_every": 100, "stall_s": 0.3})
+    options = ["--qps=130", "--batch=1", "--duration=1.5", "--repeat=3", "--client-processes=2"]
+    run = workspace.pytest(*selected, *options, "--slo-p99-ms=150")
+    bound, point = (run.report[name][1] for name in ("bounds", "points"))
+    assert (run.exit_code, bound["verdict"], point["latency_us"]["p99"] > 250_000) == (
+        1,
+        "failed",
+        True,
+    )
+    found = {each["metric"]: each for each in run.report["comparisons"]}
+    assert [found[name]["schedule"] for name in ("cpu_per_record", "p99_latency")] == [
+        "interleaved",
+        "windows",
+    ]
+    assert found["mean_latency"]["ratio"] > 2
+
+
 @pytest.mark.slow
-def test_a_load_near_saturation_gets_windows_and_says_why(workspace):
-    slow = {"delay_ms": 50, "thread_num": 1}
-    options = ["--qps=4,19", "--batch=2", "--duration=0.5", "--repeat=1"]
-    run = workspace.pytest(*costing(workspace, a=slow, b=slow), *options)
-    assert {p["target_qps"]: p["schedule"] for p in run.report["points"]} == {
-        4: "interleaved",
-        19: "windows",
-    }
-    assert "saturation, where a queue takes longer to form" in run.notes
+def test_a_closed_loop_takes_turns_and_keeps_its_throughput(workspace):
+    selected = costing(workspace, a={"delay_ms": 40}, b={"delay_ms": 60})
+    options = ["--qps=0", "--max-inflight=16", "--batch=1", "--duration=2", "--repeat=1"]
+    run = workspace.pytest(*selected, *options, "--client-processes=2")
+    found = primary(run)["b"]
+    assert (found["schedule"], found["ratio"]) == ("interleaved", pytest.approx(2 / 3, abs=0.04))
+    own, in_turns = (run.report[name][0]["records_per_s"] for name in ("points", "turns"))
+    assert (own <= 16 / 0.04, in_turns) == (True, pytest.approx(own, rel=0.07))
+
+
+def test_pauses_are_not_charged_to_a_server_but_work_in_the_background_is(workspace):
+    work = {"cpu_ms_per_record": 10}
+    more = {"threads": work | {"idle_threads": 960}, "busy": work | {"background_pct": 20}}
+    selected = costing(workspace, plain=work, **more)
+    run = workspace.pytest(*selected, "--qps=30", "--batch=1", "--duration=2", "--repeat=1")
+    found, paused = primary(run), {each["mode"]: each for each in run.report["turns"]}
+    assert paused["threads"]["pause_cpu_s"] > 5 * paused["plain"]["pause_cpu_s"]
+    assert found["threads"]["ratio"] == pytest.approx(1, abs=0.04)
+    assert found["busy"]["ratio"] > 1.4
+
+
+def test_a_request_that_fails_only_in_the_turns_fails_the_mode(workspace):
+    selected = costing(workspace, a={}, b={"first_attempt": "fail_every=20"})
+    run = workspace.pytest(*selected, "--qps=20", "--batch=1", "--duration=0.6", "--repeat=1")
+    assert [each["failure"] for each in run.report["measurements"]] == [0, 0]
+    assert (run.exit_code, [each["failure"] for each in run.report["points"]]) == (1, [0, 1])
+    assert (run.report["validity"]["state"], primary(run)["b"]["ratio"]) == ("not valid", None)
 
 
 @pytest.mark.parametrize(
@@ -119,36 +171,11 @@ def test_so_do_servers_that_do_not_fit_and_a_client_that_cannot_take_turns(
     assert [why in each for each in notes] == [True] * bool(why)
 
 
-def test_a_turn_grows_as_the_load_nears_saturation():
-    assert turn_s(10, 30, clients=2) < turn_s(18, 30, clients=2) < turn_s(24, 30, clients=2)
-    assert turn_s(0.5, 30, clients=1) * 0.5 >= 2
-
-
-@pytest.mark.slow
-def test_short_turns_cut_no_queue(workspace):
-    """Poisson arrivals at 60% of one thread: each request waits as it would in a whole window."""
-    slow = {"delay_ms": 60, "thread_num": 1}
-    options = ["--qps=10", "--batch=1", "--duration=6", "--repeat=1", "--arrivals=poisson"]
-    run = workspace.pytest(*costing(workspace, a=slow, b=slow), *options)
-    window = run.report["measurements"][0]
-    found = LoadResult.load(run.folder / window["requests_file"])
-    free_at, least_s = 0, []
-    for due_s in found.due_s:
-        free_at = max(free_at, due_s) + 0.06
-        least_s.append(free_at - due_s)
-    assert (window["turns"], max(least_s) > 0.15) == (30, True)
-    assert all(found.latency_us / 1e6 > [each - 0.002 for each in least_s])
-
-
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_an_idle_server_is_paused_and_none_stays_so_after_a_signal(workspace, number):
     selected = costing(workspace, a={}, b={})
     process = workspace.start("pytest", *selected, "--qps=20", "--batch=2", "--duration=60")
-    wait_until(
-        lambda: (
-            process.poll() or len(list(workspace.root.glob("reports/**/qps-20/client.log"))) == 2
-        )
-    )
+    wait_until(lambda: process.poll() or list(workspace.root.glob("reports/**/qps-20/client.log")))
     servers = [
         p for p in psutil.Process(process.pid).children() if "fake_server" in str(p.cmdline())
     ]

@@ -40,6 +40,7 @@ class FakeFlags(ServerFlags):
     delay_ms: float = flag(0.0, "sleep for each request")
     cpu_ms_per_record: float = flag(0.0, "CPU time to burn for each record")
     stall_at: int = flag(-1, "this request stops all others for stall_s")
+    stall_every: int = flag(0, "and so does each nth")
     stall_s: float = flag(1.4, "the length of that stall")
     fail_every: int = flag(0, 'answer "fail!" to each nth request; a record "fail" always fails')
     silent_after: int = flag(-1, "answer only this many requests")
@@ -57,6 +58,9 @@ class FakeFlags(ServerFlags):
     costly_every: int = flag(0, "each nth request burns as much more as n others")
     crash_in_window: int = flag(-1, "as crash_after_requests, but only in a measured process")
     leak_kib: int = flag(0, "memory that each request keeps")
+    leak_until: int = flag(10**9, "from this request on it keeps none, like a cache that is full")
+    idle_threads: int = flag(0, "threads that only wait")
+    background_pct: float = flag(0.0, "of a core, which a thread burns whatever the load")
     is_lenient: bool = flag(False, 'score even the record "fail"')
     log_in_repeat: int = flag(0, "log `compile_failed` in the processes of this repeat")
     child: str = flag("", "which child burns the CPU time: lasting, daemon, each, orphan, unwaited")
@@ -84,6 +88,12 @@ def burn(cpu_ms):
     until = time.thread_time() + cpu_ms / 1000
     while time.thread_time() < until:
         zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
+
+
+def burn_forever(share_pct):
+    while True:
+        burn(share_pct / 100)
+        time.sleep((1 - share_pct / 100) / 1000)
 
 
 def serve_burns(asked, answer, held_mib):
@@ -117,7 +127,9 @@ class FakeModel:
         flags = self._flags
         with self._stall:
             number = next(self._numbers)
-            if number == flags.stall_at:
+            if number == flags.stall_at or (
+                flags.stall_every and not (number + 1) % flags.stall_every
+            ):
                 self.released.wait(flags.stall_s)
         if number == flags.crash_after_requests:
             self._crash()
@@ -128,7 +140,7 @@ class FakeModel:
         if flags.tells_all:
             log.info(f"{records[0]} {records[-1].decode()}")
         self._open.append(number)
-        self._leaked.append(b"x" * (flags.leak_kib << 10))
+        self._leaked.append(b"x" * (flags.leak_kib << 10) * (number < flags.leak_until))
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
         if flags.costly_every and number % flags.costly_every == 0:
             burn_ms *= 1 + flags.costly_every
@@ -255,6 +267,10 @@ def main():
         )
     if flags.enable_tf_timeline:
         os.makedirs(flags.tf_timeline_dir, exist_ok=True)
+    for _ in range(flags.idle_threads):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+    if flags.background_pct:
+        threading.Thread(target=burn_forever, args=(flags.background_pct,), daemon=True).start()
     predictor = FakePredictor(flags, lambda: os._exit(CRASH_EXIT_CODE))
     asyncio.run(serve(bind(flags), predictor, flags))
 

@@ -1,5 +1,6 @@
 """Two made-up runs, set against each other."""
 
+import contextlib
 import math
 import shutil
 import sys
@@ -136,19 +137,13 @@ def test_a_slower_reply_fails_the_gate_although_the_cpu_is_the_same(run):
     assert [each.metric for each in judged.headline.trade] == ["mean_latency"]
 
 
-def test_turns_and_whole_windows_are_unlike_work(run, tmp_path):
-    a, b = run("a", *windows(schedule="interleaved")), run("b")
-    with pytest.raises(InputError, match="short turns against whole windows"):
+@pytest.mark.parametrize("is_bent", [False, True])
+def test_only_figures_that_were_taken_in_turns_are_unlike_a_whole_windows(run, tmp_path, is_bent):
+    a, b = run("a", *windows(schedule="interleaved", is_bent=is_bent)), run("b")
+    with pytest.raises(InputError, match="short turns") if is_bent else contextlib.nullcontext():
         compare_runs(a, b)
-    (point,) = compare_runs(a, b, allow_unlike=True).points
-    verdicts = [
-        judge_against(*point, Rules(), Settings(allow_unlike=allowed)).verdict
-        for allowed in (False, True)
-    ]
-    assert verdicts == ["inconclusive", "passed"]
-    configuration = configure(tmp_path, {"baseline_run": "a"})
-    alone, two = (set(unlike_load(a, by_mode(a), configuration, modes)) for modes in (1, 2))
-    assert ["short turns" in each for each in alone - two] == [True]
+    unlike = unlike_load(a, by_mode(a), configure(tmp_path, {"baseline_run": "a"}))
+    assert any("short turns" in each for each in unlike) == is_bent
 
 
 def test_closed_loops_with_other_numbers_of_open_requests_are_unlike_work(run):

@@ -1,0 +1,116 @@
+"""Which samples give a ratio, when a side has both short turns and unbroken windows."""
+
+import numpy as np
+import pytest
+from support.records import measurement
+
+from recqual.core.results import judge
+from recqual.core.results.entries import Cpu
+from recqual.core.results.judge import Gate, Pair, Rules
+from recqual.core.results.sample import Side
+
+NOT_WORSE = Gate("not_worse", 5)
+
+
+def side(mode, windows, turns, metric="cpu_per_record", **fields):
+    """Each of `windows` and `turns` is a value of the metric, or all of a sample's values."""
+
+    def samples(values, **more):
+        return [
+            measurement(mode=mode).model_copy(
+                update={"repeat": number, "schedule": "interleaved"}
+                | {"values": each if isinstance(each, dict) else {metric: each}}
+                | more
+            )
+            for number, each in enumerate(values, 1)
+        ]
+
+    whole = samples(windows, **fields)
+    return Side(whole[0], 10, whole, turns=samples(turns, is_for_ratio=True, turns=100))
+
+
+def around(value, spread, count):
+    return list(value * (1 + spread * np.linspace(-1, 1, count)))
+
+
+def primary(pair, **more):
+    return judge.primary_of(judge.compare(pair, Rules(), **more))
+
+
+def test_the_ratio_is_that_of_the_turns_and_the_figure_that_of_the_windows():
+    pair = Pair(
+        side("a", [100] * 3, [90] * 8), side("b", around(97, 0.05, 3), around(91.8, 0.002, 8))
+    )
+    found = primary(pair)
+    assert (found.verdict, found.ratio) == ("worse", pytest.approx(1.02, abs=1e-4))
+    assert (found.schedule, found.pairs, found.turns) == ("interleaved", 8, 800)
+    assert pair.baseline.figure(Rules().primary()) == 100
+    assert not judge.needs_window(pair, Rules())
+    assert [number for number, _, _ in judge.rank(pair[:2], [False] * 2, Rules())] == [0, 1]
+
+
+def test_windows_that_contradict_the_turns_overrule_them():
+    pair = Pair(
+        side("a", [100] * 3, [100] * 8), side("b", around(110, 0.002, 3), around(97, 0.002, 8))
+    )
+    found = primary(pair._replace(gate=Gate("better", 5)))
+    assert (found.verdict, found.gate_verdict) == ("worse", "failed")
+    assert (found.schedule, found.pairs, found.turns) == ("windows", 3, None)
+    assert judge.needs_window(pair, Rules())
+
+
+@pytest.mark.parametrize(("throttled_s", "schedule"), [(0, "interleaved"), (2, "windows")])
+def test_turns_give_no_throughput_of_a_server_that_its_quota_throttles(throttled_s, schedule):
+    cpu = Cpu(**dict.fromkeys(Cpu.model_fields, 1) | {"throttled_s": throttled_s})
+    before = side("a", [100] * 3, [100] * 3, "records_per_s")
+    after = side("b", around(90, 0.1, 3), around(101, 0.001, 3), "records_per_s", cpu=cpu)
+    assert primary(Pair(before, after)).schedule == schedule
+
+
+def test_another_runs_turns_give_no_ratio():
+    before, after = side("a", [100] * 3, [100] * 8), side("a", [120] * 3, [100] * 8)
+    before.run_id = "earlier"
+    assert primary(Pair(before, after)).ratio == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize(
+    ("in_windows", "spread", "in_turns", "verdict"),
+    [
+        (1.03, 0.06, 1.1, "inconclusive"),
+        (1.03, 0.06, 1.0, "passed"),
+        (1.0, 0.002, 1.1, "passed"),
+        (1.1, 0.002, 1.0, "failed"),
+    ],
+)
+def test_a_loss_of_latency_in_the_turns_holds_a_gate_until_the_windows_clear_it(
+    in_windows, spread, in_turns, verdict
+):
+    def values(cpu, latency, spread):
+        return [
+            {"cpu_per_record": cpu, "mean_latency": each} for each in around(latency, spread, 6)
+        ]
+
+    before = side("a", values(1, 1, 0), values(1, 1, 0))
+    after = side("b", values(0.9, in_windows, 2 * spread), values(0.9, in_turns, 0.002))
+    pair = Pair(before, after, NOT_WORSE)
+    assert primary(pair).gate_verdict == verdict
+    assert judge.needs_window(pair, Rules()) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize("gate", [None, Gate("better", 5)])
+def test_the_seconds_that_are_named_when_a_budget_runs_out_would_settle_it(gate):
+    def found(repeats, ratio=0.99):
+        noise = np.linspace(-1, 1, repeats)
+        turns = list(ratio * np.exp(0.03 * noise / noise.std(ddof=1)))
+        pair = Pair(side("a", [1] * 3, [1] * repeats), side("b", around(1, 0.1, 3), turns), gate)
+        return primary(pair, stopped="budget", spent_s=10.0 * repeats)
+
+    seconds = found(5).seconds_to_settle
+    assert f"--budget {seconds:.0f}" in (found(5).gate_reason if gate else found(5).reason)
+    enough, fewer = found(int(seconds / 10)), found(int(seconds / 10 * 0.85))
+    assert (enough.verdict, enough.seconds_to_settle, fewer.verdict) == (
+        "better",
+        None,
+        "inconclusive",
+    )
+    assert (found(5, ratio=1).seconds_to_settle is None) == bool(gate)
