@@ -1,10 +1,12 @@
-"""A process's CPU quota and throttling, under cgroup v1 and v2."""
+"""A process's CPU quota, throttling and memory limits, under cgroup v1 and v2."""
 
-import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+
+_NO_LIMIT = 1 << 62  # cgroup v1 writes a number above this
+_CACHES = ("active_file", "inactive_file", "slab_reclaimable")
 
 
 def quota_cores(pid: int | None = None, proc: Path = Path("/proc")) -> float:
@@ -39,16 +41,22 @@ def cfs_quotas(pid: int, proc: Path = Path("/proc")) -> dict[Path, float]:
     return quotas
 
 
-def free_memory_bytes(proc: Path = Path("/proc")) -> float:
-    """What our cgroups still allow. Cached files do not count, since they give way."""
-    rooms = [math.inf]
-    for folder in _folders("memory", os.getpid(), proc):
-        limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
-        words = _words(folder / "memory.stat")
-        stat = dict(zip(words[::2], words[1::2], strict=False))
-        if limit and limit[0].isdigit():
-            rooms.append(int(limit[0]) - int(stat.get("anon") or stat.get("total_rss") or 0))
-    return min(rooms)
+def free_memory_bytes(pid: int, proc: Path = Path("/proc")) -> dict[Path, int]:
+    """What each of the process's cgroups that has a limit still allows. Caches count as free."""
+    found = {}
+    for folder in _folders("memory", pid, proc):
+        limits = _numbers(folder, "memory.max", "memory.high", "memory.limit_in_bytes")
+        if (limit := min(limits, default=_NO_LIMIT)) < _NO_LIMIT:
+            words = _words(folder / "memory.stat")
+            stat = dict(zip(words[::2], words[1::2], strict=False))
+            cached = sum(int(stat.get(f"total_{key}", stat.get(key, 0))) for key in _CACHES)
+            used = sum(_numbers(folder, "memory.current", "memory.usage_in_bytes"))
+            found[folder] = max(0, limit - max(0, used - cached))
+    return found
+
+
+def _numbers(folder: Path, *files: str) -> list[int]:
+    return [int(word) for name in files for word in _words(folder / name) if word.isdigit()]
 
 
 def _folders(controller: str, pid: int, proc: Path) -> Iterator[Path]:

@@ -18,14 +18,11 @@ from recqual.core.results.entries.measuring import Stopped
 from recqual.core.results.judge import Gate, Pair, Rules
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.sample import ScheduleName
-from recqual.hosts import cgroups
-from recqual.hosts.machine import memory_bytes
 from recqual.serving.arms.base import Arm, Repeat
 from recqual.serving.collectors.base import declared_metrics
+from recqual.serving.memory_guard import lack_of_memory
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.schedules import SCHEDULES
-
-_MOST_OF_MEMORY = 0.8
 
 
 class Match(NamedTuple):
@@ -117,7 +114,7 @@ class Experiment:
             return made[0].schedule
         if len(arms) < 2 or (self.schedule or self.subject.host.settings.schedule) == "windows":
             return "windows"
-        obstacles = itertools.chain([_lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
+        obstacles = itertools.chain([lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
         if why := next(filter(None, obstacles), None):
             self.subject.note(
                 f"The modes took whole windows in place of short turns, since {why}. "
@@ -192,11 +189,3 @@ def _next_attempt(experiments: Sequence[Experiment], number: int) -> Repeat:
     why = "unstable" if any(each.stable is False for each in made) else "cut short"
     again = f", rerun since the last was {why}" if made else ""
     return repeat._replace(title=("" if most == 1 else title) + again)
-
-
-def _lack_of_memory(arms: Sequence[Arm]) -> str | None:
-    needed = sum(arm.memory_bytes() for arm in arms)
-    free = min(memory_bytes("MemAvailable") or math.inf, cgroups.free_memory_bytes())
-    if needed <= _MOST_OF_MEMORY * free:
-        return None
-    return f"together they need about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} are free"

@@ -43,6 +43,7 @@ class Container:
         self.has_host_network = details["HostConfig"]["NetworkMode"] == "host"
         pid = details["State"]["Pid"]
         self._require_local(pid)
+        self.pid: int = pid  # of its first process
         status = Path(f"/proc/{pid}/status").read_text().splitlines()
         allowed = {key: value.strip() for key, _, value in (s.partition(":") for s in status)}
         limits = details["HostConfig"]

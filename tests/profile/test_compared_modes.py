@@ -36,7 +36,7 @@ def test_an_even_cost_and_a_rare_one_are_both_found(workspace):
 def test_sides_run_one_after_the_other_when_asked_or_short_of_memory(workspace, is_asked_for):
     own_wd_dcn(workspace)
     workspace.configure(modes(plain=PLAIN))
-    short = "import recqual.hosts.cgroups as c\nc.free_memory_bytes = lambda: 1 << 30\n"
+    short = "import recqual.hosts.cgroups as c\nc.free_memory_bytes = lambda *_: {0: 1 << 30}\n"
     workspace.write("conftest.py", short)
     run = workspace.pytest(
         *(*QUICK, "--mode=plain", "--threads=1x1,2x2", "--profile-repeats=10", "--budget=0.1"),

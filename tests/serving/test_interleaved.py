@@ -104,13 +104,9 @@ def test_a_load_near_saturation_gets_windows_and_says_why(workspace):
     assert "saturation, where a queue takes longer to form" in run.notes
 
 
-@pytest.mark.parametrize(
-    ("peak", "brpc", "why"), [(2**50, False, "GiB"), (1, True, "brpc_client"), (1, False, "")]
-)
-def test_so_do_servers_that_do_not_fit_and_a_client_that_cannot_take_turns(
-    monkeypatch, peak, brpc, why
-):
-    notes, checked = [], SimpleNamespace(peak_memory_bytes=peak, saturation_qps=100)
+@pytest.mark.parametrize(("brpc", "why"), [(True, "brpc_client"), (False, "")])
+def test_so_does_a_client_that_cannot_take_turns(monkeypatch, brpc, why):
+    notes, checked = [], SimpleNamespace(peak_memory_bytes=None, saturation_qps=100)
     monkeypatch.setattr(server, "check_mode", lambda *_: checked)
     host = SimpleNamespace(settings=Settings())
     subject = SimpleNamespace(host=host, uses_brpc_client=brpc, note=notes.append)
