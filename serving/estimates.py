@@ -100,6 +100,7 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
     elif marker == "ops":
         sets = settings.repeat or (OP_REPEATS if modes[1:] else 3)
         least = len(modes) * (2 * _START_S + sets * (_START_S / 2 + op_calls_s(settings)))
+        least += _START_S * (len(modes) - 1)  # which are traced before any is cut
         return least, least + settings.budget * (len(modes) - 1) * (not settings.repeat)
     elif marker == "compression":
         models = 1 + len(variant_names(settings))

@@ -131,6 +131,7 @@ def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeC
         vacuous = proves_nothing(reference.scores(frozen), subject.family.declaration.parity)
     why_not = "the server returns no scores" if subject.has_reference else "no model was named"
     unchecked = vacuous if replies else why_not
+    reference.close()  # it may hold a model, and tracing loads another
     active, evidence = judge_activity(mode, traced_ops(subject, mode), logs)
     return ModeChecked(
         **subject.key(mode),

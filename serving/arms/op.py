@@ -11,7 +11,7 @@ from recqual.core.results.metrics import CALL_TIME
 from recqual.serving import estimates
 from recqual.serving.arms.model import TENSORFLOW_BYTES, ModelArm
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.profile.running import Caller, InWorker, size_on_disk
+from recqual.serving.profile.running import Caller, InWorker
 
 _UNSEEN_US = 0.01  # for a node that vanishes in the noise of the call around it
 
@@ -50,4 +50,6 @@ class OpArm(ModelArm):
         return {"values": {CALL_TIME.name: total_us}}
 
     def memory_bytes(self) -> int:
-        return TENSORFLOW_BYTES + 3 * size_on_disk(self.cuts)
+        """Large variables are in memory once. Other inputs are there as read, and as held."""
+        large = sum(path.stat().st_size for path in self.cuts.glob("variable-*[0-9]"))
+        return TENSORFLOW_BYTES + large + 3 * (self.cuts / "cuts.pickle").stat().st_size

@@ -37,10 +37,11 @@ class Cuts:
 
     mode: Mode
     folder: Path  # with weights and real inputs, so outside the run's folder
-    worker: OpsWorker
     graph: Graph = field(default_factory=dict)
     request_us: float = 0.0
     found: dict[str, Any] = field(default_factory=dict)  # what the worker said of each node
+    peaks: dict[str, list[float]] = field(default_factory=dict)  # each try's
+    saved: dict[str, str] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -55,35 +56,56 @@ class Cuts:
 
 
 def cut_all(subject: ModelUnderTest, modes: Sequence[Mode], scratch: Path) -> dict[str, Cuts]:
-    """Records a profile of each mode, still without times. A resumed run keeps its rows."""
-    settings, earlier = subject.host.settings, subject.recorded(OpsProfiled)
+    """Records a profile of each mode, still without times. A resumed run keeps its rows.
+
+    Only one model is in memory at a time. The rows depend on every mode's trace, so all modes but
+    one are loaded twice.
+    """
+    earlier = subject.recorded(OpsProfiled)
     records = b"".join(record + b"\n" for request in _requests(subject) for record in request)
-    every = []
-    with contextlib.ExitStack() as running:
-        for number, mode in enumerate(modes):
-            subject.say(mode.label, "cutting out the nodes that take longest")
-            (folder := scratch / str(number)).mkdir()
-            if mode.container:  # whose user may be another
-                folder.chmod(0o777)
-            (folder / "records").write_bytes(records)
-            model, logs = mode.saved_model or subject.saved_model(), (mode.label, "ops", "cut")
-            worker = OpsWorker(subject, mode, subject.new_folder(*logs), "cut", model, folder)
-            every.append(Cuts(mode, folder, running.enter_context(worker)))
-        for each in every:
-            each.worker.await_ready()
-        for each in every:
-            traced = each.worker.do("trace", settings.timeline_batch, settings.traces)
-            each.graph = {node["name"]: Node(**node) for node in traced["nodes"]}
-            each.request_us = traced["request_us"]
-        rows = list({r.node: r.nodes for each in earlier for r in each.rows}.values())
-        rows = rows or _with_those_to_save(subject, [each.graph for each in every])
-        requests = earlier[0].requests if earlier else _rotation(every, rows)
-        peaks = _peaks(every)
-        for each in every:
-            own = [row for row in rows if _has_kernel(each.graph, row[0])]
-            each.found = each.worker.do("cut", [row[0] for row in own], requests, _rtol(subject))
-            subject.host.record(_profile(subject, each, own, requests, peaks[each.mode.label]))
+    every = [Cuts(mode, scratch / str(number)) for number, mode in enumerate(modes)]
+    for each in every:
+        each.folder.mkdir()
+        if each.mode.container:  # whose user may be another
+            each.folder.chmod(0o777)
+        (each.folder / "records").write_bytes(records)
+    for each in every[1:]:
+        with _tracing(subject, each, "finding"):
+            pass
+    rows = list({r.node: r.nodes for each in earlier for r in each.rows}.values())
+    requests = earlier[0].requests if earlier else 0
+    for each in every:
+        with _tracing(subject, each, "cutting out") as worker:
+            rows = rows or _with_those_to_save(subject, [one.graph for one in every])
+            requests = requests or _rotation(every, rows)
+            own = _own_rows(each, rows)
+            each.found = worker.do("cut", [row[0] for row in own], requests, _rtol(subject))
+            each.peaks = worker.do("peaks")
+            each.saved = dict(_save(subject, each, worker, own))
+    for each in every:
+        peaks = _peaks(each.mode, every)
+        subject.host.record(_profile(subject, each, _own_rows(each, rows), requests, peaks))
     return {each.mode.label: each for each in every}
+
+
+@contextlib.contextmanager
+def _tracing(subject: ModelUnderTest, cuts: Cuts, doing: str) -> Iterator[OpsWorker]:
+    """A worker that has traced the mode's model. It is gone after the block."""
+    mode, settings = cuts.mode, subject.host.settings
+    subject.say(mode.label, f"{doing} the nodes that take longest")
+    model, logs = mode.saved_model or subject.saved_model(), (mode.label, "ops", "cut")
+    with OpsWorker(subject, mode, subject.new_folder(*logs), "cut", model, cuts.folder) as worker:
+        worker.await_ready()
+        traced = worker.do("trace", settings.timeline_batch, settings.traces)
+        cuts.graph = {node["name"]: Node(**node) for node in traced["nodes"]}
+        cuts.request_us = traced["request_us"]
+        yield worker
+
+
+def _own_rows(cuts: Cuts, rows: Sequence[list[str]]) -> list[list[str]]:
+    """A rewrite may name a node differently in each process."""
+    known = ([name for name in row if name in cuts.graph] for row in rows)
+    return [row for row in known if row and _has_kernel(cuts.graph, row[0])]
 
 
 def unlike_work(subject: ModelUnderTest, before: Cuts, after: Cuts, name: str) -> OpRatio | None:
@@ -152,20 +174,16 @@ def _rotation(every: Sequence[Cuts], rows: Sequence[list[str]]) -> int:
     return 1 << max(1, int(math.log2(max(most, 1))))
 
 
-def _peaks(every: Sequence[Cuts]) -> dict[str, dict[str, Peak]]:
+def _peaks(own: Mode, every: Sequence[Cuts]) -> dict[str, Peak]:
     """A roof is the machine's, so modes with the same CPUs and threads share the best of theirs."""
 
     def place(mode: Mode) -> tuple[object, ...]:
         threads = mode.environment.get("TF_NUM_INTRAOP_THREADS")
         return threads, mode.session_config, mode.cpus, mode.memory_nodes, mode.container
 
-    tries = [(place(each.mode), each.worker.do("peaks")) for each in every]
-    found: dict[str, dict[str, Peak]] = {each.mode.label: {} for each in every}
-    for each in every:
-        for name in tries[0][1]:
-            best = max((own[name] for at, own in tries if at == place(each.mode)), key=max)
-            found[each.mode.label][name] = Peak(best=max(best), median=statistics.median(best))
-    return found
+    alike = [each.peaks for each in every if place(each.mode) == place(own)]
+    best = {name: max((tries[name] for tries in alike), key=max) for name in alike[0]}
+    return {name: Peak(best=max(t), median=statistics.median(t)) for name, t in best.items()}
 
 
 def _profile(
@@ -207,21 +225,22 @@ def _profile(
         traced_us=total_us,
         rows=own,
         fusions=[FusionCandidate(**asdict(each)) for each in fusions],
-        saved=dict(_save(subject, cuts, own)),
+        saved=cuts.saved,
     )
 
 
 def _save(
-    subject: ModelUnderTest, cuts: Cuts, rows: Sequence[NodeRow]
+    subject: ModelUnderTest, cuts: Cuts, worker: OpsWorker, rows: Sequence[list[str]]
 ) -> Iterator[tuple[str, str]]:
     host = subject.host
     for name, row in itertools.product(host.settings.save_op or (), rows):
-        if name not in row.nodes:
+        if name not in row:
             continue
         made = cuts.folder / file_name(name)
         inside, is_real = host.inside(cuts.mode.container, made), host.settings.save_real_data
-        if why := row.remark or cuts.worker.do("save", row.node, inside, is_real):
-            remedy = "" if row.remark or is_real else ". It may need --save-real-data"
+        remark = cuts.found[row[0]].get("remark")
+        if why := remark or worker.do("save", row[0], inside, is_real):
+            remedy = "" if remark or is_real else ". It may need --save-real-data"
             raise InputError(f"{cuts.mode.label}: `{name}` cannot be saved: {quoted(why)}{remedy}")
         folder = subject.new_folder(cuts.mode.label, "saved", name)
         shutil.copytree(made, folder, dirs_exist_ok=True)

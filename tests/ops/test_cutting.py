@@ -54,6 +54,10 @@ def test_a_look_up_moves_its_rows_and_not_its_table(found, name):
     assert moved == 2 * 12 * 16 * 4 + 12 * 8 + 4 * (name == "rows")  # its axis
 
 
+def test_large_variables_of_both_kinds_move_through_files(found):
+    assert found["large"] == {"rows": [[4000, 16]], "resource_rows": [[4000, 16]]}
+
+
 def test_each_copy_really_runs_and_on_another_requests_ids(found):
     assert found["rotated"] == 32
     inputs = [label.partition("(")[2].split(", ")[1] for label in found["runs_in_a_call"]]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from recqual.worker.ops import large, values
 from recqual.worker.ops.alone import Bench
 from recqual.worker.ops.job import Cutter, Timer
 
@@ -91,6 +92,7 @@ def runs_in_a_call(cut):
 
 def main(folder):
     tf.disable_control_flow_v2()
+    large.PIECE_BYTES = values.PIECE_BYTES = 100_000  # so each table moves in three pieces
     answer = {"profiler": export(folder / "model")}
     drawn = np.random.RandomState(2).choice(WORDS, 32 * BATCH)
     (folder / "records").write_text("".join(f"{word}\n" for word in drawn))
@@ -99,6 +101,7 @@ def main(folder):
     names = [*FORMULAS, *SAVED[:3], "while/looped", "tanh", "luck"]
     answer["cuts"] = cutter.cut(names, 32, 1e-4)
     answer["rotated"] = len({each[1][0].tobytes() for each in cutter._cuts["rows"].requests})
+    answer["large"] = {n: [e.shape for e in c.large] for n, c in cutter._cuts.items() if c.large}
     answer["runs_in_a_call"] = runs_in_a_call(cutter._cuts["rows"])
     for name in SAVED:
         for kind in "real", "random":

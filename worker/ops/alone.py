@@ -15,6 +15,7 @@ from tensorflow.core.framework.node_def_pb2 import NodeDef
 
 from recqual.worker.loading import set_up
 from recqual.worker.ops.cutting import Cut, Input
+from recqual.worker.ops.large import Large, array_of
 from recqual.worker.ops.values import Array, Operand, plain, with_stand_ins
 from recqual.worker.stand_ins import attribute_slots, role
 
@@ -24,26 +25,56 @@ _STREAM_FLOATS = 64 << 20  # far more than a cache holds
 _PEAK_TRIES = 7
 
 
+class Variables:
+    """A session with inputs in variables, which no constant folding can see through.
+
+    Benches that share one also share each input that they have in common.
+    """
+
+    def __init__(self) -> None:
+        self.session = _session()
+        self._held: dict[tuple[int, bool], Any] = {}
+        self._feeds: dict[Any, Array] = {}
+        self._fills: list[Any] = []
+
+    def hold(self, value: Input, holder: Any) -> Any:
+        """What a node reads. `value` must stay alive, since it is known by its identity."""
+        key = id(value), holder is None
+        if key in self._held:
+            return self._held[key]
+        if isinstance(value[0], Large):
+            self._held[key] = _holding(holder, tf.as_dtype(value[0].dtype), f"large{id(value)}")
+            value[0].fill(self.session, self._held[key])
+        else:
+            fed = [v1.placeholder(_dtype(each)) for each in value]
+            self._feeds.update(zip(fed, value))
+            self._held[key], fill = _filled(holder, fed)
+            self._fills.append(fill)
+        return self._held[key]
+
+    def fill(self) -> None:
+        self.session.run(self._fills, self._feeds)
+        self._fills, self._feeds = [], {}
+
+
 class Bench:
     """Each call runs copies of the node one after the other, each on another request's inputs."""
 
-    def __init__(self, cut: Cut) -> None:
+    def __init__(self, cut: Cut, variables: Variables | None = None) -> None:
         wanted = min(_MOST_COPIES, _CALL_US / max(cut.run_us, 1))
         self._copies = 2 ** math.ceil(math.log2(max(wanted, 1)))
-        self._session = _session()
-        self._held: dict[int, Any] = {}
-        self._feeds: dict[Any, Array] = {}
-        self._fills: list[Any] = []
+        variables = variables or Variables()
+        self._session, hold = variables.session, variables.hold
         with self._session.graph.as_default():
             requests = itertools.cycle(
-                [self._hold(value, cut.holders.get(n)) for n, value in enumerate(inputs)]
+                [hold(value, cut.holders.get(n)) for n, value in enumerate(inputs)]
                 for inputs in cut.requests
             )
             count = max(1, len(cut.requests) // self._copies)
             groups = [list(itertools.islice(requests, self._copies)) for _ in range(count)]
             chains = [_chain(group, lambda inputs: _node(cut.node, inputs)) for group in groups]
             empty = _chain(groups[0], _nothing)
-        self._session.run(self._fills, self._feeds)
+        variables.fill()
         self._outputs = [chains[0][0].outputs[slot] for slot in cut.outputs]
         self._calls = [self._session.make_callable(chain[-1]) for chain in chains]
         self._empty_call = self._session.make_callable(empty[-1])
@@ -68,15 +99,6 @@ class Bench:
         """Of one run, less the cost of calling TensorFlow. Each request counts the same."""
         call_s = statistics.mean(statistics.median(each) for each in self._spent_s if each)
         return float(1e6 * (call_s - statistics.median(self._empty_s)) / self._copies)
-
-    def _hold(self, value: Input, holder: Any) -> Any:
-        """In a variable, which no constant folding can see through."""
-        if id(value) not in self._held:
-            fed = [v1.placeholder(_dtype(each)) for each in value]
-            self._feeds.update(zip(fed, value))
-            self._held[id(value)], fill = _filled(holder, fed)
-            self._fills.append(fill)
-        return self._held[id(value)]
 
 
 def peaks() -> dict[str, list[float]]:
@@ -104,7 +126,8 @@ def _tries(op: str, operand: Array) -> list[float]:
 
 def save(cut: Cut, folder: Path, is_real: bool) -> None:
     """A SavedModel of the node, with arrays for each name in its signature."""
-    node_def, request = (cut.node, cut.requests[0]) if is_real else _disguised(cut)
+    real: list[Input] = [list(map(array_of, value)) for value in cut.requests[0]]
+    node_def, request = (cut.node, real) if is_real else _disguised(cut, real)
     feeds, given, fed = {}, {}, {}
     with _session() as session, session.graph.as_default():
         inputs, fills = [], []
@@ -128,7 +151,7 @@ def save(cut: Cut, folder: Path, is_real: bool) -> None:
         np.savez(str(folder / name), **{k: plain(np.asarray(v)) for k, v in arrays.items()})
 
 
-def _disguised(cut: Cut) -> tuple[Any, list[Input]]:
+def _disguised(cut: Cut, real: Sequence[Input]) -> tuple[Any, list[Input]]:
     """The node and its first request's inputs, with stand-ins for all that is not structure."""
     node = NodeDef.FromString(cut.node.SerializeToString())
     graph, operands = tf.Graph(), []
@@ -136,7 +159,7 @@ def _disguised(cut: Cut) -> tuple[Any, list[Input]]:
     for number, value in enumerate(cut.requests[0]):
         is_fixed = all(each[number] is value for each in cut.requests)
         name = "" if number in cut.holders else role(op_def, node, number)
-        operands += [Operand(array, name, is_fixed) for array in value]
+        operands += [Operand(array, name, is_fixed) for array in real[number]]
     tensors = [a.tensor for a in node.attr.values() if a.HasField("tensor")]
     tensors += [tensor for attr in node.attr.values() for tensor in attr.list.tensor]
     operands += [Operand(tf.make_ndarray(each), "", True) for each in tensors]
@@ -178,13 +201,18 @@ def _chain(group: Sequence[Sequence[Any]], make: Callable[[Sequence[Any]], Any])
     return chain
 
 
+def _holding(holder: Any, dtype: Any, name: str) -> Any:
+    """An empty variable or table."""
+    if holder is None:
+        return tf.raw_ops.VariableV2(shape=None, dtype=dtype)
+    return _node(holder, [], shared_name=v1.AttrValue(s=name.encode())).outputs[0]
+
+
 def _filled(holder: Any, fed: Sequence[Any]) -> tuple[Any, Any]:
     """What the node reads, and the op that fills it."""
+    held = _holding(holder, fed[0].dtype, fed[0].op.name)
     if holder is None:
-        held = tf.raw_ops.VariableV2(shape=None, dtype=fed[0].dtype)
         return held, tf.raw_ops.Assign(ref=held, value=fed[0], validate_shape=False).op
-    own = v1.AttrValue(s=fed[0].op.name.encode())
-    held = _node(holder, [], shared_name=own).outputs[0]
     if holder.op == "VarHandleOp":
         return held, tf.raw_ops.AssignVariableOp(resource=held, value=fed[0])
     return held, tf.raw_ops.LookupTableImportV2(table_handle=held, keys=fed[0], values=fed[1])

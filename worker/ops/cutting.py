@@ -10,20 +10,21 @@ import glob
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from recqual.worker.loading import LoadedModel
+from recqual.worker.loading import LoadedModel, error_text
 from recqual.worker.ops.executed import Executed, bare
+from recqual.worker.ops.large import Large
 from recqual.worker.ops.values import Array
 
 _VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _TABLES = ("HashTableV2", "MutableHashTableV2")
 _STORED = ("Const", *_VARIABLES, *_TABLES)
 
-Input = Sequence[Array]  # one tensor, or a table's keys and values
+Input = Sequence[Array]  # one tensor, one `Large`, or a hash table's keys and values
 
 
 class Uncuttable(Exception):
@@ -39,31 +40,45 @@ class Cut:
     outputs: dict[int, Array] = field(default_factory=dict)  # for the first request
     holders: dict[int, Any] = field(default_factory=dict)  # the variable or table behind a handle
 
+    @property
+    def large(self) -> list[Large]:
+        return [value[0] for value in self.requests[0] if isinstance(value[0], Large)]
+
 
 def cut_out(
     model: LoadedModel,
     graph: Executed,
     names: Sequence[str],
     requests: Sequence[Sequence[bytes]],
-    dumps: Path,
-) -> dict[str, Cut | Exception]:
-    found: dict[str, Cut | Exception] = {}
+    folder: Path,
+) -> dict[str, Cut | str]:
+    """Each node, or why it cannot be cut out. None of them keeps the model alive."""
+    found: dict[str, Cut | str] = {}
+    dumps, stored = folder / "dumps", _Stored(model, folder)
     for name in names:
         try:
             found[name] = _empty_cut(graph, name)
         except Uncuttable as error:
-            found[name] = error
+            found[name] = remark_on(error)
     options = _watching(graph, [name for name in names if isinstance(found[name], Cut)], dumps)
     for records in requests:
         model.fetch(list(model.outputs.values()), records, options=options)
         for name, cut in list(found.items()):
             try:
                 if isinstance(cut, Cut):
-                    _add_request(cut, model, graph, name, dumps)
+                    _add_request(cut, stored, graph, name, dumps)
             except (Uncuttable, KeyError, TypeError, tf.errors.OpError) as error:
-                found[name] = error
+                found[name] = remark_on(error)
         shutil.rmtree(dumps, ignore_errors=True)  # there is none if nothing is watched
+    # Last, since after a lookup in a resource variable each plain read of it is a copy.
+    stored.write({large for cut in found.values() if isinstance(cut, Cut) for large in cut.large})
     return found
+
+
+def remark_on(error: Exception) -> str:
+    if isinstance(error, tf.errors.InvalidArgumentError):  # whose text quotes the real values
+        return "alone, it refuses the inputs that it had in the model"
+    return error_text(error, 200)
 
 
 def _empty_cut(graph: Executed, name: str) -> Cut:
@@ -97,12 +112,12 @@ def _watching(graph: Executed, names: Sequence[str], dumps: Path) -> Any:
     return options
 
 
-def _add_request(cut: Cut, model: LoadedModel, graph: Executed, name: str, dumps: Path) -> None:
+def _add_request(cut: Cut, stored: _Stored, graph: Executed, name: str, dumps: Path) -> None:
     inputs: list[Input] = []
     for number, (node, slot) in enumerate(map(graph.source, graph.inputs(name))):
         first = cut.requests[0][number] if cut.requests else None
         if node.op in _STORED:
-            inputs.append(first or _stored(model, node))
+            inputs.append(stored.value(node))
         else:
             value = _dumped(dumps, node.name, slot)
             inputs.append(first if first and np.array_equal(first[0], value) else [value])
@@ -123,17 +138,44 @@ def _dumped(dumps: Path, name: str, slot: int) -> Array:
     return tf.make_ndarray(tensor)
 
 
-def _stored(model: LoadedModel, node: Any) -> Input:
-    if node.op == "Const":
-        return [tf.make_ndarray(node.attr["value"].tensor)]
-    with model.session.graph.as_default() as graph:
-        held = graph.get_tensor_by_name(f"{node.name}:0")
-        if node.op in _TABLES:
-            keys, values = (node.attr[each].type for each in ("key_dtype", "value_dtype"))
-            read = tf.raw_ops.LookupTableExportV2(table_handle=held, Tkeys=keys, Tvalues=values)
-        elif node.op == "VarHandleOp":
-            read = [tf.raw_ops.ReadVariableOp(resource=held, dtype=node.attr["dtype"].type)]
-        else:
-            read = [held]
-    values = model.session.run(list(read))
-    return [np.asarray(each, object if isinstance(each, bytes) else None) for each in values]
+class _Stored:
+    """The model's constants, variables and tables. Nodes that read the same one share it."""
+
+    def __init__(self, model: LoadedModel, folder: Path) -> None:
+        self._session, self._folder = model.session, folder
+        self._values: dict[str, Input] = {}
+        self._variables: dict[Large, Any] = {}
+
+    def value(self, node: Any) -> Input:
+        if node.name not in self._values:
+            self._values[node.name] = self._read(node)
+        return self._values[node.name]
+
+    def write(self, wanted: Iterable[Large]) -> None:
+        for large in wanted:
+            large.write(self._session, self._variables[large])
+
+    def _read(self, node: Any) -> Input:
+        if node.op == "Const":
+            return [tf.make_ndarray(node.attr["value"].tensor)]
+        with self._session.graph.as_default() as graph:
+            held = graph.get_tensor_by_name(f"{node.name}:0")
+            if node.op in _TABLES:
+                keys, values = (node.attr[each].type for each in ("key_dtype", "value_dtype"))
+                read = tf.raw_ops.LookupTableExportV2(table_handle=held, Tkeys=keys, Tvalues=values)
+            else:
+                large = self._described(node, held)
+                if large.is_worth_a_file:
+                    self._variables[large] = held
+                    return [large]
+                read = [held]
+                if node.op == "VarHandleOp":
+                    read = [tf.raw_ops.ReadVariableOp(resource=held, dtype=large.dtype)]
+        values = self._session.run(list(read))
+        return [np.asarray(each, object if isinstance(each, bytes) else None) for each in values]
+
+    def _described(self, node: Any, held: Any) -> Large:
+        measure = tf.raw_ops.VariableShape if node.op == "VarHandleOp" else tf.raw_ops.Shape
+        shape = self._session.run(measure(input=held, out_type=tf.int64))
+        path = self._folder / f"variable-{len(self._values)}"
+        return Large(str(path), node.attr["dtype"].type, tuple(shape.tolist()))

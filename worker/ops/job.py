@@ -17,8 +17,9 @@ import tensorflow as tf
 from recqual.worker.answers import give, questions, read_records
 from recqual.worker.loading import LoadedModel, error_text
 from recqual.worker.ops import alone
-from recqual.worker.ops.cutting import Cut, Uncuttable, cut_out
+from recqual.worker.ops.cutting import Cut, Uncuttable, cut_out, remark_on
 from recqual.worker.ops.executed import Executed
+from recqual.worker.ops.large import array_of
 from recqual.worker.ops.values import agree, plain, size_bytes
 from recqual.worker.runtime import describe_runtime
 
@@ -49,16 +50,17 @@ class Cutter:
         return {"request_us": self._graph.request_us, "nodes": self._graph.table()}
 
     def cut(self, names: Sequence[str], count: int, tolerance: float) -> dict[str, Any]:
-        """By node: the sizes of its tensors, or why it cannot be timed."""
-        dumps, answer = self._folder / "dumps", {}
-        found = cut_out(self._model, self._graph, names, self._requests[:count], dumps)
+        """By node: the sizes of its tensors, or why it cannot be timed. It ends the model."""
+        found = cut_out(self._model, self._graph, names, self._requests[:count], self._folder)
+        del self._model  # so that each node's check has the room of its tables
+        answer = {}
         for number, (name, cut) in enumerate(found.items()):
+            gc.collect()  # a session's memory is free only once the session is collected
             try:
                 answer[name] = self._keep(name, cut, tolerance, self._folder / f"{number}.npz")
-            except tf.errors.InvalidArgumentError:  # whose text quotes the real values
-                answer[name] = {"remark": "alone, it refuses the inputs that it had in the model"}
             except (Uncuttable, KeyError, TypeError, ValueError, tf.errors.OpError) as error:
-                answer[name] = {"remark": error_text(error, 200)}
+                answer[name] = {"remark": remark_on(error)}
+        gc.collect()
         with (self._folder / _CUTS_FILE).open("wb") as file:
             pickle.dump((self._cuts, tolerance), file, protocol=4)
         return answer
@@ -68,19 +70,20 @@ class Cutter:
 
     def save(self, name: str, folder: str, is_real: bool) -> str:
         """Why it could not be saved, if so."""
+        gc.collect()
         try:
             alone.save(self._cuts[name], Path(folder), is_real)
         except tf.errors.OpError as error:
             return error_text(error, 200)
         return ""
 
-    def _keep(self, name: str, cut: Cut | Exception, tolerance: float, file: Path) -> Any:
-        if isinstance(cut, Exception):
-            raise cut
+    def _keep(self, name: str, cut: Cut | str, tolerance: float, file: Path) -> Any:
+        if isinstance(cut, str):
+            return {"remark": cut}
         first = Cut(cut.node, cut.requests[:1], float("inf"), cut.outputs, cut.holders)
         _checked(first, tolerance)
         self._cuts[name] = cut
-        inputs = [value[0] for value in cut.requests[0]]
+        inputs = [array_of(value[0]) for value in cut.requests[0]]
         samples = [each.ravel()[:: 1 + each.size // _SAMPLE] for each in inputs]
         np.savez(str(file), *map(plain, [*samples, *cut.outputs.values()]))
         return {
@@ -96,7 +99,12 @@ class Timer:
     def __init__(self, *paths: str) -> None:
         with Path(*paths, _CUTS_FILE).open("rb") as file:
             cuts, tolerance = pickle.load(file)
-        self._benches = {name: _checked(cut, tolerance) for name, cut in cuts.items()}
+        # Only those that may share a table share a graph, since a large one is slow to prepare.
+        shared = alone.Variables()
+        self._benches = {
+            name: _checked(cut, tolerance, shared if cut.large else None)
+            for name, cut in cuts.items()
+        }
         gc.freeze()  # a collection over the graphs' objects would land in some call's time
 
     def warm_up(self, *_: int) -> float:
@@ -115,8 +123,8 @@ class Timer:
         return {name: bench.time_us() for name, bench in self._benches.items()}
 
 
-def _checked(cut: Cut, tolerance: float) -> alone.Bench:
-    bench = alone.Bench(cut)
+def _checked(cut: Cut, tolerance: float, variables: alone.Variables | None = None) -> alone.Bench:
+    bench = alone.Bench(cut, variables)
     if not agree(list(cut.outputs.values()), bench.outputs(), tolerance):
         raise Uncuttable(f"alone, this {cut.node.op} gives other outputs than in the model")
     return bench

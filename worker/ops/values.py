@@ -13,6 +13,7 @@ from recqual.worker import stand_ins
 from recqual.worker.stand_ins import Slot
 
 Array = Any
+PIECE_BYTES = 4 << 20  # of an array that may not fit in memory twice
 # In these, one number that no request changes is an offset, a divisor or a bound.
 _ARITHMETIC = re.compile(
     r"_?(Mkl)?(Add(V2)?|Sub|Mul|\w*Div|\w*Mod|Pow|M(ax|in)imum|(Less|Greater)(Equal)?)"
@@ -59,9 +60,13 @@ def with_stand_ins(op: str, operands: Sequence[Operand], more: Sequence[Slot] = 
     """
     random, arrays = np.random.RandomState(), [each.array for each in operands]
     private = [n for n, each in enumerate(operands) if not _is_structure(op, each)]
+    for number in [n for n in private if _are_mapped_weights(arrays[n])]:
+        arrays[number] = _drawn_in_pieces(arrays[number], random)
+        private.remove(number)
     # An id must stay below the size that it was below: a table's rows, or a stated shape.
     sizes = {size for each in arrays for size in each.shape}
     integers = {n: each for n, each in enumerate(arrays) if each.dtype.kind in "iu"}
+    integers = {n: each for n, each in integers.items() if not _are_mapped_weights(each)}
     sizes.update(int(v) for n, each in integers.items() if n not in private for v in each.flat)
     count, edges, slots = sum(each.size for each in integers.values()), set(), list(more)
 
@@ -118,6 +123,20 @@ def _arranged(operand: Operand, new: Array, random: Any) -> Array:
 
 def _is_sorted(values: Array) -> bool:
     return bool(np.all(values[1:] >= values[:-1]))
+
+
+def _are_mapped_weights(array: Array) -> bool:
+    """Integers of one byte are quantised weights. Wider ones may be ids."""
+    return isinstance(array, np.memmap) and (array.dtype.kind not in "iu" or array.itemsize == 1)
+
+
+def _drawn_in_pieces(array: Array, random: Any) -> Array:
+    """Into a file beside the one that is mapped."""
+    drawn = np.memmap(f"{array.filename}.random", array.dtype, "w+", shape=array.shape)
+    step = max(1, PIECE_BYTES // array[:1].nbytes)
+    for first in range(0, len(array), step):
+        drawn[first : first + step] = _drawn(np.asarray(array[first : first + step]), random)
+    return drawn
 
 
 def _drawn(array: Array, random: Any) -> Array:
