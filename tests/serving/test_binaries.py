@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,10 +18,11 @@ from recqual.builders.binaries import prepare_binaries
 from recqual.core.config.configuration import configure
 from recqual.core.config.modes import Mode
 from recqual.core.config.selection import at_each_threads, select
-from recqual.core.errors import InputError, ProcessError
+from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.results.record import Record
 from recqual.hosts.host import Host
 from recqual.reports.user_files import user_files
+from recqual.serving import mode_check
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outcome
 from recqual.serving.collectors.latency import shortfall
@@ -328,3 +330,27 @@ def test_the_example_asks_for_evidence_that_its_flags_produce(name, log, active)
     configuration = configure(REPOSITORY / "examples", {})
     (mode,) = at_each_threads(configuration, name)
     assert judge_activity(mode, [["MatMul"]], [log])[0] is active
+
+
+def test_the_example_does_not_measure_anncs_compiler(monkeypatch, tmp_path):
+    """The stand-in takes 7 s to compile a new shape: a second for each of the fewest kernels."""
+    sizes, tsv = [], tmp_path / "one.tsv"
+    tsv.write_text("id\tmodel_input\n0\tg=1\n")
+    monkeypatch.setattr(mode_check, "time", SimpleNamespace(monotonic=lambda: 7 * len({*sizes})))
+
+    def prime(options):
+        configuration = configure(REPOSITORY / "examples", options)
+        (mode,) = at_each_threads(configuration, "annc")
+        subject = SimpleNamespace(host=configuration, records=Records(tsv))
+        server = SimpleNamespace(mode=mode, predict=lambda batch: sizes.append(len(batch)))
+        mode_check.prime(subject, [server])
+        return mode, configuration.settings.batches.sizes
+
+    text = (REPOSITORY / "examples/recqual.toml").read_text()
+    mode, measured = prime({"batch": re.search(r"annc_off,annc .*--batch (\S+)", text)[1]})
+    assert sizes == list(measured) == [100]
+    with pytest.raises(Inconclusive, match="--batch"):
+        prime({})
+    events = "compiled", "hit", "compile_failed"
+    logged = [e for e in events if re.search(mode.compile_log, f"[ANNC-JIT-CACHE] {e} key=1")]
+    assert logged == ["compiled"]
