@@ -14,13 +14,13 @@ from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.model import Build
 from recqual.builders.run_inputs import hold, inputs_folder, model_files, record_files
-from recqual.builders.used_records import check_supplied_records, prepare_records
+from recqual.builders.used_records import build_tsv, check_supplied_records, prepare_records
 from recqual.builders.variants import build_variants
 from recqual.core.config.modes import Mode
 from recqual.core.config.variants import BUILT_IN, variant_names
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
 from recqual.core.family import Family
-from recqual.core.results.entries import InputFile, VariantUsed
+from recqual.core.results.entries import DataUsed, InputFile, VariantUsed
 from recqual.hosts.host import Host, file_name
 from recqual.hosts.machine import describe_interpreter
 
@@ -126,6 +126,22 @@ class Preparation:
         if self._host.settings.tsv:
             check_supplied_records(self._host, family, records)
         return records.reopened(self.run_tsv(family, case).path)
+
+    def can_extend(self, family: Family, case: str) -> bool:
+        """Whether the case's records are generated here, and the user did not say how many."""
+        self.records(family, case)
+        own = self._host.name, family.name, case, "built"
+        used = self._host.recorded().all(DataUsed)
+        is_built = any((each.host, each.model, each.case, each.origin) == own for each in used)
+        return is_built and not family.reads_files and case in family.extendable_cases
+
+    def more_records(self, family: Family, case: str, rows: int) -> Records:
+        """The run's own longer TSV, which begins with the case's usual records."""
+        tsv = build_tsv(self._host.workspace, family, case, rows=rows)
+        own = inputs_folder(self._host, family) / file_name(case) / f"{rows}-rows"
+        files = hold([tsv], tsv.parent, own, is_supplied=False)
+        record_files(self._host, family.name, "data", files)
+        return Records(files[0])
 
     @_once
     def validation_tsv(self, family: Family) -> Path | None:

@@ -86,10 +86,17 @@ def check_supplied_records(host: Host, family: Family, records: Records) -> None
         host.note(f"{doubt}.", family.name)
 
 
-def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | None = None) -> Path:
+def build_tsv(
+    workspace: Workspace,
+    family: Family,
+    case: str,
+    files: Path | None = None,
+    rows: int | None = None,
+) -> Path:
     """`files` is the folder of benchmark data, for a family that reads files."""
     family.fill(case)  # refuses an unknown case
     declared = family.declaration.cases[case]
+    declared = declared.model_copy(update={"rows": rows or declared.rows})
     if family.reads_files:
         return build_entries(workspace, family, "benchmark", files, declared.rows).tsv
     recipe = {
@@ -107,7 +114,7 @@ def build_tsv(workspace: Workspace, family: Family, case: str, files: Path | Non
 
     def make(out: Path) -> Receipt:
         progress.info("%s: writing %s records of case %s", family.name, f"{declared.rows:,}", case)
-        tsv.write_tsv(family, case, out / name)
+        tsv.write_tsv(family, case, out / name, declared.rows)
         work = tsv_work(recipe, draws)
         return {"model": family.name, "work": work, "recipe": recipe, "draws": draws}
 

@@ -29,6 +29,8 @@ class Family:
     # What `--set` changed, as it was typed.
     overrides: tuple[str, ...] = ()
     benchmark: "Benchmark | None" = field(default=None, repr=False)  # from its benchmark.py
+    # The cases whose `rows` the user did not state. A high load may be given more of those.
+    extendable_cases: frozenset[str] = frozenset()
 
     @property
     def is_declared(self) -> bool:

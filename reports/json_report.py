@@ -41,6 +41,7 @@ _LISTS: dict[str, type[entries.Entry]] = {
     "reach": entries.Reach,
     "fidelity": entries.Fidelity,
     "data": entries.DataUsed,
+    "data_extended": entries.DataExtended,
     "timelines": entries.TimelineTaken,
     "timeline_comparisons": entries.TimelinesCompared,
     "op_profiles": entries.OpsProfiled,

@@ -56,7 +56,8 @@ def pools(arms: Sequence[Arm], root: Path = Path("/")) -> Iterator[Pool]:
     for nodes in dict.fromkeys(own + joined):
         if nodes != by_node.keys():  # for all of them, the kernel's own estimate is better
             needed = _total([need for need in needs if need.nodes <= nodes])
-            yield Pool(f"on NUMA node {cpu_list(nodes)}", needed, sum(by_node[n] for n in nodes))
+            free = sum(by_node[node] for node in nodes)
+            yield Pool(f"on NUMA node {cpu_list(set(nodes))}", needed, free)
     if (available := memory_bytes("MemAvailable", root / "proc")) is not None:
         yield Pool("on this machine", _total(needs), available)
 

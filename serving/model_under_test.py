@@ -40,6 +40,8 @@ class ModelUnderTest:
     validation: Path | None = None  # the TSV of validation data, if the family reads files
     modes: Sequence[Mode] = ()  # all that will be checked
     is_fetched: bool = False  # its model came from a store, and may have been made in any way
+    # Gives so many records, which begin with `records`. None if there can be no more.
+    more_records: Callable[[int], Records] | None = None
 
     def __post_init__(self) -> None:
         """`host.settings` has the batch sizes that hold for this family."""

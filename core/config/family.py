@@ -51,6 +51,12 @@ def load_family(
         return f"{where}: {key}" if key else where
 
     declaration = validate(Declaration, read_toml(path, FORMAT), place)
+    is_packaged = folder.resolve().is_relative_to(PACKAGED_ZOO)
+    unstated = {
+        name: case.rows
+        for name, case in declaration.cases.items()
+        if is_packaged or "rows" not in case.model_fields_set
+    }
     if overrides or fitted:
         values = declaration.model_dump()
         for assignment in overrides:
@@ -61,6 +67,11 @@ def load_family(
         for name, file in fitted.items():
             declaration = _with_case(declaration, name, file)
     family = Family(folder.name, folder, declaration, tuple(overrides))
+    family.extendable_cases = frozenset(
+        name
+        for name, case in declaration.cases.items()
+        if case.rows == unstated.get(name) and f"cases.{name}.rows" not in set_by
+    )
     family.benchmark = load_benchmark(family)  # a broken one is refused before anything is built
     return family
 

@@ -12,6 +12,7 @@ from recqual.core.results.entries import BaselineJudged, BaselineUsed, Served
 from recqual.core.results.judge import Gate, Pair, Rules, compare, primary_of
 from recqual.core.results.points import ModeResults, Result, by_mode, grouped, matched
 from recqual.core.results.record import Record
+from recqual.core.results.repetition import Place
 from recqual.core.results.sample import Side
 from recqual.core.results.verdict import verdict_of
 
@@ -29,7 +30,7 @@ def accepted_run(configuration: Configuration) -> Record:
 
 
 def counterparts(
-    baseline: Record, place: comparability.Place, modes: Sequence[Mode], option: str
+    baseline: Record, place: Place, modes: Sequence[Mode], option: str
 ) -> dict[str, ModeResults]:
     """What the baseline measured of this model and case, by the label of each mode."""
     host, model, case = place

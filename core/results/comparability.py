@@ -6,11 +6,10 @@ from typing import Any
 from recqual.core.errors import InputError
 from recqual.core.results.entries import Capacity, DataUsed, InputFile, ModelUsed, Setting
 from recqual.core.results.record import Record
+from recqual.core.results.repetition import Place, repeated_rows, rows_in, windows_by_step
 
 # The settings that shape a load, besides its QPS.
 LOAD_SETTINGS = ("batch", "arrivals", "duration", "warmup", "prewarm", "load_seed")
-
-Place = tuple[str, str, str]  # host, model, case
 
 
 def refuse(unlike: Sequence[str], runs: str) -> None:
@@ -72,9 +71,28 @@ def unlike_inputs(before: Record, old: Place, after: Record, new: Place) -> Iter
     for role in ("model", "data"):
         first, second = _used(before, old, role), _used(after, new, role)
         files = _stamps(before, old, role), _stamps(after, new, role)
-        if why := _difference(first, second, *files):
+        why = _difference(first, second, *files)
+        if role == "data" and not why:
+            why = _unlike_repetition((before, old), (after, new))
+        if why:
             names = (", ".join(place[1 : 2 if role == "model" else 3]) for place in (old, new))
             yield f"{role.capitalize()} {' against '.join(dict.fromkeys(names))}: {why}."
+
+
+def _unlike_repetition(*sides: tuple[Record, Place]) -> str | None:
+    """More rows of one generator are the same work, unless the fewer were sent again and again."""
+    windows = [windows_by_step(*side) for side in sides]
+    for step in sorted(windows[0].keys() & windows[1].keys()):
+        rows = [rows_in(*side, step) for side in sides]
+        fewer = rows.index(min(rows))
+        loads = {each.target_qps for each in windows[1 - fewer][step]}
+        compared = [w for w in windows[fewer][step] if step != "serving" or w.target_qps in loads]
+        if rows[0] != rows[1] and repeated_rows(sides[fewer][0], compared):
+            return (
+                f"{rows[0]:,} records against {rows[1]:,}, and the fewer repeated within seconds, "
+                "which keeps tables in cache. A run with --baseline-run takes as many as that run"
+            )
+    return None
 
 
 def work_of(record: Record, place: Place) -> tuple[Hashable, Hashable]:

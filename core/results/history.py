@@ -12,12 +12,13 @@ from recqual.analysis.statistics.intervals import Interval
 from recqual.analysis.statistics.steps import levels
 from recqual.core.errors import InputError
 from recqual.core.results.comparability import work_of
-from recqual.core.results.entries import Comparison, Machine, ModelUsed, Served
+from recqual.core.results.entries import Comparison, DataUsed, Machine, ModelUsed, Served
 from recqual.core.results.judge import ratio_of
 from recqual.core.results.metrics import CAPACITY, Metric
 from recqual.core.results.outcomes import never_ran
 from recqual.core.results.points import by_mode, key_of
 from recqual.core.results.record import RECORD_FILE, Record
+from recqual.core.results.repetition import Place, repeated_rows, windows_by_step
 from recqual.core.results.set_up import Difference, differences, set_up_of
 
 _INTERVALS = {"mean_latency": "mean", "p99_latency": "p99"}  # as a point names them
@@ -121,14 +122,29 @@ def _figures(record: Record) -> Iterator[tuple[Topic, Interval]]:
     """A mode that took turns with a baseline has only its ratios, which survive a noisy machine."""
     sides = {key_of(each.served): each for each in by_mode(record)}
     cpus = {each.host: each.cpu_model or each.architecture for each in record.all(Machine)}
-    work, metrics = functools.cache(functools.partial(work_of, record)), record.metrics
+    metrics = record.metrics
+    built = {(e.host, e.model, e.case) for e in record.all(DataUsed) if e.origin == "built"}
+
+    @functools.cache
+    def work_at(place: Place, step: str, qps: float | None) -> tuple[Hashable, Hashable]:
+        """Generated records that repeated are other work than more of them that did not."""
+        windows = windows_by_step(record, place).get(step, []) if place in built else []
+        loaded = [each for each in windows if step != "serving" or each.target_qps == qps]
+        model, rest = work_of(record, place)
+        return model, (rest, repeated_rows(record, loaded))
 
     def topic(
-        served: Served, load: str, name: str, schedule: str | None, baseline: str | None = None
+        served: Served,
+        load: str,
+        name: str,
+        measured: tuple[str, float | None],
+        schedule: str | None = None,
+        baseline: str | None = None,
     ) -> Topic:
         where = served.host, cpus.get(served.host, ""), served.model, served.case, load
         what = served.mode, served.threads, name, schedule, baseline
-        return Topic(*where, *what, *work((served.host, served.model, served.case)), metrics[name])
+        work = work_at((served.host, served.model, served.case), *measured)
+        return Topic(*where, *what, *work, metrics[name])
 
     def load_of(served: Served, qps: float) -> str:
         side = sides.get(key_of(served))
@@ -146,7 +162,11 @@ def _figures(record: Record) -> Iterator[tuple[Topic, Interval]]:
             load = (
                 load_of(pair.served, pair.target_qps) if pair.marker == "serving" else pair.marker
             )
-            yield topic(pair.served, load, pair.metric, None, pair.baseline), pair.interval
+            measured = pair.marker, pair.target_qps
+            yield (
+                topic(pair.served, load, pair.metric, measured, None, pair.baseline),
+                pair.interval,
+            )
     for key, side in sides.items():
         is_control = record.setting("control") and side.served.mode not in record.setting("mode")
         for qps, row in side.by_load.items():
@@ -155,13 +175,14 @@ def _figures(record: Record) -> Iterator[tuple[Topic, Interval]]:
             for metric in (each for each in metrics.values() if row.figure(each)):
                 span = row.interval(_INTERVALS.get(metric.name, metric.name)) or Interval()
                 ends = (each and each / metric.scale for each in (span.low, span.high))
-                about = topic(row.served, load_of(row.served, qps), metric.name, row.schedule)
+                load = load_of(row.served, qps)
+                about = topic(row.served, load, metric.name, ("serving", qps), row.schedule)
                 yield about, Interval(row.figure(metric), *ends)
         if (found := side.capacity) and found.verdict == "passed" and found.qps:
             goals = {"% CPU": found.cpu_target_pct, " ms at p99": found.slo_p99_ms}
             load = " and ".join(f"{goal:g}{unit}" for unit, goal in goals.items() if goal)
             yield (
-                topic(found, load, CAPACITY.name, None),
+                topic(found, load, CAPACITY.name, ("capacity", None)),
                 replace(found.qps_interval, value=found.qps),
             )
 

@@ -17,6 +17,7 @@ from recqual.core.results.entries import (
 from recqual.core.results.outcomes import Outcome
 from recqual.core.results.points import Result, Search, key_of
 from recqual.core.results.record import Record
+from recqual.core.results.repetition import repeated_rows
 
 # With one of these, the figures do not say how fast the model is served.
 FAULTS = {
@@ -34,6 +35,7 @@ DOUBTS = {
     "outputs not checked": "Outputs not checked",
     "client-limited": "Limited by the client",
     "unstable": "Unstable",
+    "repeated": "The records repeated within seconds, which keeps tables in cache",
     "memory": "Memory grew all through the load",
     "earlier": "Failures or wrong scores before the run was resumed",
     "stability": "Too few requests to judge stability",
@@ -84,6 +86,7 @@ def _of_loads(record: Record) -> Iterator[Validity]:
             yield Validity(row, {row.withheld.label} | failures)
         elif row.standing:
             flaws = set(row.marks) - {"retried"} | _thin(row.standing, row.interval("p99"))
+            flaws |= _held({"repeated": repeated_rows(record, row.samples)})
             yield Validity(row, flaws | failures, all(each.stable for each in row.standing))
 
 
@@ -101,6 +104,7 @@ def _of_searches(record: Record) -> Iterator[Validity]:
             flaws = {"unconfirmed"}
         else:
             flaws = set(search.marks) - {"retried"} | _thin([last], search.found.p99_interval_us)
+            flaws |= _held({"repeated": repeated_rows(record, [last])})
         spoilt = (
             w.wrong_outputs or (w.failure and w.purpose != "probe") for w in search.begun_anew
         )

@@ -4,7 +4,14 @@ from itertools import groupby
 from typing import Any
 
 from recqual.analysis.wording import some
-from recqual.core.results.entries import DataUsed, InventoryRow, ModelUsed, OpRow, Reach
+from recqual.core.results.entries import (
+    DataExtended,
+    DataUsed,
+    InventoryRow,
+    ModelUsed,
+    OpRow,
+    Reach,
+)
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
 from recqual.reports import naming, units
@@ -60,7 +67,12 @@ def _model(record: Record, model: ModelUsed) -> doc.Blocks:
         if (data.host, data.model) == (model.host, model.model):
             size = f"{units.counted(data.rows, 'record')}, "
             first = f". Values in the first: {units.pairs(data.counts)}"
-            about = [size, data_origin(data), first]
+            more = [
+                f", and {units.whole(each.rows)} for {each.step}"
+                for each in record.all(DataExtended)
+                if (each.host, each.model, each.case) == (data.host, data.model, data.case)
+            ]
+            about = [size, data_origin(data), *more, first]
             facts[f"Data, {data.case}"] = [doc.code(data.path), doc.BREAK, *about]
     facts["Deviations from the reference"] = doc.joined(doc.BREAK, model.deviations)
     if share := model.parser_share:

@@ -14,6 +14,7 @@ from recqual.core.results.judge import primary_of
 from recqual.core.results.metrics import CAPACITY
 from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import ServerArm
+from recqual.serving.capacity.search import with_records_for_capacity
 from recqual.serving.experiment import Experiment, Match
 from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import Reference, reference_of
@@ -26,7 +27,9 @@ def compare_capacities(
 ) -> Comparison:
     """`modes` are the baseline and the candidate. Both capacities lie at the CPU target."""
 
-    def arms(reference: Reference, loads: Sequence[float], purpose: str) -> list[ServerArm]:
+    def arms(
+        subject: ModelUnderTest, reference: Reference, loads: Sequence[float], purpose: str
+    ) -> list[ServerArm]:
         requests = math.ceil(min(loads) * estimates.duration_s(subject.host.settings, len(modes)))
         return [
             ServerArm(subject, mode, purpose, reference, qps, requests / qps, _SOURCE)
@@ -34,11 +37,12 @@ def compare_capacities(
         ]
 
     def run() -> None:
-        with reference_of(subject) as reference, stage(subject, "benchmarking"):
+        fed = with_records_for_capacity(subject)
+        with reference_of(fed) as reference, stage(subject, "benchmarking"):
             # One repeat first, to find loads at which both use the same CPU at the same time.
-            pilots = arms(reference, [each.qps or 0 for each in found], "pilot")
+            pilots = arms(fed, reference, [each.qps or 0 for each in found], "pilot")
             experiment.run(Experiment(subject, pilots, least_repeats=1))
-            both = arms(reference, list(map(_at_target, pilots, found)), "ratio")
+            both = arms(fed, reference, list(map(_at_target, pilots, found)), "ratio")
             match, others = Match(both[0], both[1]), len(subject.modes) - 1
             experiment.run(ratio := Experiment(subject, both, [match], 1, CAPACITY.name, others))
         comparison = primary_of(ratio.findings(match))

@@ -25,6 +25,7 @@ from recqual.serving.arms.server import ServerArm
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load.figures import ranked_latencies, stored_requests
+from recqual.serving.load.traffic import with_enough_records
 from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import Reference, reference_of
 
@@ -45,14 +46,22 @@ def goal_of(subject: ModelUnderTest, mode: Mode) -> Goal:
     return Goal(cpu_pct, settings.slo_p99_ms)
 
 
+def with_records_for_capacity(subject: ModelUnderTest) -> ModelUnderTest:
+    """A search ends below saturation, and its longest window is the one that confirms it."""
+    settings = subject.host.settings
+    seconds = max(settings.duration, settings.confirm_duration or 3 * settings.duration)
+    return with_enough_records(subject, "capacity", [(0, seconds)])
+
+
 def find_capacity(
     subject: ModelUnderTest, mode: Mode, goal: Goal, checked: ModeChecked
 ) -> Capacity:
     def run() -> None:
         if subject.recorded(Capacity, mode):
             return
-        with reference_of(subject) as reference, stage(subject, "benchmarking"):
-            prober = _Prober(subject, mode, goal, reference)
+        fed = with_records_for_capacity(subject)
+        with reference_of(fed) as reference, stage(subject, "benchmarking"):
+            prober = _Prober(fed, mode, goal, reference)
             try:
                 capacity = judge_capacity(subject, mode, prober.run(checked))
             except (ProcessError, Inconclusive) as error:

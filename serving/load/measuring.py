@@ -14,6 +14,7 @@ from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import SERVING, ServerArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.conclusions import conclude
+from recqual.serving.load.traffic import with_enough_records
 from recqual.serving.mode_check import FULL_CPU_PCT, check_mode
 from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import reference_of
@@ -30,15 +31,17 @@ def measure_modes(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
         usable = [mode for mode in modes if not objections[mode.label]]
         is_curve = estimates.is_first_look(subject.host.settings, len(modes))
         loads, source = loads_of(subject, usable, is_curve)
-        with reference_of(subject) as reference, stage(subject, "benchmarking"):
+        windows = [(qps, _duration_s(subject, usable, qps, loads)) for qps in loads]
+        fed = with_enough_records(subject, SERVING, windows)
+        with reference_of(fed) as reference, stage(subject, "benchmarking"):
             every = {}
-            for qps in loads:
-                load = reference, qps, _duration_s(subject, usable, qps, loads), source
+            for qps, seconds in windows:
+                load = reference, qps, seconds, source
                 arms = [
-                    ServerArm(subject, mode, SERVING, *load, objection=objections[mode.label])
+                    ServerArm(fed, mode, SERVING, *load, objection=objections[mode.label])
                     for mode in modes
                 ]
-                every[experiment_of(subject, arms, len(loads))] = arms
+                every[experiment_of(fed, arms, len(loads))] = arms
             experiment.run(*every)
         for each, arms in every.items():
             conclude(each, arms)

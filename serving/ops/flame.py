@@ -16,6 +16,7 @@ from recqual.hosts.process import Launch, Process
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.measuring import loads_of, objection_to
 from recqual.serving.load.plan import Load
+from recqual.serving.load.traffic import with_enough_records
 from recqual.serving.mode_check import listed_causes, prime
 from recqual.serving.model_under_test import ModelUnderTest
 
@@ -38,7 +39,8 @@ def flame_of(subject: ModelUnderTest, mode: Mode, modes: Sequence[Mode]) -> Flam
 
     def run() -> None:
         loads, _ = loads_of(subject, [each for each in modes if not objection_to(subject, each)])
-        subject.host.record(_window(subject, mode, loads[-1]))
+        fed = with_enough_records(subject, "flame", [(loads[-1], subject.host.settings.duration)])
+        subject.host.record(_window(fed, mode, loads[-1]))
 
     subject.once("flame", mode, run)
     return subject.recorded(Flame, mode)[0]

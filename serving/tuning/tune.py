@@ -19,6 +19,7 @@ from recqual.serving.estimates import REQUESTS_FOR_AN_SLO
 from recqual.serving.experiment import Experiment, Match
 from recqual.serving.load.conclusions import rank, slo_of
 from recqual.serving.load.measuring import loads_of, objection_to
+from recqual.serving.load.traffic import with_enough_records
 from recqual.serving.model_under_test import ModelUnderTest, stage
 from recqual.serving.reference import reference_of
 from recqual.serving.tuning.search import LOAD_SOURCE, PURPOSE, Search
@@ -72,10 +73,11 @@ def tune(subject: ModelUnderTest, modes: Sequence[Mode]) -> list[Tuned]:
         qps = max(loads, key=lambda each: each or math.inf)
         if loads[1:]:
             subject.note(f"Of the loads, the settings were tuned for the highest: {qps:g} QPS.")
-        with reference_of(subject) as reference, stage(subject, "benchmarking"):
-            arms = [ServerArm(subject, m, PURPOSE, reference, qps, 0, LOAD_SOURCE) for m in usable]
+        fed = with_enough_records(subject, "tune", [(qps, subject.host.settings.duration)])
+        with reference_of(fed) as reference, stage(subject, "benchmarking"):
+            arms = [ServerArm(fed, m, PURPOSE, reference, qps, 0, LOAD_SOURCE) for m in usable]
             entrants = [_searched(arm, len(arms) + 1) for arm in arms]
-            confirmation, by_name, ranked = _confirmed(subject, entrants)
+            confirmation, by_name, ranked = _confirmed(fed, entrants)
         subject.host.record(ranked.model_copy(update={"is_tuned": True}))
         for entrant in entrants:
             subject.host.record(

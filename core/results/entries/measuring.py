@@ -294,6 +294,7 @@ class BaselineUsed(Entry):
     # What that run measured, by this run's "model/case/mode".
     windows: dict[str, list[Measurement]] = {}
     points: dict[str, list[Point]] = {}
+    rows: dict[str, int] = {}  # the records that its loads drew on, by "model/case/step"
 
 
 class BaselineJudged(Served):

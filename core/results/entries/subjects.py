@@ -150,6 +150,16 @@ class DataUsed(Artefact):
     command: str | None = None
 
 
+class DataExtended(OfModel):
+    """One step's loads drew on more generated records. They begin with those of `DataUsed`."""
+
+    identity = ("host", "model", "case", "step")
+    kind: Literal["data_extended"] = "data_extended"
+    case: str
+    step: str  # serving, capacity, tune or flame
+    rows: int
+
+
 class Mount(Data):
     source: str | None  # None for one that is no folder of the machine, such as a tmpfs
     target: str
