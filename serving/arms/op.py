@@ -12,6 +12,7 @@ from recqual.serving import estimates
 from recqual.serving.arms.model import TENSORFLOW_BYTES, ModelArm
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.profile.running import Caller, InWorker
+from recqual.worker.ops.values import CUTS_FILE, VARIABLE_FILE
 
 _UNSEEN_US = 0.01  # for a node that vanishes in the noise of the call around it
 
@@ -51,5 +52,5 @@ class OpArm(ModelArm):
 
     def memory_bytes(self) -> int:
         """Large variables are in memory once. Other inputs are there as read, and as held."""
-        large = sum(path.stat().st_size for path in self.cuts.glob("variable-*[0-9]"))
-        return TENSORFLOW_BYTES + large + 3 * (self.cuts / "cuts.pickle").stat().st_size
+        large = sum(path.stat().st_size for path in self.cuts.glob(VARIABLE_FILE.format("*")))
+        return TENSORFLOW_BYTES + large + 3 * (self.cuts / CUTS_FILE).stat().st_size

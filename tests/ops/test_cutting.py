@@ -19,14 +19,26 @@ from recqual.hosts.staging import stage_worker
 
 
 @pytest.fixture(scope="module", params=["current", "1.15"])
-def found(request, tmp_path_factory):
-    python, folder = sys.executable, tmp_path_factory.mktemp("some ops")
+def run_script(request, tmp_path_factory):
+    python = sys.executable
     if request.param == "1.15":
         python = need(os.environ.get("RECQUAL_TEST_LEGACY_PYTHON"), "no TensorFlow 1.15")
-    env = REPEATABLE | {"PYTHONPATH": str(stage_worker(Workspace(folder)))}
-    script = REPOSITORY / "tests/support/zoo_of_ops.py"
-    done = subprocess.run([python, script, folder], env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+    worker = stage_worker(Workspace(tmp_path_factory.mktemp("worker")))
+
+    def run(name, *arguments):
+        command = [python, REPOSITORY / "tests/support" / name, *arguments]
+        env = REPEATABLE | {"PYTHONPATH": str(worker)}
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def found(run_script, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("some ops")
+    run_script("zoo_of_ops.py", folder)
     answer = json.loads((folder / "answer.json").read_text())
     return answer | {"graph": {n["name"]: Node(**n) for n in answer["nodes"]}, "folder": folder}
 
@@ -56,6 +68,19 @@ def test_a_look_up_moves_its_rows_and_not_its_table(found, name):
 
 def test_large_variables_of_both_kinds_move_through_files(found):
     assert found["large"] == {"rows": [[4000, 16]], "resource_rows": [[4000, 16]]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["reference", "resource"])
+def test_a_table_is_in_memory_whole_and_once(run_script, tmp_path, kind):
+    _, cut, timed = (
+        json.loads(run_script("large_table.py", step, kind, tmp_path))
+        for step in ("export", "cut", "time")
+    )
+    assert cut["nodes"] == timed["nodes"] == ["one", "two"]
+    assert cut["peak_tables"] < 1.5
+    assert cut["held_tables"] < 0.5
+    assert 1 <= timed["held_tables"] <= timed["peak_tables"] < 1.5
 
 
 def test_each_copy_really_runs_and_on_another_requests_ids(found):

@@ -18,7 +18,7 @@ import tensorflow as tf
 from recqual.worker.loading import LoadedModel, error_text
 from recqual.worker.ops.executed import Executed, bare
 from recqual.worker.ops.large import Large
-from recqual.worker.ops.values import Array
+from recqual.worker.ops.values import VARIABLE_FILE, Array
 
 _VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _TABLES = ("HashTableV2", "MutableHashTableV2")
@@ -177,5 +177,5 @@ class _Stored:
     def _described(self, node: Any, held: Any) -> Large:
         measure = tf.raw_ops.VariableShape if node.op == "VarHandleOp" else tf.raw_ops.Shape
         shape = self._session.run(measure(input=held, out_type=tf.int64))
-        path = self._folder / f"variable-{len(self._values)}"
+        path = self._folder / VARIABLE_FILE.format(len(self._values))
         return Large(str(path), node.attr["dtype"].type, tuple(shape.tolist()))

@@ -20,10 +20,9 @@ from recqual.worker.ops import alone
 from recqual.worker.ops.cutting import Cut, Uncuttable, cut_out, remark_on
 from recqual.worker.ops.executed import Executed
 from recqual.worker.ops.large import array_of
-from recqual.worker.ops.values import agree, plain, size_bytes
+from recqual.worker.ops.values import CUTS_FILE, agree, plain, size_bytes
 from recqual.worker.runtime import describe_runtime
 
-_CUTS_FILE = "cuts.pickle"
 _SAMPLE = 4096  # values of an input, which tell whether two modes gave a node the same
 
 
@@ -61,7 +60,7 @@ class Cutter:
             except (Uncuttable, KeyError, TypeError, ValueError, tf.errors.OpError) as error:
                 answer[name] = {"remark": remark_on(error)}
         gc.collect()
-        with (self._folder / _CUTS_FILE).open("wb") as file:
+        with (self._folder / CUTS_FILE).open("wb") as file:
             pickle.dump((self._cuts, tolerance), file, protocol=4)
         return answer
 
@@ -97,7 +96,7 @@ class Timer:
     """A call is one of each node's bench."""
 
     def __init__(self, *paths: str) -> None:
-        with Path(*paths, _CUTS_FILE).open("rb") as file:
+        with Path(*paths, CUTS_FILE).open("rb") as file:
             cuts, tolerance = pickle.load(file)
         # Only those that may share a table share a graph, since a large one is slow to prepare.
         shared = alone.Variables()

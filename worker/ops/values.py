@@ -13,6 +13,8 @@ from recqual.worker import stand_ins
 from recqual.worker.stand_ins import Slot
 
 Array = Any
+# In the folder of a mode's cuts: all small inputs, and each large variable by its number.
+CUTS_FILE, VARIABLE_FILE = "cuts.pickle", "{}.variable"
 PIECE_BYTES = 4 << 20  # of an array that may not fit in memory twice
 # In these, one number that no request changes is an offset, a divisor or a bound.
 _ARITHMETIC = re.compile(
