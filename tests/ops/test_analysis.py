@@ -72,7 +72,7 @@ def test_a_node_gets_a_ratio_only_for_the_same_work(tmp_path):
     def cuts(name, op, shape, given, made):
         np.savez(tmp_path / name, np.full(3, float(given)), np.full(3, float(made)))
         node, found = Node("n", op, ["x"], [shape]), {"n": {"values": f"{name}.npz"}}
-        return Cuts(SimpleNamespace(label=name), tmp_path, None, {"n": node}, 0, found)
+        return Cuts(SimpleNamespace(label=name), tmp_path, {"n": node}, 0, found)
 
     def against_the_first(*other):
         family = SimpleNamespace(declaration=SimpleNamespace(parity=Parity()))
