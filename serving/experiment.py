@@ -18,14 +18,11 @@ from recqual.core.results.entries.measuring import Stopped
 from recqual.core.results.judge import Gate, Pair, Rules
 from recqual.core.results.metrics import METRICS
 from recqual.core.results.sample import ScheduleName
-from recqual.hosts import cgroups
-from recqual.hosts.machine import memory_bytes
 from recqual.serving.arms.base import Arm, Repeat
 from recqual.serving.collectors.base import declared_metrics
+from recqual.serving.memory_guard import lack_of_memory
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.schedules import SCHEDULES
-
-_MOST_OF_MEMORY = 0.8
 
 
 class Match(NamedTuple):
@@ -120,7 +117,7 @@ class Experiment:
         metric = declared_metrics().get(self.metric or self.subject.host.settings.metric)
         if metric and metric.needs_windows:
             return "windows"
-        obstacles = itertools.chain([_lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
+        obstacles = itertools.chain([lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
         if why := next(filter(None, obstacles), None):
             self.subject.note(
                 f"The modes took whole windows in place of short turns, since {why}. "
@@ -206,11 +203,3 @@ def _next_attempt(experiments: Sequence[Experiment], number: int) -> Repeat:
     again = f", rerun since the last was {why}" if made else ""
     has_window = any(each.needs_window(number) for each in experiments)
     return repeat._replace(title=("" if most == 1 else title) + again, has_window=has_window)
-
-
-def _lack_of_memory(arms: Sequence[Arm]) -> str | None:
-    needed = sum(arm.memory_bytes() for arm in arms)
-    free = min(memory_bytes("MemAvailable") or math.inf, cgroups.free_memory_bytes())
-    if needed <= _MOST_OF_MEMORY * free:
-        return None
-    return f"together they need about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} are free"
