@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from recqual.core.results.entries import Comparison, Served
-from recqual.core.results.judge import Pair, Rules, compare, scaled
+from recqual.core.results.judge import Rules, compare, scaled
 from recqual.core.results.metrics import MEAN_LATENCY, RECORDS_PER_S
+from recqual.core.results.pairs import Pair
 from recqual.core.results.points import ModeResults, Result
 from recqual.core.results.runs import TwoRuns
 from recqual.reports import units, wording

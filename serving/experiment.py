@@ -15,8 +15,9 @@ from recqual.core.config.modes import Mode
 from recqual.core.results import judge
 from recqual.core.results.entries import Comparison, InterimResult
 from recqual.core.results.entries.measuring import Stopped
-from recqual.core.results.judge import Gate, Pair, Rules
+from recqual.core.results.judge import Rules
 from recqual.core.results.metrics import METRICS
+from recqual.core.results.pairs import Gate, Pair, ratio
 from recqual.core.results.sample import ScheduleName
 from recqual.serving.arms.base import Arm, Repeat
 from recqual.serving.collectors.base import declared_metrics
@@ -147,7 +148,7 @@ class Experiment:
         judge.primary_of(found).looks = [
             InterimResult(
                 seconds=self.spent_s(number),
-                ratio=judge.ratio(match.pair(number), metric, self.rules.risk),
+                ratio=ratio(match.pair(number), metric, self.rules.risk),
             )
             for number in sorted({each.repeat for each in match.candidate.samples()})
         ]

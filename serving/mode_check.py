@@ -1,8 +1,6 @@
 """Correct before fast: what must hold of a mode before it is measured."""
 
 import contextlib
-import time
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -23,6 +21,7 @@ from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.plan import Load
 from recqual.serving.model_under_test import ModelUnderTest, has_hooks, stage
+from recqual.serving.priming import prime
 from recqual.serving.reference import (
     Reference,
     Reply,
@@ -92,6 +91,7 @@ def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeC
         subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
     frozen, unready, vacuous = frozen_records(subject), None, None
     saturation: dict[str, Any] = {}
+    by_size = False
     folder = subject.new_folder(mode.label, "vetting")
     with subject.serve(mode, folder) as servers:
         # Instances are alike, but each replica of an endpoint may hold another model.
@@ -105,7 +105,7 @@ def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeC
             for server in () if replies or subject.engine(mode).is_started else servers:
                 if lacking := lacks_sign_of_a_model(server, subject.records):
                     raise Inconclusive(lacking)
-            prime(subject, servers)
+            by_size = prime(subject, servers, None)
         except Inconclusive as error:
             unready = str(error)
         else:
@@ -144,6 +144,7 @@ def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeC
         largest_difference=agreement.largest_difference,
         vacuous=vacuous,
         unready=unready,
+        primed_by_size=by_size,
         **saturation,
     )
 
@@ -200,29 +201,3 @@ def _saturation(subject: ModelUnderTest, result: LoadResult, watch: Watch) -> di
         found["saturation_cpu_pct"] = 100 * spent_s / result.duration_s / cpu.quota_cores
         found["peak_memory_bytes"] = memory.peak_bytes(result)
     return found
-
-
-def prime(subject: ModelUnderTest, servers: Sequence[Server]) -> None:
-    """Send each a first request. A mode that compiles gets one of each batch size."""
-    for server in servers:
-        _prime(subject, server)
-
-
-def _prime(subject: ModelUnderTest, server: Server) -> None:
-    settings = subject.host.settings
-    most = settings.batches.most
-    # From the far end of the TSV, so as not to cache the rows that are measured first.
-    row = max(0, len(subject.records) - most)
-    server.predict(subject.records.batch(row, most))
-    if server.mode.compile_log is None:
-        return
-    started, others = time.monotonic(), settings.batches.sizes[:-1]
-    for done, size in enumerate(others, 1):
-        server.predict(subject.records.batch(row, size))
-        needed_s = (time.monotonic() - started) / done * len(others)
-        if done >= min(3, len(others)) and needed_s > settings.compile_time:
-            raise Inconclusive(
-                f"it compiles for each batch size, which for {settings.batch} takes about "
-                f"{needed_s:.0f} s in every process. Measure one size, such as --batch 40, or "
-                "raise --compile-time"
-            )

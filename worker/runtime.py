@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import platform
 import sys
@@ -23,9 +24,12 @@ def import_tensorflow() -> Any:
     """
     hidden = [name for name in ("keras", "scipy") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()  # its collections find nothing, and take a fifth of the rest
     try:
         return importlib.import_module("tensorflow")
     finally:
+        gc.freeze()
+        gc.enable()
         for name in hidden:
             del sys.modules[name]
 

@@ -9,7 +9,8 @@ from recqual.core.config.settings import Settings
 from recqual.core.errors import InputError
 from recqual.core.results import comparability
 from recqual.core.results.entries import BaselineJudged, BaselineUsed, Served
-from recqual.core.results.judge import Gate, Pair, Rules, compare, primary_of
+from recqual.core.results.judge import Rules, compare, primary_of
+from recqual.core.results.pairs import Gate, Pair
 from recqual.core.results.points import ModeResults, Result, by_mode, grouped, matched
 from recqual.core.results.record import Record
 from recqual.core.results.repetition import Place

@@ -13,9 +13,9 @@ from recqual.analysis.statistics.steps import levels
 from recqual.core.errors import InputError
 from recqual.core.results.comparability import work_of
 from recqual.core.results.entries import Comparison, DataUsed, Machine, ModelUsed, Served
-from recqual.core.results.judge import ratio_of
 from recqual.core.results.metrics import CAPACITY, Metric
 from recqual.core.results.outcomes import never_ran
+from recqual.core.results.pairs import ratio_of
 from recqual.core.results.points import by_mode, key_of
 from recqual.core.results.record import RECORD_FILE, Record
 from recqual.core.results.repetition import Place, repeated_rows, windows_by_step

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from recqual.core.results import comparability
 from recqual.core.results.entries import Comparison, RemoteHost
-from recqual.core.results.judge import Pair, Rules, compare
+from recqual.core.results.judge import Rules, compare
+from recqual.core.results.pairs import Pair
 from recqual.core.results.points import ModeResults, Result, by_mode, grouped
 from recqual.core.results.record import Record
 

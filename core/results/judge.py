@@ -4,35 +4,40 @@ It reads no file and records nothing. docs/statistics.md gives its error rates.
 """
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 from recqual.analysis.statistics.intervals import LEAST_REPEATS, UNKNOWN, Interval
 from recqual.analysis.statistics.ratios import (
     judge_ratio,
-    paired_ratio,
     reach,
     repeats_to_settle,
-    welch_ratio,
 )
 from recqual.core.results.entries import Comparison, Planned, RunStarted, Trade
 from recqual.core.results.entries.measuring import Judgement, RatioVerdict, Stopped
 from recqual.core.results.metrics import METRICS, Metric, primary_metric
+from recqual.core.results.pairs import (
+    RISK,
+    Gate,
+    Pair,
+    ageing_of,
+    as_cost,
+    drift_of,
+    ratio,
+    why_not_turns,
+)
 from recqual.core.results.record import Record
-from recqual.core.results.sample import Sample, Side
+from recqual.core.results.sample import Side
 
-# How often a run may call equal things different. Where it makes several comparisons, their primary
-# metrics share the first part of that risk, and their other metrics share the rest.
-_RISK, _RISK_OF_OTHER_METRICS = 0.05, 0.008
+# Where a run makes several comparisons, this part of its risk is for all but their primary metrics.
+_RISK_OF_OTHER_METRICS = 0.008
 # Stopping when the interval is narrow favours samples that look steady by luck. This share of the
 # risk, and this many repeats first, bring its coverage back.
 _SEQUENTIAL_SHARE, _REPEATS_FOR_PRECISION = 0.6, 8
 _REPEATS_FOR_A_TRADE = 6
 _RISK_OF_STOPPING_EARLY = 0.001  # at each repeat
 _LARGE = 0.05  # a smaller difference is measured to the precision that was asked for
-# Whole windows overrule turns if their interval, at this risk, is further off than this.
-_RISK_OF_OVERRULING, _AGREEMENT, _AGREEMENT_OF_CHANGE = 0.01, 0.01, 0.1
 _MOST_REPEATS_IN_A_BUDGET = 1000
 _DIFFERENT = ("better", "worse")
 
@@ -55,8 +60,8 @@ class Rules:
     @property
     def risk(self) -> float:
         """The chance that one interval misses the truth."""
-        shared = (_RISK - _RISK_OF_OTHER_METRICS) / self.comparisons
-        own = _RISK if self.comparisons == 1 else shared
+        shared = (RISK - _RISK_OF_OTHER_METRICS) / self.comparisons
+        own = RISK if self.comparisons == 1 else shared
         return own * _SEQUENTIAL_SHARE if self.is_sequential else own
 
     def verdict(self, ratio: Interval, metric: Metric) -> RatioVerdict:
@@ -86,88 +91,9 @@ def ranked_pairs(sides: int) -> int:
     return math.comb(sides, 2)
 
 
-class Gate(NamedTuple):
-    rule: str  # "better" or "not_worse"
-    margin_pct: float
-
-    @property
-    def most_cost(self) -> float:
-        return 1 + self.margin_pct / 100
-
-    def holds(self, ratio: Interval, metric: Metric, drift: float = 0.0) -> bool | None:
-        """Whether the interval, widened by `drift`, shows that it holds, that not, or neither."""
-        cost, limit = as_cost(ratio, metric), 1.0 if self.rule == "better" else self.most_cost
-        if cost.low is None or cost.high is None:
-            return None
-        if cost.high * (1 + drift) < limit:
-            return True
-        return False if cost.low / (1 + drift) >= limit else None
-
-
-class Pair(NamedTuple):
-    baseline: Side
-    candidate: Side
-    gate: Gate | None = None
-
-    @property
-    def samples(self) -> list[Sample]:
-        return [*self.baseline.samples, *self.candidate.samples]
-
-    def in_turns(self, metric: Metric) -> "Pair | None":
-        """The turns that the two took with each other, if those are sound and give this metric."""
-        before, after = (replace(side, samples=side.turns, turns=()) for side in self[:2])
-        is_sound = not any(side.flaw(metric) for side in self[:2])
-        is_shared = before.values(metric).keys() & after.values(metric).keys()
-        return Pair(before, after, self.gate) if is_sound and is_shared else None
-
-    def basis(self, metric: Metric) -> "Pair":
-        """The samples that give this metric's ratio: the turns, unless they would mislead."""
-        turns = None if metric.needs_windows else self.in_turns(metric)
-        return turns if turns and not _why_not_turns(self, turns, metric) else self
-
-
-def ratio_of(
-    baseline: Mapping[Hashable, float], candidate: Mapping[Hashable, float], risk: float = _RISK
-) -> Interval:
-    """Candidate ÷ baseline, from a value for each repeat. Sides that share repeats are paired."""
-    if shared := [repeat for repeat in baseline if repeat in candidate]:
-        before, after = ([side[repeat] for repeat in shared] for side in (baseline, candidate))
-        return paired_ratio(before, after, 1 - risk / 2)
-    return welch_ratio(list(baseline.values()), list(candidate.values()), 1 - risk / 2)
-
-
-def _why_not_turns(whole: Pair, turns: Pair, metric: Metric) -> str | None:
-    """A server's timers and its quota run on while it is paused, and its caches go cold."""
-    if metric.is_from_client and any(sample.is_throttled for sample in whole.samples):
-        return "a pause refills the quota that throttled a server"
-    near, far = (
-        ratio_of(each.baseline.values(metric), each.candidate.values(metric), _RISK_OF_OVERRULING)
-        for each in (turns, whole)
-    )
-    if not (near.value and near.low and near.high and far.low and far.high):
-        return None
-    slack = 1 + _AGREEMENT + _AGREEMENT_OF_CHANGE * abs(math.log(near.value))
-    if far.low > near.high * slack or far.high * slack < near.low:
-        return f"they contradict the short turns, which gave {near.value:.3f}"
-    return None
-
-
 def needs_window(pair: Pair, rules: Rules) -> bool:
     """Whether a further repeat needs unbroken windows, beside its turns."""
     return pair.basis(rules.primary(*pair[:2])) is pair or _may_be_a_trade(pair, rules)
-
-
-def ratio(pair: Pair, metric: Metric, risk: float) -> Interval:
-    pair = pair.basis(metric)
-    found = ratio_of(pair.baseline.values(metric), pair.candidate.values(metric), risk)
-    before, after = (side.figure(metric) for side in pair[:2])
-    if not (metric.is_percentile and found.value and before and after):
-        return found
-    # Percentiles cannot be averaged, so the ratio is that of the two figures. The repeats say how
-    # far it may be off, and the interval reaches that far from their own mean too.
-    shift = after / before / found.value
-    low, high = found.low and found.low * min(1, shift), found.high and found.high * max(1, shift)
-    return Interval(after / before, low, high)
 
 
 def compare(
@@ -180,7 +106,7 @@ def compare(
     main.headline = True
     if stopped == "budget" and spent_s and main.low:
         main.seconds_to_settle = _seconds_to_settle(main, primary, pair.gate, rules, spent_s)
-        if main.verdict == "inconclusive" and not _client_limit(pair, primary):
+        if rules.verdict(main.interval, primary) == "inconclusive":
             main.reason = f"The budget ran out with the interval this wide. {_more_budget(main)}"
     others = [(found[metric.name], metric) for metric in metrics if metric is not primary]
     for other, metric in others:
@@ -260,13 +186,6 @@ def rank(
         yield number, found, rules.verdict(found, metric) == "worse"
 
 
-def as_cost(found: Interval, metric: Metric) -> Interval:
-    """Turned over where higher is better, so that lower is. Done twice, it is as before."""
-    if metric.lower_is_better:
-        return found
-    return Interval(*(each and 1 / each for each in (found.value, found.high, found.low)))
-
-
 def _is_lost(pair: Pair, found: Comparison, metric: Metric, most_cost: float, rules: Rules) -> bool:
     """A few windows may be too noisy to show a loss. Then one that the turns show stands."""
     cost = as_cost(found.interval, metric)
@@ -318,8 +237,12 @@ def _finding(whole: Pair, metric: Metric, rules: Rules, stopped: Stopped | None)
         comparison.verdict, comparison.reason = "inconclusive", limit
     elif comparison.verdict == "no_difference" and not (found.low or 1) <= 1 <= (found.high or 1):
         comparison.reason = f"It differs, but by less than the margin of {rules.margin_pct:g}%."
+    aged = 1 + ageing_of(pair)
+    low, high = found.low and found.low / aged, found.high and found.high * aged
+    if comparison.verdict not in ("inconclusive", rules.verdict(Interval(1, low, high), metric)):
+        comparison.verdict, comparison.reason = "inconclusive", _still_ageing(aged - 1)
     if pair is whole and not metric.needs_windows and (unused := whole.in_turns(metric)):
-        why = f"This is from whole windows, since {_why_not_turns(whole, unused, metric)}."
+        why = f"This is from whole windows, since {why_not_turns(whole, unused, metric)}."
         comparison.reason = f"{why} {comparison.reason}".strip()
     return comparison
 
@@ -351,7 +274,8 @@ def _decision(
         f"over {gate.margin_pct:g}% worse in {_amount(each)}."
         for each in losses
     )
-    drift = _drift(pair)
+    ageing = ageing_of(pair.basis(metric))
+    drift = ageing or drift_of(pair)
     holds = gate.holds(found.interval, metric, drift)
     if holds is False or any(each.verdict == "worse" for each in losses):
         return "failed", traded
@@ -361,6 +285,8 @@ def _decision(
         return "failed", f"A retry cannot undo the first attempts: {alone.gate_reason}"
     if holds != gate.holds(found.interval, metric):
         found.drift_matters = True
+        if ageing:
+            return "inconclusive", _still_ageing(ageing)
         return "inconclusive", (
             f"The run was unstable, and its drift of {drift:.0%} could change the answer. "
             "Use a quieter machine, or a longer --warmup and --duration."
@@ -387,10 +313,11 @@ def _first_attempts(side: Side) -> Side:
     return replace(side, samples=list(first.values()), pooled=pooled)
 
 
-def _drift(pair: Pair) -> float:
-    """Drift within one sample, shared out over the samples that the ratio averages."""
-    moved = sum(each.movement or 0.0 for each in pair.samples if each.stable is False)
-    return moved / max(1, len(pair.samples))
+def _still_ageing(moved: float) -> str:
+    return (
+        f"The ratio moved by {moved:.1%} as the servers aged, which could change the answer. "
+        "Use a longer --warmup and --duration."
+    )
 
 
 def _may_be_a_trade(pair: Pair, rules: Rules) -> bool:

@@ -19,6 +19,7 @@ class Sample(Served):
     schedule: ScheduleName = "windows"
     # Turns bend a server's own figures. These give ratios alone, beside its unbroken windows.
     is_for_ratio: bool = False
+    ageing: float | None = None  # of turns: CPU per record in their second half ÷ in their first
     turns: int = 1  # that the arm took in this repeat
     spent_s: float = 0.0  # its share of the run's time, with starts and warm-up
     values: Values = {}

@@ -22,13 +22,14 @@ from recqual.serving.load import figures, turns
 from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import Clients, client_container, client_cpus
 from recqual.serving.load.plan import REQUESTS_FILE, Load
-from recqual.serving.mode_check import check_mode, prime
+from recqual.serving.mode_check import check_mode
+from recqual.serving.priming import prime
 from recqual.serving.reference import Reference
 
 SERVING = "serving"
 _MOST_OF_SATURATION = 0.8
 _TURNS_S = 4.0  # of a repeat. Fresh processes differ, so more repeats narrow more than longer ones
-_LEAST_WARM_UP_S = 0.1  # from which turns are sized
+_WARM_UP_OF_TURNS, _SIZING_S = 1 / 8, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,13 @@ class ServerArm(Arm):
     @property
     def checked(self) -> ModeChecked:
         return check_mode(self.subject, self.sized_by or self.mode)
+
+    @property
+    def primed_by_size(self) -> bool | None:
+        """None if no process of this mode has shown yet whether it must be."""
+        if self.sized_by is None:
+            return self.checked.primed_by_size
+        return next((each.primed_by_size for each in self.samples()), None)
 
     def start(self, repeat: Repeat) -> Running:
         return _Servers(self, repeat)
@@ -103,40 +111,42 @@ class _Servers(Running):
     def await_ready(self) -> None:
         self._servers = self._ready()
         self.processes = [each.process for each in self._servers if each.process]
-        prime(self._subject, self._servers)
+        self._by_size = prime(self._subject, self._servers, self._arm.primed_by_size)
 
     def prepare(self, arm: Arm, in_turns: bool) -> Pace:
-        """Before turns it runs unbroken: a measured window if one is wanted, or else a warm-up."""
+        """Turns are sized by an unbroken load: its window, or else a short warm-up."""
         assert isinstance(arm, ServerArm)
         self._arm, self._in_turns = arm, in_turns
+        self._unbroken: tuple[LoadResult, Clients] | None = None
         self._turn_taker: Clients | None = None
         if not in_turns:
             return Pace(0, 1)
-        load = self._load(arm.duration_s if self._repeat.has_window else arm.turns_s)
+        load = self._load(arm.duration_s)
         if not self._repeat.has_window:
-            load = replace(load, duration_s=max(load.warmup_s, _LEAST_WARM_UP_S), warmup_s=0)
+            if earlier := [each for each in arm.samples() if each.is_for_ratio]:
+                return turns.evenly(earlier[-1].duration_s / earlier[-1].turns, arm.turns_s)
+            load = replace(load, duration_s=_SIZING_S, warmup_s=0, prewarm_s=0)
         with self.awake():
-            self._run_unbroken(load)
-        result, clients = self._unbroken
-        self._pauses = [turns.pause_cost(self.processes)]
+            result, clients = self._run_unbroken(load)
         cpu = clients.watch.get(CpuCollector)
         cores = cpu.figures(result).cores_mean if cpu else 0.0
-        return turns.pace(result, cores, self._pauses[0], arm.turns_s)
+        return turns.pace(result, cores, turns.pause_cost(self.processes), arm.turns_s)
 
     def begin(self, pace: Pace, in_turns: bool) -> int:
         if not in_turns:
             return 1
-        result = self._unbroken[0]
-        if self._repeat.has_window and (result.causes or figures.is_overloaded(result)):
-            return 0  # it has its answer, and perhaps a backlog
         seconds = self._arm.turns_s if self._arm.qps else pace.turns * pace.slowness
-        load = replace(self._load(seconds), warmup_s=0, prewarm_s=0, turns=pace.turns)
+        load = replace(self._load(seconds, _WARM_UP_OF_TURNS), turns=pace.turns)
+        if self._unbroken and self._repeat.has_window:
+            if self._unbroken[0].causes or figures.is_overloaded(self._unbroken[0]):
+                return 0  # it has its answer, and perhaps a backlog
+            load = replace(load, warmup_s=0, prewarm_s=0)
         self._turn_taker = self._loading.enter_context(self._clients(load, "turns"))
         return pace.turns
 
     def await_turn(self) -> None:
         if self._turn_taker:
-            self._turn_taker.wait_for_turn()
+            self._turn_taker.warm_up(self.awake)
 
     def take_turn(self) -> None:
         if self._turn_taker:
@@ -145,41 +155,34 @@ class _Servers(Running):
             self._run_unbroken(self._load(self._arm.duration_s))
 
     def finish(self) -> Sequence[Measurement]:
-        result, clients = self._unbroken
         made = []
-        if self._repeat.has_window or not self._in_turns:
-            made.append(self._window(result, clients))
-        failures = result.warmup_failures + (0 if made else sum(result.causes.values()))
+        if self._unbroken and (self._repeat.has_window or not self._in_turns):
+            made.append(self._window(*self._unbroken))
         if self._turn_taker:
             with self._loading:
                 made.append(self._turns(self._turn_taker.finish(), self._turn_taker))
             made[0].turns = made[-1].turns
-        if failures and not made[0].failure:
-            self._subject.note(
-                f"{self._arm.label}: {failures} requests failed in the warm-up before "
-                f"{self._arm.qps:g} QPS. {diagnosis(self._servers).strip()}".strip()
-            )
-        self._note_doubts(made[0], clients)
         return made
 
     def _clients(self, load: Load, suffix: str = "") -> Clients:
         name = "-".join(filter(None, ["qps", f"{load.qps:g}", suffix]))
         return Clients(self._subject, self._servers, load, self._folder / name)
 
-    def _run_unbroken(self, load: Load) -> None:
+    def _run_unbroken(self, load: Load) -> tuple[LoadResult, Clients]:
         if not self._in_turns:
             words = f"{load.qps:g} QPS" if load.qps else "a closed loop"
             for_s = f"for {load.duration_s:.3g} s"
             self._subject.say(self._arm.label, f"{words} {for_s}{self._repeat.title}")
         with self._clients(load) as clients:
             self._unbroken = clients.finish(), clients
+        return self._unbroken
 
-    def _load(self, duration_s: float) -> Load:
+    def _load(self, duration_s: float, most_warm_up: float = 1 / 4) -> Load:
         arm, settings = self._arm, self._subject.host.settings
         warmup_s = settings.warmup
         # A warm-up that was not asked for must not take longer than what it prepares.
         if not (settings.is_given("warmup") or settings.is_given("duration")):
-            warmup_s = min(warmup_s, duration_s / 4)
+            warmup_s = min(warmup_s, duration_s * most_warm_up)
         seed = self._repeat.seed if arm.seed is None else arm.seed
         limits = settings.timeout_ms, settings.prewarm, settings.max_inflight
         load = Load(arm.qps, duration_s, warmup_s, *limits, seed)
@@ -207,8 +210,7 @@ class _Servers(Running):
         return self._measurement(result, clients, found)
 
     def _turns(self, result: LoadResult, clients: Clients) -> Measurement:
-        self._pauses.append(turns.pause_cost(self.processes))
-        pause_cpu_s = statistics.fmean(each.cpu_s for each in self._pauses)
+        pause_cpu_s = turns.pause_cost(self.processes).cpu_s  # now, since threads start late
         if cpu := clients.watch.get(CpuCollector):
             cpu.deduct(clients.turns * pause_cpu_s)
         found = turns.fields(result, clients, len(self._servers)) | {"pause_cpu_s": pause_cpu_s}
@@ -228,9 +230,10 @@ class _Servers(Running):
             found["values"][CAPACITY.name] = found["actual_qps"] / busy_pct if busy_pct else None
         has_ended = any(each.has_ended() for each in self.processes)
         has_failed = has_ended or result.causes or result.warmup_failures
-        return Measurement(
+        sample = Measurement(
             **subject.key(arm.mode),
             **found,
+            primed_by_size=self._by_size,
             purpose=arm.purpose,
             repeat=self._repeat.number,
             attempt=self._repeat.attempt,
@@ -247,9 +250,16 @@ class _Servers(Running):
             process=subject.host.evidence(self._folder),
             server_ended=has_ended,
         )
+        self._note_doubts(sample, result, clients)
+        return sample
 
-    def _note_doubts(self, window: Measurement, clients: Clients) -> None:
+    def _note_doubts(self, window: Measurement, result: LoadResult, clients: Clients) -> None:
         subject, host, load = self._subject, self._subject.host, clients.load
+        if result.warmup_failures and not result.causes:
+            subject.note(
+                f"{window.label}: {result.warmup_failures} requests failed in the warm-up before "
+                f"{load.qps:g} QPS. {window.server_said}".strip()
+            )
         cpu = clients.watch.get(CpuCollector)
         if cpu and cpu.cpus & client_cpus(subject, client_container(load, self._servers[0])):
             host.note(

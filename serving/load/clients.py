@@ -26,6 +26,8 @@ from recqual.serving.model_under_test import ModelUnderTest
 _LOG_MARGIN_S = 0.5
 _LOOK_S = 0.005  # for children that the kernel will forget
 
+Awake = Callable[[], contextlib.AbstractContextManager[None]]
+
 
 def client_cpus(subject: ModelUnderTest, container: str | None = None) -> set[int]:
     """The same for every mode: those asked for, or else the ones that no server is pinned to."""
@@ -79,7 +81,14 @@ class Clients(contextlib.ExitStack):
                 tree.refresh()
         self._waiting = own.waiting(self._waiting)
 
-    def take_turn(self, awake: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+    def warm_up(self, awake: Awake) -> None:
+        """Each phase before the turns runs unbroken."""
+        self.wait_for_turn()
+        for _ in filter(None, (self.load.prewarm_s, self.load.warmup_s)):
+            self.take_turn(awake)
+        self.turns = 0
+
+    def take_turn(self, awake: Awake) -> None:
         if self._waiting:
             self.watch.take_readings()
             with awake():

@@ -37,8 +37,8 @@ from recqual.serving.load.figures import (
 )
 from recqual.serving.load.plan import Load
 from recqual.serving.load.slo import judge_slo
-from recqual.serving.mode_check import prime
 from recqual.serving.model_under_test import ModelUnderTest
+from recqual.serving.priming import prime
 
 _SHARED = {"load_source", "arrivals", "batch", "max_inflight", "client", "schedule"}
 
@@ -210,7 +210,7 @@ def _leak(arm: ServerArm) -> Interval | None:
     load = Load(arm.qps, arm.duration_s, CACHES_FILL_S, *limits)
     folder = subject.new_folder(arm.label, "memory")
     with subject.serve(arm.mode, folder) as servers:
-        prime(subject, servers)
+        prime(subject, servers, arm.primed_by_size)
         result, watch = run_load(subject, servers, load, folder / "load")
     memory = watch.get(MemoryCollector)
     # A server that breaks down under the longer load is not cleared by it.

@@ -10,6 +10,7 @@ from recqual.core.errors import ProcessError
 from recqual.core.results import judge
 from recqual.core.results.baseline import loads_in_baseline, side_in_baseline
 from recqual.core.results.entries import Served
+from recqual.core.results.pairs import Gate
 from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import SERVING, ServerArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
@@ -55,7 +56,7 @@ def experiment_of(subject: ModelUnderTest, arms: Sequence[ServerArm], loads: int
     for arm in arms[1:]:
         baseline = baseline_of(arm.mode, modes)
         is_gated = settings.gate and baseline and not arm.mode.is_control
-        gate = judge.Gate(str(settings.gate), settings.gate_margin) if is_gated else None
+        gate = Gate(str(settings.gate), settings.gate_margin) if is_gated else None
         # The first mode's settings of threads are set against the first of them.
         matches.append(Match(by_label[(baseline or modes[0]).label], arm, gate))
     tried = sum(not mode.is_control for mode in modes)

@@ -17,6 +17,7 @@ from recqual.core.results.entries import Latency
 from recqual.hosts.process import Process
 from recqual.serving.arms.base import Pace
 from recqual.serving.client.result import LoadResult, Outcome
+from recqual.serving.collectors.cpu import CpuCollector
 from recqual.serving.load import figures
 from recqual.serving.load.clients import Clients
 
@@ -26,7 +27,7 @@ _PAUSE_OF_CPU, _PAUSE_OF_TURN = 0.02, 0.2
 # A closed loop's turn lasts so many latencies. At each end of it the loop is not yet, or no longer,
 # full for some of a request's life.
 _LATENCIES_A_TURN, _EDGE = 8, 0.2
-_LEAST_PAUSES, _PAUSING_S = 3, 0.08
+_LEAST_PAUSES, _PAUSING_S = 3, 0.12
 _LEAST_AWAKE_S, _AWAKE_S_A_THREAD = 0.001, 0.00002  # until each has woken, and gone back to sleep
 
 
@@ -73,7 +74,11 @@ def pace(unbroken: LoadResult, cores: float, pause: PauseCost, duration_s: float
     answered_us = unbroken.latency_us[unbroken.outcome == Outcome.SUCCESS]
     if not unbroken.target_qps and len(answered_us):
         turn_s = max(turn_s, _LATENCIES_A_TURN * float(answered_us.mean()) / 1e6)
-    # An even number, so that each order has its reverse.
+    return evenly(turn_s, duration_s)
+
+
+def evenly(turn_s: float, duration_s: float) -> Pace:
+    """An even number of turns, so that each order has its reverse."""
     return Pace(turn_s, 2 * math.ceil(round(duration_s / turn_s, 6) / 2))
 
 
@@ -103,5 +108,15 @@ def fields(result: LoadResult, clients: Clients, instances: int) -> dict[str, An
         rates = full_loop(result, clients.turns, clients.max_inflight, instances)
         found["actual_qps"], found["records_per_s"] = rates
         found["values"][metrics.RECORDS_PER_S.name] = rates[1]
+    found["ageing"] = _ageing(result, clients)
     own = {"is_for_ratio": True, "turns": clients.turns, "has_latencies": False}
     return found | own | {"latency_us": Latency(), "send_lateness_p99_us": None}
+
+
+def _ageing(result: LoadResult, clients: Clients) -> float | None:
+    cpu, is_late = clients.watch.get(CpuCollector), result.due_s >= result.duration_s / 2
+    records = np.array([result.batch_size[half].sum() for half in (~is_late, is_late)])
+    if cpu is None or not records.all():
+        return None
+    first, second = cpu.cpu_s(np.linspace(*result.span, 3).tolist()) / records
+    return float(second / first) if first else None

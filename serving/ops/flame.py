@@ -17,8 +17,9 @@ from recqual.serving.load.clients import run_load
 from recqual.serving.load.measuring import loads_of, objection_to
 from recqual.serving.load.plan import Load
 from recqual.serving.load.traffic import with_enough_records
-from recqual.serving.mode_check import listed_causes, prime
+from recqual.serving.mode_check import check_mode, listed_causes
 from recqual.serving.model_under_test import ModelUnderTest
+from recqual.serving.priming import prime
 
 _SAMPLE_NS = 1_003_000  # out of step with any timer
 _MOST_FUNCTIONS, _LEAST_FRAME = 300, 0.004
@@ -51,7 +52,7 @@ def _window(subject: ModelUnderTest, mode: Mode, qps: float) -> Flame:
     subject.say(mode.label, f"sampling its stacks for {settings.duration:g} s")
     folder = subject.new_folder(mode.label, "flame")
     with subject.serve(mode, folder) as servers, contextlib.ExitStack() as sampling:
-        prime(subject, servers)
+        prime(subject, servers, check_mode(subject, mode).primed_by_size)
         if settings.warmup:
             warm_up = Load(qps, settings.warmup, 0, settings.timeout_ms, seed=1)
             run_load(subject, servers, warm_up, folder / "warm-up")

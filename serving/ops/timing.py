@@ -10,7 +10,7 @@ from recqual.analysis.statistics.intervals import LEAST_REPEATS, mean_interval
 from recqual.core.config.modes import Mode
 from recqual.core.config.workspace import use_scratch
 from recqual.core.errors import Inconclusive, InputError, ProcessError
-from recqual.core.results import judge
+from recqual.core.results import judge, pairs
 from recqual.core.results.entries import OpRatio, OpsCompared, OpsProfiled
 from recqual.core.results.entries.measuring import Stopped
 from recqual.core.results.metrics import CALL_TIME
@@ -143,7 +143,7 @@ def _compared(
             dict[Hashable, float]({repeat: times[name] for repeat, times in _times_us(arm).items()})
             for arm in (baseline, candidate)
         )
-        found = judge.ratio_of(old, new, rules.risk)
+        found = pairs.ratio_of(old, new, rules.risk)
         ends = {"ratio": found.value, "low": found.low, "high": found.high}
         return OpRatio(node=name, op=op, verdict=rules.verdict(found, CALL_TIME), **ends)
 

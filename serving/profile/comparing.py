@@ -17,6 +17,7 @@ from recqual.core.family import Family
 from recqual.core.results import judge
 from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls, VariantCompared
 from recqual.core.results.metrics import CALL_TIME, RECORDS_PER_S
+from recqual.core.results.pairs import as_cost, ratio_of
 from recqual.serving import experiment
 from recqual.serving.arms.model import ModelArm
 from recqual.serving.client.result import Outputs
@@ -97,12 +98,12 @@ def _figures(held_out: HeldOut, calls: Experiment, *arms: ModelArm) -> dict[str,
         "batch": series[0].batch,
         "calls": round(statistics.fmean(len(each.latency_us) for each in series)),
         "repeats": found.pairs,
-        "speedup": judge.as_cost(found.interval, RECORDS_PER_S),  # the time, turned over
+        "speedup": as_cost(found.interval, RECORDS_PER_S),  # the time, turned over
         "speed_verdict": found.verdict,
         "size_bytes": size,
         "size_ratio": size / original_size,
         "memory_bytes": round(statistics.median(_memory(variant).values())) or None,
-        "memory_ratio": judge.ratio_of(_memory(original), _memory(variant)),
+        "memory_ratio": ratio_of(_memory(original), _memory(variant)),
     }
 
 

@@ -13,6 +13,7 @@ from recqual.core.errors import Inconclusive, ProcessError, Unavailable
 from recqual.core.results import judge
 from recqual.core.results.entries import Fidelity, OpMixRow
 from recqual.core.results.metrics import CALL_TIME
+from recqual.core.results.pairs import ratio_of
 from recqual.serving import experiment
 from recqual.serving.arms.twin import INTAKE, TwinArm
 from recqual.serving.experiment import Experiment, Match
@@ -66,7 +67,7 @@ def _measured(
         batch=subject.family.declaration.contract.batch,
         parser_share=share.value,
         parser_share_interval=share,
-        without_parser=judge.ratio_of(next(rest), next(rest), calls.rules.risk),
+        without_parser=ratio_of(next(rest), next(rest), calls.rules.risk),
         has_own_parser_left_in=plan["parsers"] is None,
         repeats=found.pairs,
         ops=_op_mix(subject.host.folder / traced),

@@ -13,6 +13,7 @@ from recqual.core.config.modes import BUILT_IN, Mode, ModeDeclaration
 from recqual.core.errors import Inconclusive, ProcessError, gist
 from recqual.core.results import judge
 from recqual.core.results.entries import Candidate, Ranked, SwitchEffect, Tuned, Value
+from recqual.core.results.pairs import as_cost
 from recqual.serving import experiment
 from recqual.serving.arms.server import ServerArm
 from recqual.serving.estimates import REQUESTS_FOR_AN_SLO
@@ -199,7 +200,7 @@ def _candidates(
         yield Candidate(
             settings=entrant.search.values(setting),
             rounds=len(costs),
-            ratio=judge.as_cost(cost, entrant.search.primary),
+            ratio=as_cost(cost, entrant.search.primary),
             state="winner" if setting == best else "out" if reasons[setting] else state,
             reason=reasons[setting],
         )
@@ -219,7 +220,7 @@ def _effects(
             key=key,
             value=values(best)[key],
             instead_of=values(other)[key],
-            ratio=judge.as_cost(cost, entrant.search.primary),
+            ratio=as_cost(cost, entrant.search.primary),
             is_better=(cost.high or 1) < 1,
             remark=remark if others else "the budget ran out before it was tried",
         )

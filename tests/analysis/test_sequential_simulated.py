@@ -8,7 +8,7 @@ from support.arms import MadeUpArm, made_up_subject
 from support.documented import assert_documented
 
 from recqual.core.results import judge
-from recqual.core.results.judge import Gate
+from recqual.core.results.pairs import Gate, Pair
 from recqual.serving.experiment import Experiment, Match
 from recqual.serving.schedules.interleaved import turn_orders
 
@@ -78,9 +78,7 @@ def calls_a_difference(draw, sides, repeats):
             **dict(zip(["cpu_per_record", "mean_latency", "p99_latency"], costs, strict=True)),
         )
     every = [arm.side() for arm in arms]
-    found = (
-        each for side in every[1:] for each in judge.compare(judge.Pair(every[0], side), rules)
-    )
+    found = (each for side in every[1:] for each in judge.compare(Pair(every[0], side), rules))
     is_beaten = (beaten for _, _, beaten in judge.rank(every, [False] * sides, rules))
     return any(each.verdict in ("better", "worse") for each in found) or any(is_beaten)
 

@@ -13,7 +13,8 @@ from recqual.analysis.ops.nodes import Node, hottest
 from recqual.analysis.ops.work import flops
 from recqual.core.config.declaration import Parity
 from recqual.core.errors import ProcessError
-from recqual.core.results.judge import Rules, ratio_of
+from recqual.core.results.judge import Rules
+from recqual.core.results.pairs import ratio_of
 from recqual.serving.ops.cutting import Cuts, unlike_work
 from recqual.worker.ops.values import Operand, with_stand_ins
 

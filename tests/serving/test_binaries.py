@@ -22,7 +22,7 @@ from recqual.core.errors import Inconclusive, InputError, ProcessError
 from recqual.core.results.record import Record
 from recqual.hosts.host import Host
 from recqual.reports.user_files import user_files
-from recqual.serving import mode_check
+from recqual.serving import priming
 from recqual.serving.activity import judge_activity
 from recqual.serving.client.result import Outcome
 from recqual.serving.collectors.latency import shortfall
@@ -336,14 +336,14 @@ def test_the_example_does_not_measure_anncs_compiler(monkeypatch, tmp_path):
     """The stand-in takes 7 s to compile a new shape: a second for each of the fewest kernels."""
     sizes, tsv = [], tmp_path / "one.tsv"
     tsv.write_text("id\tmodel_input\n0\tg=1\n")
-    monkeypatch.setattr(mode_check, "time", SimpleNamespace(monotonic=lambda: 7 * len({*sizes})))
+    monkeypatch.setattr(priming, "time", SimpleNamespace(monotonic=lambda: 7 * len({*sizes})))
 
     def prime(options):
         configuration = configure(REPOSITORY / "examples", options)
         (mode,) = at_each_threads(configuration, "annc")
         subject = SimpleNamespace(host=configuration, records=Records(tsv))
         server = SimpleNamespace(mode=mode, predict=lambda batch: sizes.append(len(batch)))
-        mode_check.prime(subject, [server])
+        priming.prime(subject, [server])
         return mode, configuration.settings.batches.sizes
 
     text = (REPOSITORY / "examples/recqual.toml").read_text()

@@ -148,6 +148,26 @@ def test_pauses_are_not_charged_to_a_server_but_work_in_the_background_is(worksp
     assert found["busy"]["ratio"] > 1.4
 
 
+def test_what_a_batch_size_costs_only_the_first_time_is_not_measured(workspace):
+    work = {"cpu_ms_per_record": 0.3}
+    selected = costing(workspace, a=work, b=work | {"new_size_ms": 10})
+    run = workspace.pytest(*selected, "--qps=30", "--batch=1-40", "--duration=0.7", "--repeat=1")
+    assert run.report["vetted"][1]["primed_by_size"], run.output
+    figures = [point["cpu"]["us_per_record"] for point in run.report["points"]]
+    assert [primary(run)["b"]["ratio"], figures[1] / figures[0]] == pytest.approx([1, 1], abs=0.15)
+
+
+@pytest.mark.slow
+def test_a_ratio_that_moves_as_the_servers_age_passes_no_gate(workspace):
+    selected = costing(
+        workspace, a={"cpu_ms_per_record": 10}, b={"cpu_ms_per_record": 4, "slowdown": 0.015}
+    )
+    options = ["--qps=30", "--batch=1", "--duration=1.5", "--repeat=5", "--gate=better"]
+    found = primary(workspace.pytest(*selected, *options))["b"]
+    assert found["high"] < 1
+    assert (found["gate_verdict"], found["drift_matters"]) == ("inconclusive", True)
+
+
 def test_a_request_that_fails_only_in_the_turns_fails_the_mode(workspace):
     selected = costing(workspace, a={}, b={"first_attempt": "fail_every=20"})
     run = workspace.pytest(*selected, "--qps=20", "--batch=1", "--duration=0.6", "--repeat=1")

@@ -20,9 +20,9 @@ from recqual.core.results.entries import (
     Planned,
     Ranked,
 )
-from recqual.core.results.judge import Gate, ratio_of
 from recqual.core.results.metrics import CPU_PER_RECORD
 from recqual.core.results.migration import values_of
+from recqual.core.results.pairs import Gate, ratio_of
 from recqual.hosts.host import Host
 from recqual.serving.arms.server import ServerArm
 from recqual.serving.client.result import LoadResult, Outcome

@@ -6,7 +6,8 @@ from support.records import measurement
 
 from recqual.core.results import judge
 from recqual.core.results.entries import Cpu
-from recqual.core.results.judge import Gate, Pair, Rules
+from recqual.core.results.judge import Rules
+from recqual.core.results.pairs import Gate, Pair
 from recqual.core.results.sample import Side
 
 NOT_WORSE = Gate("not_worse", 5)
@@ -65,6 +66,17 @@ def test_turns_give_no_throughput_of_a_server_that_its_quota_throttles(throttled
     before = side("a", [100] * 3, [100] * 3, "records_per_s")
     after = side("b", around(90, 0.1, 3), around(101, 0.001, 3), "records_per_s", cpu=cpu)
     assert primary(Pair(before, after)).schedule == schedule
+
+
+@pytest.mark.parametrize(("ageing", "verdict"), [(1, "better"), (1.05, "inconclusive")])
+def test_a_gain_that_fades_as_the_server_ages_is_not_signed(ageing, verdict):
+    pair = Pair(side("a", [1] * 3, [1] * 8), side("b", around(1, 0.1, 3), around(0.97, 0.002, 8)))
+    for before, after, value in zip(
+        *(s.turns for s in pair[:2]), around(ageing, 0.01, 8), strict=True
+    ):
+        before.ageing, after.ageing = 1, value
+    found = primary(pair._replace(gate=Gate("better", 5)))
+    assert (found.verdict, found.gate_verdict == "passed") == (verdict, verdict == "better")
 
 
 def test_another_runs_turns_give_no_ratio():

@@ -59,6 +59,7 @@ class FakeFlags(ServerFlags):
     crash_in_window: int = flag(-1, "as crash_after_requests, but only in a measured process")
     leak_kib: int = flag(0, "memory that each request keeps")
     leak_until: int = flag(10**9, "from this request on it keeps none, like a cache that is full")
+    new_size_ms: float = flag(0.0, "CPU time that the first request of each batch size costs more")
     idle_threads: int = flag(0, "threads that only wait")
     background_pct: float = flag(0.0, "of a core, which a thread burns whatever the load")
     is_lenient: bool = flag(False, 'score even the record "fail"')
@@ -119,7 +120,7 @@ class FakeModel:
         self._flags, self._crash = flags, crash
         self._numbers = itertools.count()
         self._open, self._leaked = [], []
-        self._child = None
+        self._child, self._sizes = None, set()
         self._stall = threading.Lock()
         self.released = threading.Event()
 
@@ -144,6 +145,8 @@ class FakeModel:
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
         if flags.costly_every and number % flags.costly_every == 0:
             burn_ms *= 1 + flags.costly_every
+        burn_ms += flags.new_size_ms * (len(records) not in self._sizes)
+        self._sizes.add(len(records))
         # The first request primes the server, and the next ones warm it up.
         (self._burn_in_child if flags.child and number > 1 else burn)(burn_ms)
         if flags.delay_ms:

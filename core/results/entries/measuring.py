@@ -111,6 +111,7 @@ class Measurement(Figures, Sample):
     kind: Literal["measurement"] = "measurement"
     # A capacity has probes and a confirmation. The ratio of two has a pilot, then its own windows.
     purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio", "tuning"] = "serving"
+    primed_by_size: bool = False
     pause_cpu_s: float | None = None  # of one pause, which was taken off each turn's CPU time
     process: str | None = None  # the folder of the servers' logs, which no other process shares
     server_ended: bool = False
@@ -256,6 +257,7 @@ class ModeChecked(Served):
     from_first_mode: float | None = None
     vacuous: str | None = None  # why matching scores prove nothing
     unready: str | None = None  # why a load would mean nothing: it compiles, or shows no model
+    primed_by_size: bool = False  # a batch size costs more the first time, so each is sent once
     saturation_qps: float | None = None
     saturation_cpu_pct: float | None = None
     peak_memory_bytes: int | None = None
