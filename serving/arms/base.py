@@ -34,6 +34,8 @@ class Pace(NamedTuple):
     slowness: float
     turns: int
     calls: float = 0  # in all turns together
+    # Of one pause, for each thread. One figure holds for all, or its noise would be in their ratio.
+    pause_cpu_s: float = 0
 
 
 class Running(contextlib.ExitStack, ABC):

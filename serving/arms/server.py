@@ -124,7 +124,7 @@ class _Servers(Running):
         load = self._load(arm.duration_s)
         if not self._repeat.has_window:
             if earlier := [each for each in arm.samples() if each.is_for_ratio]:
-                return turns.evenly(earlier[-1].duration_s / earlier[-1].turns, arm.turns_s)
+                return turns.pace_of(earlier, arm.turns_s)
             load = replace(load, duration_s=_SIZING_S, warmup_s=0, prewarm_s=0)
         with self.awake():
             result, clients = self._run_unbroken(load)
@@ -141,6 +141,7 @@ class _Servers(Running):
             if self._unbroken[0].causes or figures.is_overloaded(self._unbroken[0]):
                 return 0  # it has its answer, and perhaps a backlog
             load = replace(load, warmup_s=0, prewarm_s=0)
+        self._pace = pace
         self._turn_taker = self._loading.enter_context(self._clients(load, "turns"))
         return pace.turns
 
@@ -210,10 +211,12 @@ class _Servers(Running):
         return self._measurement(result, clients, found)
 
     def _turns(self, result: LoadResult, clients: Clients) -> Measurement:
-        pause_cpu_s = turns.pause_cost(self.processes).cpu_s  # now, since threads start late
+        threads = turns.threads_of(self.processes)
+        pause_cpu_s = threads * self._pace.pause_cpu_s
         if cpu := clients.watch.get(CpuCollector):
             cpu.deduct(clients.turns * pause_cpu_s)
-        found = turns.fields(result, clients, len(self._servers)) | {"pause_cpu_s": pause_cpu_s}
+        found = turns.fields(result, clients, len(self._servers))
+        found |= {"pause_cpu_s": pause_cpu_s, "process_threads": threads}
         sample = self._measurement(result, clients, found)
         sample.cpu = None
         return sample

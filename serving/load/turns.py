@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recqual.core.results import metrics
-from recqual.core.results.entries import Latency
+from recqual.core.results.entries import Latency, Measurement
 from recqual.hosts.process import Process
 from recqual.serving.arms.base import Pace
 from recqual.serving.client.result import LoadResult, Outcome
@@ -36,12 +36,17 @@ class PauseCost(NamedTuple):
 
     cpu_s: float
     wall_s: float
+    threads: int = 1
+
+
+def threads_of(processes: Sequence[Process]) -> int:
+    return max(1, sum(each.tree.threads for each in processes))
 
 
 def pause_cost(processes: Sequence[Process]) -> PauseCost:
     """Of idle, paused processes. They are woken for two lengths of time, so that work which they do
     in the background is not taken for the cost of the pause."""
-    awake_s = _LEAST_AWAKE_S + _AWAKE_S_A_THREAD * sum(each.tree.threads for each in processes)
+    awake_s = _LEAST_AWAKE_S + _AWAKE_S_A_THREAD * threads_of(processes)
 
     def cpu_s() -> float:
         for process in processes:
@@ -62,9 +67,10 @@ def pause_cost(processes: Sequence[Process]) -> PauseCost:
     until, pairs = time.monotonic() + _PAUSING_S, list[tuple[PauseCost, PauseCost]]()
     while len(pairs) < _LEAST_PAUSES or time.monotonic() < until:
         pairs.append((wake(awake_s), wake(2 * awake_s)))
-    short, long = (statistics.median(pair[n].cpu_s for pair in pairs) for n in (0, 1))
-    wall_s = statistics.median(pair[0].wall_s for pair in pairs)
-    return PauseCost(max(0.0, min(short, 2 * short - long)), wall_s)
+    # The lower quartile, since a busy machine only adds.
+    short, long = (PauseCost(*each) for each in np.quantile(pairs, 0.25, axis=0).tolist())
+    cost_s = max(0.0, min(short.cpu_s, 2 * short.cpu_s - long.cpu_s))
+    return PauseCost(cost_s, short.wall_s, threads_of(processes))
 
 
 def pace(unbroken: LoadResult, cores: float, pause: PauseCost, duration_s: float) -> Pace:
@@ -74,12 +80,19 @@ def pace(unbroken: LoadResult, cores: float, pause: PauseCost, duration_s: float
     answered_us = unbroken.latency_us[unbroken.outcome == Outcome.SUCCESS]
     if not unbroken.target_qps and len(answered_us):
         turn_s = max(turn_s, _LATENCIES_A_TURN * float(answered_us.mean()) / 1e6)
-    return evenly(turn_s, duration_s)
+    return _evenly(turn_s, duration_s, pause.cpu_s / pause.threads)
 
 
-def evenly(turn_s: float, duration_s: float) -> Pace:
+def pace_of(earlier: Sequence[Measurement], duration_s: float) -> Pace:
+    """That of the same arm's earlier turns."""
+    turn_s = statistics.median_low(each.duration_s / each.turns for each in earlier)
+    costs_s = [(each.pause_cpu_s or 0) / (each.process_threads or 1) for each in earlier]
+    return _evenly(turn_s, duration_s, statistics.median(costs_s))
+
+
+def _evenly(turn_s: float, duration_s: float, pause_cpu_s: float) -> Pace:
     """An even number of turns, so that each order has its reverse."""
-    return Pace(turn_s, 2 * math.ceil(round(duration_s / turn_s, 6) / 2))
+    return Pace(turn_s, 2 * math.ceil(round(duration_s / turn_s, 6) / 2), 0, pause_cpu_s)
 
 
 def full_loop(result: LoadResult, turns: int, inflight: int, instances: int) -> tuple[float, float]:

@@ -112,6 +112,7 @@ class Measurement(Figures, Sample):
     # A capacity has probes and a confirmation. The ratio of two has a pilot, then its own windows.
     purpose: Literal["serving", "probe", "confirmation", "pilot", "ratio", "tuning"] = "serving"
     primed_by_size: bool = False
+    process_threads: int | None = None  # of the servers, after their turns
     pause_cpu_s: float | None = None  # of one pause, which was taken off each turn's CPU time
     process: str | None = None  # the folder of the servers' logs, which no other process shares
     server_ended: bool = False
