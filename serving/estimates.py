@@ -14,7 +14,7 @@ BUILD_S, CONTRACT_S = 25.0, 15.0
 _VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
 FIRST_LOOK_REPEATS, FIRST_LOOK_S = 3, 130.0  # and the most that all its windows take
-_WINDOWS_A_BUDGET = 30
+_WINDOWS_A_BUDGET = 40
 REQUESTS_FOR_AN_SLO = 700  # enough to pass it with one request over
 _PROBES = (3, 6)
 _ANSWERS_QPS = (1000, 1)  # a bound takes longer to confirm at a low load
@@ -62,17 +62,20 @@ def seconds(marker: str, settings: Settings, modes: Sequence[Mode]) -> Seconds:
     """For one family and case."""
     lead_in = _CLIENT_S + settings.prewarm + settings.warmup
     window = lead_in + settings.duration
+    takes_turns = len(modes) > 1 and settings.schedule == "interleaved"
     least = most = 0.0
     if marker == "parity":
         least = most = _VETTING_S + _TRACING_S
     elif marker == "serving" and len(modes) > 1 and not settings.repeat:
         loads, comparisons = len(settings.qps or [0]), len(modes) - 1
-        block_s = _START_S + loads * len(modes) * (lead_in + duration_s(settings, len(modes)))
+        each_s = lead_in + (1 + takes_turns) * duration_s(settings, len(modes))
+        block_s = _START_S + loads * len(modes) * each_s
         return 3 * block_s, max(3 * block_s, settings.budget * comparisons * loads)
     elif marker == "serving" and is_first_look(settings, len(modes)):
         least = FIRST_LOOK_REPEATS * (_START_S + 3 * (lead_in + 4))
         most = FIRST_LOOK_REPEATS * (_START_S + 3 * lead_in) + FIRST_LOOK_S
     elif marker == "serving":
+        window += takes_turns * settings.duration
         least = repeats(settings, len(modes)) * (_START_S + len(settings.qps or [0]) * window)
         most = least * (1 + settings.retries)
     elif marker == "tune":

@@ -81,7 +81,7 @@ class Experiment:
         if stopped := judge.why_stop(pair, self.rules, settings.precision):
             return stopped
         # Fewer repeats give no interval, which no budget is worth saving for.
-        with_one_more_s = self.spent_s(repeats) * (repeats + 1) / repeats
+        with_one_more_s = 2 * self.spent_s(repeats) - self.spent_s(repeats - 1)
         return "budget" if repeats >= LEAST_REPEATS and with_one_more_s > settings.budget else None
 
     def is_done(self, repeats: int) -> bool:

@@ -28,8 +28,8 @@ from recqual.serving.reference import Reference
 
 SERVING = "serving"
 _MOST_OF_SATURATION = 0.8
-_TURNS_S = 4.0  # of a repeat. Fresh processes differ, so more repeats narrow more than longer ones
-_WARM_UP_OF_TURNS, _SIZING_S = 1 / 8, 0.2
+_TURNS_S = 5.0  # of a repeat. Fresh processes differ, so many short repeats beat a few long ones
+_WARM_UP_OF_TURNS, _SIZING_S = 1 / 10, 0.2
 
 
 @dataclass(frozen=True, eq=False)

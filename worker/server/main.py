@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LAST_REPLIES_S = 0.5
+_LARGEST_BLOCK = 31 << 20  # just under what glibc still learns from
 
 
 class _StartError(Exception):
@@ -61,6 +62,9 @@ async def serve(sock: socket.socket, predictor: Predictor, flags: ServerFlags) -
     _announce(listener, f"http://{listener.address}")
     # A full collection over TensorFlow's objects would stop every request for tenths of a second.
     gc.freeze()
+    # glibc keeps freed memory in proportion to the largest block that was ever freed. Left to the
+    # luck of each process, that moves its page faults a hundredfold, and its CPU time by 1%.
+    bytes(_LARGEST_BLOCK)
     log.info(f"Server[example::EchoServiceImpl] is serving on port={listener.port}.")
     await stop.wait()
     log.info(f"Server[example::EchoServiceImpl] is going to quit on port={listener.port}.")
