@@ -81,9 +81,10 @@ def _words(path: Path) -> list[str]:
     return kernel_text(path).split()
 
 
-def kernel_text(path: Path) -> str:
+def kernel_text(path: Path | str) -> str:
     """Empty if the kernel will not give it, as for an offline CPU. No such fact may stop a run."""
     try:
-        return path.read_text(errors="replace")
+        with open(path, "rb", buffering=0) as file:  # unbuffered, since turns read these often
+            return file.read().decode(errors="replace")
     except OSError:
         return ""

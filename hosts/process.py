@@ -19,7 +19,7 @@ from recqual.analysis.quoting import READY, quoted
 from recqual.core.config.workspace import shown
 from recqual.core.errors import CutShort, ProcessError
 from recqual.hosts import signals
-from recqual.hosts.process_tree import ProcessTree
+from recqual.hosts.process_tree import ProcessTree, is_stopped
 
 _GRACE_S = 5.0
 _POLL_S = 0.02
@@ -165,19 +165,18 @@ class Process:
     def _switch(self, number: signal.Signals) -> None:
         """It waits for the effect, since a container's relay takes a moment to pass a signal on."""
         self.is_paused = is_wanted = number == signal.SIGSTOP
-        if self.has_ended():
+        if self.exit_code is not None:
             return
         self._signal_group(number)
-        for pid in self.tree.descendants():  # some may have left the group
+        # Some may have left the group. While they are paused, none can start or end.
+        for pid in self.tree.descendants(is_fresh=not is_wanted):
             with contextlib.suppress(OSError):
                 os.kill(pid, number)
         deadline = time.monotonic() + _GRACE_S
-        with contextlib.suppress(psutil.NoSuchProcess):
-            leader = psutil.Process(self.pid)
-            while (leader.status() == psutil.STATUS_STOPPED) != is_wanted and not self.has_ended():
-                if time.monotonic() > deadline:
-                    raise self.failure(f"did not take {number.name}. Use --schedule windows")
-                time.sleep(0.0002)
+        while is_stopped(self.pid) not in (is_wanted, None) and self.exit_code is None:
+            if time.monotonic() > deadline:
+                raise self.failure(f"did not take {number.name}. Use --schedule windows")
+            time.sleep(0.00005)
 
     def descendants(self) -> list[psutil.Process]:
         found = []

@@ -6,7 +6,6 @@ import os
 import signal
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from recqual.hosts.cgroups import kernel_text
@@ -75,8 +74,9 @@ class ProcessTree:
         """Whether one ignores SIGCHLD. A child of that one counts only if it is seen alive."""
         return not all(each.status.reaps for each in self._members.values())
 
-    def descendants(self) -> list[int]:
-        self.refresh()
+    def descendants(self, is_fresh: bool = False) -> list[int]:
+        if not is_fresh:
+            self._find_new()
         return [pid for pid in self._members if pid != self._root]
 
     def refresh(self) -> None:
@@ -103,7 +103,7 @@ class ProcessTree:
     def _find_new(self) -> None:
         # A wide machine has thousands of processes. They are listed only once a new id was given
         # out, and every second in case a sandbox does not say so.
-        now = kernel_text(Path("/proc/loadavg")).rpartition(" ")[2], int(time.monotonic())
+        now = kernel_text("/proc/loadavg").rpartition(" ")[2], int(time.monotonic())
         if now == self._scanned:
             return
         pids = {int(name) for name in os.listdir("/proc") if name.isdigit()}
@@ -118,12 +118,18 @@ class ProcessTree:
     def _owns(self, status: _Status, pid: int) -> bool:
         if status.parent in self._members or not self._mark:
             return status.parent in self._members
-        return f"{MARK}={self._mark}\0" in kernel_text(Path(f"/proc/{pid}/environ"))
+        return f"{MARK}={self._mark}\0" in kernel_text(f"/proc/{pid}/environ")
+
+
+def is_stopped(pid: int) -> bool | None:
+    """None if it is gone."""
+    state = kernel_text(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+    return state == "T" if state else None
 
 
 def _status(pid: int) -> _Status | None:
     """None if it is gone. The fields are those of proc_pid_stat(5)."""
-    if not (text := kernel_text(Path(f"/proc/{pid}/stat")).rpartition(") ")[2]):
+    if not (text := kernel_text(f"/proc/{pid}/stat").rpartition(") ")[2]):
         return None
     field = {number: int(word) for number, word in enumerate(text.split()[1:31], 4)}
     reaped_s, is_ignored = (field[16] + field[17]) * _TICK_S, field[33] >> (signal.SIGCHLD - 1) & 1

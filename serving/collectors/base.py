@@ -84,8 +84,9 @@ class Watch:
         ]
         self.take_readings()
 
-    def take_readings(self) -> None:
-        for process in self._processes:
+    def take_readings(self, has_run: bool = True) -> None:
+        """Processes that have been paused since the last readings need not be read again."""
+        for process in self._processes if has_run else ():
             process.tree.refresh()
         for collector in self.collectors:
             collector.take_reading()

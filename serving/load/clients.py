@@ -90,7 +90,7 @@ class Clients(contextlib.ExitStack):
 
     def take_turn(self, awake: Awake) -> None:
         if self._waiting:
-            self.watch.take_readings()
+            self.watch.take_readings(has_run=False)
             with awake():
                 own.start_together(self._waiting, notice_s=0)
                 self.wait_for_turn()

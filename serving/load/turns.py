@@ -21,9 +21,9 @@ from recqual.serving.collectors.cpu import CpuCollector
 from recqual.serving.load import figures
 from recqual.serving.load.clients import Clients
 
-_LEAST_TURN_S = 0.015  # below this, refilling its caches adds to a server's CPU time
+_LEAST_TURN_S = 0.007  # where refilling its caches adds about 2% to a server's CPU time
 # The most of a turn's CPU time, and of its length, that a pause may take.
-_PAUSE_OF_CPU, _PAUSE_OF_TURN = 0.02, 0.2
+_PAUSE_OF_CPU, _PAUSE_OF_TURN = 0.03, 0.2
 # A closed loop's turn lasts so many latencies. At each end of it the loop is not yet, or no longer,
 # full for some of a request's life.
 _LATENCIES_A_TURN, _EDGE = 8, 0.2
