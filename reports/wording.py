@@ -134,11 +134,10 @@ def effort(pair: Comparison | entries.VariantCompared | entries.OpsCompared) -> 
         "repeats": "",
     }[pair.stopped]
     repeats = pair.pairs if isinstance(pair, Comparison) else pair.repeats
-    if isinstance(pair, Comparison) and pair.stopped == "settled":
-        if pair.ratio is None:
-            why = ", stopped early: there is nothing to compare"
-        elif pair.gate_verdict:
-            why = ", stopped early: the gate is decided"
+    if isinstance(pair, Comparison) and pair.ratio is None:
+        return f"After {units.duration(pair.seconds)}, there was nothing to compare"
+    if isinstance(pair, Comparison) and pair.stopped == "settled" and pair.gate_verdict:
+        why = ", stopped early: the gate is decided"
     if isinstance(pair, Comparison) and pair.among > 1:
         why += f"; the interval allows for {pair.among} comparisons"
     return f"{units.counted(repeats, 'repeat')} {how}, {units.duration(pair.seconds)}{why}"

@@ -118,7 +118,7 @@ class Experiment:
         metric = declared_metrics().get(self.metric or self.subject.host.settings.metric)
         if metric and metric.needs_windows:
             return "windows"
-        obstacles = itertools.chain([lack_of_memory(arms)], (a.obstacle_to_turns() for a in arms))
+        obstacles = [lack_of_memory(arms), *(arm.obstacle_to_turns(arms) for arm in arms)]
         if why := next(filter(None, obstacles), None):
             self.subject.note(
                 f"The modes took whole windows in place of short turns, since {why}. "

@@ -1,6 +1,7 @@
 """Correct before fast: what must hold of a mode before it is measured."""
 
 import contextlib
+import time
 from functools import partial
 from typing import Any
 
@@ -36,6 +37,7 @@ from recqual.serving.tracing import traced_ops
 _FROZEN_RECORDS = 64
 _SINGLE_REQUESTS = 16
 _CALIBRATION_S = 3.0
+_SPINNING_S, _IDLE_S = 0.25, 1.0  # OpenMP's threads spin for 0.2 s after their last work
 FULL_CPU_PCT = 80  # a saturated server that uses less was held back by something else
 # Saturation makes requests wait, which is no failure here.
 _BURST_TIMEOUT_MS = 30_000
@@ -122,6 +124,8 @@ def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeC
                 ):
                     both = saturation, _saturation(subject, *burst)
                     saturation = max(both, key=lambda each: each["saturation_qps"])
+                if cpu and subject.modes[1:] and subject.host.settings.schedule == "interleaved":
+                    saturation["idle_cpu_pct"] = _idle_cpu_pct(servers, cpu.quota_cores)
         logs = [server.log() for server in servers]
 
     agreement = reference.compare(replies)
@@ -184,6 +188,15 @@ def _saturate(subject: ModelUnderTest, servers: list[Server]) -> tuple[LoadResul
         said = listed_causes(result) + diagnosis(servers)
         raise ProcessError(f"requests failed in a closed loop:{said}")
     return result, watch
+
+
+def _idle_cpu_pct(servers: list[Server], quota_cores: float) -> float:
+    time.sleep(_SPINNING_S)
+    watch = Watch(servers)
+    time.sleep(_IDLE_S)
+    watch.take_readings()
+    cpu = watch.get(CpuCollector)
+    return 100 * float(cpu.cpu_s([0, time.monotonic()])[0]) / _IDLE_S / quota_cores if cpu else 0.0
 
 
 def listed_causes(result: LoadResult) -> str:

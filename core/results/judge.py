@@ -23,6 +23,7 @@ from recqual.core.results.pairs import (
     Pair,
     ageing_of,
     as_cost,
+    disagreement,
     drift_of,
     ratio,
     why_not_turns,
@@ -93,7 +94,9 @@ def ranked_pairs(sides: int) -> int:
 
 def needs_window(pair: Pair, rules: Rules) -> bool:
     """Whether a further repeat needs unbroken windows, beside its turns."""
-    return pair.basis(rules.primary(*pair[:2])) is pair or _may_be_a_trade(pair, rules)
+    metric = rules.primary(*pair[:2])
+    is_wanted = pair.basis(metric) is pair or disagreement(pair, metric)
+    return bool(is_wanted) or _may_be_a_trade(pair, rules)
 
 
 def compare(
@@ -152,6 +155,8 @@ def why_stop(pair: Pair, rules: Rules, precision_pct: float) -> Stopped | None:
         return "settled"  # a side has no result, and more repeats cannot give it one
     sure = ratio(pair, metric, _RISK_OF_STOPPING_EARLY / rules.comparisons)
     if not (found.low and found.high and sure.low and sure.high):
+        return None
+    if disagreement(pair, metric):
         return None
     holds = pair.gate.holds(sure, metric) if pair.gate else None
     if holds is not False and _may_be_a_trade(pair, rules):
@@ -222,7 +227,7 @@ def _finding(whole: Pair, metric: Metric, rules: Rules, stopped: Stopped | None)
         stopped=stopped,
     )
     if after.samples and (before.run_id, before.served.host) == (after.run_id, served.host):
-        comparison.schedule = "windows" if after.turns else after.schedule
+        comparison.schedule = "windows" if after.turns and found.value else after.schedule
         turns = sum(sample.turns for sample in after.samples if sample.is_for_ratio)
         comparison.turns = turns or None
     if flawed := [(side, flaw) for side in (before, after) if (flaw := side.flaw(metric))]:
@@ -237,10 +242,10 @@ def _finding(whole: Pair, metric: Metric, rules: Rules, stopped: Stopped | None)
         comparison.verdict, comparison.reason = "inconclusive", limit
     elif comparison.verdict == "no_difference" and not (found.low or 1) <= 1 <= (found.high or 1):
         comparison.reason = f"It differs, but by less than the margin of {rules.margin_pct:g}%."
-    aged = 1 + ageing_of(pair)
-    low, high = found.low and found.low / aged, found.high and found.high * aged
+    moved, doubt = _doubt_about_turns(whole, metric)
+    low, high = found.low and found.low / (1 + moved), found.high and found.high * (1 + moved)
     if comparison.verdict not in ("inconclusive", rules.verdict(Interval(1, low, high), metric)):
-        comparison.verdict, comparison.reason = "inconclusive", _still_ageing(aged - 1)
+        comparison.verdict, comparison.reason = "inconclusive", doubt
     if pair is whole and not metric.needs_windows and (unused := whole.in_turns(metric)):
         why = f"This is from whole windows, since {why_not_turns(whole, unused, metric)}."
         comparison.reason = f"{why} {comparison.reason}".strip()
@@ -274,8 +279,8 @@ def _decision(
         f"over {gate.margin_pct:g}% worse in {_amount(each)}."
         for each in losses
     )
-    ageing = ageing_of(pair.basis(metric))
-    drift = ageing or drift_of(pair)
+    drift, doubt = _doubt_about_turns(pair, metric)
+    drift = drift or drift_of(pair)
     holds = gate.holds(found.interval, metric, drift)
     if holds is False or any(each.verdict == "worse" for each in losses):
         return "failed", traded
@@ -285,9 +290,7 @@ def _decision(
         return "failed", f"A retry cannot undo the first attempts: {alone.gate_reason}"
     if holds != gate.holds(found.interval, metric):
         found.drift_matters = True
-        if ageing:
-            return "inconclusive", _still_ageing(ageing)
-        return "inconclusive", (
+        return "inconclusive", doubt or (
             f"The run was unstable, and its drift of {drift:.0%} could change the answer. "
             "Use a quieter machine, or a longer --warmup and --duration."
         )
@@ -313,11 +316,19 @@ def _first_attempts(side: Side) -> Side:
     return replace(side, samples=list(first.values()), pooled=pooled)
 
 
-def _still_ageing(moved: float) -> str:
-    return (
-        f"The ratio moved by {moved:.1%} as the servers aged, which could change the answer. "
-        "Use a longer --warmup and --duration."
-    )
+def _doubt_about_turns(pair: Pair, metric: Metric) -> tuple[float, str]:
+    """How far their ratio may be off beyond its interval, and what to say if that matters."""
+    if apart := disagreement(pair, metric):
+        return apart, (
+            f"Whole windows differ from the short turns by {apart:.1%}, which could change the "
+            "answer. Use a larger --budget or --repeat, or --schedule windows."
+        )
+    if moved := ageing_of(pair.basis(metric)):
+        return moved, (
+            f"The ratio moved by {moved:.1%} as the servers aged, which could change the answer. "
+            "Use a longer --warmup and --duration."
+        )
+    return 0.0, ""
 
 
 def _may_be_a_trade(pair: Pair, rules: Rules) -> bool:

@@ -6,13 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from recqual.analysis.statistics.intervals import Interval
-from recqual.analysis.statistics.ratios import paired_ratio, welch_ratio
+from recqual.analysis.statistics.ratios import paired_ratio, reach, welch_ratio
 from recqual.core.results.metrics import Metric
 from recqual.core.results.sample import Sample, Side
 
 RISK = 0.05  # how often a run may call equal things different
-# Whole windows overrule turns if their interval, at this risk, is further off than this.
-_RISK_OF_OVERRULING, _AGREEMENT, _AGREEMENT_OF_CHANGE = 0.01, 0.01, 0.1
+_SURE, _LIKELY = 0.01, 0.1  # risks: windows overrule the turns, or they cast doubt on them
+# How far they must be from the turns for that. Waking a server dilutes a change a little.
+_AGREEMENT, _AGREEMENT_OF_CHANGE = 0.01, 0.1
+_STEADIER, _AGREEMENT_IF_STEADIER = 3, 0.0025
 
 
 class Gate(NamedTuple):
@@ -69,21 +71,40 @@ def why_not_turns(whole: Pair, turns: Pair, metric: Metric) -> str | None:
     """A server's timers and its quota run on while it is paused, and its caches go cold."""
     if metric.is_from_client and any(sample.is_throttled for sample in whole.samples):
         return "a pause refills the quota that throttled a server"
-    near, far = (
-        ratio_of(each.baseline.values(metric), each.candidate.values(metric), _RISK_OF_OVERRULING)
-        for each in (turns, whole)
-    )
+    near, far = (_of_repeats(each, metric, _SURE) for each in (turns, whole))
     if not (near.value and near.low and near.high and far.low and far.high):
         return None
-    slack = 1 + _AGREEMENT + _AGREEMENT_OF_CHANGE * abs(math.log(near.value))
-    if far.low > near.high * slack or far.high * slack < near.low:
+    is_steadier = _STEADIER * reach(far.low, far.high) < reach(near.low, near.high)
+    only = Interval(near.value, near.value, near.value)
+    if _are_apart(near, far) or (is_steadier and _are_apart(only, far, _AGREEMENT_IF_STEADIER)):
         return f"they contradict the short turns, which gave {near.value:.3f}"
     return None
 
 
+def disagreement(pair: Pair, metric: Metric) -> float:
+    """How far the windows' ratio is from that of the turns, if that is probably not chance."""
+    if (turns := pair.basis(metric)) is pair:
+        return 0.0
+    near, far = (_of_repeats(each, metric, _LIKELY) for each in (turns, pair))
+    if not (near.value and far.value and _are_apart(near, far)):
+        return 0.0
+    return max(near.value / far.value, far.value / near.value) - 1
+
+
+def _of_repeats(pair: Pair, metric: Metric, risk: float) -> Interval:
+    return ratio_of(pair.baseline.values(metric), pair.candidate.values(metric), risk)
+
+
+def _are_apart(near: Interval, far: Interval, agreement: float = _AGREEMENT) -> bool:
+    if not (near.value and near.low and near.high and far.low and far.high):
+        return False
+    slack = 1 + agreement + _AGREEMENT_OF_CHANGE * abs(math.log(near.value))
+    return far.low > near.high * slack or far.high * slack < near.low
+
+
 def ratio(pair: Pair, metric: Metric, risk: float) -> Interval:
     pair = pair.basis(metric)
-    found = ratio_of(pair.baseline.values(metric), pair.candidate.values(metric), risk)
+    found = _of_repeats(pair, metric, risk)
     before, after = (side.figure(metric) for side in pair[:2])
     if not (metric.is_percentile and found.value and before and after):
         return found
@@ -112,7 +133,7 @@ def ageing_of(pair: Pair) -> float:
     sides: list[dict[Hashable, float]] = [
         {each.repeat: each.ageing for each in side.samples if each.ageing} for side in pair[:2]
     ]
-    found = ratio_of(sides[0], sides[1], _RISK_OF_OVERRULING)
+    found = ratio_of(sides[0], sides[1], _SURE)
     if not (found.value and found.low and found.high) or found.low <= 1 <= found.high:
         return 0.0
     return max(found.value, 1 / found.value) - 1

@@ -105,7 +105,8 @@ class Arm(ABC):
     def memory_bytes(self) -> int:
         return 0
 
-    def obstacle_to_turns(self) -> str | None:
+    def obstacle_to_turns(self, arms: Sequence["Arm"]) -> str | None:
+        """Why it cannot take turns with these, among which it is itself."""
         return None
 
     def side(self, repeats: float = math.inf) -> Side:

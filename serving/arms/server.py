@@ -29,6 +29,7 @@ from recqual.serving.reference import Reference
 SERVING = "serving"
 _MOST_OF_SATURATION = 0.8
 _TURNS_S = 5.0  # of a repeat. Fresh processes differ, so many short repeats beat a few long ones
+_UNLIKE_IDLE_SHARE, _MOST_IDLE_SHARE = 0.0025, 0.05
 _WARM_UP_OF_TURNS, _SIZING_S = 1 / 10, 0.2
 
 
@@ -82,8 +83,23 @@ class ServerArm(Arm):
     def memory_bytes(self) -> int:
         return self.checked.peak_memory_bytes or 0
 
-    def obstacle_to_turns(self) -> str | None:
-        return "brpc_client cannot take turns" if self.subject.uses_brpc_client else None
+    def obstacle_to_turns(self, arms: Sequence[Arm]) -> str | None:
+        if self.subject.uses_brpc_client:
+            return "brpc_client cannot take turns"
+        least = min(arm.idle_share for arm in arms if isinstance(arm, ServerArm))
+        if self.idle_share <= min(least + _UNLIKE_IDLE_SHARE, _MOST_IDLE_SHARE):
+            return None
+        return (
+            f"{self.label} does about {min(self.idle_share, 1):.1%} of its work with no request "
+            "open, and work on a timer would count too much in turns"
+        )
+
+    @property
+    def idle_share(self) -> float:
+        """Of the CPU time that it takes at this load."""
+        idle_pct, busy_pct = self.checked.idle_cpu_pct or 0, self.checked.saturation_cpu_pct or 0
+        load = min(1, (self.qps or math.inf) / (self.checked.saturation_qps or 1))
+        return idle_pct / (idle_pct + load * max(0, busy_pct - idle_pct)) if idle_pct else 0.0
 
     @property
     def turns_s(self) -> float:

@@ -44,7 +44,7 @@ def compare_capacities(
             experiment.run(Experiment(subject, pilots, least_repeats=1, has_figures=False))
             both = arms(fed, reference, list(map(_at_target, pilots, found)), "ratio")
             match, others = Match(both[0], both[1]), len(subject.modes) - 1
-            ratio = Experiment(subject, both, [match], 1, CAPACITY.name, others, has_figures=False)
+            ratio = Experiment(subject, both, [match], 1, CAPACITY.name, others)
             experiment.run(ratio)
         comparison = primary_of(ratio.findings(match))
         comparison.trade = []  # each has a load of its own, so no other metric compares

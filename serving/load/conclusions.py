@@ -17,6 +17,7 @@ from recqual.core.results.entries import (
     Cpu,
     Figures,
     InstanceFigures,
+    Latency,
     Place,
     Point,
     Ranked,
@@ -163,9 +164,10 @@ def summarise(arm: ServerArm) -> Point:
     for turns in (each for each in every if each.is_for_ratio and each.failure):
         for count in "total", "success", "failure", "dropped":
             figures[count] += getattr(turns, count)
+        figures["latency_us"] = Latency()  # the windows' alone would leave those failures out
         figures["causes"] = dict(Counter(figures["causes"]) + Counter(turns.causes))
     percentiles = [50, 95, 99, 99.9] if figures["latency_us"].p999 else [50, 95, 99]
-    has_latencies = all(window.has_latencies for window in windows)
+    has_latencies = all(each.has_latencies for each in every if each in windows or each.failure)
     intervals = {f"p{p}": percentile_interval(runs, p / 100) for p in percentiles if has_latencies}
     for name in sorted(windows[0].values.keys() - {P99_LATENCY.name}):  # which has one above
         if all(read := [window.values.get(name) or 0.0 for window in windows]):
@@ -184,7 +186,7 @@ def summarise(arm: ServerArm) -> Point:
         ),
         peak_memory_bytes=max((window.peak_memory_bytes or 0) for window in windows) or None,
         outputs_checked=all(w.outputs_checked for w in windows) and not arm.checked.vacuous,
-        overload=_first(window.overload for window in windows),
+        overload=_first(each.overload for each in every),
         void=_first(wrong) or _first(each.void for each in every),
         client_limit=_first(window.client_limit for window in windows),
         stable=all(window.stable for window in judged) if judged else None,

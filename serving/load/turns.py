@@ -27,6 +27,7 @@ _PAUSE_OF_CPU, _PAUSE_OF_TURN = 0.03, 0.2
 # A closed loop's turn lasts so many latencies. At each end of it the loop is not yet, or no longer,
 # full for some of a request's life.
 _LATENCIES_A_TURN, _EDGE = 8, 0.2
+_LATENCIES_A_STALL = 3
 _LEAST_PAUSES, _PAUSING_S = 3, 0.12
 _LEAST_AWAKE_S, _AWAKE_S_A_THREAD = 0.001, 0.00002  # until each has woken, and gone back to sleep
 
@@ -103,17 +104,22 @@ def full_loop(result: LoadResult, turns: int, inflight: int, instances: int) -> 
     requests_per_s = records_per_s = 0.0
     for own in figures.by_instance(result, instances) or [result]:
         place = own.due_s * turns / own.duration_s % 1
-        is_counted = (own.outcome == Outcome.SUCCESS) & (np.abs(place - 0.5) < 0.5 - _EDGE)
-        if seconds := float(own.latency_us[is_counted].sum()) / 1e6 / inflight:
-            requests_per_s += int(is_counted.sum()) / seconds
-            records_per_s += int(own.batch_size[is_counted].sum()) / seconds
+        is_answered = own.outcome == Outcome.SUCCESS
+        if not (is_counted := is_answered & (np.abs(place - 0.5) < 0.5 - _EDGE)).any():
+            continue
+        # A stall counts wherever it falls, since one that is due in a pause begins with a turn.
+        most_us = _LATENCIES_A_STALL * np.median(own.latency_us[is_counted])
+        stalled_us = np.maximum(own.latency_us[is_answered] - most_us, 0).mean()
+        mean_s = float(np.minimum(own.latency_us[is_counted], most_us).mean() + stalled_us) / 1e6
+        requests_per_s += inflight / mean_s
+        records_per_s += inflight / mean_s * float(own.batch_size[is_counted].mean())
     return requests_per_s, records_per_s
 
 
 def fields(result: LoadResult, clients: Clients, instances: int) -> dict[str, Any]:
     """Of the turns' Measurement. It has values for ratios, and no latency or memory of its own."""
     found = clients.watch.collect(result)
-    for name in "overload", "peak_memory_bytes", "memory_growth", "client_limit":
+    for name in "peak_memory_bytes", "memory_growth", "client_limit":
         found.pop(name, None)
     for metric in metrics.P99_LATENCY, metrics.PEAK_MEMORY:
         found["values"].pop(metric.name, None)

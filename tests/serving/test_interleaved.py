@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from support.modes import modes, own_wd_dcn
+from support.records import vetted
 from support.workspace import is_alive, wait_until
 
 from recqual.core.config.settings import Settings
@@ -137,15 +138,30 @@ def test_a_closed_loop_takes_turns_and_keeps_its_throughput(workspace):
     assert (own <= 16 / 0.04, in_turns) == (True, pytest.approx(own, rel=0.07))
 
 
-def test_pauses_are_not_charged_to_a_server_but_work_in_the_background_is(workspace):
+def test_pauses_are_not_charged_to_a_server(workspace):
+    work = {"cpu_ms_per_record": 20}
+    selected = costing(workspace, plain=work, threads=work | {"idle_threads": 960})
+    run = workspace.pytest(*selected, "--qps=20", "--batch=1", "--duration=3", "--repeat=1")
+    plain, threads = run.report["turns"]
+    assert threads["pause_cpu_s"] > 5 * plain["pause_cpu_s"] > 0
+    assert primary(run)["threads"]["ratio"] == pytest.approx(1, abs=0.04)
+
+
+def test_work_on_a_timer_is_measured_in_whole_windows(workspace):
+    """In turns its timer would run on through the pauses, and the candidate would win."""
     work = {"cpu_ms_per_record": 10}
-    more = {"threads": work | {"idle_threads": 960}, "busy": work | {"background_pct": 20}}
-    selected = costing(workspace, plain=work, **more)
-    run = workspace.pytest(*selected, "--qps=30", "--batch=1", "--duration=2", "--repeat=1")
-    found, paused = primary(run), {each["mode"]: each for each in run.report["turns"]}
-    assert paused["threads"]["pause_cpu_s"] > 5 * paused["plain"]["pause_cpu_s"]
-    assert found["threads"]["ratio"] == pytest.approx(1, abs=0.04)
-    assert found["busy"]["ratio"] > 1.4
+    selected = costing(workspace, timer=work | {"timer_ms": 10}, b={"cpu_ms_per_record": 17})
+    run = workspace.pytest(*selected, "--qps=20", "--batch=1", "--duration=1", "--repeat=1")
+    found = primary(run)["b"]
+    assert (found["schedule"], found["ratio"] > 1, run.report["turns"]) == ("windows", True, [])
+    assert "no request open" in run.notes
+
+
+def test_an_overload_in_the_turns_alone_fails_the_mode(workspace):
+    selected = costing(workspace, a={}, b={"first_attempt": "thread_num=1 slow_after=22"})
+    run = workspace.pytest(*selected, "--qps=20", "--batch=1", "--duration=1", "--repeat=1")
+    window, point = (run.report[name][1] for name in ("measurements", "points"))
+    assert (run.exit_code, window["overload"], bool(point["overload"])) == (1, None, True)
 
 
 def test_what_a_batch_size_costs_only_the_first_time_is_not_measured(workspace):
@@ -174,11 +190,12 @@ def test_a_request_that_fails_only_in_the_turns_fails_the_mode(workspace):
     assert [each["failure"] for each in run.report["measurements"]] == [0, 0]
     assert (run.exit_code, [each["failure"] for each in run.report["points"]]) == (1, [0, 1])
     assert (run.report["validity"]["state"], primary(run)["b"]["ratio"]) == ("not valid", None)
+    assert run.report["points"][1]["latency_us"]["p99"] is None
 
 
 @pytest.mark.parametrize(("brpc", "why"), [(True, "brpc_client"), (False, "")])
-def test_so_does_a_client_that_cannot_take_turns(monkeypatch, brpc, why):
-    notes, checked = [], SimpleNamespace(peak_memory_bytes=None, saturation_qps=100)
+def test_a_client_that_cannot_take_turns_gets_windows(monkeypatch, brpc, why):
+    notes, checked = [], vetted(saturation_qps=100)
     monkeypatch.setattr(server, "check_mode", lambda *_: checked)
     host = SimpleNamespace(settings=Settings())
     subject = SimpleNamespace(host=host, uses_brpc_client=brpc, note=notes.append)

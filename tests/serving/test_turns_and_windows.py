@@ -1,5 +1,7 @@
 """Which samples give a ratio, when a side has both short turns and unbroken windows."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support.records import measurement
@@ -9,6 +11,7 @@ from recqual.core.results.entries import Cpu
 from recqual.core.results.judge import Rules
 from recqual.core.results.pairs import Gate, Pair
 from recqual.core.results.sample import Side
+from recqual.serving.load.turns import full_loop
 
 NOT_WORSE = Gate("not_worse", 5)
 
@@ -58,6 +61,34 @@ def test_windows_that_contradict_the_turns_overrule_them():
     assert (found.verdict, found.gate_verdict) == ("worse", "failed")
     assert (found.schedule, found.pairs, found.turns) == ("windows", 3, None)
     assert judge.needs_window(pair, Rules())
+
+
+def test_windows_that_only_lean_the_other_way_hold_the_gate_and_are_taken_again():
+    after = side("b", [107.7, 107.8, 111.8], around(92.7, 0.02, 8))
+    pair = Pair(side("a", [100] * 3, [100] * 8), after, Gate("better", 5))
+    found = primary(pair)
+    assert (found.high < 1, found.verdict, found.gate_verdict) == (True, *["inconclusive"] * 2)
+    assert (judge.needs_window(pair, Rules()), judge.why_stop(pair, Rules(), 5)) == (True, None)
+
+
+def test_steady_windows_overrule_turns_that_scatter():
+    before = side("a", [100] * 3, [100] * 3, "records_per_s")
+    after = side("b", around(76, 0.003, 3), around(58, 0.1, 3), "records_per_s")
+    assert primary(Pair(before, after)).ratio == pytest.approx(0.76, abs=0.001)
+
+
+def test_a_stall_at_the_start_of_a_closed_loops_turn_lowers_its_throughput():
+    """Two turns of 100 ms with one request open. The second begins with a stall of 500 ms."""
+    found = SimpleNamespace(
+        due_s=np.arange(11) / 100,
+        latency_us=np.array([10_000] * 10 + [500_000]),
+        outcome=np.zeros(11),
+        batch_size=np.ones(11),
+        duration_s=0.2,
+        target_qps=0,
+        instance=None,
+    )
+    assert full_loop(found, 2, 1, 1)[0] == pytest.approx(11 / 0.6, rel=0.05)
 
 
 @pytest.mark.parametrize(("throttled_s", "schedule"), [(0, "interleaved"), (2, "windows")])

@@ -61,7 +61,8 @@ class FakeFlags(ServerFlags):
     leak_until: int = flag(10**9, "from this request on it keeps none, like a cache that is full")
     new_size_ms: float = flag(0.0, "CPU time that the first request of each batch size costs more")
     idle_threads: int = flag(0, "threads that only wait")
-    background_pct: float = flag(0.0, "of a core, which a thread burns whatever the load")
+    timer_ms: float = flag(0.0, "CPU time that a thread burns ten times a second")
+    slow_after: int = flag(10**9, "each request after this many burns 150 ms more")
     is_lenient: bool = flag(False, 'score even the record "fail"')
     log_in_repeat: int = flag(0, "log `compile_failed` in the processes of this repeat")
     child: str = flag("", "which child burns the CPU time: lasting, daemon, each, orphan, unwaited")
@@ -91,10 +92,10 @@ def burn(cpu_ms):
         zlib.crc32(bytes(65536))  # releases the GIL, as Session.run does
 
 
-def burn_forever(share_pct):
+def burn_on_a_timer(cpu_ms):
     while True:
-        burn(share_pct / 100)
-        time.sleep((1 - share_pct / 100) / 1000)
+        burn(cpu_ms)
+        time.sleep(0.1 - time.monotonic() % 0.1)
 
 
 def serve_burns(asked, answer, held_mib):
@@ -146,6 +147,7 @@ class FakeModel:
         if flags.costly_every and number % flags.costly_every == 0:
             burn_ms *= 1 + flags.costly_every
         burn_ms += flags.new_size_ms * (len(records) not in self._sizes)
+        burn_ms += 150 * (number > flags.slow_after)
         self._sizes.add(len(records))
         # The first request primes the server, and the next ones warm it up.
         (self._burn_in_child if flags.child and number > 1 else burn)(burn_ms)
@@ -272,8 +274,8 @@ def main():
         os.makedirs(flags.tf_timeline_dir, exist_ok=True)
     for _ in range(flags.idle_threads):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
-    if flags.background_pct:
-        threading.Thread(target=burn_forever, args=(flags.background_pct,), daemon=True).start()
+    if flags.timer_ms:
+        threading.Thread(target=burn_on_a_timer, args=(flags.timer_ms,), daemon=True).start()
     predictor = FakePredictor(flags, lambda: os._exit(CRASH_EXIT_CODE))
     asyncio.run(serve(bind(flags), predictor, flags))
 

@@ -261,6 +261,7 @@ class ModeChecked(Served):
     primed_by_size: bool = False  # a batch size costs more the first time, so each is sent once
     saturation_qps: float | None = None
     saturation_cpu_pct: float | None = None
+    idle_cpu_pct: float | None = None  # with no request open, where modes may take turns
     peak_memory_bytes: int | None = None
 
     @property
