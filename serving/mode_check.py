@@ -38,6 +38,7 @@ _FROZEN_RECORDS = 64
 _SINGLE_REQUESTS = 16
 _CALIBRATION_S = 3.0
 _SPINNING_S, _IDLE_S = 0.25, 1.0  # OpenMP's threads spin for 0.2 s after their last work
+_HOUSEKEEPING_S = 0.0015  # of CPU time in that second, which any server may take
 FULL_CPU_PCT = 80  # a saturated server that uses less was held back by something else
 # Saturation makes requests wait, which is no failure here.
 _BURST_TIMEOUT_MS = 30_000
@@ -196,7 +197,8 @@ def _idle_cpu_pct(servers: list[Server], quota_cores: float) -> float:
     time.sleep(_IDLE_S)
     watch.take_readings()
     cpu = watch.get(CpuCollector)
-    return 100 * float(cpu.cpu_s([0, time.monotonic()])[0]) / _IDLE_S / quota_cores if cpu else 0.0
+    spent_s = float(cpu.cpu_s([0, time.monotonic()])[0]) if cpu else 0.0
+    return 100 * max(0.0, spent_s - _HOUSEKEEPING_S) / _IDLE_S / quota_cores
 
 
 def listed_causes(result: LoadResult) -> str:

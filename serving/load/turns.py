@@ -80,7 +80,12 @@ def pace(unbroken: LoadResult, cores: float, pause: PauseCost, duration_s: float
     turn_s = min(max(turn_s, _LEAST_TURN_S), duration_s / 2)
     answered_us = unbroken.latency_us[unbroken.outcome == Outcome.SUCCESS]
     if not unbroken.target_qps and len(answered_us):
-        turn_s = max(turn_s, _LATENCIES_A_TURN * float(answered_us.mean()) / 1e6)
+        # A rare, long request would end on an idle server, so each weighs as much as it lasts.
+        plain_s, weighted_s = (
+            _LATENCIES_A_TURN * float(np.average(answered_us, weights=weights)) / 1e6
+            for weights in (None, answered_us)
+        )
+        turn_s = max(turn_s, plain_s, min(weighted_s, duration_s / 2))
     return _evenly(turn_s, duration_s, pause.cpu_s / pause.threads)
 
 

@@ -70,7 +70,7 @@ class Search(Experiment):
         if not (field := self.race().next_field()):
             return None
         left_s = self.subject.host.settings.budget - self.spent_s()
-        is_needed = self._rounds < _LEAST_ROUNDS and left_s >= 0
+        is_needed = (self._rounds < _LEAST_ROUNDS and left_s >= 0) or not any(self._tried())
         return self._window_s(left_s / len(field)) or (self._least_s if is_needed else None)
 
     def values(self, setting: Setting) -> dict[str, Value]:

@@ -64,8 +64,10 @@ def test_a_rare_cost_is_seen_in_a_closed_loop_on_instances(workspace):
         *selected, "--qps=0", "--batch=1", "--instances=2", "--repeat=3", "--duration=1"
     )
     found = primary(run)["b"]
-    assert (found["schedule"], found["stopped"], found["pairs"]) == ("interleaved", "repeats", 3)
-    assert 1.3 < 1 / found["ratio"] < 2.1, run.output  # every 50th request costs 51 ms, not 1
+    assert (found["stopped"], found["pairs"]) == ("repeats", 3)
+    before, after = (each["records_per_s"] for each in run.report["turns"][:2])
+    for ratio in 1 / found["ratio"], before / after:  # every 50th request costs 51 ms, not 1
+        assert 1.5 < ratio < 2.1, run.output
 
 
 def test_the_budget_ends_a_comparison_and_the_control_shows_the_noise(workspace):

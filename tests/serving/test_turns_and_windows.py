@@ -64,7 +64,7 @@ def test_windows_that_contradict_the_turns_overrule_them():
 
 
 def test_windows_that_only_lean_the_other_way_hold_the_gate_and_are_taken_again():
-    after = side("b", [107.7, 107.8, 111.8], around(92.7, 0.02, 8))
+    after = side("b", [106, 108, 113], around(92.7, 0.02, 8))
     pair = Pair(side("a", [100] * 3, [100] * 8), after, Gate("better", 5))
     found = primary(pair)
     assert (found.high < 1, found.verdict, found.gate_verdict) == (True, *["inconclusive"] * 2)

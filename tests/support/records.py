@@ -119,9 +119,9 @@ def data(model="wd_dcn", **changes):
         "case": "usual",
         "path": f"/srv/qualify/modelzoo/{model}/result/usual.tsv",
         "origin": "built",
-        "rows": 10_000,
+        "rows": 50_000,
         "counts": {"g": 1, "t": 49, "w": 41},
-        "command": f"recqual data --model {model} --rows 10000 --out usual.tsv",
+        "command": f"recqual data --model {model} --rows 50000 --out usual.tsv",
     }
     return e.DataUsed(**values | changes)
 

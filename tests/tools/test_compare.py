@@ -43,11 +43,11 @@ def scaled(factor):
 def run(tmp_path):
     """Later entries take the place of the usual machine, mode, model and data."""
 
-    def write(name, *entries, settings=None, **how):
+    def write(name, *entries, settings=None, format=1, **how):
         usual = [r.machine(), r.mode(), r.model(work="m1"), r.data(work="d1"), r.check()]
         loaded = any(isinstance(each, e.Measurement) for each in entries)
         given = {k: e.Setting(value=v, source="option") for k, v in (settings or {}).items()}
-        start = {"run_id": name, "settings": r.started().settings | given}
+        start = {"run_id": name, "format": format, "settings": r.started().settings | given}
         entries = [*usual, *entries, *([] if loaded else windows())]
         return r.write_run(tmp_path / name, entries, start=start, **how)
 
@@ -139,7 +139,8 @@ def test_a_slower_reply_fails_the_gate_although_the_cpu_is_the_same(run):
 
 @pytest.mark.parametrize("is_bent", [False, True])
 def test_only_figures_that_were_taken_in_turns_are_unlike_a_whole_windows(run, tmp_path, is_bent):
-    a, b = run("a", *windows(schedule="interleaved", is_bent=is_bent)), run("b")
+    turns = windows(schedule="interleaved", values={"cpu_per_record": 100})
+    a, b = run("a", *turns, format=1 if is_bent else 2), run("b")
     with pytest.raises(InputError, match="short turns") if is_bent else contextlib.nullcontext():
         compare_runs(a, b)
     unlike = unlike_load(a, by_mode(a), configure(tmp_path, {"baseline_run": "a"}))
@@ -182,7 +183,7 @@ def supplied(size=10, time=1, work=None, held_at=0):
     [
         ([], [r.model(work="m2")], {}, "Model wd_dcn: made from other settings"),
         ([], [r.model(work="m2", overrides=["steps=5"])], {}, "--set has nothing against steps=5"),
-        ([], [r.data(work="d2", rows=5)], {}, "Data wd_dcn, usual: 10,000 records against 5"),
+        ([], [r.data(work="d2", rows=5)], {}, "Data wd_dcn, usual: 50,000 records against 5"),
         ([r.model()], [r.model()], {}, "does not record what it was made from"),
         ([], supplied(), {}, "built against supplied"),
         (supplied(), supplied(time=2), {}, "--hash in both runs would tell"),
