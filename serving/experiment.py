@@ -141,14 +141,14 @@ class Experiment:
         repeats = max((s.repeat for arm in self.arms for s in arm.samples()), default=0)
         stopped = "repeats" if self.subject.host.settings.repeat else self.why_stop(match, repeats)
         pair = match.pair()
-        found = judge.compare(pair, self.rules, stopped, self.spent_s())
-        metric = self.rules.primary(*pair[:2])
+        rules, metric = self.rules.after(repeats, stopped), self.rules.primary(*pair[:2])
+        found = judge.compare(pair, rules, stopped, self.spent_s())
         for each in found:
             each.seconds, each.is_control = self.spent_s(), match.candidate.mode.is_control
         judge.primary_of(found).looks = [
             InterimResult(
                 seconds=self.spent_s(number),
-                ratio=ratio(match.pair(number), metric, self.rules.risk),
+                ratio=ratio(match.pair(number), metric, rules.risk),
             )
             for number in sorted({each.repeat for each in match.candidate.samples()})
         ]

@@ -62,6 +62,7 @@ def repeats_to_settle(
     is_settled: Callable[[Interval], bool],
     most: int = MOST_REPEATS,
     level: float = 0.975,
+    later_level: float = 0.975,
 ) -> int | None:
     """The repeats in all that settle it if ratio and scatter stay. None if over `most`."""
     if interval.value is None:
@@ -70,7 +71,7 @@ def repeats_to_settle(
         return max(LEAST_REPEATS, repeats)
     scatter = math.log(interval.high / interval.low) / 2 / _reach(repeats, level)
     for total in range(repeats, max(repeats, most) + 1):
-        if is_settled(_around(math.log(interval.value), scatter * _reach(total, level))):
+        if is_settled(_around(math.log(interval.value), scatter * _reach(total, later_level))):
             return total
     return None
 

@@ -65,6 +65,11 @@ class Rules:
         own = RISK if self.comparisons == 1 else shared
         return own * _SEQUENTIAL_SHARE if self.is_sequential else own
 
+    def after(self, repeats: int, stopped: Stopped | None) -> Self:
+        """A budget that ended before precision could is no lucky stop, and costs no risk."""
+        is_fixed = stopped == "budget" and repeats < _REPEATS_FOR_PRECISION
+        return replace(self, is_sequential=False) if is_fixed else self
+
     def verdict(self, ratio: Interval, metric: Metric) -> RatioVerdict:
         return judge_ratio(ratio, self.margin_pct / 100, metric.lower_is_better)
 
@@ -387,8 +392,10 @@ def _seconds_to_settle(
             return gate.holds(interval, metric) is not None
         return rules.verdict(interval, metric) != "inconclusive"
 
-    most, level = _MOST_REPEATS_IN_A_BUDGET, 1 - rules.risk / 2
-    needed = repeats_to_settle(found.interval, found.pairs, is_settled, most, level)
+    # A longer run pays for its stopping rule, which this one may not have.
+    levels = (1 - each.risk / 2 for each in (rules, replace(rules, is_sequential=True)))
+    most = _MOST_REPEATS_IN_A_BUDGET
+    needed = repeats_to_settle(found.interval, found.pairs, is_settled, most, *levels)
     if not needed or is_settled(found.interval):
         return None
     # One more, since a repeat begins only if it fits the budget.

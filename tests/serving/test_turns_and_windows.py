@@ -37,8 +37,8 @@ def around(value, spread, count):
     return list(value * (1 + spread * np.linspace(-1, 1, count)))
 
 
-def primary(pair, **more):
-    return judge.primary_of(judge.compare(pair, Rules(), **more))
+def primary(pair):
+    return judge.primary_of(judge.compare(pair, Rules()))
 
 
 def test_the_ratio_is_that_of_the_turns_and_the_figure_that_of_the_windows():
@@ -146,7 +146,8 @@ def test_the_seconds_that_are_named_when_a_budget_runs_out_would_settle_it(gate)
         noise = np.linspace(-1, 1, repeats)
         turns = list(ratio * np.exp(0.03 * noise / noise.std(ddof=1)))
         pair = Pair(side("a", [1] * 3, [1] * repeats), side("b", around(1, 0.1, 3), turns), gate)
-        return primary(pair, stopped="budget", spent_s=10.0 * repeats)
+        rules = Rules(is_sequential=True).after(repeats, "budget")
+        return judge.primary_of(judge.compare(pair, rules, "budget", 10.0 * repeats))
 
     seconds = found(5).seconds_to_settle
     assert f"--budget {seconds:.0f}" in (found(5).gate_reason if gate else found(5).reason)
