@@ -46,7 +46,7 @@ def comparisons(extra=0.0, rare=False, processes=0.005, gate=None, budget=300):
         (0, False, 0.005, 1000),
         (0.02, False, 0.005, 300),
         (0.02, True, 0.005, 300),
-        (0.01, False, 0.005, 150),
+        (0.03, False, 0.005, 150),
         (0.07, False, 0.005, 300),
         (0.5, False, 0.005, 300),
     ],
@@ -56,7 +56,7 @@ def test_the_interval_covers_and_alarms_are_few(extra, rare, processes, budget):
     covered = np.mean([each.interval.low <= 1 + extra <= each.interval.high for each in found])
     called = np.mean([each.verdict in ("better", "worse") for each in found])
     assert covered >= (0.94 if extra else 0.95)
-    assert called >= (0.9 if extra > 0.01 else 0.4) if extra else called <= 0.05
+    assert called >= 0.9 if extra else called <= 0.05
     change = f"{extra:.0%}{', on one request in 50' * rare}" if extra else "none"
     repeats = f"{np.mean([each.pairs for each in found]):.1f}"
     assert_documented(change, f"{processes:.1%}", f"{budget} s", covered, called, repeats)
