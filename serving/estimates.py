@@ -42,8 +42,11 @@ def repeats(settings: Settings, modes: int) -> int:
 
 
 def duration_s(settings: Settings, modes: int) -> float:
-    """A small budget gets short windows, so that it still holds several repeats."""
-    if modes < 2 or settings.repeat or settings.is_given("duration"):
+    """A small budget gets short windows, so that it still holds several repeats.
+
+    An SLO does not, since a window sees no stall that is rarer than it is long.
+    """
+    if modes < 2 or settings.repeat or settings.slo_p99_ms or settings.is_given("duration"):
         return settings.duration
     return min(settings.duration, settings.budget / _WINDOWS_A_BUDGET)
 
