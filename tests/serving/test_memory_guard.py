@@ -63,7 +63,7 @@ def arm(gib, nodes=None, container=None, instances=()):
         engine=lambda _: SimpleNamespace(instances=lambda: placed),
     )
     return SimpleNamespace(
-        subject=subject, mode=mode, memory_bytes=lambda: gib * GIB, obstacle_to_turns=lambda: None
+        subject=subject, mode=mode, memory_bytes=lambda: gib * GIB, obstacle_to_turns=lambda _: None
     )
 
 

@@ -51,7 +51,7 @@ def test_a_section_holds_its_own_models_facts(tmp_path):
     for fact in (
         "`/srv/qualify/modelzoo/a/result/saved_model/1`",
         "**changed** with `t.dim=4`) ```sh recqual build --model a ```",
-        "usual.tsv` (10,000 records, synthetic) ```sh recqual data --model a --rows 10000",
+        "usual.tsv` (50,000 records, synthetic) ```sh recqual data --model a --rows 50000",
         "| w | wide ids | id list | 41 of 41 | 0 to 599,999 | 12 |",
         "Of 2 checks: 1 failed, 1 passed.",
         "| MatMul | 7 | 6 |",
