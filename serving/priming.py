@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from recqual.analysis.statistics.intervals import mean_and_error
+from recqual.analysis.statistics.tails import t_quantile
 from recqual.core.errors import Inconclusive
 from recqual.serving.engines.server import Server
 from recqual.serving.model_under_test import ModelUnderTest
@@ -53,7 +55,13 @@ def _new_sizes_cost_more(subject: ModelUnderTest, server: Server) -> bool:
                 client.predict(_batch(subject, size, back=len(read_s)))
     tree.refresh()
     first, second = np.diff([*read_s, tree.cpu_s]).reshape(-1, 2).T
-    return bool(first.sum() > (1 + _DEARER) * second.sum())
+    return is_dearer(first, second)
+
+
+def is_dearer(first_s: np.ndarray, second_s: np.ndarray) -> bool:
+    """A slow server has time for few pairs, and pays most for priming that it does not need."""
+    extra_s, error_s = mean_and_error((first_s - second_s).tolist())
+    return bool(extra_s > max(_DEARER * second_s.mean(), t_quantile(len(first_s)) * error_s))
 
 
 def _send_each_size(subject: ModelUnderTest, server: Server) -> None:

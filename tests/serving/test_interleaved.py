@@ -3,6 +3,7 @@
 import signal
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from support.modes import modes, own_wd_dcn
@@ -14,6 +15,7 @@ from recqual.serving.arms import server
 from recqual.serving.arms.server import ServerArm
 from recqual.serving.client.result import LoadResult
 from recqual.serving.experiment import Experiment
+from recqual.serving.priming import is_dearer
 
 RIGHT = {"scores_from_g": True}
 QUICK = ["-m", "serving", "--warmup=0.1", "--timeout-ms=20000"]
@@ -164,6 +166,13 @@ def test_an_overload_in_the_turns_alone_fails_the_mode(workspace):
     run = workspace.pytest(*selected, "--qps=20", "--batch=1", "--duration=1", "--repeat=1")
     window, point = (run.report[name][1] for name in ("measurements", "points"))
     assert (run.exit_code, window["overload"], bool(point["overload"])) == (1, None, True)
+
+
+@pytest.mark.parametrize(("dearer", "least", "most"), [(1, 0, 0.04), (1.5, 0.97, 1)])
+def test_noise_in_a_few_pairs_does_not_make_a_slow_server_pay_for_priming(dearer, least, most):
+    rng = np.random.default_rng(0)
+    pairs = rng.uniform(1, 100, (1000, 1, 8)) * rng.lognormal(0, 0.1, (1000, 2, 8))
+    assert least <= np.mean([is_dearer(dearer * first, second) for first, second in pairs]) <= most
 
 
 def test_what_a_batch_size_costs_only_the_first_time_is_not_measured(workspace):
