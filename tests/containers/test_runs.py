@@ -226,7 +226,7 @@ def test_modes_take_turns_in_a_container_and_none_stays_paused(engine, image, ro
         return [each for path in records for each in Record.read(path.parent).all(Measurement)]
 
     try:
-        wait_until(lambda: process.poll() is not None or (len(measured()) == 2 and paused()), 120)
+        wait_until(lambda: process.poll() is not None or (len(measured()) == 4 and paused()), 120)
         assert all("--model_path" in command for command in paused())
         process.kill()
     finally:
