@@ -28,6 +28,7 @@ MetaGraphDef = _message("MetaGraphDef")
 OpList = _message("OpList")
 RunMetadata = _message("RunMetadata")
 SavedModel = _message("SavedModel")
+TensorProto = _message("TensorProto")
 
 _DATA_TYPES = POOL.FindEnumTypeByName("tensorflow.DataType").values_by_number
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "half": "float16"}

@@ -10,6 +10,7 @@ from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
 from recqual.builders import used_model
 from recqual.builders.binaries import prepare_binaries, record_command_files
+from recqual.builders.edge_records import edge_records
 from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.model import Build
@@ -19,7 +20,7 @@ from recqual.builders.variants import build_variants
 from recqual.core.config.modes import Mode
 from recqual.core.config.variants import BUILT_IN, variant_names
 from recqual.core.errors import EXPECTED_ERRORS, InputError, Unavailable
-from recqual.core.family import Family
+from recqual.core.family import EdgeRecords, Family
 from recqual.core.results.entries import DataUsed, InputFile, VariantUsed
 from recqual.hosts.host import Host, file_name
 from recqual.hosts.machine import describe_interpreter
@@ -127,13 +128,20 @@ class Preparation:
             check_supplied_records(self._host, family, records)
         return records.reopened(self.run_tsv(family, case).path)
 
-    def can_extend(self, family: Family, case: str) -> bool:
-        """Whether the case's records are generated here, and the user did not say how many."""
+    def is_generated(self, family: Family, case: str) -> bool:
         self.records(family, case)
         own = self._host.name, family.name, case, "built"
         used = self._host.recorded().all(DataUsed)
-        is_built = any((each.host, each.model, each.case, each.origin) == own for each in used)
-        return is_built and not family.reads_files and case in family.extendable_cases
+        return any((each.host, each.model, each.case, each.origin) == own for each in used)
+
+    def can_extend(self, family: Family, case: str) -> bool:
+        """Whether the case's records are generated here, and the user did not say how many."""
+        is_free = not family.reads_files and case in family.extendable_cases
+        return self.is_generated(family, case) and is_free
+
+    @_once
+    def edge_records(self, family: Family) -> EdgeRecords:
+        return edge_records(family)
 
     def more_records(self, family: Family, case: str, rows: int) -> Records:
         """The run's own longer TSV, which begins with the case's usual records."""

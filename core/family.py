@@ -98,6 +98,16 @@ class DataEntry:
     request: bytes = field(repr=False)
 
 
+@dataclass(frozen=True)
+class EdgeRecords:
+    """What a search for wrong scores sends beside the TSV's rows."""
+
+    named: Mapping[bytes, str] = field(default_factory=dict)  # each with what it is
+    drawn: Mapping[str, list[bytes]] = field(default_factory=dict)  # by their kind
+    extreme: frozenset[bytes] = frozenset()  # those with floats that magnify rounding
+    huge: frozenset[bytes] = frozenset()  # of those, the ones that float32 itself may fail on
+
+
 class Benchmark:
     """Define only what you need."""
 

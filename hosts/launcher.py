@@ -80,7 +80,7 @@ class LocalLauncher:
         # Behind numactl, a missing program would look like one that ran and failed.
         path = Path(launch.cwd or "", program).absolute() if "/" in program else program
         can_run = shutil.which(path, path=environment.get("PATH"))
-        with launch.log.open("wb") as log, _pinned(launch.cpus):
+        with launch.open_log() as log, _pinned(launch.cpus):
             pin = self._pinning(None).numactl(launch) if can_run else []
             try:
                 popen = subprocess.Popen(

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import psutil
 
@@ -41,6 +41,11 @@ class Launch:
     cwd: Path | None = None  # as the host sees it
     # What stood before `argv`. The launcher fills it in, on `Process.launch`.
     before: Sequence[str] | None = None
+
+    def open_log(self) -> BinaryIO:
+        """Empty, and for appending, so that it can be cut short while the process runs."""
+        self.log.write_bytes(b"")
+        return self.log.open("ab")
 
     @property
     def command(self) -> str:

@@ -39,6 +39,8 @@ def require_sound(subject: ModelUnderTest, mode: Mode) -> ModeChecked:
     """The server works, its scores are not wrong, and the mode was active."""
     with failing_for(mode):
         checked = check_mode(subject, mode)
+    if checked.is_found_late:
+        pytest.fail(f"{mode.label} does not match {checked.reference}\n{checked.remark}")
     if checked.objection:
         raise ProcessError(f"{mode.label} was not measured: {checked.objection}")
     return checked

@@ -3,17 +3,26 @@
 import numpy as np
 
 from recqual.analysis.quoting import quoted
+from recqual.core.config.tolerances import Accept, Parity
 from recqual.core.family import Family
 from recqual.qualification.wording import excerpt, shape
 from recqual.serving.client.result import Outputs
+from recqual.serving.parity.comparing import differences
 from recqual.serving.predictor import Predictor, Refused
 
 # Float32 sums in another order differ by about 1e-7; a wrong model, by 1e-3 or more.
 TOLERANCE = 1e-5
 
 
-def first_difference(found: Outputs, wanted: Outputs) -> tuple[int, str] | None:
-    """The record whose score is furthest off, with a remark; None if all agree."""
+def first_difference(
+    found: Outputs, wanted: Outputs, accept: Accept | None = None
+) -> tuple[int, str] | None:
+    """The record whose score is furthest off, with a remark; None if all agree.
+
+    A lossy mode may round a record otherwise in another batch, as far as it may be off at all.
+    """
+    if accept and differences(found, wanted, accept.tolerance(Parity()))[1] is None:
+        return None
     for key, expected in wanted.items():
         if key not in found or found[key].shape != expected.shape:
             actual = shape(found[key].shape) if key in found else "missing"

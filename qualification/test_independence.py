@@ -131,7 +131,7 @@ def _check_batch(predict: Predictor, batch: list[bytes]) -> None:
     together = scores_of_valid(predict, batch)
     singles = [scores_of_valid(predict, [record]) for record in batch]
     alone: Outputs = {key: np.concatenate([one[key] for one in singles]) for key in together}
-    if difference := first_difference(together, alone):
+    if difference := first_difference(together, alone, predict.accept):
         row, remark = difference
         _check_steady(predict, batch, together)
         raise AssertionError(
@@ -144,7 +144,7 @@ def _check_order_is_free(predict: Predictor, family: Family, batch: list[bytes])
     """What is left of independence under batch statistics, if the graph really has them."""
     together = scores_of_valid(predict, batch)
     backwards = {key: each[::-1] for key, each in scores_of_valid(predict, batch[::-1]).items()}
-    if difference := first_difference(backwards, together):
+    if difference := first_difference(backwards, together, predict.accept):
         _check_steady(predict, batch, together)
         raise AssertionError(f"with the batch reversed, {difference[1]} as before")
     rows = (({k: v[n : n + 1] for k, v in together.items()}, [batch[n]]) for n in range(len(batch)))
@@ -165,7 +165,7 @@ def _check_harmless(predict: Predictor, good: list[bytes], bad: bytes, position:
         f"beside {excerpt(bad)}, {len(good) + 1} records got {min(rows)} rows"
     )
     others = {key: np.delete(scores, position, axis=0) for key, scores in after.items()}
-    if difference := first_difference(others, before):
+    if difference := first_difference(others, before, predict.accept):
         _check_steady(predict, good, before)
         raise AssertionError(
             f"a bad record changed its neighbour's score: {difference[1]}\n"

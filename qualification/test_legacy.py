@@ -22,7 +22,8 @@ from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import Outputs
 from recqual.serving.mode_check import frozen_records
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.reference import Reference, proves_nothing, reference_of
+from recqual.serving.parity.comparing import proves_nothing
+from recqual.serving.parity.reference import Reference, reference_of
 from recqual.worker.brpc.scores import unpack_outputs
 
 Requests = list[list[bytes]]
@@ -156,10 +157,9 @@ def _check(how: str, scored: Scored, trial: Trial, reference: Reference, family:
     who = f"{how} in TensorFlow {trial.tensorflow}"
     assert scored.problem is None, f"{who} gives no scores: {scored.problem}"
     pairs = zip(trial.requests, scored.outputs, strict=True)
-    agreement = reference.compare([(f"at batch {len(r)}", r, outputs) for r, outputs in pairs])
-    assert agreement.problem is None, (
-        f"{who} gives other scores than {reference.name}\n{agreement.problem}"
-    )
+    replies = [(f"at batch {len(records)}", records, outputs) for records, outputs in pairs]
+    agreement = reference.compare(replies, family.declaration.parity)
+    assert agreement.problem is None, f"{who} does not match {reference.name}\n{agreement.problem}"
     if vacuous := proves_nothing(scored.outputs[-1], family.declaration.parity):
         raise Inconclusive(f"{vacuous}. Use a model and records whose scores vary")
     print(f"{who}: {agreement.records} records, largest difference {agreement.largest_difference}")

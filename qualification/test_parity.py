@@ -15,7 +15,7 @@ pytestmark = [
 
 
 def test_scores_match_the_reference(subject: ModelUnderTest, mode: Mode) -> None:
-    """The server gives the reference's scores at batch 1, in batches and under load."""
+    """No row, batch size, edge record or overlap of requests gives a wrong score."""
     with failing_for(mode):
         found = check_mode(subject, mode)
     is_ours = subject.engine(mode).is_started
@@ -24,7 +24,7 @@ def test_scores_match_the_reference(subject: ModelUnderTest, mode: Mode) -> None
         f"{mode.label} does not match {found.reference}\n{found.remark}{hint}"
     )
     if found.vacuous:
-        raise Inconclusive(f"{found.vacuous}. Use a model and records whose scores vary")
+        raise Inconclusive(found.vacuous)
     if found.unready and not is_ours:
         raise Inconclusive(found.unready)
     if found.scores == "not checked":

@@ -106,6 +106,8 @@ def test_scores_match_the_numpy_reference(
     model_used: ModelUsed, predict: Predictor, family: Family, saved_model: Path, records: Records
 ) -> None:
     """An independent NumPy model, given the exported weights, computes the same scores."""
+    if predict.accept:
+        pytest.skip("the mode is lossy, and its parity check holds it to its `accept`")
     if model_used.variant:
         pytest.skip("the NumPy reference knows the original's variables, not a variant's")
     if model_used.origin != "built":

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.serving
 
 
 def test_every_request_succeeds(under_load: UnderLoad, mode: Mode) -> None:
-    """Under load no request fails, times out or is dropped, and sampled replies are right."""
+    """Under load no request fails, times out or is dropped, and every reply is right."""
     judged = [(*judge_window(window), window) for window in under_load.windows(mode)]
     for verdict, reason, window in sorted(judged, key=lambda each: each[0] != "failed"):
         require(verdict, f"{at_load(mode, window)}: {reason}")

@@ -1,7 +1,7 @@
 """The one sentence that answers what a run was asked."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.errors import gist
@@ -14,6 +14,7 @@ from recqual.reports import naming, units, wording
 from recqual.reports.naming import Names, some
 
 _MOST_CLAUSES = 2
+_SAME = ", with the same scores"
 _GATES = {"passed": "passes", "failed": "fails", "inconclusive": "is undecided on"}
 
 
@@ -70,18 +71,41 @@ def _gate(pair: Comparison, verdict: str | None) -> str:
     return f", so it {_GATES[verdict]} the gate" if verdict else ""
 
 
+def _scores(record: Record, *pairs: Comparison) -> str:
+    """Of both sides. Only scores that differ by no more than rounding are the same."""
+    sides = {(p.host, p.model, p.case, m) for p in pairs for m in (p.baseline, p.candidate)}
+    checked = [e for e in record.all(entries.ModeChecked) if points.key_of(e)[:4] in sides]
+
+    def whose(found: Iterable[entries.ModeChecked]) -> str:
+        return some(list(dict.fromkeys(each.mode for each in found)))
+
+    said = []
+    if unchecked := [each for each in checked if each.scores == "not checked"]:
+        excused = whose(each for each in unchecked if each.unchecked_scores)
+        said.append(f"scores unchecked{excused and f' (`unchecked_scores` in {excused})'}")
+    if lossy := whose(each for each in checked if each.scores == "accepted"):
+        said.append(f"other scores, within the `accept` of {lossy}")
+    if far := [each.beyond_rounding for each in checked if each.is_right and each.beyond_rounding]:
+        said.append(f"scores up to {max(far):.1g} off, within the tolerance but beyond rounding")
+    if said:
+        return f", with {' and '.join(said)}"
+    return _SAME if checked and all(each.is_right for each in checked) else ""
+
+
 def _of_baseline_run(record: Record) -> Iterator[str]:
     names = Names(record)
     for each in sorted(record.all(entries.BaselineJudged), key=lambda e: e.verdict == "passed"):
         name = f"This run ({names.of(each, each.target_qps)})"
-        yield _against(each.headline, name) + _gate(each.headline, each.verdict)
+        scores = _scores(record, each.headline).replace(_SAME, "")
+        yield _against(each.headline, name) + scores + _gate(each.headline, each.verdict)
 
 
 def _of_tunings(record: Record) -> Iterator[str]:
     for each in record.all(entries.Tuned):
         if each.winner and each.confirmation:
             name = f"{each.mode} with {units.pairs(each.winner)}"
-            yield _against(each.confirmation, name, f"{each.mode} as declared")
+            scores = _scores(record, each.confirmation).replace(_SAME, "")
+            yield _against(each.confirmation, name, f"{each.mode} as declared") + scores
         else:
             yield f"Tuning found no better setting for {each.mode} that can be used"
 
@@ -89,14 +113,15 @@ def _of_tunings(record: Record) -> Iterator[str]:
 def _of_modes(record: Record) -> Iterator[str]:
     every = [each for each in record.all(Comparison) if each.headline and not each.is_control]
     pairs = [each for each in every if each.baseline != each.candidate] or every
-    names, checked = Names(record), record.all(entries.ModeChecked)
+    names = Names(record)
     if len(pairs) > _MOST_CLAUSES:
         counts = Counter(wording.verdict(each.verdict) for each in pairs).most_common()
         gates = Counter(each.gate_verdict for each in pairs if each.gate_verdict).most_common()
         said = [f"{count} {verdict}" for verdict, count in counts]
         said += [f"{units.counted(count, 'gate')} {verdict}" for verdict, count in gates]
         metrics = " or ".join(dict.fromkeys(each.metric_label for each in pairs))
-        yield f"Of {len(pairs)} comparisons in {metrics}: {', '.join(said)}"
+        scores = _scores(record, *pairs).replace(_SAME, "")
+        yield f"Of {len(pairs)} comparisons in {metrics}: {', '.join(said)}{scores}"
         for pair in (each for each in pairs if each.trade):
             name = names.of(pair.served, pair.target_qps)
             yield _against(pair, name) + _gate(pair, pair.gate_verdict)
@@ -104,10 +129,8 @@ def _of_modes(record: Record) -> Iterator[str]:
     for pair in pairs:
         served = pair.served
         clause = _against(pair, names.of(served, pair.target_qps or None))
-        scores = {e.scores for e in checked if names.of(e) == names.of(served)}
-        if pair.ratio and scores:
-            clause += ", with the same scores" if scores == {"match"} else ", with scores unchecked"
-        yield clause + _gate(pair, pair.gate_verdict)
+        scores = _scores(record, pair) if pair.ratio else ""
+        yield clause + scores + _gate(pair, pair.gate_verdict)
 
 
 def _of_capacities(record: Record) -> Iterator[str]:

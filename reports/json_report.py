@@ -11,6 +11,7 @@ from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
 from recqual.reports.answer import answer
 from recqual.reports.findings import targets, validity
+from recqual.reports.reproduce import Reproduce
 from recqual.reports.sections.baseline_run import differences_from
 from recqual.reports.sections.caveats import unchecked
 
@@ -80,6 +81,10 @@ def json_report(record: Record, verdict: Verdict) -> str:
         ],
         "not_checked": unchecked(record, outcomes(record)),
         **{name: [_plain(entry) for entry in record.all(kind)] for name, kind in _LISTS.items()},
+        "divergences": [
+            _plain(each) | {"reproduce": Reproduce(record.started).divergence(each, record.folder)}
+            for each in record.all(entries.Divergence)
+        ],
         "checks": [_plain(each) for each in (*record.all(entries.Check), *implied_checks(record))],
         "comparisons": [_plain(each) for each in record.all(entries.Comparison) + against],
         "host_comparisons": [

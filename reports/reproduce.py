@@ -2,10 +2,17 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from recqual.core.config.settings import INHERITED, option_words
-from recqual.core.results.entries import Comparison, RunStarted, Served, TimelinesCompared
+from recqual.core.results.entries import (
+    Comparison,
+    Divergence,
+    RunStarted,
+    Served,
+    TimelinesCompared,
+)
 from recqual.core.results.points import Result
 from recqual.core.results.targets import TARGETS
 
@@ -38,6 +45,15 @@ class Reproduce:
         """A capacity or a timeline."""
         return self._command(marker, served, [served.mode], [served.threads], {})
 
+    def divergence(self, found: Divergence, run_folder: Path) -> str:
+        """A search always sends the same requests. Rows that a load brought are in a file."""
+        first = [self._set["mode"].value[0]] if "mode" in self._set else []
+        modes, threads = [*first, found.mode], [found.threads]
+        if found.records_file:
+            pinned = {"tsv": str(run_folder / found.records_file), "batch": str(found.batch)}
+            return self._command("parity", found, modes[-1:], threads, pinned)
+        return self._command(found.found_in, found, modes, threads, {})
+
     def timelines(self, pair: TimelinesCompared) -> str:
         return self._command("timeline", pair, [pair.baseline, pair.candidate], [pair.threads], {})
 
@@ -57,7 +73,7 @@ class Reproduce:
         narrowed: dict[str, Any] = {}
         if "model" in chosen or "saved_model" not in chosen:  # else it has no family
             narrowed["model"] = result.model
-        if "case" in chosen and "tsv" not in chosen:
+        if "case" in chosen and "tsv" not in chosen | pinned:
             narrowed["case"] = result.case
         # A gate in the settings file cannot be turned off, and needs its modes.
         needs_all = "gate" in chosen and chosen["gate"].source != "option" and len(set(modes)) < 2
@@ -73,6 +89,8 @@ class Reproduce:
             for name, each in self._run.settings.items()
             if each.source in ("option", INHERITED) and name not in (*narrowed, *_OF_THE_RUN)
         }
+        if "tsv" in pinned:
+            given.pop("case", None)
         for target in TARGETS.values():  # one that the marker's checks do not judge is refused
             if marker not in target.markers:
                 given.pop(target.setting or "", None)

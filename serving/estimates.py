@@ -11,8 +11,9 @@ from recqual.core.config.variants import variant_names
 # On a small machine: starting TensorFlow and loading a model; starting the load client.
 _START_S, _CLIENT_S = 6.0, 1.0
 BUILD_S, CONTRACT_S = 25.0, 15.0
-_VETTING_S, _TRACING_S = _START_S + 6, _START_S + 3
+_VETTING_S, _TRACING_S = _START_S + 20, _START_S + 3
 REPEATS_WHEN_COMPARING = 5
+_TURNS_S = 5.0
 FIRST_LOOK_REPEATS, FIRST_LOOK_S = 3, 130.0  # and the most that all its windows take
 _WINDOWS_A_BUDGET = 40
 REQUESTS_FOR_AN_SLO = 700  # enough to pass it with one request over
@@ -128,3 +129,16 @@ def _sets_s(settings: Settings, sides: int) -> Seconds:
 
 def _least_calls_s(settings: Settings, records: int) -> float:
     return (settings.profile_warmup + settings.profile_repeats) * records * _RECORD_S
+
+
+def turns_s(settings: Settings, window_s: float) -> float:
+    """Of one repeat. Fresh processes differ, so many short repeats beat a few long ones."""
+    is_free = not (settings.repeat or settings.is_given("duration"))
+    return min(window_s, _TURNS_S) if is_free else window_s
+
+
+def warm_up_s(settings: Settings, window_s: float, most: float = 1 / 4) -> float:
+    """One that was not asked for must not take longer than what it prepares."""
+    if settings.is_given("warmup") or settings.is_given("duration"):
+        return settings.warmup
+    return min(settings.warmup, window_s * most)

@@ -22,20 +22,14 @@ from recqual.serving.engines.server import Server, diagnosis
 from recqual.serving.load.clients import run_load
 from recqual.serving.load.plan import Load
 from recqual.serving.model_under_test import ModelUnderTest, has_hooks, stage
+from recqual.serving.parity.reference import Reference, reference_of
+from recqual.serving.parity.scores_check import ScoresCheck
 from recqual.serving.priming import prime
-from recqual.serving.reference import (
-    Reference,
-    Reply,
-    proves_nothing,
-    reference_of,
-    set_against_first_mode,
-)
 from recqual.serving.responses import keep_responses
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.serving.tracing import traced_ops
 
 _FROZEN_RECORDS = 64
-_SINGLE_REQUESTS = 16
 _CALIBRATION_S = 3.0
 _SPINNING_S, _IDLE_S = 0.25, 1.0  # OpenMP's threads spin for 0.2 s after their last work
 _HOUSEKEEPING_S = 0.0015  # of CPU time in that second, which any server may take
@@ -60,7 +54,7 @@ def check_mode(subject: ModelUnderTest, mode: Mode) -> ModeChecked:
 
 
 def frozen_records(subject: ModelUnderTest) -> list[bytes]:
-    """The records on which every mode is checked: from all over the TSV, and kept with the run."""
+    """A few records from all over the TSV, or the validation data. They are kept with the run."""
     if subject.validation:  # the run already has its own copy
         validation = Records(subject.validation)
         return [validation[row] for row in _frozen_rows(validation)]
@@ -84,95 +78,72 @@ def _check(subject: ModelUnderTest, mode: Mode) -> None:
         with contextlib.suppress(Unavailable, ProcessError):  # its own tests will say so
             first = subject.modes[0]
             subject.once("mode check", first, partial(_check, subject, first))
-    with reference_of(subject) as reference:
-        subject.host.record(_checked(subject, mode, reference))
+    with reference_of(subject) as reference, reference_of(subject, is_exact=True) as plain:
+        subject.host.record(_checked(subject, mode, reference, plain))
 
 
-def _checked(subject: ModelUnderTest, mode: Mode, reference: Reference) -> ModeChecked:
+def _checked(
+    subject: ModelUnderTest, mode: Mode, reference: Reference, plain: Reference
+) -> ModeChecked:
     subject.say(mode.label, "checking scores")
     if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
         subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
-    frozen, unready, vacuous = frozen_records(subject), None, None
-    saturation: dict[str, Any] = {}
-    by_size = False
-    folder = subject.new_folder(mode.label, "vetting")
-    with subject.serve(mode, folder) as servers:
-        # Instances are alike, but each replica of an endpoint may hold another model.
-        asked = servers[:1] if subject.engine(mode).is_started else servers
-        replies = [reply for server in asked for reply in _ask(subject, server, frozen)]
-        asked_in_turn = list(replies)
+    frozen, folder = frozen_records(subject), subject.new_folder(mode.label, "vetting")
+    scores, found = ScoresCheck(subject, mode, reference, plain), dict[str, Any]()
+    with subject.serve(mode, folder) as servers, scores:
+        has_scores = scores.begin(servers)
         if subject.family.benchmark:
             with servers[0].connect() as client:
                 keep_responses(subject, mode, client.predict, frozen, folder)
         try:
-            for server in () if replies or subject.engine(mode).is_started else servers:
+            for server in () if has_scores or subject.engine(mode).is_started else servers:
                 if lacking := lacks_sign_of_a_model(server, subject.records):
                     raise Inconclusive(lacking)
-            by_size = prime(subject, servers, None)
+            found["primed_by_size"] = not scores.is_wrong and prime(subject, servers, None)
         except Inconclusive as error:
-            unready = str(error)
+            found["unready"] = str(error)
         else:
-            if burst := _saturate(subject, servers):
-                saturation = _saturation(subject, *burst)
-                replies += reference.sampled_replies(burst[0])
-                unready = cpu.uncounted if (cpu := burst[1].get(CpuCollector)) else None
-                # Another process may have had the CPUs for those few seconds.
-                is_short = saturation.get("saturation_cpu_pct", 100) < FULL_CPU_PCT
-                if (
-                    is_short
-                    and not subject.host.settings.qps
-                    and (burst := _saturate(subject, servers))
-                ):
-                    both = saturation, _saturation(subject, *burst)
-                    saturation = max(both, key=lambda each: each["saturation_qps"])
-                if cpu and subject.modes[1:] and subject.host.settings.schedule == "interleaved":
-                    saturation["idle_cpu_pct"] = _idle_cpu_pct(servers, cpu.quota_cores)
+            scores.search()
+            found |= {} if scores.is_wrong else _calibrate(subject, servers, scores)
         logs = [server.log() for server in servers]
-
-    agreement = reference.compare(replies)
-    against_first, inexact = set_against_first_mode(subject, mode, asked_in_turn, folder)
-    problem = inexact or agreement.problem
-    if replies:
-        vacuous = proves_nothing(reference.scores(frozen), subject.family.declaration.parity)
-    why_not = "the server returns no scores" if subject.has_reference else "no model was named"
-    unchecked = vacuous if replies else why_not
+    if not has_scores and "unready" not in found:
+        scores.search_log()
+    found |= scores.conclude(frozen, folder)
     reference.close()  # it may hold a model, and tracing loads another
+    plain.close()
     active, evidence = judge_activity(mode, traced_ops(subject, mode), logs)
-    return ModeChecked(
-        **subject.key(mode),
-        active=active,
-        evidence=evidence,
-        scores="wrong" if problem else "not checked" if unchecked else "match",
-        remark=problem or unchecked or "",
-        **{"reference": reference.name if replies else None} | against_first,
-        records_checked=agreement.records,
-        largest_difference=agreement.largest_difference,
-        vacuous=vacuous,
-        unready=unready,
-        primed_by_size=by_size,
-        **saturation,
-    )
+    return ModeChecked(**subject.key(mode), active=active, evidence=evidence, **found)
 
 
-def _ask(subject: ModelUnderTest, server: Server, frozen: list[bytes]) -> list[Reply]:
-    """The frozen records alone and in batches. Empty if the server returns no scores."""
-    sizes = {subject.family.declaration.contract.batch, subject.host.settings.batches.most}
-    requests = [[record] for record in frozen[:_SINGLE_REQUESTS]]
-    for size in sorted(sizes - {1}):
-        starts = range(0, len(frozen), size)[:4]
-        requests += [[frozen[(at + n) % len(frozen)] for n in range(size)] for at in starts]
-    replies: list[Reply] = []
-    with server.connect() as client:
-        for records in requests:
-            outputs = client.predict(records)
-            if not replies and (outputs is None or not subject.has_reference):
-                return []
-            replies.append((f"at batch {len(records)}{server.origin}", records, outputs or {}))
-    return replies
+def check_rows(subject: ModelUnderTest, mode: Mode, reference: Reference) -> None:
+    """Once its loads are known, a mode that was right so far is given the rest of their rows."""
+    checked = check_mode(subject, mode)
+    with reference_of(subject, is_exact=True) as plain:
+        if found := ScoresCheck(subject, mode, reference, plain).go_on(checked):
+            subject.host.record(checked.model_copy(update=found))
+
+
+def _calibrate(
+    subject: ModelUnderTest, servers: list[Server], scores: ScoresCheck
+) -> dict[str, Any]:
+    """Fields of a `ModeChecked`."""
+    settings = subject.host.settings
+    if not (burst := _saturate(subject, servers)):
+        return {}
+    scores.check_load(burst[0])
+    found, cpu = _saturation(subject, *burst), burst[1].get(CpuCollector)
+    # Another process may have had the CPUs for those few seconds.
+    is_short = found.get("saturation_cpu_pct", 100) < FULL_CPU_PCT
+    if is_short and not settings.qps and (burst := _saturate(subject, servers)):
+        scores.check_load(burst[0])
+        found = max(found, _saturation(subject, *burst), key=lambda each: each["saturation_qps"])
+    if cpu and subject.modes[1:] and settings.schedule == "interleaved":
+        found["idle_cpu_pct"] = _idle_cpu_pct(servers, cpu.quota_cores)
+    return found | {"unready": cpu.uncounted} if cpu and cpu.uncounted else found
 
 
 def _saturate(subject: ModelUnderTest, servers: list[Server]) -> tuple[LoadResult, Watch] | None:
-    """A short closed loop. It calibrates the load, and shows scores under concurrent requests.
+    """A short closed loop. It calibrates the load.
 
     It is always recqual's own client, which alone reads the replies.
     """

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+
+from recqual.analysis.labelled import HeldOut
 from recqual.analysis.tsv import Records
 from recqual.core.config.family_code import blamed
 from recqual.core.config.modes import Mode
 from recqual.core.config.selection import capped_batches
 from recqual.core.errors import CutShort, InputError, ProcessError, Unavailable
-from recqual.core.family import Family, defines
+from recqual.core.family import EdgeRecords, Family, defines
 from recqual.core.results.entries import Entry, InputFile
 from recqual.core.results.entries.run import StepEnded
 from recqual.core.results.input_files import changes
@@ -42,6 +45,10 @@ class ModelUnderTest:
     is_fetched: bool = False  # its model came from a store, and may have been made in any way
     # Gives so many records, which begin with `records`. None if there can be no more.
     more_records: Callable[[int], Records] | None = None
+    is_supplied: bool = False  # its records are the user's, and not generated
+    rows_sent: Sequence[range] = ()  # by the loads that are about to run. They may wrap round
+    edge_records: Callable[[], EdgeRecords] = EdgeRecords
+    held_out: Callable[[], HeldOut | None] = lambda: None
 
     def __post_init__(self) -> None:
         """`host.settings` has the batch sizes that hold for this family."""
@@ -66,6 +73,14 @@ class ModelUnderTest:
     def has_reference(self) -> bool:
         """Whether there is a local model to check a server's scores against."""
         return self.family.is_declared or self.host.settings.saved_model is not None
+
+    @property
+    def rows_to_check(self) -> np.ndarray:
+        """For each row, whether every mode must have scored it before it is timed."""
+        wanted = np.full(len(self.records), self.is_supplied)
+        for rows in self.rows_sent:
+            wanted[np.array(rows[: len(wanted)], int) % len(wanted)] = True
+        return wanted
 
     @property
     def uses_brpc_client(self) -> bool:

@@ -6,13 +6,13 @@ import json
 import select
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from recqual.analysis.quoting import quoted
 from recqual.analysis.records import as_bytes
 from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, ProcessError, Unavailable
-from recqual.core.results.entries import ModeUsed, Runtime
+from recqual.core.results.entries import Measurement, Runtime, TimelineTaken
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
 from recqual.serving.client.result import Outputs
@@ -24,6 +24,16 @@ class Refused(ProcessError):
     """The graph raised an error for a batch."""
 
 
+class Watched(NamedTuple):
+    """One request, in the graph as TensorFlow ran it. A tensor is named NODE:SLOT."""
+
+    nodes: dict[str, tuple[str, list[str]]]  # the op and inputs of each that the request reaches
+    fetched: list[str]
+    sizes: dict[str, int]
+    sketches: Outputs  # a small tensor itself, and a large one folded
+    outputs: Outputs
+
+
 class Predictor:
     """`predict(records)` gives each output as an array with a row a record."""
 
@@ -32,7 +42,8 @@ class Predictor:
     ) -> None:
         self._host, self._model, self._saved_model, self._mode = host, model, saved_model, mode
         self._loaded = saved_model  # or the mode's own export
-        self._is_reference = is_reference
+        self._is_reference = is_reference  # or any other worker that is not the contract's
+        self.accept = mode.accept
         self._process: Process | None = None
         self._load_failure: Exception | None = None
 
@@ -41,20 +52,32 @@ class Predictor:
 
     def fetch(self, tensors: Sequence[str], records: Sequence[bytes | str]) -> Outputs:
         """The values that the named tensors take for this batch."""
-        raw = as_bytes(records)
-        process = self.load()
+        question = {"tensors": list(tensors), "records": _encoded(as_bytes(records))}
+        self.load()
         if tensors and self._loaded != self._saved_model:
             raise Unavailable(f"{self._mode.name}'s own export need not keep the inner tensors")
-        question = {
-            "tensors": list(tensors),
-            "records": [base64.b64encode(r).decode() for r in raw],
-        }
-        answer = ask(process, question, self._host.settings.step_timeout)
+        return _decoded(self._ask("fetch", len(records), **question)["values"])
+
+    def each(self, requests: Sequence[Sequence[bytes]], threads: int) -> list[Outputs | None]:
+        """So many at a time. None stands for one that was refused."""
+        answer = self._ask("each", 0, requests=list(map(_encoded, requests)), threads=threads)
+        return [each and _decoded(each) for each in answer["values"]]
+
+    def watch(
+        self, records: Sequence[bytes], scratch: Path, beside: Sequence[bytes] = ()
+    ) -> Watched:
+        """`beside` is a request that other threads repeat meanwhile."""
+        folder = self._host.inside(self._mode.container, scratch)
+        question = {"records": _encoded(records), "beside": _encoded(beside), "folder": folder}
+        answer = self._ask("watch", len(records), **question)
+        answer.update((key, _decoded(answer[key])) for key in ("outputs", "sketches"))
+        return Watched(**answer)
+
+    def _ask(self, kind: str, size: int, **question: object) -> dict[str, Any]:
+        answer = ask(self.load(), {"kind": kind, **question}, self._host.settings.step_timeout)
         if "refused" in answer:
-            raise Refused(
-                f"the model refused a batch of {len(records)}: {quoted(answer['refused'])}"
-            )
-        return unpack_outputs(base64.b64decode(answer["values"])) or {}
+            raise Refused(f"the model refused a batch of {size}: {quoted(answer['refused'])}")
+        return answer
 
     def load(self) -> Process:
         """Start the worker unless it is running. A model that failed to load is not tried again."""
@@ -89,6 +112,14 @@ class Predictor:
         elif not self._is_reference:
             record_worker(host, mode, runtime)
         return self._process
+
+
+def _encoded(records: Sequence[bytes]) -> list[str]:
+    return [base64.b64encode(each).decode() for each in records]
+
+
+def _decoded(values: str) -> Outputs:
+    return unpack_outputs(base64.b64decode(values)) or {}
 
 
 def start_worker(host: Host, model: str, mode: Mode, log: Path, *words: str | Path) -> Process:
@@ -128,10 +159,10 @@ def ask(process: Process, question: object, timeout_s: float) -> dict[str, Any]:
 
 
 def record_worker(host: Host, mode: Mode, runtime: Runtime) -> None:
-    """Another engine has a TensorFlow of its own. A server that has run says more than this."""
-    is_known = any(
-        (e.host, e.mode) == (host.name, mode.name) for e in host.recorded().all(ModeUsed)
-    )
+    """Another engine has a TensorFlow of its own. A server that was timed says more than this."""
+    record = host.recorded()
+    timed = [*record.all(Measurement), *record.all(TimelineTaken)]
+    is_known = any((each.host, each.mode) == (host.name, mode.name) for each in timed)
     if Embedded.runs(mode) and not is_known:
         Embedded(host, mode).record(runtime, "recqual's worker, with no server")
 

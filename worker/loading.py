@@ -35,7 +35,7 @@ class LoadedModel:
 
     def predict(self, records: Sequence[bytes]) -> dict[str, np.ndarray[Any, Any]]:
         """Run one batch. A record that the graph refuses raises `tf.errors.OpError`."""
-        return self._run(records)
+        return self.run(records)
 
     def predict_traced(
         self, records: Sequence[bytes]
@@ -43,7 +43,7 @@ class LoadedModel:
         """Run one batch under a full trace; also return the serialised RunMetadata."""
         options = tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.FULL_TRACE)
         metadata = tf.compat.v1.RunMetadata()
-        outputs = self._run(records, options=options, run_metadata=metadata)
+        outputs = self.run(records, options=options, run_metadata=metadata)
         return outputs, metadata.SerializeToString()
 
     def fetch(self, tensors: list[str], records: Sequence[bytes], **tracing: Any) -> list[Any]:
@@ -60,7 +60,7 @@ class LoadedModel:
                 cause = cause.__context__
             raise cause or error from None
 
-    def _run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
+    def run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
         return self._by_key(self.fetch(list(self.outputs.values()), records, **tracing))
 
     def _by_key(self, values: Sequence[Any]) -> dict[str, np.ndarray[Any, Any]]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import base64
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +13,10 @@ from recqual.worker.answers import answering, questions
 from recqual.worker.brpc.scores import pack_outputs
 from recqual.worker.loading import LoadedModel, ModelError, error_text
 from recqual.worker.runtime import describe_runtime
+from recqual.worker.watching import watch
+
+# The latter is a refusal that quotes bytes which are no text.
+_REFUSALS = (tf.errors.OpError, UnicodeDecodeError)
 
 
 def main(argv: list[str]) -> int:
@@ -23,21 +28,55 @@ def main(argv: list[str]) -> int:
         return 1
     answer(runtime=describe_runtime())
     for question in questions():
-        records = [base64.b64decode(record) for record in question["records"]]
         try:
-            values = _fetch(model, records, question["tensors"])
-        except tf.errors.OpError as error:
-            answer(refused=error_text(error))
-        except UnicodeDecodeError as error:  # TensorFlow's refusal quoted bytes that are no text
-            answer(refused=error.object.decode(errors="replace")[:600])
+            answer(**_QUESTIONS[question.pop("kind")](model, **question))
+        except _REFUSALS as error:
+            answer(refused=_reason(error))
         except (KeyError, ValueError) as error:
             answer(error=error_text(error))
-        else:
-            answer(values=base64.b64encode(pack_outputs(values)).decode())
     return 0
 
 
-def _fetch(model: LoadedModel, records: list[bytes], tensors: list[str]) -> dict[str, Any]:
+def _fetch(model: LoadedModel, records: list[str], tensors: list[str]) -> dict[str, Any]:
     if not tensors:
-        return model.predict(records)
-    return dict(zip(tensors, map(np.asarray, model.fetch(tensors, records))))
+        return {"values": _packed(model.predict(_raw(records)))}
+    values = map(np.asarray, model.fetch(tensors, _raw(records)))
+    return {"values": _packed(dict(zip(tensors, values)))}
+
+
+def _each(model: LoadedModel, requests: list[list[str]], threads: int) -> dict[str, Any]:
+    """Each request runs in the thread that makes it, so one that has several keeps CPUs busy."""
+    options = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
+
+    def score(records: list[str]) -> str | None:
+        try:
+            return _packed(model.run(_raw(records), options=options))
+        except _REFUSALS:
+            return None
+
+    with ThreadPoolExecutor(threads) as pool:
+        return {"values": list(pool.map(score, requests))}
+
+
+def _watch(
+    model: LoadedModel, records: list[str], beside: list[str], folder: str
+) -> dict[str, Any]:
+    graph, outputs, sketches = watch(model, _raw(records), _raw(beside), folder)
+    return {**graph, "outputs": _packed(outputs), "sketches": _packed(sketches)}
+
+
+_QUESTIONS: dict[str, Callable[..., Any]] = {"fetch": _fetch, "each": _each, "watch": _watch}
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return error.object.decode(errors="replace")[:600]
+    return error_text(error)
+
+
+def _raw(records: list[str]) -> list[bytes]:
+    return list(map(base64.b64decode, records))
+
+
+def _packed(values: dict[str, Any]) -> str:
+    return base64.b64encode(pack_outputs(values)).decode()

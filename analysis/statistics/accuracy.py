@@ -81,3 +81,22 @@ def judge_skill(low: float, high: float, chance: float) -> Verdict:
 def judge_loss(low: float, high: float, accepted: float) -> Verdict:
     """Of a change, in which a loss is negative."""
     return "passed" if low >= -accepted else "failed" if high < -accepted else "inconclusive"
+
+
+def paired_auc_change(labels: np.ndarray, before: np.ndarray, after: np.ndarray) -> Interval:
+    """`after`'s AUC less `before`'s on the same records, by DeLong's method. Labels are bool."""
+
+    def placements(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        positive, negative = scores[labels], scores[~labels]
+        return _share_below(negative, positive), _share_below(positive, negative)
+
+    wins, losses = (new - old for old, new in zip(*map(placements, (before, after)), strict=True))
+    change = float(wins.mean())
+    reach = _Z * math.sqrt(wins.var(ddof=1) / wins.size + losses.var(ddof=1) / losses.size)
+    return Interval(change, change - reach, change + reach)
+
+
+def _share_below(others: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    ordered = np.sort(others)
+    twice = ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")
+    return np.asarray(twice / (2 * ordered.size))

@@ -30,8 +30,9 @@ from recqual.builders.twin.pruning import pruned
 from recqual.builders.twin.values import TwinInput
 from recqual.builders.twin.variables import mark_variables
 from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
-from recqual.core.config.declaration import Declaration, Parity
+from recqual.core.config.declaration import Declaration
 from recqual.core.config.modes import REPEATABLE
+from recqual.core.config.tolerances import Parity
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, ProcessError, suggestion
 from recqual.core.family import GRAPH_FILE

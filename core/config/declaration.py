@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from recqual.core.config.tolerances import Accept, Parity
 from recqual.core.config.toml_files import Strict
 from recqual.worker.features import Feature, Fill
 
@@ -145,13 +146,6 @@ class Contract(Strict):
         return {key: value for key, value in table.items() if key != "reach"} if is_table else table
 
 
-class Parity(Strict):
-    """Two scores are equal if they differ by at most atol + rtol × the reference."""
-
-    rtol: NonNegativeFloat = 1e-3
-    atol: NonNegativeFloat = 1e-7
-
-
 class Stability(Strict):
     """The ten-sample rule: the halves' medians agree, and most samples lie near the median."""
 
@@ -165,6 +159,7 @@ class Compression(Strict):
 
     accuracy_loss: NonNegativeFloat = 0.01
     score_change: NonNegativeFloat | None = None
+    accept: Accept | None = None
 
 
 class Declaration(Strict):

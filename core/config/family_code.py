@@ -4,9 +4,9 @@ import difflib
 import inspect
 import re
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
@@ -109,13 +109,35 @@ def _check_methods(kind: type[Benchmark], path: Path) -> None:
             )
 
 
+class _KeptWeights(Mapping[str, np.ndarray]):
+    """A reference asks for a table for each record, and mapping it costs more than a lookup."""
+
+    def __init__(self, saved_model: Path) -> None:
+        self._stored, self._kept = read_weights(saved_model), dict[str, np.ndarray]()
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._kept:
+            self._kept[name] = np.asarray(self._stored[name])
+            self._kept[name].flags.writeable = False
+        return self._kept[name]
+
+
 @dataclass(frozen=True)
 class NumpyReference:
     family: Family
     module: ModuleType
+    _weights: dict[Path, _KeptWeights] = field(default_factory=dict)
 
     def scores(self, saved_model: Path, records: Sequence[bytes]) -> dict[str, np.ndarray]:
-        weights = read_weights(saved_model)
+        if saved_model not in self._weights:
+            self._weights[saved_model] = _KeptWeights(saved_model)
+        weights = self._weights[saved_model]
         parsed = [parse_record(record, self.family.features) for record in records]
         with blamed(self.family, "`scores`", _REFERENCE_FILE):
             return dict(self.module.scores(weights, parsed, self.family))

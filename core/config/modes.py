@@ -6,10 +6,18 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
+from recqual.core.config.tolerances import Accept
 from recqual.core.config.toml_files import Strict
 from recqual.core.config.values import Cpus, Threads
 from recqual.core.results.entries.tuning import Value
@@ -131,6 +139,8 @@ class ModeDeclaration(Strict):
     session_config: Path | None = None  # a ConfigProto, as text
     op_libraries: list[Path] = []
     exact: bool = False  # its scores must be the first mode's, bit for bit
+    accept: Accept | None = None  # in place of equal scores
+    unchecked_scores: bool = False  # a gate may pass although its server gives no scores
     python: str | None = None
     # A program with predictor_server's flags, in place of the embedded server.
     server: list[str] = []
@@ -145,6 +155,13 @@ class ModeDeclaration(Strict):
     compile_log: Pattern | None = None
     # What `-m tune` tries: values of `threads`, of variables and of flags.
     vary: Annotated[dict[str, list[Value]], BeforeValidator(_switches)] = {}
+
+    @model_validator(mode="after")
+    def _asks_for_one_thing(self) -> Self:
+        if self.exact and (self.accept or self.unchecked_scores):
+            other = "accept" if self.accept else "unchecked_scores"
+            raise ValueError(f"`exact` and `{other}` contradict each other. Remove one.")
+        return self
 
     @property
     def kdnn_flag(self) -> bool | None:
@@ -233,11 +250,16 @@ class Mode(ModeDeclaration):
         return self.flag(CONFIG_FLAG) or self.env.get(SESSION_CONFIG)
 
     @property
+    def computation(self) -> tuple[object, ...]:
+        """All that decides what it computes."""
+        files = (self.saved_model, self.session_config, self.op_libraries)
+        return (self.python, self.server, self.flags, self.env, self.container, self.url, *files)
+
+    @property
     def set_up(self) -> tuple[object, ...]:
         """All that decides how it runs."""
-        where = (self.container, self.cpus, self.memory_nodes, self.url)
-        files = (self.saved_model, self.session_config, self.op_libraries)
-        return (self.python, self.server, self.flags, self.environment, *files, *where)
+        program = self.model_copy(update={"env": self.environment})
+        return (*program.computation, self.cpus, self.memory_nodes)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from recqual.core.results.points import ModeResults, Result, by_mode, grouped, m
 from recqual.core.results.record import Record
 from recqual.core.results.repetition import Place
 from recqual.core.results.sample import Side
+from recqual.core.results.set_up import differences, set_up_of
 from recqual.core.results.verdict import verdict_of
 
 
@@ -89,8 +90,17 @@ def side_in_baseline(record: Record, served: Served, qps: float) -> Result | Non
     return found.at(qps) if (found := loads_in_baseline(record, served)) else None
 
 
-def judge_against(before: Side, after: Side, rules: Rules, settings: Settings) -> BaselineJudged:
-    pair = Pair(before, after, Gate("not_worse", settings.gate_margin))
+def computes_otherwise(record: Record, served: Served) -> bool:
+    """Whether a mode's export, libraries, program, variables or flags differ from that run's."""
+    own, pair = set_up_of(record, served.host), [(served.mode, served.mode)]
+    used = (each for each in record.all(BaselineUsed) if each.host == served.host)
+    return any(d.may_change_scores for each in used for d in differences(each.set_up, own, pair))
+
+
+def judge_against(
+    before: Side, after: Side, rules: Rules, settings: Settings, unchecked: str | None = None
+) -> BaselineJudged:
+    pair = Pair(before, after, Gate("not_worse", settings.gate_margin, unchecked))
     comparisons = compare(pair, replace(rules, is_sequential=False))
     found = primary_of(comparisons)
     return BaselineJudged(

@@ -133,7 +133,7 @@ def compare(
         main.gate_verdict, why = _decision(pair, pair.gate, main, primary, losses, rules)
         # What decided it comes first.
         lines = [_demand(pair, pair.gate, main), why]
-        is_other_cause = losses or (why and main.gate_verdict == "failed")
+        is_other_cause = losses or pair.gate.unchecked or main.gate_verdict == "failed"
         main.gate_reason = "\n".join(reversed(lines) if is_other_cause else lines).strip()
     return list(found.values())
 
@@ -293,6 +293,8 @@ def _decision(
     alone = primary_of(compare(first, rules)) if len(first.samples) < len(pair.samples) else None
     if alone and alone.gate_verdict == "failed":
         return "failed", f"A retry cannot undo the first attempts: {alone.gate_reason}"
+    if gate.unchecked:
+        return "inconclusive", gate.unchecked
     if holds != gate.holds(found.interval, metric):
         found.drift_matters = True
         return "inconclusive", doubt or (

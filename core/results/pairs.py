@@ -20,6 +20,7 @@ _STEADIER, _AGREEMENT_IF_STEADIER = 3, 0.0025
 class Gate(NamedTuple):
     rule: str  # "better" or "not_worse"
     margin_pct: float
+    unchecked: str | None = None  # why it cannot pass, whatever the figures
 
     @property
     def most_cost(self) -> float:

@@ -24,6 +24,16 @@ from recqual.core.results.entries import (
 from recqual.core.results.record import Record
 
 _PACKAGE = "package "
+_OF_THE_COMPUTATION = (
+    "$",
+    "file ",
+    "export",
+    "server",
+    "flags",
+    "TensorFlow",
+    "image",
+    "container's image",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,10 @@ class Difference:
     @property
     def is_package(self) -> bool:
         return self.name.startswith(_PACKAGE)
+
+    @property
+    def may_change_scores(self) -> bool:
+        return self.name.startswith(_OF_THE_COMPUTATION)
 
 
 def set_up_of(record: Record, host: str) -> SetUp:

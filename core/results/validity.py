@@ -33,6 +33,8 @@ DOUBTS = {
     "unfinished": "Unfinished",
     "unconfirmed": "No confirming run",
     "outputs not checked": "Outputs not checked",
+    "rounding": "The scores are within the tolerance, but differ far beyond rounding",
+    "rows": "Not every record was checked before the load (a longer --budget)",
     "client-limited": "Limited by the client",
     "throttled": "Throttled by its CPU quota",
     "unstable": "Unstable",
@@ -53,10 +55,16 @@ class Validity(NamedTuple):
     flaws: set[str]
     is_stable: bool = False  # it was judged, and found so
 
+    @property
+    def served(self) -> Served:
+        about = self.about.served if isinstance(self.about, Result | Search) else self.about
+        assert isinstance(about, Served)
+        return about
+
 
 def validities(record: Record) -> list[Validity]:
     checked = record.all(ModeChecked)
-    unchecked = {key_of(each)[:4] for each in checked if each.scores != "match"}
+    unchecked = {key_of(each)[:4] for each in checked if not each.is_right}
     found = [*_of_loads(record), *_of_searches(record)]
     for tuned in record.all(Tuned):
         flaws = {
@@ -73,6 +81,11 @@ def validities(record: Record) -> list[Validity]:
             "outputs not checked": key_of(ops)[:4] in unchecked,
         }
         found.append(Validity(ops, _held(flaws)))
+    inexact = {key_of(each) for each in checked if each.is_right and each.beyond_rounding}
+    cut = {key_of(each) for each in checked if "rows" in each.unsent}
+    for each in found:
+        key = key_of(each.served)
+        each.flaws.update(_held({"rounding": key in inexact, "rows": key in cut}))
     return found + [Validity(check, {"not measured"}) for check in _without_result(record, found)]
 
 
@@ -144,9 +157,8 @@ def _of_models_alone(record: Record) -> Iterator[Validity]:
 def _without_result(record: Record, found: Sequence[Validity]) -> Iterator[Outcome]:
     """One check for each thing that was to be measured and has no entry, such as a failed build."""
     seen: set[tuple[str | None, ...]] = set()
-    for about, _, _ in found:
-        served = about.served if isinstance(about, Result | Search) else about
-        assert isinstance(served, Served)
+    for each in found:
+        about, served = each.about, each.served
         markers = [_MARKERS.get(type(about))]
         if isinstance(about, Result) and about.disqualified:
             markers.append("capacity")

@@ -24,7 +24,7 @@ from recqual.hosts.process_tree import MARK, ProcessTree
 class ContainerProcess(Process):
     def __init__(self, launch: Launch, order: dict[str, Any], on_stop: Callable[[Process], None]):
         self._control, theirs = socket.socketpair()
-        with theirs, launch.log.open("wb") as log:
+        with theirs, launch.open_log() as log:
             popen = subprocess.Popen(
                 [sys.executable, "-P", Path(__file__).with_name("relay.py"), str(theirs.fileno())],
                 stdin=subprocess.PIPE if launch.pipes else subprocess.DEVNULL,

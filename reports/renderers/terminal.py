@@ -33,6 +33,10 @@ _Rows = list[tuple[doc.Row, list[doc.Cell]]]
 _Line = list[rich.text.Text]
 
 
+class _Command(rich.text.Text):
+    """It is never broken into lines, so that it can be copied."""
+
+
 def render(content: doc.Content, width: int | None = None, colour: bool | None = None) -> str:
     """By default as wide and as coloured as standard output is."""
     real, output = Console(), io.StringIO()
@@ -44,7 +48,7 @@ def render(content: doc.Content, width: int | None = None, colour: bool | None =
         color_system="standard" if is_coloured else None,
     )
     for part in _parts(content, console.width):
-        console.print(part)
+        console.print(part, soft_wrap=isinstance(part, _Command))
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
@@ -65,7 +69,8 @@ def _block(node: doc.Block | str, width: int) -> Iterator[RenderableType]:
             yield _text(doc.Span(node.content, node.style))
         case doc.Code():
             lines = "".join(map(str, doc.flat(node.content, "brief"))).splitlines()
-            yield from (_indented(_text(line)) for line in lines)
+            for line in map(_text, lines):
+                yield _Command.assemble("  ", line) if node.has("command") else _indented(line)
         case doc.Items():
             yield from (_indented(_text(doc.Span(each, node.style))) for each in node.content)
         case doc.Facts():

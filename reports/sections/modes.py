@@ -6,7 +6,7 @@ from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences_between
 from recqual.reports import document as doc
 from recqual.reports import naming, units, wording
-from recqual.reports.sections import cells
+from recqual.reports.sections import cells, parity
 
 
 def section(record: Record) -> doc.Blocks:
@@ -42,10 +42,22 @@ def _scores(record: Record, mode: ModeUsed, first: str) -> doc.Content:
     wrong = [r.disqualified for r in points.rows(record) if r.checked in own and r.disqualified]
     if any(each.label == "wrong scores" for each in wrong):
         return doc.badge("wrong scores")
-    if unchecked := [each.remark for each in own if each.scores != "match"]:
-        return doc.badge("not checked"), f" {unchecked[0]}"
+    if unchecked := [each for each in own if not each.is_right]:
+        excused = unchecked[0].unchecked_scores and ", and its mode has `unchecked_scores`"
+        return doc.badge("not checked"), doc.with_code(f" {unchecked[0].remark}{excused or ''}")
     if not own:
         return None
+    extent = own[0].distinct_records is not None and not own[1:] and parity.extent(own[0])
+    return _agreement(own, first), extent and [doc.BREAK, doc.quiet(extent)]
+
+
+def _agreement(own: list[ModeChecked], first: str) -> doc.Content:
+    if lossy := [c for each in own if each.scores == "accepted" for c in each.criteria]:
+        reasons = (doc.with_code(each.reason) for each in lossy[: doc.MOST_LINES])
+        return doc.badge("accepted", "differ, as accepted"), " ", doc.joined(doc.BREAK, reasons)
+    if far := [each.beyond_rounding for each in own if each.beyond_rounding]:
+        words = f" by up to {max(far):.2g}: within the tolerance, but far beyond rounding"
+        return doc.badge("inconclusive", "differ"), words
     apart = [each.from_first_mode for each in own if each.from_first_mode is not None]
     if len(apart) < len(own):
         return doc.badge("match", "equal"), " to the reference's, within the tolerance"

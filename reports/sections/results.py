@@ -8,7 +8,7 @@ from recqual.core.results.points import Result
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
 from recqual.reports import naming, units, wording
-from recqual.reports.sections import cells
+from recqual.reports.sections import cells, parity
 from recqual.reports.units import MISSING
 
 _MOST_ROOMY = 6  # with more rows each takes one line, and its remarks stand under Serving
@@ -107,8 +107,11 @@ def _no_figures(record: Record, row: Result) -> doc.Cell:
         name, link = ("the tuning", "#best") if row.is_tuned else ("a capacity search", "#probes")
         return doc.across(doc.quiet("Measured in ", doc.Span(name, link=link), "."))
     scores: doc.Content = None
-    if (checked := row.checked) and checked.scores == "match":
-        scores = f"Its scores match on {units.counted(checked.records_checked, 'record')}."
+    if (checked := row.checked) and checked.is_right:
+        verb = "match" if checked.scores == "match" else "are accepted"
+        scores = f"Its scores {verb} on {units.counted(checked.records_checked, 'record')}."
+        if checked.distinct_records and row.served.mode in (record.setting("mode") or [])[:1]:
+            scores = f"Its scores {verb}. {parity.extent(checked)}"  # the others have their own box
     elif checked:
         scores = doc.badge("outputs not checked"), f": {checked.remark}"
     speed = doc.on_page(_unloaded(record, *row.place[:2], row.served.mode).content, " ")

@@ -2,7 +2,7 @@
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results import points
-from recqual.core.results.entries import Figures, Measurement, ModeChecked
+from recqual.core.results.entries import Figures, Measurement
 from recqual.core.results.points import Result
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
@@ -133,23 +133,3 @@ def window(
     if each.void:
         return [[name, attempt, file], cells.withheld("invalid", each.void)]
     return [[name, attempt, file], *cells.of_load(each, columns, {})]
-
-
-def parity(record: Record) -> doc.Blocks:
-    if rows := [[naming.case(record, each), *_checked(each)] for each in record.all(ModeChecked)]:
-        rule = "it must show that it is active, and give the reference's scores."
-        yield doc.note(f"Before a mode is measured, {rule}")
-        yield doc.Table(rows, headers=("Model, case", "Mode", "Evidence", "Scores"))
-
-
-def _checked(each: ModeChecked) -> doc.Blocks:
-    yield doc.strong(each.label)
-    state = {True: "active", False: "not active", None: "none stated"}[each.active]
-    yield doc.badge(state), " ", doc.Span(each.evidence, "lines")
-    sample = each.records_checked and doc.small(
-        units.counted(each.records_checked, "record"),
-        each.reference and f" against {each.reference}",
-        each.largest_difference is not None
-        and f", largest difference {each.largest_difference:.2g}",
-    )
-    yield doc.badge(each.scores), " ", doc.Span(each.remark, "lines"), sample

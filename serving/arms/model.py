@@ -14,6 +14,7 @@ from recqual.core.results.entries.profile import CallSample, TimedCalls
 from recqual.core.results.metrics import CALL_TIME
 from recqual.serving import estimates
 from recqual.serving.arms.base import Arm, Pace, Repeat, Running
+from recqual.serving.parity.reference import Reference
 from recqual.serving.profile.checking import check_scores, fault_of
 from recqual.serving.profile.running import (
     Caller,
@@ -23,7 +24,6 @@ from recqual.serving.profile.running import (
     size_on_disk,
     timings,
 )
-from recqual.serving.reference import Reference
 
 TENSORFLOW_BYTES = 600 << 20
 _TURN_S = 0.2  # of the slowest arm. Waking it and refilling its caches then count for little
@@ -105,7 +105,7 @@ class ModelArm(Arm):
         mean_us = statistics.fmean(timings(self.subject, calls)[0].latency_us)
         fields = {"values": {CALL_TIME.name: mean_us}} | fault_of(calls)
         if self.reference:
-            fields |= check_scores(self.subject, calls, caller.pool, self.reference)
+            fields |= check_scores(self.subject, self.mode, calls, caller.pool, self.reference)
         return fields
 
 

@@ -12,6 +12,7 @@ from recqual.core.config.modes import Mode
 from recqual.core.results.entries import Measurement, ModeChecked
 from recqual.core.results.metrics import CAPACITY, PEAK_MEMORY
 from recqual.core.results.sample import Side
+from recqual.serving import estimates
 from recqual.serving.activity import missing_in_logs
 from recqual.serving.arms.base import Arm, Pace, Repeat, Running
 from recqual.serving.client.result import LoadResult
@@ -23,12 +24,12 @@ from recqual.serving.load.brpc_client import in_whole_seconds
 from recqual.serving.load.clients import Clients, client_container, client_cpus
 from recqual.serving.load.plan import REQUESTS_FILE, Load
 from recqual.serving.mode_check import check_mode
+from recqual.serving.parity.reference import Reference
+from recqual.serving.parity.under_load import check_replies
 from recqual.serving.priming import prime
-from recqual.serving.reference import Reference
 
 SERVING = "serving"
 _MOST_OF_SATURATION = 0.8
-_TURNS_S = 5.0  # of a repeat. Fresh processes differ, so many short repeats beat a few long ones
 _UNLIKE_IDLE_SHARE, _MOST_IDLE_SHARE = 0.0025, 0.05
 _WARM_UP_OF_TURNS, _SIZING_S = 1 / 10, 0.2
 
@@ -104,9 +105,8 @@ class ServerArm(Arm):
     @property
     def turns_s(self) -> float:
         """How long its turns of one repeat last together."""
-        settings = self.subject.host.settings
-        is_free = self.purpose == SERVING and not (settings.repeat or settings.is_given("duration"))
-        return min(self.duration_s, _TURNS_S) if is_free else self.duration_s
+        own_s = estimates.turns_s(self.subject.host.settings, self.duration_s)
+        return own_s if self.purpose == SERVING else self.duration_s
 
 
 class _Servers(Running):
@@ -196,10 +196,7 @@ class _Servers(Running):
 
     def _load(self, duration_s: float, most_warm_up: float = 1 / 4) -> Load:
         arm, settings = self._arm, self._subject.host.settings
-        warmup_s = settings.warmup
-        # A warm-up that was not asked for must not take longer than what it prepares.
-        if not (settings.is_given("warmup") or settings.is_given("duration")):
-            warmup_s = min(warmup_s, duration_s * most_warm_up)
+        warmup_s = estimates.warm_up_s(settings, duration_s, most_warm_up)
         seed = self._repeat.seed if arm.seed is None else arm.seed
         limits = settings.timeout_ms, settings.prewarm, settings.max_inflight
         load = Load(arm.qps, duration_s, warmup_s, *limits, seed)
@@ -241,7 +238,11 @@ class _Servers(Running):
         self, result: LoadResult, clients: Clients, found: dict[str, Any]
     ) -> Measurement:
         arm, subject, servers = self._arm, self._subject, self._servers
-        settings, replies = subject.host.settings, arm.reference.sampled_replies(result)
+        settings, checked = subject.host.settings, arm.checked
+        has_scores = checked.scores_from == "replies" and not clients.load.from_brpc_client
+        found |= check_replies(subject, arm.mode, arm.reference, result, has_scores)
+        # A server that only logs its scores, or brpc_client, leaves the search to vouch for them.
+        is_checked = found["replies_checked"] or (checked.is_right and not arm.sized_by)
         if inactive := missing_in_logs(arm.mode, servers):
             found["void"] = f"this server was not active: {inactive}"
         if arm.purpose in ("pilot", "ratio") and "cpu" in found:
@@ -261,8 +262,7 @@ class _Servers(Running):
             batch=settings.batch,
             max_inflight=clients.max_inflight,
             client="brpc_client" if clients.load.from_brpc_client else "recqual",
-            outputs_checked=bool(replies),
-            wrong_outputs=arm.reference.compare(replies).problem,
+            outputs_checked=bool(is_checked),
             is_inactive=bool(inactive),
             server_said=diagnosis(servers).strip() if has_failed else "",
             requests_file=subject.host.evidence(clients.folder / REQUESTS_FILE),

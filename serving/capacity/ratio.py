@@ -14,10 +14,10 @@ from recqual.core.results.judge import primary_of
 from recqual.core.results.metrics import CAPACITY
 from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import ServerArm
-from recqual.serving.capacity.search import with_records_for_capacity
+from recqual.serving.capacity.search import traffic_for_capacity
 from recqual.serving.experiment import Experiment, Match
-from recqual.serving.model_under_test import ModelUnderTest, stage
-from recqual.serving.reference import Reference, reference_of
+from recqual.serving.model_under_test import ModelUnderTest
+from recqual.serving.parity.reference import Reference
 
 _SOURCE = "its capacity"
 
@@ -37,8 +37,7 @@ def compare_capacities(
         ]
 
     def run() -> None:
-        fed = with_records_for_capacity(subject)
-        with reference_of(fed) as reference, stage(subject, "benchmarking"):
+        with traffic_for_capacity(subject, *modes) as (fed, reference):
             # One repeat first, to find loads at which both use the same CPU at the same time.
             pilots = arms(fed, reference, [each.qps or 0 for each in found], "pilot")
             experiment.run(Experiment(subject, pilots, least_repeats=1, has_figures=False))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from contextlib import AbstractContextManager
 from typing import Literal
 
 import numpy as np
@@ -25,9 +26,10 @@ from recqual.serving.arms.server import ServerArm
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load.figures import ranked_latencies, stored_requests
-from recqual.serving.load.traffic import with_enough_records
-from recqual.serving.model_under_test import ModelUnderTest, stage
-from recqual.serving.reference import Reference, reference_of
+from recqual.serving.load.traffic import checked_traffic
+from recqual.serving.mode_check import check_mode
+from recqual.serving.model_under_test import ModelUnderTest
+from recqual.serving.parity.reference import Reference
 
 _DEFAULT_CPU_TARGET = 60.0
 _LEAST_REQUESTS_A_PROBE = 10
@@ -46,11 +48,13 @@ def goal_of(subject: ModelUnderTest, mode: Mode) -> Goal:
     return Goal(cpu_pct, settings.slo_p99_ms)
 
 
-def with_records_for_capacity(subject: ModelUnderTest) -> ModelUnderTest:
+def traffic_for_capacity(
+    subject: ModelUnderTest, *modes: Mode
+) -> AbstractContextManager[tuple[ModelUnderTest, Reference]]:
     """A search ends below saturation, and its longest window is the one that confirms it."""
     settings = subject.host.settings
     seconds = max(settings.duration, settings.confirm_duration or 3 * settings.duration)
-    return with_enough_records(subject, "capacity", [(0, seconds)])
+    return checked_traffic(subject, "capacity", [(0, seconds)], modes)
 
 
 def find_capacity(
@@ -59,10 +63,11 @@ def find_capacity(
     def run() -> None:
         if subject.recorded(Capacity, mode):
             return
-        fed = with_records_for_capacity(subject)
-        with reference_of(fed) as reference, stage(subject, "benchmarking"):
+        with traffic_for_capacity(subject, mode) as (fed, reference):
             prober = _Prober(fed, mode, goal, reference)
             try:
+                if objection := check_mode(subject, mode).objection:
+                    raise ProcessError(objection)
                 capacity = judge_capacity(subject, mode, prober.run(checked))
             except (ProcessError, Inconclusive) as error:
                 capacity = Capacity(

@@ -18,16 +18,17 @@ from recqual.serving.client.result import Outcome
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.flags import split_address
 from recqual.worker.brpc.frames import Frame, FrameError, find_frame, frame_head
-from recqual.worker.brpc.scores import ASK_FOR_SCORES
+from recqual.worker.brpc.scores import ASK_FOR_SCORES, OUTPUTS_MARK
 
 _FIRST_CORRELATION_ID = 2**40 + 2  # as brpc_client's, so that frames have the same size
 _INBOX_BYTES = 1 << 20
 _HELD_BYTES = 64 << 20
 _HELD_ROWS = 200_000  # short records would slow the start
 _MOST_BYTES_AT_ONCE, _MOST_PIECES_AT_ONCE = 512 << 10, 128
-_SUCCESS = Reply(Outcome.SUCCESS)
+_OK = Outcome.SUCCESS  # an enum is slow to look into
+_SUCCESS = Reply(_OK)
 
-Request = tuple[bytes, bytes | memoryview]  # a frame in two pieces, so that none is copied
+Request = tuple[bytes, bytes | memoryview, bytes]  # a frame in pieces, so that none is copied
 
 
 class _Messages:
@@ -77,12 +78,17 @@ class BrpcChannel(asyncio.BufferedProtocol, Channel):
         attachment = ASK_FOR_SCORES if scores else self._attachment
         message, correlation_id = self._messages.of(first_row, size), _FIRST_CORRELATION_ID + number
         try:
-            if attachment or self._checksum:
+            if self._checksum:
                 extras = attachment, number, self._checksum
-                return b"", echo.encode_request(correlation_id, bytes(message), *extras)
+                return b"", echo.encode_request(correlation_id, bytes(message), *extras), b""
+            if attachment:
+                self._meta.attachment_size = len(attachment)
+            else:
+                self._meta.ClearField("attachment_size")
             self._meta.correlation_id, self._call.log_id = correlation_id, number
             head = echo.message_head(len(message))
-            return frame_head(self._meta, len(head) + len(message)) + head, message
+            size_bytes = len(head) + len(message) + len(attachment)
+            return frame_head(self._meta, size_bytes) + head, message, attachment
         except FrameError as error:
             raise InputError(
                 f"cannot send {size} records at once: {error}; lower the batch size"
@@ -104,7 +110,7 @@ class BrpcChannel(asyncio.BufferedProtocol, Channel):
                 number, request = waiting.popitem(False)
                 self._sent[number] = request
                 pieces += request
-                size += len(request[0]) + len(request[1])
+                size += len(request[0]) + len(request[1]) + len(request[2])
             self._write(transport, pieces, size)
 
     def poll(self, timeout_s: float) -> bool:
@@ -180,7 +186,11 @@ class BrpcChannel(asyncio.BufferedProtocol, Channel):
             return
         retried = self._retried.pop(number, 0)
         if echo.is_plain_success(meta, self._inbox, start, end):
-            self._on_reply(number, _SUCCESS)
+            attached = end - meta.attachment_size
+            if self._inbox.startswith(OUTPUTS_MARK, attached, end):
+                self._on_reply(number, Reply(_OK, packed=bytes(self._inbox[attached:end])))
+            else:
+                self._on_reply(number, _SUCCESS)
         elif meta.response.error_code == echo.OVER_LIMIT and retried < self._max_retry:
             self._retried[number] = retried + 1
             self.retries += 1

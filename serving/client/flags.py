@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from recqual.analysis.batches import Batches
 from recqual.serving.client.schedule import Plan
@@ -10,6 +11,17 @@ from recqual.serving.client.target import Target, target_of
 from recqual.worker.brpc.flags import LOOPBACK, FlagError, flag
 
 _MAX_REQUESTS = 100_000_000  # 4 GB of results
+
+
+class FirstRows(NamedTuple):
+    window: int
+    turns: int
+    warm_up: int
+
+
+def first_rows(rows: int) -> FirstRows:
+    """Where each phase starts in a TSV. They lie apart, so that none caches another's rows."""
+    return FirstRows(0, rows // 4, rows // 2)
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class ClientFlags:
     attachment: str = flag("", "sent with each request")
     enable_checksum: bool = flag(False, "put a CRC32C on requests")
     log_each_latency: bool = flag(False, "log a CLIENT_LATENCY line for each measured request")
-    sample_scores: int = flag(0, "ask for the scores of about this many measured requests", 0)
+    sample_scores: int = flag(0, "ask about so many measured requests for scores; -1 is all", -1)
     result_path: str = flag("", "an .npz file for every measured request's figures")
     share_count: int = flag(1, "processes that send this load between them", 1, 65_536)
     share_index: int = flag(0, "which of them this is, from 0", 0)
@@ -78,7 +90,6 @@ class ClientFlags:
         return replace(found, options="--model_name and --model_version")
 
     def test_plan(self, rows: int) -> Plan:
-        """Turns follow a window in the same server, so they start at other rows."""
         return Plan(
             duration_s=self.test_duration_s,
             qps=self.max_qps,
@@ -87,15 +98,15 @@ class ClientFlags:
             batch_sizes=self._batches(),
             seed=(self.seed, 0),
             poisson=self.arrivals == "poisson",
-            first_row=rows // 4 if self.turns else 0,
+            first_row=first_rows(rows).turns if self.turns else 0,
             sample_scores=self.sample_scores,
             share=(self.share_index, self.share_count),
             turns=self.turns or 1,
         )
 
     def warmup_plans(self, rows: int) -> dict[str, Plan]:
-        """They start halfway through the TSV, so as not to cache the rows measured first."""
-        base = replace(self.test_plan(rows), first_row=rows // 2, sample_scores=0, turns=1)
+        first = first_rows(rows).warm_up
+        base = replace(self.test_plan(rows), first_row=first, sample_scores=0, turns=1)
         plans = {
             "Prewarm": replace(
                 base,

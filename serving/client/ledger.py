@@ -11,6 +11,7 @@ import numpy as np
 from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import LoadResult, Outcome, ScoreSample
 from recqual.serving.client.schedule import Plan
+from recqual.worker.brpc.scores import pack_outputs
 
 _MAX_CAUSES = 16
 _SUCCESS, _DROPPED = Outcome.SUCCESS, Outcome.DROPPED  # an enum is slow to look into
@@ -65,9 +66,12 @@ class Ledger:
             return
         self.success += 1
         self._unconfirmed += not reply.confirmed
-        if reply.outputs is not None and len(self._samples) < self.plan.sample_scores:
+        if (reply.packed or reply.outputs is not None) and len(
+            self._samples
+        ) != self.plan.sample_scores:
             row, size = self._first_row[index], self._batch_size[index]
-            self._samples[index] = ScoreSample(row, size, reply.outputs)
+            packed = reply.packed or pack_outputs(reply.outputs or {})
+            self._samples[index] = ScoreSample(row, size, packed)
 
     def result(self, warmup_failures: int, retries: int) -> LoadResult:
         batch_size = np.array(self._batch_size, np.int64)

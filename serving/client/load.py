@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from recqual.serving.client.ledger import Ledger
 from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import Outcome
-from recqual.serving.client.schedule import Plan
+from recqual.serving.client.schedule import EVERY_REPLY, Plan
 
 RECONNECT_GAP_S = 0.01  # keeps a closed loop from spinning on a dead port
 _BURST = 8  # sends between two looks at the replies, when catching up
@@ -164,8 +164,8 @@ class Phase:
     def _prepare(self, due_s: float) -> None:
         plan = self._plan
         self._row, self._size = next(self._batches)
-        scores = False
-        if plan.sample_scores:
+        scores = plan.sample_scores == EVERY_REPLY
+        if plan.sample_scores > 0:
             share = int(due_s / plan.duration_s * plan.sample_scores)
             if scores := self._sampled <= share < plan.sample_scores:
                 self._sampled = share + 1

@@ -29,6 +29,7 @@ class Reply(NamedTuple):
     outputs: Outputs | None = None
     confirmed: bool = True  # the server said that its model ran
     sent: bool = True
+    packed: bytes = b""  # in place of `outputs`, where there is no time to read them
 
     def error(self, hint: str = "") -> RequestError:
         return RequestError(self.cause + hint, self.outcome)

@@ -1,5 +1,6 @@
 """What happened to each request of a measured window."""
 
+import io
 import json
 import os
 import zipfile
@@ -12,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recqual.analysis.errors import InputError
-from recqual.worker.brpc.scores import pack_outputs, unpack_outputs
+from recqual.worker.brpc.scores import unpack_outputs
 
+_FORMAT = 2
 Outputs = dict[str, NDArray[Any]]
 
 
@@ -30,8 +32,13 @@ class Outcome(IntEnum):
 class ScoreSample:
     first_row: int
     batch_size: int
-    outputs: Outputs
+    packed: bytes  # unpacked only after the load, which they must not slow
     origin: str = ""  # words that name its endpoint; not saved
+
+    @property
+    def outputs(self) -> Outputs:
+        """Raises ValueError if they are damaged."""
+        return unpack_outputs(self.packed) or {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +81,10 @@ class LoadResult:
             name: value for name, value in values.items() if isinstance(value, np.ndarray)
         }
         facts = {name: value for name, value in values.items() if name not in arrays}
-        facts["samples"] = [[sample.first_row, sample.batch_size] for sample in self.samples]
-        for number, sample in enumerate(self.samples):
-            arrays[f"sample_{number}"] = np.frombuffer(pack_outputs(sample.outputs), np.uint8)
+        facts |= {"format": _FORMAT, "samples": []}
+        if self.samples:
+            facts["samples"] = [[s.first_row, s.batch_size, len(s.packed)] for s in self.samples]
+            arrays["sample_bytes"] = np.frombuffer(b"".join(s.packed for s in self.samples), "u1")
         partial = Path(path).with_name(f".{Path(path).name}.{os.getpid()}.partial")
         try:
             with partial.open("wb") as file:
@@ -91,10 +99,13 @@ class LoadResult:
             with open(path, "rb") as file, np.load(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
             facts = json.loads(arrays.pop("facts").item())
-            facts["samples"] = [
-                ScoreSample(row, size, unpack_outputs(arrays.pop(f"sample_{n}").tobytes()) or {})
-                for n, (row, size) in enumerate(facts["samples"])
-            ]
+            if facts.pop("format", 1) == 1:  # it has an array for each sample
+                packed = [arrays.pop(f"sample_{n}").tobytes() for n in range(len(facts["samples"]))]
+            else:
+                joined = io.BytesIO(arrays.pop("sample_bytes", b""))
+                packed = [joined.read(each[2]) for each in facts["samples"]]
+            both = zip(facts["samples"], packed, strict=True)
+            facts["samples"] = [ScoreSample(each[0], each[1], own) for each, own in both]
             facts.setdefault("summary_us", facts.get("printed_us"))
             return cls(**facts, **arrays)
         except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:

@@ -9,6 +9,7 @@ import numpy as np
 
 from recqual.analysis.batches import Batches
 
+EVERY_REPLY = -1  # as `sample_scores`
 _CHUNK = 256  # small, because drawing a chunk delays the next request
 
 

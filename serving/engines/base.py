@@ -35,6 +35,8 @@ class Engine(ABC):
     run_by: str  # in a report
     # recqual starts it on the run's own export, and so has its CPU time, log and traces.
     is_started = True
+    # If its replies hold no scores, these make it log them.
+    flags_for_scores: Sequence[str] = ()
 
     def __init__(self, host: Host, mode: Mode) -> None:
         self.host, self.mode = host, mode

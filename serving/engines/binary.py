@@ -19,6 +19,7 @@ _INIT_OP = "__saved_model_init_op"
 
 class Binary(ServerProcess):
     name, run_by = "binary", "a real server binary"
+    flags_for_scores = ("--debug=true",)
 
     @staticmethod
     def runs(mode: Mode) -> bool:

@@ -58,6 +58,12 @@ class Server:
     def log(self) -> str:
         return self.process.output() if self.process else ""
 
+    def failure(self, error: RequestError, about: str = "") -> ProcessError:
+        """`about` says what the request held."""
+        to = f" to {self.mode.url}" if self.mode.url and self.mode.url not in str(error) else ""
+        held = f" with {about}" if about else ""
+        return ProcessError(f"a request{to}{held} failed: {quoted(error)}{self.diagnosis()}")
+
     def diagnosis(self) -> str:
         """What the server's side shows of a failure, as further lines of a message."""
         if self.process is None:
@@ -81,11 +87,7 @@ class Client:
         try:
             return self.caller.predict(as_bytes(records))
         except RequestError as error:
-            url = self.server.mode.url
-            to = f" to {url}" if url and url not in str(error) else ""
-            raise ProcessError(
-                f"a request{to} failed: {quoted(error)}{self.server.diagnosis()}"
-            ) from None
+            raise self.server.failure(error) from None
 
 
 def diagnosis(servers: Sequence[Server]) -> str:

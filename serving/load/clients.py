@@ -131,7 +131,7 @@ class Clients(contextlib.ExitStack):
             ]
         result = merge(results, len(self._servers))
         if len(self._shares) > 1 or self.load.from_brpc_client:
-            result.save(self.folder / REQUESTS_FILE)
+            dataclasses.replace(result, samples=[]).save(self.folder / REQUESTS_FILE)
         for collector in self.watch.collectors if self.turns else ():
             collector.join_turns(self.turns, result)
         return result

@@ -11,7 +11,7 @@ from recqual.analysis.statistics.intervals import (
     percentile_interval,
 )
 from recqual.core.results import judge
-from recqual.core.results.baseline import judge_against, side_in_baseline
+from recqual.core.results.baseline import computes_otherwise, judge_against, side_in_baseline
 from recqual.core.results.entries import (
     Comparison,
     Cpu,
@@ -54,7 +54,10 @@ def conclude(experiment: Experiment, arms: Sequence[ServerArm]) -> None:
         if slo := slo_of(arm):
             host.record(slo)
         if before := side_in_baseline(host.recorded(), point, arm.qps):
-            host.record(judge_against(before, arm.side(), experiment.rules, host.settings))
+            is_changed = computes_otherwise(host.recorded(), point)
+            terms = experiment.rules, host.settings
+            unchecked = arm.checked.obstacle_to_gates if is_changed else None
+            host.record(judge_against(before, arm.side(), *terms, unchecked))
     for match in experiment.matches:
         if match.baseline.mode.name != match.candidate.mode.name:
             record_comparison(experiment, match)

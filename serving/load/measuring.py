@@ -15,10 +15,9 @@ from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import SERVING, ServerArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.conclusions import conclude
-from recqual.serving.load.traffic import with_enough_records
+from recqual.serving.load.traffic import checked_traffic
 from recqual.serving.mode_check import FULL_CPU_PCT, check_mode
-from recqual.serving.model_under_test import ModelUnderTest, stage
-from recqual.serving.reference import reference_of
+from recqual.serving.model_under_test import ModelUnderTest
 
 _SHARE_OF_SATURATION = 1 / 3
 _CURVE = (0.25, 0.375, 0.5)  # the shares at which one mode is measured when no load is given
@@ -28,13 +27,12 @@ _LEAST_WINDOW_S = 4
 
 def measure_modes(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
     def run() -> None:
-        objections = {mode.label: objection_to(subject, mode) for mode in modes}
-        usable = [mode for mode in modes if not objections[mode.label]]
+        usable = [mode for mode in modes if not objection_to(subject, mode)]
         is_curve = estimates.is_first_look(subject.host.settings, len(modes))
         loads, source = loads_of(subject, usable, is_curve)
         windows = [(qps, _duration_s(subject, usable, qps, loads)) for qps in loads]
-        fed = with_enough_records(subject, SERVING, windows)
-        with reference_of(fed) as reference, stage(subject, "benchmarking"):
+        with checked_traffic(subject, SERVING, windows, usable) as (fed, reference):
+            objections = {mode.label: objection_to(subject, mode) for mode in modes}
             every = {}
             for qps, seconds in windows:
                 load = reference, qps, seconds, source
@@ -56,9 +54,13 @@ def experiment_of(subject: ModelUnderTest, arms: Sequence[ServerArm], loads: int
     for arm in arms[1:]:
         baseline = baseline_of(arm.mode, modes)
         is_gated = settings.gate and baseline and not arm.mode.is_control
-        gate = Gate(str(settings.gate), settings.gate_margin) if is_gated else None
         # The first mode's settings of threads are set against the first of them.
-        matches.append(Match(by_label[(baseline or modes[0]).label], arm, gate))
+        other, gate = by_label[(baseline or modes[0]).label], None
+        if is_gated:
+            differs = other.mode.computation != arm.mode.computation
+            unchecked = unchecked_scores([arm, other]) if differs else None
+            gate = Gate(str(settings.gate), settings.gate_margin, unchecked)
+        matches.append(Match(other, arm, gate))
     tried = sum(not mode.is_control for mode in modes)
     comparisons = judge.ranked_pairs(tried) + len(modes) - tried
     found = Experiment(subject, arms, matches, estimates.repeats(settings, len(modes)))
@@ -66,6 +68,12 @@ def experiment_of(subject: ModelUnderTest, arms: Sequence[ServerArm], loads: int
         comparisons += tried
     found.comparisons = comparisons * loads
     return found
+
+
+def unchecked_scores(arms: Sequence[ServerArm]) -> str | None:
+    """Why a change between these may not pass."""
+    obstacles = (arm.checked.obstacle_to_gates for arm in arms if not arm.objection)
+    return next(filter(None, obstacles), None)
 
 
 def _first_mode(subject: ModelUnderTest) -> Served:

@@ -1,6 +1,7 @@
 """recqual's own client."""
 
 import contextlib
+import dataclasses
 import select
 import sys
 import time
@@ -10,10 +11,10 @@ from recqual.core.errors import ProcessError
 from recqual.hosts.process import Process
 from recqual.serving.client.replies import NO_SUFFIX
 from recqual.serving.client.result import LoadResult
+from recqual.serving.client.schedule import EVERY_REPLY
 from recqual.serving.load.plan import REQUESTS_FILE, Share
 from recqual.serving.model_under_test import ModelUnderTest
 
-_SAMPLED_REPLIES = 10
 _NOTICE_S = 0.004  # for each process to wake before the start
 
 
@@ -35,7 +36,7 @@ def command(subject: ModelUnderTest, share: Share) -> list[str]:
         "timeout_ms": load.timeout_ms,
         "max_inflight": share.max_inflight,
         "max_retry": 0,  # a server that turns requests away is overloaded, and must look so
-        "sample_scores": max(2, _SAMPLED_REPLIES // share.count),
+        "sample_scores": EVERY_REPLY,
         "result_path": share.folder / REQUESTS_FILE,
     }
     if settings.batches.weights:
@@ -80,6 +81,8 @@ def result(share: Share, client: Process) -> LoadResult:
     if not (share.folder / REQUESTS_FILE).is_file():
         raise client.failure(client.ending())
     found = LoadResult.load(share.folder / REQUESTS_FILE)
+    if found.samples:  # they are checked at once, and are too many to keep
+        dataclasses.replace(found, samples=[]).save(share.folder / REQUESTS_FILE)
     if found.unconfirmed:
         raise ProcessError(f"{found.unconfirmed} replies {NO_SUFFIX}")
     return found

@@ -1,15 +1,26 @@
-"""More generated records for a load that would soon send the same ones again."""
+"""The records of a step's loads: enough of them, and every one checked, before and under load."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import Settings
 from recqual.core.errors import ProcessError, Unavailable
-from recqual.core.results.entries import BaselineUsed, DataExtended
-from recqual.serving.mode_check import check_mode
-from recqual.serving.model_under_test import ModelUnderTest
+from recqual.core.results.entries import (
+    BaselineUsed,
+    DataExtended,
+    Divergence,
+    Measurement,
+    ModeChecked,
+)
+from recqual.serving import estimates
+from recqual.serving.client.flags import first_rows
+from recqual.serving.mode_check import check_mode, check_rows
+from recqual.serving.model_under_test import ModelUnderTest, stage
+from recqual.serving.parity.reference import Reference, reference_of
+from recqual.serving.parity.under_load import explain_window
 
 MOST_BYTES = 1 << 30
 # Twice the time below which repeating is a doubt, so that runs on either side of it are alike work.
@@ -30,6 +41,50 @@ def rows_for(settings: Settings, rows: int, size_bytes: int, qps: float, window_
 def _within_limit(wanted: int, rows: int, size_bytes: int) -> int:
     # Later rows have longer numbers.
     return max(rows, min(wanted, int(MOST_BYTES / (size_bytes / rows + 4))))
+
+
+@contextlib.contextmanager
+def checked_traffic(
+    subject: ModelUnderTest,
+    step: str,
+    loads: Sequence[tuple[float, float]],
+    modes: Sequence[Mode],
+) -> Iterator[tuple[ModelUnderTest, Reference]]:
+    """For the block that measures these modes, which may turn out wrong on the loads' rows."""
+    fed = with_enough_records(subject, step, loads)
+    fed = replace(fed, rows_sent=[rows for load in loads for rows in _rows_sent(fed, *load)])
+    with reference_of(fed) as reference:
+        for mode in modes:
+            with contextlib.suppress(Unavailable):
+                check_rows(fed, mode, reference)
+        reference.close()  # so that its worker holds no memory while they are timed
+        with stage(subject, "benchmarking"):
+            yield fed, reference
+        for mode in modes:
+            _account_for_replies(fed, mode, reference)
+
+
+def _rows_sent(subject: ModelUnderTest, qps: float, window_s: float) -> Iterator[range]:
+    settings, batches = subject.host.settings, subject.host.settings.batches
+    rate = qps or _SPARE * _highest_qps(subject)
+    turns_s = estimates.turns_s(settings, window_s) if subject.modes[1:] else 0
+    phases = window_s, turns_s, estimates.warm_up_s(settings, window_s) + settings.prewarm / 10
+    for first, seconds in zip(first_rows(len(subject.records)), phases, strict=True):
+        requests = math.ceil(rate * seconds)
+        luck = 1.2 * (batches.most - batches.least) * math.sqrt(requests)  # of the sizes drawn
+        yield range(first, first + math.ceil(requests * batches.mean + luck))
+
+
+def _account_for_replies(subject: ModelUnderTest, mode: Mode, reference: Reference) -> None:
+    windows, checked = subject.recorded(Measurement, mode), subject.recorded(ModeChecked, mode)
+    if checked and checked[0].replies_checked is not None:
+        count = sum(each.replies_checked or 0 for each in windows)
+        total = checked[0].replies_checked - checked[0].replies_under_load + count
+        counts = {"replies_checked": total, "replies_under_load": count}
+        subject.host.record(checked[0].model_copy(update=counts))
+    wrong = next((each for each in windows if each.wrong_request), None)
+    if wrong and all(each.is_within_tolerance for each in subject.recorded(Divergence, mode)):
+        subject.host.record(explain_window(subject, mode, reference, wrong))
 
 
 def with_enough_records(

@@ -10,7 +10,7 @@ from recqual.analysis.statistics import accuracy as rules
 from recqual.analysis.statistics.intervals import UNKNOWN, Interval
 from recqual.core.errors import InputError, ProcessError
 from recqual.core.family import Family
-from recqual.core.results.entries.profile import Accuracy, Judged
+from recqual.core.results.entries import Accuracy, Judged
 from recqual.serving.client.result import Outputs
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.worker.data.labels import auc

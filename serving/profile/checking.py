@@ -6,15 +6,20 @@ from typing import Any
 from recqual.core.config.modes import Evidence, Mode
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.model_under_test import ModelUnderTest
+from recqual.serving.parity.comparing import proves_nothing, tolerance_of
+from recqual.serving.parity.reference import Reference, Reply
 from recqual.serving.profile.running import responses, timings
-from recqual.serving.reference import Reference, Reply, proves_nothing
 from recqual.worker.profiling.calls import SINGLES, rows, singles
 
 VACUOUS = "Use a model and records whose scores vary"
 
 
 def check_scores(
-    subject: ModelUnderTest, calls: TimedCalls, pool: Sequence[bytes], reference: Reference
+    subject: ModelUnderTest,
+    mode: Mode,
+    calls: TimedCalls,
+    pool: Sequence[bytes],
+    reference: Reference,
 ) -> dict[str, Any]:
     """Fields of a `Profiled`, from single records and from the last timed call of each series."""
     alone, few = responses(subject, calls, SINGLES), list(singles(pool))
@@ -30,7 +35,7 @@ def check_scores(
         last = series.first_row + series.batch * (len(series.latency_us) - 1)
         found = responses(subject, calls, series.name)
         replies.append((f"at batch {series.batch}", rows(pool, last, series.batch), found))
-    agreement = reference.compare(replies)
+    agreement = reference.compare(replies, tolerance_of(subject.family, mode))
     fields: dict[str, Any] = {
         "reference": reference.name,
         "records_checked": agreement.records,

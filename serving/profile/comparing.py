@@ -11,11 +11,12 @@ import numpy as np
 
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics.accuracy import hits, judge_loss, paired_change
+from recqual.analysis.statistics.intervals import Interval
 from recqual.core.config.modes import Mode
 from recqual.core.errors import CutShort, ProcessError
 from recqual.core.family import Family
 from recqual.core.results import judge
-from recqual.core.results.entries.profile import AccuracyChange, Judged, TimedCalls, VariantCompared
+from recqual.core.results.entries import AccuracyChange, Criterion, TimedCalls, VariantCompared
 from recqual.core.results.metrics import CALL_TIME, RECORDS_PER_S
 from recqual.core.results.pairs import as_cost, ratio_of
 from recqual.serving import experiment
@@ -23,6 +24,8 @@ from recqual.serving.arms.model import ModelArm
 from recqual.serving.client.result import Outputs
 from recqual.serving.experiment import Experiment, Match
 from recqual.serving.model_under_test import ModelUnderTest, stage
+from recqual.serving.parity.acceptance import decisive, judge_accept
+from recqual.serving.parity.reference import reference_of
 from recqual.serving.profile.accuracy import (
     accuracies,
     has_accuracy,
@@ -32,10 +35,8 @@ from recqual.serving.profile.accuracy import (
 )
 from recqual.serving.profile.checking import note_missing_evidence
 from recqual.serving.profile.running import files_of_calls, responses, size_on_disk, timings
-from recqual.serving.reference import reference_of
 from recqual.worker.profiling.calls import SCORED
 
-_WORST_FIRST = ("failed", "inconclusive", "passed")
 _PURPOSE = "compression"
 
 
@@ -125,21 +126,39 @@ def compare_scores(
     judged = _judge_accuracy(family, held_out, before, changes) if changes else []
     if limits.score_change is not None and largest is not None:
         remark = f"a score moves by {largest:.2g}, and {limits.score_change:g} is accepted"
-        judged.append(("passed" if largest <= limits.score_change else "failed", remark))
+        judged.append(
+            Criterion(
+                name="score_change",
+                value=Interval(largest),
+                limit=limits.score_change,
+                verdict="passed" if largest <= limits.score_change else "failed",
+                reason=remark,
+            )
+        )
+    if limits.accept:
+        size = family.declaration.contract.batch
+        requests = [
+            (_rows(before, at, size), _rows(after, at, size))
+            for at in range(0, len(held_out.data.records), size)
+        ]
+        judged += judge_accept(limits.accept, family, requests, held_out, (before, after))
     why = "there is no accuracy to compare" if held_out.is_trained else "the model is untrained"
     no_limit = f"loss not judged: {why}, and model.toml sets no compression.score_change"
-    verdict, reason = min(
-        judged, key=lambda each: _WORST_FIRST.index(each[0]), default=("skipped", no_limit)
-    )
+    verdict, reason = decisive(judged) if judged else ("skipped", no_limit)
     return {
         "records": len(held_out.data.records),
         "accuracy": changes,
         "largest_score_change": largest,
         "accepted_accuracy_loss": limits.accuracy_loss if changes and held_out.is_trained else None,
         "accepted_score_change": limits.score_change,
+        "criteria": judged,
         "verdict": verdict,
         "reason": reason,
     }
+
+
+def _rows(outputs: Outputs, first: int, size: int) -> Outputs:
+    return {key: values[first : first + size] for key, values in outputs.items()}
 
 
 def _unlike(before: Outputs, after: Outputs) -> str | None:
@@ -168,11 +187,11 @@ def _accuracy_changes(
 
 def _judge_accuracy(
     family: Family, held_out: HeldOut, before: Outputs, changes: list[AccuracyChange]
-) -> list[tuple[Judged, str]]:
+) -> list[Criterion]:
     if not held_out.is_trained:
         return []
     accepted = family.declaration.compression.accuracy_loss
-    judged: list[tuple[Judged, str]] = []
+    judged: list[Criterion] = []
     skill = {each.output: each for each in accuracies(family, held_out, before)}
     for each in changes:
         value, low, high = (side or 0.0 for side in astuple(each.change))
@@ -186,7 +205,17 @@ def _judge_accuracy(
             remark = f"the original may have no accuracy to lose: {skill[each.output].reason}"
         elif verdict == "inconclusive":
             remark += ". More labelled records would settle it: --labelled"
-        judged.append((verdict, remark))
+        loss = Interval(-value, -high, -low)
+        judged.append(
+            Criterion(
+                name="accuracy_loss",
+                output=each.output,
+                value=loss,
+                limit=accepted,
+                verdict=verdict,
+                reason=remark,
+            )
+        )
     return judged
 
 

@@ -13,8 +13,8 @@ from recqual.serving.arms.model import ModelArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
 from recqual.serving.load.conclusions import record_comparison
 from recqual.serving.model_under_test import ModelUnderTest, stage
+from recqual.serving.parity.reference import reference_of
 from recqual.serving.profile.profile import profile
-from recqual.serving.reference import reference_of
 
 
 def compare_modes(subject: ModelUnderTest, modes: Sequence[Mode], wanted: Mode) -> Comparison:

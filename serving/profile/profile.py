@@ -12,6 +12,7 @@ from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.client.result import Outputs
 from recqual.serving.mode_check import check_mode, frozen_records
 from recqual.serving.model_under_test import ModelUnderTest, stage
+from recqual.serving.parity.reference import Reference, reference_of
 from recqual.serving.profile import figures
 from recqual.serving.profile.accuracy import accuracies, labels_used
 from recqual.serving.profile.checking import check_scores, fault_of, note_missing_evidence
@@ -25,7 +26,6 @@ from recqual.serving.profile.running import (
     size_on_disk,
     timings,
 )
-from recqual.serving.reference import Reference, reference_of
 from recqual.serving.responses import keep_responses
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.worker.profiling.calls import SCORED
@@ -133,9 +133,8 @@ def _run(
 
 
 def _checked_server(subject: ModelUnderTest, mode: Mode) -> dict[str, Any]:
-    """Only its own timeline and log can show that a server's flags took effect."""
-    engine = subject.engine(mode)
-    if (engine.worker_can_stand_in and not mode.exact) or not engine.is_started:
+    """The search for wrong scores, and the evidence that a server's flags took effect."""
+    if not subject.engine(mode).is_started:
         return {}
     try:
         found = check_mode(subject, mode)
@@ -155,7 +154,7 @@ def _fields(
     if isinstance(calls, ProcessError):
         return {"fault": "not measured", "remark": str(calls)}
     fields = {"active": calls.active, "evidence": calls.evidence, "files": files_of_calls(calls)}
-    fields |= fault_of(calls) | check_scores(subject, calls, pool, reference)
+    fields |= fault_of(calls) | check_scores(subject, mode, calls, pool, reference)
     if "fault" in fields:
         return fields
     *latencies, sustained = timings(subject, calls)

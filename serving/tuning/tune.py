@@ -19,10 +19,9 @@ from recqual.serving.arms.server import ServerArm
 from recqual.serving.estimates import REQUESTS_FOR_AN_SLO
 from recqual.serving.experiment import Experiment, Match
 from recqual.serving.load.conclusions import rank, slo_of
-from recqual.serving.load.measuring import loads_of, objection_to
-from recqual.serving.load.traffic import with_enough_records
-from recqual.serving.model_under_test import ModelUnderTest, stage
-from recqual.serving.reference import reference_of
+from recqual.serving.load.measuring import loads_of, objection_to, unchecked_scores
+from recqual.serving.load.traffic import checked_traffic
+from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.tuning.search import LOAD_SOURCE, PURPOSE, Search
 
 _SEARCH_SHARE = 2 / 3  # of the budget
@@ -74,8 +73,10 @@ def tune(subject: ModelUnderTest, modes: Sequence[Mode]) -> list[Tuned]:
         qps = max(loads, key=lambda each: each or math.inf)
         if loads[1:]:
             subject.note(f"Of the loads, the settings were tuned for the highest: {qps:g} QPS.")
-        fed = with_enough_records(subject, "tune", [(qps, subject.host.settings.duration)])
-        with reference_of(fed) as reference, stage(subject, "benchmarking"):
+        load = qps, subject.host.settings.duration
+        with checked_traffic(subject, "tune", [load], usable) as (fed, reference):
+            if not (usable := [mode for mode in usable if not objection_to(subject, mode)]):
+                raise ProcessError("nothing was tuned: the scores were wrong")
             arms = [ServerArm(fed, m, PURPOSE, reference, qps, 0, LOAD_SOURCE) for m in usable]
             entrants = [_searched(arm, len(arms) + 1) for arm in arms]
             confirmation, by_name, ranked = _confirmed(fed, entrants)
@@ -171,6 +172,15 @@ def _conclusion(
         )
     elif slo := slo_of(arm):
         verdict, reason = slo.verdict, slo.reason
+    arms = [each for each in confirmation.arms if isinstance(each, ServerArm)]
+    differ = any(each.mode.computation != arm.mode.computation for each in arms)
+    could_change_scores = differ or search.switches.keys() - {"threads"}
+    if (
+        verdict == "passed"
+        and could_change_scores
+        and (unchecked := unchecked_scores([arm, *arms]))
+    ):
+        verdict, reason = "inconclusive", unchecked
     return Tuned(
         **search.subject.key(search.mode),
         target_qps=arm.qps,

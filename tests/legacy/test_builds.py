@@ -18,7 +18,7 @@ from recqual.core.config.modes import REPEATABLE
 from recqual.core.config.workspace import Workspace
 from recqual.hosts.staging import stage_worker
 from recqual.qualification.scores import first_difference
-from recqual.serving.reference import proves_nothing
+from recqual.serving.parity.comparing import proves_nothing
 from recqual.worker.brpc.scores import unpack_outputs
 
 NAMES = sorted(

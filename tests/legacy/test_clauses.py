@@ -16,7 +16,7 @@ from recqual.hosts.host import Host
 from recqual.qualification import test_legacy as suite
 from recqual.qualification.test_legacy import Scored, try_legacy
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.reference import Reference
+from recqual.serving.parity.reference import Reference
 
 CLAUSES = {name: clause for name, clause in vars(suite).items() if name.startswith("test_")}
 LOADS = "test_the_legacy_c_loader_takes_the_export"
@@ -41,7 +41,7 @@ def other_activation(graph):
     first(graph, "Relu").op = "Tanh"
 
 
-WRONG = r"in TensorFlow 1\.15\.\d gives other scores than reference.py\s+at batch \d+, .* wrong"
+WRONG = r"in TensorFlow 1\.15\.\d does not match reference.py\s+at batch \d+, .* wrong"
 FAULTS = {
     # The Python loader, which the embedded server uses, forgives this one.
     later_attribute: {LOADS: r"1\.15\.\d refuses the export: .*attr 'grad_a'.*\n.*strip_default"},
@@ -88,7 +88,7 @@ def failures(subject, trial):
 def test_todays_export_passes_in_one_start(run):
     assert run.exit_code == 0, run.output
     assert run.checks("passed").keys() == {f"{name}[wd_dcn-usual]" for name in CLAUSES}
-    assert "TensorFlow 1.15.5: 44 records" in run.checks()[f"{SERVES}[wd_dcn-usual]"]["log"]
+    assert "TensorFlow 1.15.5: 40 records" in run.checks()[f"{SERVES}[wd_dcn-usual]"]["log"]
     assert sum("(legacy)" in each["purpose"] for each in run.report["commands"]) == 1
     assert "1.15.5" in [each["packages"].get("tensorflow") for each in run.report["interpreters"]]
 

@@ -11,7 +11,7 @@ from recqual.analysis import perf
 from recqual.analysis.ops.fusions import fusion_candidates
 from recqual.analysis.ops.nodes import Node, hottest
 from recqual.analysis.ops.work import flops
-from recqual.core.config.declaration import Parity
+from recqual.core.config.tolerances import Parity
 from recqual.core.errors import ProcessError
 from recqual.core.results.judge import Rules
 from recqual.core.results.pairs import ratio_of

@@ -14,9 +14,9 @@ from support.workspace import REPOSITORY, Workspace
 from recqual.analysis import quoting
 from recqual.analysis.records import counts_to_show
 from recqual.analysis.tsv import Records
-from recqual.core.config.declaration import Parity
+from recqual.core.config.tolerances import Parity
 from recqual.serving.client.result import LoadResult
-from recqual.serving.reference import differences
+from recqual.serving.parity.comparing import differences
 
 SECRET = f"{marks.STEM}-hunter2"  # found as a word is
 QUICK = """
@@ -62,7 +62,7 @@ def space(tmp_path):
     tables = f'[modes.other]\n{env}vary = {{ DB_URL = ["pg://u:{SECRET}@db", "x"] }}\n'
     under_load = talkative | {"scores": False, "first_attempt": "fail_every=3"}
     workspace.configure(
-        QUICK + tables + modes(failing=talkative | {"fail_every": 5}, late=under_load)
+        QUICK + tables + modes(failing=talkative | {"fail_every": 1}, late=under_load)
     )
     return workspace
 

@@ -26,5 +26,6 @@ def test_the_claim_is_checked(model, outcome, message):
     def predict(batch):
         return {"score": model(np.array([float(record[2:]) for record in batch]))}
 
+    predict.accept = None
     with pytest.raises(outcome, match=message):
         clauses.test_a_large_batch_equals_its_single_records(predict, FAMILY, records=None)

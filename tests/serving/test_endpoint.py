@@ -80,10 +80,11 @@ def test_a_plain_echo_server_does_not_qualify(workspace):
     assert "plain echo server" in run.output
 
 
-def test_scores_that_are_wrong_only_in_the_measured_window_fail_it(workspace):
+def test_scores_that_are_wrong_only_once_in_the_measured_window_fail_it(workspace):
     own_wd_dcn(workspace)
-    with FakeServer(scores_from_g=True, wrong_when_busy=True, delay_ms=50) as server:
-        run = load(workspace, server.address, "--qps=100", "--timeout-ms=20000")
+    with FakeServer(scores_from_g=True, wrong_every=260) as server:
+        options = ["--qps=100", "--duration=2", "--warmup=0", "--batch=2", "--timeout-ms=20000"]
+        run = load(workspace, server.address, *options)
     (failed,) = run.checks("failed").values()
     assert "gave wrong scores under load" in failed["reason"]
     assert run.report["points"][0]["void"]

@@ -9,8 +9,8 @@ import pytest
 
 from recqual.analysis.statistics import Interval, least_requests
 from recqual.core.config.configuration import configure
-from recqual.core.config.declaration import Parity
 from recqual.core.config.modes import Mode
+from recqual.core.config.tolerances import Parity
 from recqual.core.results.entries import (
     Comparison,
     Cpu,
@@ -32,7 +32,7 @@ from recqual.serving.load.conclusions import conclude, summarise
 from recqual.serving.load.measuring import calibrated_qps, experiment_of
 from recqual.serving.load.slo import judge_slo
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.reference import differences
+from recqual.serving.parity.comparing import differences
 
 A, B = Mode(name="a", label="a"), Mode(name="b", label="b")
 

@@ -37,7 +37,7 @@ def test_only_a_right_and_active_mode_gets_figures(workspace):
         "at batch 2, 2 of 2 values of `score` are wrong"
         in reasons[f"{scores}[wd_dcn-usual-batches]"]
     )
-    assert "under load" in reasons[f"{scores}[wd_dcn-usual-busy]"]
+    assert "requests that overlap" in reasons[f"{scores}[wd_dcn-usual-busy]"]
     assert "nothing in the server's log matches" in reasons[f"{active}[wd_dcn-usual-idle]"]
     assert "--enable_kdnn=true cannot take effect" in reasons[f"{active}[wd_dcn-usual-kdnn]"]
     assert "empty" in reasons[f"{active}[wd_dcn-usual-untraced]"]

@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import re
 import signal
 import struct
 import sys
@@ -21,12 +22,15 @@ import numpy as np
 
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, flag, parse_flags
+from recqual.worker.brpc.scores import ASK_FOR_SCORES, unpack_outputs
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.listener import Listener, bind
 from recqual.worker.server.main import serve
 from recqual.worker.server.predictor import Predictor, TensorInfo
 
 CRASH_EXIT_CODE = 70
+# Malformed records come alone, and this refuses those that the search sends.
+WD_DCN = re.compile(rb"g=[-+.e\d]*(;t=(?!2000;|600000;)(\d+(,\d+){0,138})?;w=[\d,]*;p=[\d,]*)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +55,13 @@ class FakeFlags(ServerFlags):
     scores_from_g: bool = flag(False, "score 0.5 + g / 4, which a reference.py can match")
     wrong_in_batches: bool = flag(False, "right at batch 1 alone")
     wrong_when_busy: bool = flag(False, "right unless requests overlap")
+    wrong_every: int = flag(0, "each nth request is wrong")
+    wrong_in_window: int = flag(-1, "this request is wrong, but only in a measured process")
+    wrong_record: int = flag(-1, "the CRC-32 of a record whose score is wrong", -1, 2**32)
+    wrong_by: float = flag(0.1, "how far a wrong score is off")
+    noise: float = flag(0.0, "the width of an even error that each record has for good")
+    logs_scores: bool = flag(False, "under --debug, as predictor_server does")
+    log_line_bytes: int = flag(10**9, "where its logger cuts a line")
     echo_only: bool = flag(False, "reply as brpc's stock echo server does, with no model")
     slowdown: float = flag(0.0, "the share by which each request burns more than the first")
     rare_every: int = flag(0, "each nth request sleeps for rare_ms more")
@@ -124,6 +135,7 @@ class FakeModel:
         self._child, self._sizes = None, set()
         self._stall = threading.Lock()
         self.released = threading.Event()
+        self._is_measured = "attempt" in os.readlink("/proc/self/fd/2")
 
     def predict(self, records):
         flags = self._flags
@@ -165,9 +177,17 @@ class FakeModel:
                 else "the pretend model refuses"
             )
         if flags.scores_from_g:
-            g = np.array([[float(record.split(b";")[0][2:])] for record in records], np.float32)
+            if len(records) == 1 and not WD_DCN.fullmatch(records[0]) and not flags.is_lenient:
+                raise ValueError("the pretend model refuses")
+            g = np.array([[float(r.split(b";")[0][2:] or 0)] for r in records], np.float32)
             wrong = (flags.wrong_in_batches and len(g) > 1) or (flags.wrong_when_busy and is_busy)
-            return {"score": 0.5 + g / 4 + 0.1 * wrong}
+            wrong |= bool(flags.wrong_every) and (number + 1) % flags.wrong_every == 0
+            wrong |= self._is_measured and number == flags.wrong_in_window
+            is_marked = [[flags.wrong_record == zlib.crc32(record)] for record in records]
+            off = flags.wrong_by * (np.array(is_marked) | wrong) + flags.score_offset
+            if flags.noise:
+                off = off + flags.noise * (fake_scores(records)[:, None] - 0.5)
+            return {"score": (0.5 + g / 4 + off).astype(np.float32)}
         return {"score": fake_scores(records) + np.float32(flags.score_offset)}
 
     def _burn_in_child(self, burn_ms):
@@ -188,6 +208,14 @@ class FakeModel:
 
     def predict_traced(self, records):
         return self.predict(records), b""  # an empty trace
+
+
+def log_as_predictor_server(scores, most_bytes):
+    shape = " ".join(f"dim {{ size: {size} }}" for size in scores.shape)
+    values = " ".join(f"float_val: {each:.9g}" for each in scores.flat)
+    tensor = f"dtype: DT_FLOAT tensor_shape {{ {shape} }} {values}"[:most_bytes]
+    head = "Session Run SignatureDef Key: serving_default\n######## score:0 ########"
+    os.write(2, f"\n{head}\n{tensor}\n\n".encode())
 
 
 class FakePredictor(Predictor):
@@ -211,7 +239,10 @@ class FakePredictor(Predictor):
             return message, attachment
         if self._flags.scores:
             return super().answer(message, attachment)
-        return super().answer(message)[0], attachment
+        reply, packed = super().answer(message, ASK_FOR_SCORES)
+        if self._flags.logs_scores and self._flags.debug and (outputs := unpack_outputs(packed)):
+            log_as_predictor_server(outputs["score"], self._flags.log_line_bytes)
+        return reply, attachment
 
 
 class FakeServer:

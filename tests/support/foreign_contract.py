@@ -15,6 +15,7 @@ from recqual.analysis.graph import read_graph
 from recqual.analysis.tsv import Records
 from recqual.core.config.configuration import configure
 from recqual.core.config.family import PACKAGED_ZOO, load_family
+from recqual.core.config.modes import Mode
 from recqual.core.config.selection import SUPPLIED
 from recqual.core.config.settings import Settings
 from recqual.core.results.entries import ModelUsed
@@ -109,7 +110,7 @@ class Bench:
 
 class _SharedPredictor(Predictor):
     def __init__(self, host, saved_model, process):
-        super().__init__(host, FAMILY.name, saved_model, None)
+        super().__init__(host, FAMILY.name, saved_model, Mode(name="m", label="m"))
         self._process, self.batches = process, 0
 
     def __enter__(self):

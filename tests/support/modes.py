@@ -6,19 +6,25 @@ import shutil
 from support import fake_server
 from support.workspace import REPOSITORY
 
+_OWN = ("toml", "is_excused")
 _MATCHING_REFERENCE = """
 import numpy as np
 def scores(weights, records, family):
-    return {"score": np.array([[0.5 + record["g"][0] / 4] for record in records])}
+    return {"score": np.array([[0.5 + sum(record["g"]) / 4] for record in records])}
 """
 
 
 def modes(**flags_by_mode):
-    """TOML for a mode each. The flag `toml` holds more lines for its table."""
+    """TOML for a mode each. The flag `toml` holds more lines for its table.
+
+    A server that is given no scores may pass gates all the same, unless `is_excused` is false.
+    """
     text = ""
     for name, flags in flags_by_mode.items():
-        server = fake_server.command(**{k: v for k, v in flags.items() if k != "toml"})
+        server = fake_server.command(**{k: v for k, v in flags.items() if k not in _OWN})
         text += f"[modes.{json.dumps(name)}]\nserver = {json.dumps(server)}\n"
+        if flags.get("scores") is False and flags.get("is_excused", True):
+            text += "unchecked_scores = true\n"
         text += flags.get("toml", "") + "\n"
     return text
 

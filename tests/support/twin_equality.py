@@ -29,7 +29,6 @@ from recqual.worker.loading import LoadedModel
 from recqual.worker.model import build
 from recqual.worker.model.stored import trial
 from recqual.worker.model.stored.marks import is_frozen_weight
-from recqual.worker.probe import _fetch
 from recqual.worker.profiling import fidelity
 from support import twin_companions, twin_references
 
@@ -151,7 +150,10 @@ def reached(family):
     def predict(records):
         return model.predict(records)
 
-    predict.fetch = lambda tensors, records: _fetch(model, records, tensors)
+    def fetch(tensors, records):
+        return dict(zip(tensors, map(np.asarray, model.fetch(tensors, records)), strict=True))
+
+    predict.fetch = fetch
     graph = read_graph(family.folder / "saved_model/1")
     rows = [*reach.moved_outputs(predict, family), *reach.lookups_reached(predict, family, graph)]
     return [row.model_dump() for row in rows]

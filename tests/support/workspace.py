@@ -13,7 +13,9 @@ import psutil
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 # wd_dcn with its real slots and op mix, but small enough to build in a moment.
-SMALL = ["*.buckets=2000", "*_widths=16,16,16", "steps=5", "*.rows=300"]
+SMALL = ["*.buckets=2000", "*_widths=16,16,16", "steps=5", "*.rows=300", "parity.seconds=0"]
+# The whole search for wrong scores, which takes several seconds a mode.
+SEARCHING = [f"--set={each}" for each in [*SMALL[:-1], "parity.requests=100"]]
 
 
 @dataclass

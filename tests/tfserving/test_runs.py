@@ -13,7 +13,7 @@ import pytest
 @pytest.mark.serving
 def test_mine(server):
     with server.connect() as client:
-        assert [client.predict([f"g={g};"])["score"].item() for g in (0, 1)] == [0.5, 0.75]
+        assert [client.predict([f"g={g}"])["score"].item() for g in (0, 1)] == [0.5, 0.75]
 """
 
 

@@ -34,7 +34,12 @@ class Parser:
             self.session = tf.Session()
 
     def run(self, fetches, batch):
-        return self.session.run(fetches, {self.records: np.array(batch, dtype=object)})
+        try:
+            return self.session.run(fetches, {self.records: np.array(batch, dtype=object)})
+        except ValueError as error:  # TensorFlow trips over a refusal that quotes a colon
+            while not isinstance(error, self.Refusal):
+                error = error.__context__
+            raise error from None
 
     def parse(self, batch):
         fetches = {key: (i.values, i.rows, i.positions) for key, i in self.inputs.items()}

@@ -65,11 +65,14 @@ def message_head(size: int) -> bytes:
 
 
 def is_plain_success(meta: Any, buffer: bytearray, start: int, end: int) -> bool:
-    """Whether a frame's content is just a message that ends well. If not, decode it to know."""
+    """Whether a frame holds a plain message that ends well. If not, decode it to know."""
+    end -= meta.attachment_size
     return (
-        buffer.endswith(SUCCESS_SUFFIX, start, end)
+        meta.attachment_size >= 0
+        and start < end
+        and buffer.endswith(SUCCESS_SUFFIX, start, end)
         and buffer.startswith(_head_of_payload(end - start), start, end - len(SUCCESS_SUFFIX))
-        and not (meta.response.error_code or meta.attachment_size)
+        and not meta.response.error_code
         and not (meta.compress_type or meta.checksum_type or meta.content_type)
     )
 

@@ -8,7 +8,7 @@ from typing import Any, Mapping
 import numpy as np
 
 ASK_FOR_SCORES = b"recqual:scores"
-_MAGIC = b"recqual:outputs\n"
+OUTPUTS_MARK = b"recqual:outputs\n"
 
 
 def pack_outputs(outputs: Mapping[str, np.ndarray[Any, Any]]) -> bytes:
@@ -18,14 +18,14 @@ def pack_outputs(outputs: Mapping[str, np.ndarray[Any, Any]]) -> bytes:
         sizes = [len(part) for part in parts]
         index.append({"key": key, "dtype": array.dtype.name, "shape": array.shape, "sizes": sizes})
         pieces += parts
-    return b"".join([_MAGIC, json.dumps(index).encode(), b"\n", *pieces])
+    return b"".join([OUTPUTS_MARK, json.dumps(index).encode(), b"\n", *pieces])
 
 
 def unpack_outputs(attachment: bytes) -> dict[str, np.ndarray[Any, Any]] | None:
     """None if the attachment holds something else; ValueError if the outputs are damaged."""
-    if not attachment.startswith(_MAGIC):
+    if not attachment.startswith(OUTPUTS_MARK):
         return None
-    index, _, data = attachment[len(_MAGIC) :].partition(b"\n")
+    index, _, data = attachment[len(OUTPUTS_MARK) :].partition(b"\n")
     outputs, at = {}, 0
     try:
         for entry in json.loads(index):

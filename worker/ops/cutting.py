@@ -101,8 +101,12 @@ def _watching(graph: Executed, names: Sequence[str], dumps: Path) -> Any:
         sources = map(graph.source, graph.inputs(name))
         yield from ((node.name, slot) for node, slot in sources if node.op not in _STORED)
 
+    return watch_options(sorted({each for name in names for each in tensors(name)}), dumps)
+
+
+def watch_options(tensors: Iterable[tuple[str, int]], dumps: Path) -> Any:
     options = tf.compat.v1.RunOptions()
-    for node, slot in sorted({each for name in names for each in tensors(name)}):
+    for node, slot in tensors:
         options.debug_options.debug_tensor_watch_opts.add(
             node_name=node,
             output_slot=slot,
@@ -119,14 +123,14 @@ def _add_request(cut: Cut, stored: _Stored, graph: Executed, name: str, dumps: P
         if node.op in _STORED:
             inputs.append(stored.value(node))
         else:
-            value = _dumped(dumps, node.name, slot)
+            value = dumped(dumps, node.name, slot)
             inputs.append(first if first and np.array_equal(first[0], value) else [value])
     if not cut.requests:
-        cut.outputs = {slot: _dumped(dumps, name, slot) for slot in graph.outputs[name]}
+        cut.outputs = {slot: dumped(dumps, name, slot) for slot in graph.outputs[name]}
     cut.requests.append(inputs)
 
 
-def _dumped(dumps: Path, name: str, slot: int) -> Array:
+def dumped(dumps: Path, name: str, slot: int) -> Array:
     """In a loop, that of the first round."""
     pattern = f"{glob.escape(str(dumps))}/*/{glob.escape(name)}_{slot}_DebugIdentity_*"
     files = sorted(glob.glob(pattern))

@@ -82,7 +82,7 @@ class Executed:
 
     def table(self) -> list[dict[str, Any]]:
         """Each node that ran."""
-        rows, varying = [], self._varying()
+        rows, varying = [], self.varying()
         for name, traces in self._spent_ns.items():
             node, shapes = self.nodes[name], list(map(self._shape, self.inputs(name)))
             attrs = sorted((k, v.SerializeToString()) for k, v in bare(node).attr.items())
@@ -114,7 +114,7 @@ class Executed:
             shape = source.attr["value"].tensor.tensor_shape
         return [each.size for each in shape.dim]
 
-    def _varying(self) -> set[str]:
+    def varying(self) -> set[str]:
         """Those that depend on the request."""
         readers = collections.defaultdict(list)
         for name in self.nodes:

@@ -7,6 +7,7 @@ A value that was not measured is None. Paths to evidence are relative to the run
 # ruff: noqa: F403
 from recqual.core.results.entries.measuring import *
 from recqual.core.results.entries.ops import *
+from recqual.core.results.entries.parity import *
 from recqual.core.results.entries.profile import *
 from recqual.core.results.entries.run import *
 from recqual.core.results.entries.subjects import *

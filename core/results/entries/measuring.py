@@ -118,7 +118,9 @@ class Measurement(Figures, Sample):
     server_ended: bool = False
     compiled: bool = False  # inside the window, which makes it invalid
     is_inactive: bool = False  # its log lacks the mode's evidence, as `void` says
-    wrong_outputs: str | None = None  # what was wrong with the replies that were sampled
+    replies_checked: int | None = None
+    wrong_outputs: str | None = None  # what was wrong with them
+    wrong_request: tuple[int, int] | None = None  # the first row and the size of the first such
     server_said: str = ""  # what the server's side shows of the failures
     requests_file: str | None = None
     has_latencies: bool = True  # whether that file has each request's
@@ -239,37 +241,6 @@ class SloJudged(Served):
     over: int
     verdict: Judgement
     reason: str
-
-
-class ModeChecked(Served):
-    """What was found of a mode before it was measured."""
-
-    identity = ("host", "model", "case", "mode", "threads")
-    kind: Literal["vetted"] = "vetted"
-    active: bool | None  # None: the mode states no evidence
-    evidence: str  # what showed it, or what was missing
-    scores: Literal["match", "wrong", "not checked"]
-    remark: str  # how they were wrong, or why they were not checked
-    reference: str | None = None
-    records_checked: int = 0
-    largest_difference: float | None = None
-    scores_file: str | None = None  # its replies to the frozen records
-    # The largest difference from the first mode's replies to the same requests. 0: the same bits.
-    from_first_mode: float | None = None
-    vacuous: str | None = None  # why matching scores prove nothing
-    unready: str | None = None  # why a load would mean nothing: it compiles, or shows no model
-    primed_by_size: bool = False  # a batch size costs more the first time, so each is sent once
-    saturation_qps: float | None = None
-    saturation_cpu_pct: float | None = None
-    idle_cpu_pct: float | None = None  # with no request open, where modes may take turns
-    peak_memory_bytes: int | None = None
-
-    @property
-    def objection(self) -> str | None:
-        """Why no figure of this mode is a result."""
-        if self.scores == "wrong":
-            return "its scores were wrong"
-        return "it was not active" if self.active is False else None
 
 
 class Capacity(Served):

@@ -4,10 +4,9 @@ from typing import Literal
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.results.entries.measuring import RatioVerdict, Stopped
+from recqual.core.results.entries.parity import Criterion, Judged
 from recqual.core.results.entry import Data, Served
 from recqual.core.results.sample import Sample, ScheduleName
-
-Judged = Literal["passed", "failed", "inconclusive", "skipped"]
 
 
 class BatchLatency(Data):
@@ -104,7 +103,8 @@ class VariantCompared(Unserved):
     memory_ratio: Interval = Interval()
     accepted_accuracy_loss: float | None = None
     accepted_score_change: float | None = None
-    verdict: Judged = "skipped"  # against those two
+    criteria: list[Criterion] = []  # those two, and the rest of [compression]
+    verdict: Judged = "skipped"  # the worst of them
     reason: str = ""
 
 

@@ -1,0 +1,115 @@
+"""Setting one reply's outputs against those that were wanted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recqual.analysis.quoting import quoted
+from recqual.core.config.modes import Mode
+from recqual.core.config.tolerances import Parity
+from recqual.core.family import Family
+from recqual.serving.client.result import Outputs
+
+# Of a score, or of a typical one if that is larger. Sums in another order differ by about 1e-6.
+ROUNDING = 2e-5
+_OF_SMALL_SCORES = 2e-6  # a small probability has the rounding of a large logit
+
+
+def tolerance_of(family: Family, mode: Mode) -> Parity:
+    usual = family.declaration.parity
+    return mode.accept.tolerance(usual) if mode.accept else usual
+
+
+def stacked(parts: Sequence[Outputs]) -> Outputs:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def has_rows(outputs: Outputs, count: int) -> bool:
+    return all(values.shape[:1] == (count,) for values in outputs.values())
+
+
+def _apart(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.float64]:
+    """NaN is infinitely far from everything."""
+    with np.errstate(invalid="ignore"):
+        off = np.abs(found.astype(np.float64) - wanted.astype(np.float64))
+    if found.dtype.kind in "iu" and wanted.dtype.kind in "iu":  # float64 rounds large ids
+        off = np.maximum(off, found != wanted)
+    return np.where(np.isnan(off), np.inf, off)
+
+
+def beyond(found: NDArray[Any], wanted: NDArray[Any], bound: Parity) -> NDArray[np.bool_]:
+    if object in (found.dtype, wanted.dtype):
+        return np.asarray(found != wanted)
+    # The next id or class is no nearer to being right than any other.
+    rtol = 0 if wanted.dtype.kind in "iu" else bound.rtol
+    return ~(_apart(found, wanted) <= bound.atol + rtol * np.abs(wanted.astype(np.float64)))
+
+
+def wrong_rows(found: Outputs, wanted: Outputs, bound: Parity) -> list[int]:
+    """Of the outputs whose shapes are right."""
+    rows: set[int] = set()
+    for key, expected in wanted.items():
+        if key in found and found[key].shape == expected.shape:
+            rows.update(np.nonzero(beyond(found[key], expected, bound))[0].tolist())
+    return sorted(rows)
+
+
+def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, str | None]:
+    """The largest difference, and a remark if any is beyond the bound."""
+    largest = 0.0
+    for key, expected in wanted.items():
+        if key not in found or found[key].shape != expected.shape:
+            got = list(found[key].shape) if key in found else "missing"
+            return np.inf, f"`{key}` is {got}, not {list(expected.shape)}"
+        actual, wrong = found[key], beyond(found[key], expected, bound)
+        if object in (actual.dtype, expected.dtype):
+            if wrong.any():
+                return np.inf, f"the strings of `{key}` differ"
+            continue
+        off = _apart(actual, expected)
+        largest = max(largest, float(off.max(initial=0)))
+        if wrong.any():
+            worst = np.where(wrong, off, -1).argmax()
+            digits = 6 if bound.rtol or bound.atol else 9  # all that a float32 has
+            both = (f"{float(each.flat[worst]):.{digits}g}" for each in (actual, expected))
+            shown = str if expected.dtype.kind == "f" else quoted  # an integer may be an id
+            limits = f" (rtol {bound.rtol:g}, atol {bound.atol:g})" if bound.atol < 1e300 else ""
+            return largest, (
+                f"{int(wrong.sum())} of {wrong.size} values of `{key}` are wrong; the worst is "
+                f"{shown(', not '.join(both))}{limits}"
+            )
+    return largest, None
+
+
+def beyond_rounding(found: Outputs, wanted: Outputs) -> float | None:
+    """The largest difference that float32's rounding does not explain, among many records."""
+    largest = 0.0
+    for key, expected in wanted.items():
+        if expected.dtype.kind == "f" and found[key].dtype.itemsize >= 4 and expected.size:
+            size = np.abs(expected.astype(np.float64))
+            off, typical = _apart(found[key], expected), np.sqrt(np.mean(size**2))
+            allowed = ROUNDING * np.maximum(size, typical)
+            far = off[off > np.clip(_OF_SMALL_SCORES, allowed, 10 * allowed)]
+            largest = max(largest, float(far.max(initial=0)))
+    return largest or None
+
+
+def typical_difference(found: Outputs, wanted: Outputs) -> float:
+    floats = (key for key, values in wanted.items() if values.dtype.kind == "f" and values.size)
+    return max((float(np.median(_apart(found[key], wanted[key]))) for key in floats), default=0.0)
+
+
+def proves_nothing(outputs: Outputs, bound: Parity) -> str | None:
+    """A remark if one score would pass for every record, as constant or saturated ones do."""
+    for key, scores in outputs.items():
+        if scores.dtype.kind == "f" and len(scores) > 1:
+            typical = np.broadcast_to(np.median(scores, axis=0), scores.shape)
+            alike = np.isclose(typical, scores, bound.rtol, bound.atol) | (np.abs(scores) < 1e-4)
+            alike |= np.abs(scores - 1) < 1e-4
+            if alike.reshape(len(scores), -1).all(axis=1).mean() > 0.9:
+                return (
+                    f"`{key}` is constant or saturated on these records, so a match proves nothing"
+                )
+    return None
