@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import astuple
 from typing import NamedTuple
 
 from benchmarks.bench import REPOSITORY, Bench, installed, program, require, run
@@ -130,6 +131,16 @@ def suspects(bench: Bench) -> None:
         print(f"{name}: noise within a pair {' and '.join(f'{e:.2%}' for e in found)}", flush=True)
 
 
+def cost_of_scores(bench: Bench) -> None:
+    """What a server pays for returning them, which matters most for its smallest requests."""
+    for largest in 1, 100:
+        ratios = bare(bench, ("plain", "same"), 60, scores=True, largest=largest)["ratios"]
+        found = paired_ratio([1] * len(ratios), ratios)
+        print(
+            f"scores, batch up to {largest}: {Found(*astuple(found), len(ratios), 60)}", flush=True
+        )
+
+
 def goals(bench: Bench, rows: list[str]) -> Iterator[tuple[str, bool]]:
     quick: list[Found] = []
     for asked in rows:
@@ -138,6 +149,8 @@ def goals(bench: Bench, rows: list[str]) -> Iterator[tuple[str, bool]]:
         methods = [only] if only else list(_METHODS[: {"idle": 1, "wide": 2}.get(name)])
         if name == "suspects":
             suspects(bench)
+        elif name == "scores":
+            cost_of_scores(bench)
         elif name == "short":
             met = [short_runs(bench, method) for method in methods]
             yield name, all(met)
@@ -165,7 +178,7 @@ def main(rows: list[str]) -> int:
         for name in _CHANGES:
             print(f"[modes.{name}]\nserver = {json.dumps(server(name))}", file=settings)
     is_missed = False
-    for goal, is_met in goals(bench, rows or [*list(_ROWS)[:-1], "short", "suspects"]):
+    for goal, is_met in goals(bench, rows or [*list(_ROWS)[:-1], "short", "suspects", "scores"]):
         is_missed |= not is_met
         print(f"{goal}: {'met' if is_met else 'missed'}", flush=True)
     return int(is_missed)

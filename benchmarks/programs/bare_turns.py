@@ -23,6 +23,7 @@ import numpy as np
 from benchmarks.programs.wire import Inbox
 from recqual.analysis.tsv import Records
 from recqual.worker.brpc.echo import encode_request
+from recqual.worker.brpc.scores import ASK_FOR_SCORES
 
 _PAIR_S, _WARM_UP_REQUESTS = 4, 10
 
@@ -35,6 +36,8 @@ class Habits(NamedTuple):
     overlap: bool = False  # a turn's requests leave at once
     spin_s: float = 0  # of polling before each is due
     sampler: bool = False  # /proc is read 50 times a second
+    largest: int = 100  # batch
+    scores: bool = False  # the second server alone is asked for them
 
 
 class Server(contextlib.ExitStack):
@@ -75,7 +78,7 @@ class Server(contextlib.ExitStack):
             sys.exit("a server closed its connection")
         for _, start, end in self._inbox.frames(received):
             self._open -= 1
-            if not bytes(self._inbox.view[start:end]).endswith(b"success!"):
+            if b"success!" not in bytes(self._inbox.view[start:end]):
                 sys.exit("a request failed")
 
     def _stop(self) -> None:
@@ -93,12 +96,15 @@ def pair(commands: list[list[str]], records: Records, habits: Habits) -> np.ndar
     """Each side's CPU time, a row for each turn."""
     draw, ended, rows = np.random.default_rng(), threading.Event(), []
 
-    def frames(count: int) -> list[bytes]:
-        batches = draw.integers([0, 1], [len(records), 101], (count, 2))
-        return [encode_request(1, b"\n".join(records.batch(*map(int, each)))) for each in batches]
+    def frames(count: int) -> list[list[bytes]]:
+        """Each side's."""
+        batches = draw.integers([0, 1], [len(records), habits.largest + 1], (count, 2))
+        messages = [b"\n".join(records.batch(*map(int, each))) for each in batches]
+        attached = b"", ASK_FOR_SCORES if habits.scores else b""
+        return [[encode_request(1, each, own) for each in messages] for own in attached]
 
     with Server(commands[0]) as first, Server(commands[1]) as second:
-        servers, warm_up = (first, second), frames(_WARM_UP_REQUESTS)
+        servers, warm_up = (first, second), frames(_WARM_UP_REQUESTS)[0]
         for server in servers:
             server.connect()
         for server in servers:
@@ -111,7 +117,7 @@ def pair(commands: list[list[str]], records: Records, habits: Habits) -> np.ndar
         while time.monotonic() < until:
             for order in draw.permutation([[0, 1], [1, 0]]):
                 sent = frames(habits.requests)
-                spent = {side: servers[side].turn(sent, habits) for side in order}
+                spent = {side: servers[side].turn(sent[side], habits) for side in order}
                 rows.append([spent[0], spent[1]])
         ended.set()
         if habits.sampler:
