@@ -253,7 +253,7 @@ class Search:
 
     def _weigh(self, replies: Sequence[tuple[Request, Outputs, Outputs]]) -> None:
         """How far replies that are within the tolerance are off."""
-        found, wanted = (stacked([each[side] for each in replies]) for side in (1, 2))
+        found, wanted = stacked([r[1] for r in replies]), stacked([r[2] for r in replies])
         self._largest = max(self._largest, differences(found, wanted, ANY_FINITE)[0])
         self._typical.append(typical_difference(found, wanted))
         if not self._mode.accept and (far := beyond_rounding(found, wanted) or 0) > self._beyond:

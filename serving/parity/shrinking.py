@@ -147,7 +147,7 @@ class _Shrinker:
             if whole.records[1:] and self._shows(self._ordinary(len(whole.records), whole)):
                 self._least_size(whole)
                 size = len(self.fault.request.records)
-                others = (self._ordinary(size, whole, skip) for skip in range(1, 5))
+                others = [self._ordinary(size, whole, skip) for skip in range(1, 5)]
                 if size > 1 and sum(map(self._shows, others)) >= 2:
                     return "a size"
             self._fewest_records()
