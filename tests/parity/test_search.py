@@ -83,12 +83,13 @@ def test_one_wrong_row_of_supplied_traffic_is_found_named_and_kept_out_of_the_ru
 
 
 def test_a_generated_row_that_only_the_load_reaches_is_checked_before_it_is_timed(workspace):
-    row = 9_000  # the search alone gets through some 3,000 from the first on
+    row = 38_000  # of the warm-up, which neither the search nor a brief calibration reaches
     flags = RIGHT | {"wrong_record": zlib.crc32(traffic(workspace, row + 1)[row])}
     load = [
         *(f"--set={each}" for each in [*SMALL, "*.rows=60000"]),
         "--qps=200",
-        "--duration=1",
+        "--duration=0.1",
+        "--warmup=1",
         "--repeat=1",
     ]
     run = check(workspace, "-m", "serving", *load, wrong=flags)

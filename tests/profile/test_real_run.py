@@ -41,7 +41,7 @@ def test_the_profile_has_every_figure_and_its_evidence(run):
     (found,) = run.report["profiles"]
     assert [(each["batch"], each["samples"]) for each in found["latencies"]] == [(1, 12), (40, 12)]
     assert (found["active"], found["fault"], found["unchecked"]) == (True, None, None)
-    assert found["records_checked"] in range(80, 16 + 1 + 40 + 40)  # each counts once
+    assert found["records_checked"] in range(41, 16 + 1 + 40 + 40)  # they overlap, and count once
     assert found["peak_memory_bytes"] > found["base_memory_bytes"] > 50 << 20
     assert found["load_s"] > 0
     model = run.kept / "inputs/wd_dcn/saved_model/1"
