@@ -66,6 +66,11 @@ def texts_by_key(batch: list[bytes], features: Sequence[Feature]) -> dict[str, l
     return {key: [row.get(written, b"") for row in rows] for key, written in keys.items()}
 
 
+def fields_of(record: bytes) -> dict[bytes, bytes]:
+    """Each whole `key=values`, by its key. It checks nothing."""
+    return {field.partition(b"=")[0]: field for field in record.split(b";") if field}
+
+
 def count_values(record: bytes) -> dict[str, int]:
     """How many values each key of a record has. It needs no declaration and checks nothing."""
     fields = (field.partition(b"=") for field in record.split(b";"))

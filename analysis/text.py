@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -13,8 +14,8 @@ def decode(data: bytes, errors: str = "strict") -> str:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[tuple[io.TextIOWrapper, bool]]:
-    """The same, a piece at a time, and whether the file is compressed. Stray bytes pass through."""
+def open_bytes(path: Path) -> Iterator[tuple[BinaryIO, bool]]:
+    """The file's content, and whether it is compressed."""
     from xopen import xopen
 
     with (
@@ -22,6 +23,13 @@ def open_text(path: Path) -> Iterator[tuple[io.TextIOWrapper, bool]]:
         open(named.fileno(), "rb", closefd=False) as raw,  # xopen would go by a file's name
         xopen(raw, "rb", threads=0) as file,
     ):
+        yield file, file is not raw
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[tuple[io.TextIOWrapper, bool]]:
+    """As `decode`, a piece at a time, and whether it is compressed. Stray bytes pass through."""
+    with open_bytes(path) as (file, is_compressed):
         encoding = json.detect_encoding(file.read(4))
         file.seek(0)
-        yield io.TextIOWrapper(file, encoding, "surrogateescape"), file is not raw
+        yield io.TextIOWrapper(file, encoding, "surrogateescape"), is_compressed

@@ -27,6 +27,8 @@ class Records:
     line 1 (unless `has_header` is False) and takes all after the first tab, reads the same.
     """
 
+    unit = "line"  # by which `line_number` counts
+
     def __init__(self, path: str | os.PathLike[str], has_header: bool | None = None) -> None:
         for _ in self._indexing(path, has_header):
             pass

@@ -11,13 +11,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 import recqual
-from benchmarks import client, commands, fitting, ops, server, tsv
+from benchmarks import client, commands, fitting, named_inputs, ops, server, tsv
 from benchmarks.bench import REPOSITORY, Bench, WorkNotDone
 from benchmarks.comparing import Line, markdown
 from recqual.analysis.statistics.intervals import LEAST_REPEATS
 
 _ROWS = {
     "server": server.server,
+    "tensors": named_inputs.tensors,
+    "twins": named_inputs.twins,
     "rate": client.top_rate,
     "lateness": client.lateness,
     "delay": client.known_delay,

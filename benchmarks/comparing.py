@@ -51,11 +51,8 @@ class Comparison:
         ratio = paired_ratio(self.theirs, self.ours)
         # Geometric means, so that the two sides divide to the ratio.
         ours, theirs = (figure(statistics.geometric_mean(x)) for x in (self.ours, self.theirs))
-        shown = figure(ratio.value)
-        if ratio.low is not None:
-            shown += f" ({figure(ratio.low)} to {figure(ratio.high)})"
         sides = f"{ours} {self.unit}", f"{theirs} {self.unit}, {self.peer}"
-        return self.what, *sides, shown, str(self.goal), self.verdict
+        return self.what, *sides, _shown(ratio), str(self.goal), self.verdict
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,29 @@ class Limit:
         return self.what, value, "", "", goal, self.verdict
 
 
-Line = Comparison | Limit
+@dataclass(frozen=True)
+class Measured:
+    """A ratio that a run of recqual has measured."""
+
+    what: str
+    peer: str
+    ratio: Interval
+    goal: Goal
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.goal.judge(self.ratio)
+
+    def cells(self) -> tuple[str, ...]:
+        return self.what, "", self.peer, _shown(self.ratio), str(self.goal), self.verdict
+
+
+Line = Comparison | Limit | Measured
+
+
+def _shown(ratio: Interval) -> str:
+    bounds = "" if ratio.low is None else f" ({figure(ratio.low)} to {figure(ratio.high)})"
+    return figure(ratio.value) + bounds
 
 
 def alternate(repeats: int, *sides: Callable[[], T]) -> list[list[T]]:

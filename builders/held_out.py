@@ -5,6 +5,9 @@ from pathlib import Path
 from recqual.analysis.labelled import HeldOut, Labelled, has_label_column, read_labelled
 from recqual.analysis.tsv import Records
 from recqual.builders.run_inputs import inputs_folder, record_files
+from recqual.builders.traffic.converting import convert
+from recqual.builders.traffic.formats import is_tsv_of_records
+from recqual.builders.traffic.signature import of_family
 from recqual.builders.used_records import check_supplied_records
 from recqual.core.config.declaration import Training
 from recqual.core.family import Family
@@ -25,7 +28,18 @@ def held_out(
     training = declared.training if declared.training and declared.training.steps else None
     is_brought = bool(settings.saved_model) or is_fetched
     is_trained = bool(training) or is_brought
-    given = settings.labelled or validation
+    given, converted = settings.labelled or validation, family.converted
+    columns = converted and (family.columns or of_family(family))
+    if columns and settings.labelled and not is_tsv_of_records(settings.labelled, columns):
+        converted = convert(host.workspace, settings.labelled, columns)
+        record_files(host, family.name, "data", [settings.labelled])
+        return HeldOut(
+            read_labelled(converted.labelled), is_trained=is_trained or not family.is_declared
+        )
+    if converted and not (given or converted.no_labels):
+        return HeldOut(
+            read_labelled(converted.labelled), is_trained=is_brought or not family.is_declared
+        )
     if given and (settings.labelled or has_label_column(given)):
         data = read_labelled(given, declared.contract.outputs)
         if family.is_declared:
@@ -43,7 +57,9 @@ def held_out(
             _write_synthetic(family, training, path)
         return HeldOut(read_labelled(path), is_synthetic=True)
     why = (
-        "the model was brought without labels"
+        converted.no_labels
+        if converted and converted.no_labels
+        else "the model was brought without labels"
         if is_brought or not family.is_declared
         else f"{family.name} is not trained, so no labels fit its seeded weights"
     )

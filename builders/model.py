@@ -60,8 +60,8 @@ def build_model(
 
 
 def _parser_timing(family: Family) -> dict[str, Any]:
-    """Every report of a twin gives its parser's share, so its build times that."""
-    if not family.is_twin:
+    """A report of a twin behind a parser gives that parser's share, so its build times it."""
+    if not family.is_twin or family.inputs:
         return {}
     batch = family.declaration.contract.batch
     records = draw_records(family, family.cases[0], _TIMED_BATCHES * batch)

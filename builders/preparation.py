@@ -10,7 +10,7 @@ from recqual.analysis.graph import Graph, read_graph
 from recqual.analysis.tsv import Records
 from recqual.builders import used_model
 from recqual.builders.binaries import prepare_binaries, record_command_files
-from recqual.builders.edge_records import edge_records
+from recqual.builders.edge_records import edge_records, edges_of_traffic
 from recqual.builders.entries import validation_tsv
 from recqual.builders.environment import Interpreters, family_interpreters
 from recqual.builders.model import Build
@@ -112,7 +112,9 @@ class Preparation:
     @_once
     def run_model(self, family: Family) -> RunInput:
         used, own = self.model(family), inputs_folder(self._host, family) / "saved_model" / "1"
-        return self._hold_model(family, used.graph.path, own, used.entry.origin == "supplied")
+        if used.read is None:  # each of its modes has it as its own export, which is hashed
+            return RunInput(used.path, [])
+        return self._hold_model(family, used.path, own, used.entry.origin == "supplied")
 
     @_once
     def run_tsv(self, family: Family, case: str) -> RunInput:
@@ -140,8 +142,12 @@ class Preparation:
         return self.is_generated(family, case) and is_free
 
     @_once
-    def edge_records(self, family: Family) -> EdgeRecords:
-        return edge_records(family)
+    def edge_records(self, family: Family, case: str) -> EdgeRecords:
+        if family.is_declared or not family.inputs:
+            return edge_records(family)
+        has_model = self._host.settings.saved_model
+        graph = self.model(family).read if has_model else None
+        return edges_of_traffic(family, self.records(family, case), graph)
 
     def more_records(self, family: Family, case: str, rows: int) -> Records:
         """The run's own longer TSV, which begins with the case's usual records."""
@@ -168,7 +174,8 @@ class Preparation:
             with contextlib.suppress(*EXPECTED_ERRORS):
                 if not mode.server and (mode.python, mode.container) not in described:
                     described.add((mode.python, mode.container))
-                    host.record(describe_interpreter(host, mode.python, mode.env, mode.container))
+                    where = mode.python, mode.env, mode.container
+                    host.record(describe_interpreter(host, *where, mode.runtime))
 
     @_once
     def _original(self, family: Family) -> used_model.UsedModel:

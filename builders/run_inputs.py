@@ -1,6 +1,7 @@
 """A run's own links or copies of what it measures, and its receipts for files."""
 
 import contextlib
+import glob
 import os
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from recqual.core.files import replacing, write_text
 from recqual.core.results.entries import InputFile
 from recqual.core.results.input_files import files_of, sha256
 from recqual.hosts.host import Host, file_name
+from recqual.worker.runtime import is_onnx
 
 Role = Literal["family", "model", "data", "server"]
 
@@ -64,6 +66,13 @@ def describe_file(host: Host, model: str | None, role: Role, path: Path) -> Inpu
 
 def model_files(saved_model: Path) -> list[Path]:
     """An export's own files, and nothing else that lies in its folder."""
+    if is_onnx(saved_model):  # with the weights that lie beside it
+        beside = (
+            f"{glob.escape(saved_model.name)}[._]data*",
+            f"{glob.escape(saved_model.stem)}.data",
+        )
+        files = [saved_model, *(file for each in beside for file in saved_model.parent.glob(each))]
+        return list(filter(Path.is_file, files))
     parts = ("saved_model.pb*", "fingerprint.pb", "variables", "assets", "assets.extra")
     return [file for part in parts for path in saved_model.glob(part) for file in files_of(path)]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recqual.analysis.graph import Graph, find_saved_model, read_graph
+from recqual.analysis.graph import Graph, find_model, find_saved_model, read_graph
 from recqual.analysis.statistics.intervals import mean_interval
 from recqual.analysis.storage import storage
 from recqual.builders.cache import Receipt, version_of
@@ -17,23 +17,37 @@ from recqual.builders.variant_label import read_label
 from recqual.builders.variants import recipe_of
 from recqual.builders.work import variant_work, work_by_text
 from recqual.core.config.variants import describe_variant
+from recqual.core.errors import Unavailable
 from recqual.core.family import Family
 from recqual.core.results.entries import InventoryRow, ModelUsed, OpRow, StorageRow, VariantUsed
 from recqual.core.results.input_files import sha256
 from recqual.hosts.host import Host
 from recqual.worker.features import Feature, Fill
+from recqual.worker.runtime import is_onnx
 
 
 @dataclass(frozen=True)
 class UsedModel:
-    graph: Graph
+    read: Graph | None  # None for ONNX Runtime
     entry: ModelUsed
+
+    @property
+    def graph(self) -> Graph:
+        if self.read is None:
+            raise Unavailable("the model is for ONNX Runtime, and has no graph of TensorFlow")
+        return self.read
+
+    @property
+    def path(self) -> Path:
+        return Path(self.entry.path)
 
 
 def original_model(host: Host, family: Family, builder: Interpreters) -> UsedModel:
     if supplied := host.settings.saved_model:
-        path = find_saved_model(supplied)
+        path = find_model(supplied)
         facts = _supplied(host, family, path)
+        if is_onnx(path):
+            return UsedModel(None, _entry(host, family, path, facts))
     elif fetched := fetch(host, family, "model"):
         path, facts = fetched
     else:
@@ -56,11 +70,15 @@ def _built(family: Family, receipt: Receipt) -> dict[str, Any]:
         "origin": "built",
         "work": work,
         "work_by_text": None if former == work else former,
-        "build_command": family.command("build"),
+        "build_command": _build_command(family),
         "training": receipt["training"],
         "deviations": family.declaration.all_deviations(),
         "parser_share": mean_interval(shares) if (shares := receipt.get("parser_shares")) else None,
     }
+
+
+def _build_command(family: Family, *options: str) -> str:
+    return family.command("build", *(["--named-inputs"] if family.inputs else []), *options)
 
 
 def built_variant(family: Family, original: ModelUsed, build: Build) -> VariantUsed:
@@ -78,7 +96,7 @@ def built_variant(family: Family, original: ModelUsed, build: Build) -> VariantU
         prune_pct=prune_pct,
         changed=build.receipt["changed"],
         left=build.receipt["left"],
-        build_command=original.build_command and family.command("build", *options),
+        build_command=original.build_command and _build_command(family, *options),
     )
 
 
@@ -120,26 +138,32 @@ def _used(host: Host, family: Family, graph: Graph, facts: dict[str, Any]) -> Us
     live, dead = graph.op_counts, Counter(node.op for node in graph.dead())
     # A contract does not count what turns a variant's rows back into floats.
     decoding = Counter(node.op for node in graph.decoding if is_variant and node.op in expected)
-    entry = ModelUsed(
+    of_graph = {
+        "built_with": graph.tensorflow_version,
+        "ops": [
+            OpRow(op=op, expected=expected.get(op), live=live[op] - decoding[op], dead=dead[op])
+            for op in dict.fromkeys([*expected, *sorted(live)])
+        ],
+        "storage": [
+            StorageRow(name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table)
+            for s in stored.items
+        ],
+        "variable_file_bytes": stored.file_bytes,
+    }
+    return UsedModel(graph, _entry(host, family, graph.path, facts | of_graph))
+
+
+def _entry(host: Host, family: Family, path: Path, facts: dict[str, Any]) -> ModelUsed:
+    return ModelUsed(
         host=host.name,
         model=family.name,
         description=family.declaration.description,
         overrides=list(family.overrides),
-        inventory=inventory(family),
-        path=str(graph.path),
-        built_with=graph.tensorflow_version,
-        ops=[
-            OpRow(op=op, expected=expected.get(op), live=live[op] - decoding[op], dead=dead[op])
-            for op in dict.fromkeys([*expected, *sorted(live)])
-        ],
-        storage=[
-            StorageRow(name=s.name, shape=list(s.shape or ()), bytes=s.bytes, is_table=s.is_table)
-            for s in stored.items
-        ],
-        variable_file_bytes=stored.file_bytes,
+        takes_tensors=bool(family.inputs),
+        inventory=inventory(family) if family.is_declared else [],
+        path=str(path),
         **facts,
     )
-    return UsedModel(graph, entry)
 
 
 _VALUES = {"float": "decimal", "id": "id", "string": "hashed string", "bytes": "base64"}

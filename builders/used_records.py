@@ -13,6 +13,7 @@ from recqual.builders.entries import build_entries, prepare_entries
 from recqual.builders.run_inputs import record_supplied
 from recqual.builders.store.fetching import fetch
 from recqual.builders.traffic import replay
+from recqual.builders.traffic.converting import records_of
 from recqual.builders.work import tsv_work
 from recqual.core.config.data_entries import entry_reader, exhibit, record_entry, shown_rows
 from recqual.core.config.selection import capped_batches
@@ -32,6 +33,9 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
     if supplied:
         path = supplied
         facts = {"origin": "supplied", "work": record_supplied(host, family, "data", [supplied])}
+    elif family.converted:
+        path, folder = family.converted.records, family.converted.source
+        facts = {"origin": "supplied", "work": record_supplied(host, family, "data", [folder])}
     elif family.reads_files:
         made = prepare_entries(host, family, "benchmark", family.declaration.cases[case].rows)
         path, folder = made.tsv, host.settings.benchmark_data
@@ -43,7 +47,10 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
     else:
         path = build_tsv(host.workspace, family, case)
         facts = _made(family, case, work_of(path))
-    records = Records(path)
+    records = records_of(family.converted) if family.converted else Records(path)
+    if family.converted and family.converted.is_cut:
+        first = f"the first {len(records):,} rows of {family.converted.source.name}"
+        host.note(f"Only {first} are used: as records, they take 1 GiB.", family.name)
     if host.supplied and facts["origin"] != "built" and not supplied:
         host.supplied.add_tsv(path)
     about: dict[str, Any] = {"host": host.name, "model": family.name, "case": case}
@@ -54,7 +61,7 @@ def prepare_records(host: Host, family: Family, case: str) -> Records:
     )
     host.record(DataUsed(**about, **facts, path=place, rows=rows, counts=counts))
     if defines(family.benchmark, "show_data"):
-        if family.reads_files and not supplied:
+        if family.reads_files and not host.settings.traffic:
             entries = list(map(entry_reader(records), shown_rows(rows)))
         else:
             entries = [record_entry(row, records[row]) for row in shown_rows(rows)]
@@ -76,7 +83,8 @@ def check_supplied_records(host: Host, family: Family, records: Records) -> None
     The model's own refusal could name no line.
     """
     doubts = []
-    if family.is_declared and (found := check_records(records, family.features)).bad_rows:
+    features = family.features_of_traffic if family.converted and family.inputs else family.features
+    if family.is_declared and (found := check_records(records, features)).bad_rows:
         count = f"{found.bad_rows:,} of {found.rows:,} records do not fit {family.name}"
         doubts.append(f"{found.problems[0]} ({count})")
         if not (host.settings.saved_model or host.settings.endpoint):

@@ -7,7 +7,7 @@ import importlib.util
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -17,8 +17,23 @@ from recqual.core.config.declaration import Declaration
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError, suggestion
 from recqual.worker.features import Feature, Fill
+from recqual.worker.model.stored.marks import ANY_INTEGER
+from recqual.worker.named_inputs import NamedInputs
 
 GRAPH_FILE = "graph.pb"  # of a twin
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A file of requests, as TSVs in the workspace."""
+
+    source: Path
+    records: Path
+    labelled: Path
+    inputs: NamedInputs  # with the sizes that the traffic settled
+    unit: str  # by which the source counts its records: line or row
+    is_cut: bool  # only its first rows were taken
+    no_labels: str | None  # why it gives no AUC
 
 
 @dataclass(eq=False)
@@ -31,6 +46,11 @@ class Family:
     benchmark: "Benchmark | None" = field(default=None, repr=False)  # from its benchmark.py
     # The cases whose `rows` the user did not state. A high load may be given more of those.
     extendable_cases: frozenset[str] = frozenset()
+    requests: Path | None = None  # the user's traffic, if it is no TSV of records
+    converted: Converted | None = field(default=None, repr=False)
+    columns: NamedInputs | None = field(default=None, repr=False)  # that such traffic must have
+    # With these its requests are tensors, and its graph has no parser of recqual's.
+    inputs: NamedInputs | None = field(default=None, repr=False)
 
     @property
     def is_declared(self) -> bool:
@@ -44,11 +64,21 @@ class Family:
 
     @property
     def is_twin(self) -> bool:
-        return self.home is not None and (self.home / GRAPH_FILE).is_file()
+        return self.home is not None and self.graph_file.is_file()
+
+    @property
+    def graph_file(self) -> Path:
+        return self.folder / GRAPH_FILE
 
     @cached_property
     def features(self) -> list[Feature]:
         return self.declaration.feature_list()
+
+    @property
+    def features_of_traffic(self) -> list[Feature]:
+        """What real records must fit. Tensors pass no parser, which takes only ids in range."""
+        free = self.declaration.network.get(ANY_INTEGER, ())
+        return [replace(f, type="float") if f.key in free else f for f in self.features]
 
     @property
     def reads_files(self) -> bool:

@@ -28,6 +28,7 @@ from recqual.core.family import GRAPH_FILE
 from recqual.core.files import replacing
 from recqual.core.results.input_files import files_of
 from recqual.worker.brpc.scores import pack_outputs, unpack_outputs
+from recqual.worker.runtime import is_onnx
 
 _KEY = re.compile(rb"(^|;)[\w.:/-]{1,64}=(?=[^=])", re.MULTILINE)
 _ROWS_AT_ONCE = 4096
@@ -43,8 +44,12 @@ class Supplied:
         models = [*filter(None, exports), *(graph for graph in twins if graph.is_file())]
         self.has_models = bool(models or settings.fetch or settings.endpoint)
         addresses = [url.partition("://")[2] for url in (settings.endpoint or "").split(",") if url]
-        self.mask = quoting.Mask(_readable(_strings, models), addresses)
-        if settings.tsv or settings.benchmark_data or settings.validation_data or settings.fetch:
+        self.mask = quoting.Mask(
+            _readable(_strings, [m for m in models if not is_onnx(m)]), addresses
+        )
+        has_requests = any(family.requests for family in selection.families)
+        has_files = settings.benchmark_data or settings.validation_data
+        if settings.tsv or has_requests or has_files or settings.fetch:
             self.mask.add_records()
         for tsv in filter(None, [settings.tsv, settings.labelled]):
             self.add_tsv(tsv)

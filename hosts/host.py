@@ -30,8 +30,9 @@ from recqual.hosts.containers.finding import Containers
 from recqual.hosts.handing_over import Supplied
 from recqual.hosts.launcher import LocalLauncher
 from recqual.hosts.process import Launch, Process
-from recqual.hosts.staging import stage_worker
-from recqual.worker.runtime import OP_LIBRARIES, SESSION_CONFIG
+from recqual.hosts.staging import stage, stage_worker
+from recqual.worker.named_inputs import NamedInputs
+from recqual.worker.runtime import NAMED_INPUTS, OP_LIBRARIES, SESSION_CONFIG
 
 # Outside logging's tree, where pytest would show each line again under a failure.
 progress = logging.Logger("recqual.progress", logging.INFO)
@@ -60,6 +61,7 @@ class Host:
         self._scope: str | None = None
         # The flags that a server was found to take, by its set-up and the flags that were offered.
         self.flags_taken: dict[str, list[str]] = {}
+        self.inputs: dict[str, NamedInputs] = {}  # of each model whose requests are tensors
 
         def keep(entry: Entry) -> None:
             own.append(entry)
@@ -145,10 +147,13 @@ class Host:
         """A path of this machine, as a process in `container` must name it."""
         return self.container(container).inside(path) if container else str(path)
 
-    def environment_of(self, mode: Mode, is_server: bool = False) -> dict[str, str]:
+    def environment_of(self, mode: Mode, model: str, is_server: bool = False) -> dict[str, str]:
         """For a process that loads a model in this mode. A server has a flag for its config."""
         config = [] if is_server or not mode.session_config else [mode.session_config]
         named = {OP_LIBRARIES: mode.op_libraries, SESSION_CONFIG: config}
+        if inputs := self.inputs.get(model):
+            folder = stage(self.workspace, "inputs", {"inputs.json": inputs.to_json().encode()})
+            named[NAMED_INPUTS] = [folder / "inputs.json"]
         return mode.environment | {
             name: os.pathsep.join(self.inside(mode.container, path) for path in paths)
             for name, paths in named.items()

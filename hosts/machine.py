@@ -112,14 +112,18 @@ def git_state(folder: Path) -> tuple[str | None, bool | None]:
 
 
 def describe_interpreter(
-    host: Host, python: str | None, env: Mapping[str, str], container: str | None = None
+    host: Host,
+    python: str | None,
+    env: Mapping[str, str],
+    container: str | None = None,
+    runtime: str = "TensorFlow",
 ) -> Interpreter:
-    """What it has installed, found without importing TensorFlow."""
+    """What it has installed, found without importing its runtime."""
     name = host.python(python, container)
     answer = host.run_job(
         "identify",
-        {},
-        purpose=f"the search for TensorFlow in {name}" + (f" ({container})" if container else ""),
+        {"runtime": runtime},
+        purpose=f"the search for {runtime} in {name}" + (f" ({container})" if container else ""),
         folder=host.new_folder("receipts", "python"),
         python=python,
         env=env,
@@ -128,6 +132,7 @@ def describe_interpreter(
     return Interpreter(
         host=host.name,
         python=name,
+        runtime=runtime,
         python_version=answer["python_version"],
         packages=answer["packages"],
         tensorflow_build=hashlib.sha256(json.dumps(answer["tensorflow"]).encode()).hexdigest()[:12],

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.contract
 @pytest.mark.declared
 def test_tsv_fits_the_model(records: Records, family: Family, case: str) -> None:
     """Every record has known keys, ids within their buckets, and no more ids than slots."""
-    found = check_records(records, family.features)
+    is_real = family.converted and family.inputs
+    found = check_records(records, family.features_of_traffic if is_real else family.features)
     assert not found.bad_rows, "\n".join(
         [f"{found.bad_rows:,} of {found.rows:,} records do not fit the model", *found.problems]
     )
@@ -30,6 +31,7 @@ def test_tsv_fits_the_model(records: Records, family: Family, case: str) -> None
             )
 
 
+@pytest.mark.text_records
 def test_tsv_has_the_form_that_brpc_client_reads(
     recqual_host: Host, records: Records, case: str
 ) -> None:

@@ -8,7 +8,7 @@ from recqual.core.results.entries import OpsProfiled
 from recqual.qualification.measurable import failing_for, judges, require_measurable
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.ops.flame import flame_of
-from recqual.serving.ops.timing import time_ops, why_not_alone, why_too_little
+from recqual.serving.ops.timing import time_ops, why_too_little
 
 
 @pytest.mark.ops
@@ -17,7 +17,7 @@ def test_the_longest_nodes_are_timed_alone(
     subject: ModelUnderTest, mode: Mode, served_modes: list[Mode]
 ) -> None:
     """Cut out with real inputs, they give the model's outputs, and those of the first mode."""
-    if why := why_not_alone(subject, mode):
+    if why := subject.engine(mode).why_no_worker:
         raise Inconclusive(f"its nodes cannot be timed: {why}")
     require_measurable(subject, mode)
     time_ops(subject, served_modes)

@@ -80,6 +80,7 @@ def test_a_large_batch_equals_its_single_records(
 
 
 @pytest.mark.declared
+@pytest.mark.text_records
 @repeatable
 def test_a_malformed_record_harms_no_other(
     predict: Predictor, family: Family, data: st.DataObject
@@ -92,6 +93,7 @@ def test_a_malformed_record_harms_no_other(
 
 
 @pytest.mark.each(key=lambda family: [f.key for f in family.features if f.is_list and f.slots])
+@pytest.mark.text_records
 def test_a_value_too_many_reaches_no_neighbour(
     predict: Predictor, family: Family, key: str
 ) -> None:
@@ -102,6 +104,7 @@ def test_a_value_too_many_reaches_no_neighbour(
 
 
 @pytest.mark.declared
+@pytest.mark.text_records
 def test_bad_records_are_refused(model_used: ModelUsed, predict: Predictor, family: Family) -> None:
     """The graph refuses junk, an unknown key, an empty value, NaN, and more values than slots."""
     if model_used.origin == "supplied":

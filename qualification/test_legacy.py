@@ -89,7 +89,11 @@ def _ask_server(process: Process, requests: Requests, timeout_s: float) -> Score
         return Scored(problem=f"a request failed: {error}")
 
 
-pytestmark = [pytest.mark.contract, pytest.mark.needs("legacy_python", "legacy_container")]
+pytestmark = [
+    pytest.mark.contract,
+    pytest.mark.text_records,
+    pytest.mark.needs("legacy_python", "legacy_container"),
+]
 
 _SINGLE_REQUESTS = 4
 _LEAST_BATCH = 40

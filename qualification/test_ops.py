@@ -53,6 +53,7 @@ def test_weight_shapes(graph: Graph, family: Family, op: str) -> None:
     )
 
 
+@pytest.mark.text_records
 def test_biases_are_added_with_addv2(graph: Graph, family: Family) -> None:
     """Production graphs have no BiasAdd, which TensorFlow fuses differently."""
     if family.declaration.contract.ops.get("BiasAdd"):

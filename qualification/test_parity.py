@@ -25,6 +25,8 @@ def test_scores_match_the_reference(subject: ModelUnderTest, mode: Mode) -> None
     )
     if found.vacuous:
         raise Inconclusive(found.vacuous)
+    if found.has_outliers:
+        raise Inconclusive(found.obstacle_to_gates)
     if found.unready and not is_ours:
         raise Inconclusive(found.unready)
     if found.scores == "not checked":

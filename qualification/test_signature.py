@@ -15,6 +15,7 @@ def test_the_only_tag_is_serve(graph: Graph) -> None:
     assert graph.tags == [["serve"]], f"the tags are {graph.tags}. Export one graph, tagged `serve`"
 
 
+@pytest.mark.text_records
 def test_the_only_signature_is_serving_default(graph: Graph) -> None:
     """predictor_server runs every signature on every request, so there is just one."""
     assert list(graph.signatures) == ["serving_default"], (
@@ -23,6 +24,7 @@ def test_the_only_signature_is_serving_default(graph: Graph) -> None:
     )
 
 
+@pytest.mark.text_records
 def test_the_only_input_key_is_model_input(graph: Graph) -> None:
     """predictor_server feeds the records to `model_input`, and filler to any other input."""
     assert list(graph.inputs) == ["model_input"], (
@@ -31,6 +33,7 @@ def test_the_only_input_key_is_model_input(graph: Graph) -> None:
     )
 
 
+@pytest.mark.text_records
 def test_the_input_is_a_batch_of_strings(graph: Graph, family: Family) -> None:
     """The input is a string tensor of shape [-1], which a contract also names `model_input:0`."""
     inputs = graph.inputs.values()

@@ -1,7 +1,7 @@
 """The one sentence that answers what a run was asked."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.errors import gist
@@ -36,7 +36,8 @@ def answer(record: Record) -> str:
         models = some(list(dict.fromkeys(each.model for each in checks if each.model)))
         markers = sorted({each.marker for each in checks if each.marker})
         made = f"{' and '.join(markers) or 'selected'} check that was made"
-        return f"Every {made}{models and f' of {models}'} passed."
+        doubts = _scores_of(record.all(entries.ModeChecked)).replace(_SAME, "")
+        return f"Every {made}{models and f' of {models}'} passed{doubts}."
     if rest := clauses[_MOST_CLAUSES:]:
         missed = [f"{units.counted(len(problems), 'check')} did not pass"] if problems else []
         clauses[_MOST_CLAUSES:] = [f"and {len(rest)} more below", *missed]
@@ -74,8 +75,10 @@ def _gate(pair: Comparison, verdict: str | None) -> str:
 def _scores(record: Record, *pairs: Comparison) -> str:
     """Of both sides. Only scores that differ by no more than rounding are the same."""
     sides = {(p.host, p.model, p.case, m) for p in pairs for m in (p.baseline, p.candidate)}
-    checked = [e for e in record.all(entries.ModeChecked) if points.key_of(e)[:4] in sides]
+    return _scores_of([e for e in record.all(entries.ModeChecked) if points.key_of(e)[:4] in sides])
 
+
+def _scores_of(checked: Sequence[entries.ModeChecked]) -> str:
     def whose(found: Iterable[entries.ModeChecked]) -> str:
         return some(list(dict.fromkeys(each.mode for each in found)))
 

@@ -73,7 +73,7 @@ class Reproduce:
         narrowed: dict[str, Any] = {}
         if "model" in chosen or "saved_model" not in chosen:  # else it has no family
             narrowed["model"] = result.model
-        if "case" in chosen and "tsv" not in chosen | pinned:
+        if "case" in chosen and {"tsv", "requests"}.isdisjoint(chosen | pinned):
             narrowed["case"] = result.case
         # A gate in the settings file cannot be turned off, and needs its modes.
         needs_all = "gate" in chosen and chosen["gate"].source != "option" and len(set(modes)) < 2

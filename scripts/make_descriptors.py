@@ -13,7 +13,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.core.protobuf import config_pb2, saved_model_pb2, tensor_bundle_pb2
 from tensorflow.python.client import pywrap_tf_session
-from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, predict_pb2
+from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, prediction_log_pb2
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -53,7 +53,7 @@ if __name__ == "__main__":
         "analysis/tensorflow": messages(saved_model_pb2, config_pb2, tensor_bundle_pb2),
         "analysis/tensorflow_ops": stock_ops(),
         "worker/tfserving/serving": messages(
-            predict_pb2, get_model_metadata_pb2, get_model_status_pb2
+            prediction_log_pb2, get_model_metadata_pb2, get_model_status_pb2, config_pb2
         ),
     }.items():
         target = ROOT / f"{name}.binpb"

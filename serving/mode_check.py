@@ -14,6 +14,7 @@ from recqual.core.errors import Inconclusive, ProcessError, Unavailable
 from recqual.core.files import replacing
 from recqual.core.results.entries import ModeChecked
 from recqual.serving.activity import judge_activity
+from recqual.serving.client.replies import FAILED, is_turned_away
 from recqual.serving.client.result import LoadResult
 from recqual.serving.collectors.base import Watch
 from recqual.serving.collectors.cpu import CpuCollector
@@ -29,7 +30,7 @@ from recqual.serving.responses import keep_responses
 from recqual.serving.signs_of_a_model import lacks_sign_of_a_model
 from recqual.serving.tracing import traced_ops
 
-_FROZEN_RECORDS = 64
+_FROZEN_RECORDS, _PRIMING_ROWS = 64, 8192
 _CALIBRATION_S = 3.0
 _SPINNING_S, _IDLE_S = 0.25, 1.0  # OpenMP's threads spin for 0.2 s after their last work
 _HOUSEKEEPING_S = 0.0015  # of CPU time in that second, which any server may take
@@ -79,7 +80,13 @@ def _check(subject: ModelUnderTest, mode: Mode) -> None:
             first = subject.modes[0]
             subject.once("mode check", first, partial(_check, subject, first))
     with reference_of(subject) as reference, reference_of(subject, is_exact=True) as plain:
-        subject.host.record(_checked(subject, mode, reference, plain))
+        try:
+            subject.host.record(_checked(subject, mode, reference, plain))
+        except ProcessError as error:
+            if FAILED in str(error) and subject.has_reference:
+                with contextlib.suppress(ProcessError):  # the traffic may be at fault
+                    reference.require_rows(range(min(len(subject.records), _PRIMING_ROWS)))
+            raise
 
 
 def _checked(
@@ -87,7 +94,7 @@ def _checked(
 ) -> ModeChecked:
     subject.say(mode.label, "checking scores")
     if (batch := subject.host.settings.batch) != subject.host.configuration.settings.batch:
-        subject.note(f"Its benchmark.py caps the default batch at {batch}. See --batch.")
+        subject.note(f"The model limits the default batch to {batch}. See --batch.")
     frozen, folder = frozen_records(subject), subject.new_folder(mode.label, "vetting")
     scores, found = ScoresCheck(subject, mode, reference, plain), dict[str, Any]()
     with subject.serve(mode, folder) as servers, scores:
@@ -152,10 +159,12 @@ def _saturate(subject: ModelUnderTest, servers: list[Server]) -> tuple[LoadResul
         return None  # someone else's server is not saturated without need
     duration_s = min(1.0 if settings.qps else _CALIBRATION_S, settings.duration)
     timeout_ms = max(settings.timeout_ms, min(_BURST_TIMEOUT_MS, int(server.timeout_s * 1000)))
-    folder = subject.new_folder(server.mode.label, "saturation")
-    result, watch = run_load(
-        subject, servers, Load(0, duration_s, duration_s / 4, timeout_ms), folder
-    )
+    for most_open in (None, 32, 8, 2, 1):  # fewer, if its queue is too short for them
+        folder = subject.new_folder(server.mode.label, "saturation")
+        load = Load(0, duration_s, duration_s / 4, timeout_ms, max_inflight=most_open)
+        result, watch = run_load(subject, servers, load, folder)
+        if not result.causes or not all(map(is_turned_away, result.causes)):
+            break
     if result.causes:
         said = listed_causes(result) + diagnosis(servers)
         raise ProcessError(f"requests failed in a closed loop:{said}")

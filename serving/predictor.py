@@ -16,6 +16,7 @@ from recqual.core.results.entries import Measurement, Runtime, TimelineTaken
 from recqual.hosts.host import Host, progress
 from recqual.hosts.process import Launch, Process
 from recqual.serving.client.result import Outputs
+from recqual.serving.engines import engine_of
 from recqual.serving.engines.embedded import Embedded
 from recqual.worker.brpc.scores import unpack_outputs
 
@@ -106,7 +107,7 @@ class Predictor:
         runtime = Runtime(**ask(self._process, None, host.settings.step_timeout)["runtime"])
         if mode is not self._mode:
             host.note(
-                f"The contract ran {mode.name} under TensorFlow {runtime.tensorflow} in container "
+                f"The contract ran {mode.name} under {runtime.title} in container "
                 f"{mode.container}, which is not where that mode serves."
             )
         elif not self._is_reference:
@@ -129,7 +130,7 @@ def start_worker(host: Host, model: str, mode: Mode, log: Path, *words: str | Pa
             f"the {model} worker ({mode.label})",
             host.worker(mode.python, *words, container=mode.container),
             log,
-            host.environment_of(mode),
+            host.environment_of(mode, model),
             mode.cpus,
             pipes=True,
             container=mode.container,
@@ -163,8 +164,8 @@ def record_worker(host: Host, mode: Mode, runtime: Runtime) -> None:
     record = host.recorded()
     timed = [*record.all(Measurement), *record.all(TimelineTaken)]
     is_known = any((each.host, each.mode) == (host.name, mode.name) for each in timed)
-    if Embedded.runs(mode) and not is_known:
-        Embedded(host, mode).record(runtime, "recqual's worker, with no server")
+    if isinstance(engine := engine_of(host, mode), Embedded) and not is_known:
+        engine.record(runtime, "recqual's worker, with no server")
 
 
 def _as_validated(host: Host, mode: Mode) -> Mode:

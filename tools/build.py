@@ -12,6 +12,7 @@ import typer
 from recqual.analysis.graph import read_graph
 from recqual.builders.environment import family_interpreters
 from recqual.builders.model import build_model
+from recqual.builders.traffic.choosing import serve_twin_as_tensors
 from recqual.builders.used_model import inventory
 from recqual.builders.used_records import build_tsv
 from recqual.builders.variants import build_variants
@@ -32,6 +33,9 @@ def build(
     config: Config = None,
     variant: Annotated[str | None, option("NAME", "fp16, int8 or pruned.")] = None,
     prune: Annotated[float | None, option("PCT", "The share that `pruned` zeroes.")] = None,
+    named_inputs: Annotated[
+        bool, typer.Option("--named-inputs", help="Of a twin: take tensors, with no parser.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace what is in DIR.")] = False,
 ) -> None:
     """Build a family's SavedModel and TSV, and print its feature inventory."""
@@ -47,6 +51,10 @@ def build(
     configuration, family = selected(model, overrides, config, prune=prune)
     settings, workspace = configuration.settings, configuration.workspace
     check_data_folders(configuration, [family])
+    if named_inputs and not family.is_twin:
+        raise InputError(f"--named-inputs: {model} is no twin, and takes only records. Drop it.")
+    if named_inputs:
+        serve_twin_as_tensors(family)
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     # Not beside another run's timing.
     with machine_lock(settings.lock_dir, alone=False), contextlib.closing(host):

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,16 +10,20 @@ import typer
 
 from recqual.analysis.records import check_records
 from recqual.analysis.tsv import Records
+from recqual.builders.traffic.converting import convert, records_of
+from recqual.builders.traffic.formats import is_tsv_of_records
+from recqual.builders.traffic.signature import of_family
 from recqual.core.config.configuration import Configuration, configure
 from recqual.core.config.declaration import Traffic
 from recqual.core.config.family import find_family, load_family
 from recqual.core.config.selection import check_data_folders
 from recqual.core.config.workspace import shown
 from recqual.core.errors import InputError
-from recqual.core.family import Family
+from recqual.core.family import Converted, Family
 from recqual.core.files import replacing, write_text
 from recqual.core.results.verdict import ExitCode
 from recqual.tools.shared import Case, Config, Model, Overrides, option, pytest_command, selected
+from recqual.worker.features import Feature
 
 
 def data(
@@ -80,11 +85,14 @@ def check_data(
     config: Config = None,
 ) -> None:
     """Check that a TSV fits a family, and print its record count and features."""
-    _, family = selected(model, overrides, config)
+    configuration, family = selected(model, overrides, config)
     if file.is_dir() and family.reads_files:
         _check_files(family, file)
         return
-    found = check_records(Records(file), family.features)
+    if converted := _converted(configuration, family, file):
+        found = check_records(records_of(converted), family.features_of_traffic)
+    else:
+        found = check_records(Records(file), family.features)
     print(f"{found.rows:,} records")
     for key, (least, most) in found.counts.items():
         count = str(least) if least == most else f"{least} to {most}"
@@ -93,6 +101,15 @@ def check_data(
         print(f"{found.bad_rows:,} of them cannot be fed to {model}:", *found.problems, sep="\n  ")
         raise typer.Exit(ExitCode.FAILED)
     print(f"All fit {model}.")
+
+
+def _converted(
+    configuration: Configuration, family: Family, file: Path, features: Sequence[Feature] = ()
+) -> Converted | None:
+    """None for a TSV of records."""
+    if is_tsv_of_records(file, of_family(family)):
+        return None
+    return convert(configuration.workspace, file.absolute(), of_family(family), features)
 
 
 def _check_files(family: Family, folder: Path) -> None:
@@ -115,7 +132,7 @@ def _check_files(family: Family, folder: Path) -> None:
 
 
 def fit(
-    sample: Annotated[Path, typer.Argument(metavar="TSV", help="Real records of the family.")],
+    sample: Annotated[Path, typer.Argument(metavar="FILE", help="Real records or requests.")],
     model: Model,
     case: Annotated[str, option("NAME", "The new case's name.")],
     config: Config = None,
@@ -139,7 +156,8 @@ def fit(
     path = workspace.cases(model) / f"{case}.toml"
     if path.exists() and not force:
         raise InputError(f"{shown(path)} exists. Choose another name, or pass --force.")
-    fitted = fit_case(sample, family)
+    converted = _converted(configuration, family, sample, family.features_of_traffic)
+    fitted = fit_case(converted.records if converted else sample, family)
     write_text(path, case_toml(fitted))
 
     rows = [[key, *_figures(each)] for key, each in fitted.traffic.items()]

@@ -82,6 +82,10 @@ Mappings = Annotated[
     list[str] | None,
     typer.Option("--map", metavar="OP=OTHER", help="A stock op or function for a custom op."),
 ]
+Requests = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", exists=True, help="Traffic that shows how long its lists are."),
+]
 _REVEALED = """\
 {} holds no trained weight. It does reveal:
   the export's name, its ops, node names, shapes and types, and its feature and output keys;
@@ -99,12 +103,13 @@ def twin(
     keep_bias_add: KeepBiasAdd = False,
     keep_words: KeepWords = False,
     mappings: Mappings = None,
+    requests: Requests = None,
     config: Config = None,
 ) -> None:
     """Write a family that keeps a graph's live computation. It overwrites nothing."""
     from recqual.analysis.graph.nodes import is_stock
     from recqual.builders.twin import some
-    from recqual.builders.twin.making import make_twin, try_out
+    from recqual.builders.twin.making import longest_in, make_twin, try_out
 
     _check_family_name(name)
     mapping = dict(map(_pair, mappings or []))
@@ -113,7 +118,9 @@ def twin(
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)
     wanted = [each.strip() for each in outputs.split(",") if each.strip()]
     with contextlib.closing(host):
-        made = make_twin(graph, partial(try_out, host), wanted, mapping, keep_bias_add, keep_words)
+        longest = partial(longest_in, workspace, requests.absolute()) if requests else None
+        kept = keep_bias_add, keep_words
+        made = make_twin(graph, partial(try_out, host), wanted, mapping, *kept, longest)
     folder = workspace.modelzoo / name
     write_new_files(folder, made.files)
 
@@ -128,6 +135,10 @@ def twin(
         *(f"  {each}" for each in declared.all_deviations()),
         *(f"WARNING: {each}" for each in made.warnings),
     ]
+    if made.guesses:
+        remedy = "" if requests else ", or give --requests FILE to take `slots` from real traffic"
+        lines.append(f"Guessed, since the graph does not say. Correct them in model.toml{remedy}:")
+        lines += [f"  {guess} for {', '.join(keys)}" for guess, keys in made.guesses.items()]
     lines += _hiding_remarks(workspace, name)
     lines += [
         f"To do: stock TensorFlow lacks {op} (nodes: {some(nodes)}). "

@@ -20,7 +20,9 @@ import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 
 from recqual.worker.brpc.scores import pack_outputs
-from recqual.worker.loading import ModelError, error_text, served_tensors
+from recqual.worker.loading import error_text, served_tensors
+from recqual.worker.models import ModelError
+from recqual.worker.named_inputs import INPUT_KEY
 from recqual.worker.runtime import describe_runtime
 from recqual.worker.server import main as server
 
@@ -87,7 +89,10 @@ class CModel:
         finally:
             c.TF_DeleteSessionOptions(options)
             c.TF_DeleteBuffer(loaded)
-        self._input, self._outputs = served_tensors(meta_graph, path)
+        inputs, self._outputs = served_tensors(meta_graph, path)
+        if INPUT_KEY not in inputs:
+            raise ModelError(f"{path} has no input under the key {INPUT_KEY}")
+        self._input = inputs[INPUT_KEY]
 
     def predict(self, records: Sequence[bytes]) -> dict[str, np.ndarray[Any, Any]]:
         c, count = self._c, len(self._outputs)

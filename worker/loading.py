@@ -1,4 +1,4 @@
-"""Load a SavedModel into a Session and feed it records."""
+"""A SavedModel in a Session of TensorFlow."""
 
 from __future__ import annotations
 
@@ -12,46 +12,85 @@ import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
 
-from recqual.worker.runtime import NAME_ITS_LIBRARY, OP_LIBRARIES, SESSION_CONFIG
+from recqual.worker.models import Model, ModelError, Request
+from recqual.worker.named_inputs import INPUT_KEY, Arrays, TensorInfo, Unfit, parts_of
+from recqual.worker.runtime import (
+    NAME_ITS_LIBRARY,
+    OP_LIBRARIES,
+    SESSION_CONFIG,
+    describe_runtime,
+)
 
-INPUT_KEY = "model_input"
 SIGNATURE = "serving_default"
 
 
-class ModelError(Exception):
-    """The SavedModel cannot be served. The message says why and needs no traceback."""
+class LoadedModel(Model):
+    """The `serving_default` signature of a SavedModel."""
 
-
-class LoadedModel:
-    """The `serving_default` signature of a SavedModel, ready to run from any thread."""
+    # The second is a refusal that quotes bytes which are no text.
+    refusals = (tf.errors.OpError, UnicodeDecodeError, Unfit)
 
     def __init__(self, path: str, session_config: str = "") -> None:
+        super().__init__()
+        self._path = path
         self.session, meta_graph = load_session(path, session_config)
         try:
-            self.input_tensor, self.outputs = served_tensors(meta_graph, path)
+            self.inputs, self.outputs = served_tensors(meta_graph, path, bool(self.named))
         except ModelError:
             self.session.close()
             raise
+        self._takes_records = INPUT_KEY in self.inputs and (
+            meta_graph.signature_def[SIGNATURE].inputs[INPUT_KEY].dtype
+            == tf.string.as_datatype_enum
+        )
 
-    def predict(self, records: Sequence[bytes]) -> dict[str, np.ndarray[Any, Any]]:
-        """Run one batch. A record that the graph refuses raises `tf.errors.OpError`."""
-        return self.run(records)
+    def require_records(self) -> None:
+        if not (self.named or self._takes_records):
+            raise ModelError(
+                f"{self._path}: {SIGNATURE} has no string input under the key {INPUT_KEY} (found "
+                f"{sorted(self.inputs)}); give its traffic with --requests, or export it with one"
+            )
 
-    def predict_traced(
-        self, records: Sequence[bytes]
-    ) -> tuple[dict[str, np.ndarray[Any, Any]], bytes]:
-        """Run one batch under a full trace; also return the serialised RunMetadata."""
+    def predict(self, request: Request) -> Arrays:
+        return self.run(request)
+
+    def predict_in_this_thread(self, request: Request) -> Arrays:
+        return self.run(request, options=tf.compat.v1.RunOptions(inter_op_thread_pool=-1))
+
+    def predict_traced(self, request: Request) -> tuple[Arrays, bytes]:
         options = tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.FULL_TRACE)
         metadata = tf.compat.v1.RunMetadata()
-        outputs = self.run(records, options=options, run_metadata=metadata)
+        outputs = self.run(request, options=options, run_metadata=metadata)
         return outputs, metadata.SerializeToString()
 
-    def fetch(self, tensors: list[str], records: Sequence[bytes], **tracing: Any) -> list[Any]:
+    def signature(self) -> tuple[dict[str, TensorInfo], dict[str, TensorInfo]]:
+        def info(name: str) -> TensorInfo:
+            tensor = self.session.graph.get_tensor_by_name(name)
+            shape = None if tensor.shape.ndims is None else tensor.shape.as_list()
+            return TensorInfo(name, tensor.dtype.base_dtype.name, shape)
+
+        inputs = {key: info(name) for key, name in self.inputs.items()}
+        return inputs, {key: info(name) for key, name in self.outputs.items()}
+
+    def runtime(self) -> dict[str, Any]:
+        return describe_runtime()
+
+    def explain(self, error: Exception) -> str:
+        if isinstance(error, UnicodeDecodeError):
+            return error.object.decode(errors="replace")[:600]
+        return error_text(error)
+
+    def feed(self, request: Request) -> Arrays:
+        """By the tensor's name. A rewritten export may have dropped an input."""
+        if not isinstance(request, dict):
+            self.require_records()
+        arrays = self.prepare(request)
+        return {name: arrays[key] for key, name in self.inputs.items() if key in arrays}
+
+    def fetch(self, tensors: list[str], request: Request, **tracing: Any) -> list[Any]:
         """The values that these tensors take for one batch."""
-        # Object arrays on both sides: NumPy's own string type drops trailing NULs.
-        feed = {self.input_tensor: np.array(records, dtype=object)}
         try:
-            return list(self.session.run(tensors, feed, **tracing))
+            return list(self.session.run(tensors, self.feed(request), **tracing))
         except ValueError as error:
             # TensorFlow takes what follows `[[` in a refusal for a node's name, and trips over a
             # quoted record with a colon in it.
@@ -60,14 +99,14 @@ class LoadedModel:
                 cause = cause.__context__
             raise cause or error from None
 
-    def run(self, records: Sequence[bytes], **tracing: Any) -> dict[str, np.ndarray[Any, Any]]:
-        return self._by_key(self.fetch(list(self.outputs.values()), records, **tracing))
+    def run(self, request: Request, **tracing: Any) -> Arrays:
+        return self._by_key(self.fetch(list(self.outputs.values()), request, **tracing))
 
-    def _by_key(self, values: Sequence[Any]) -> dict[str, np.ndarray[Any, Any]]:
-        return {
-            key: np.asarray(value, dtype=object if isinstance(value, bytes) else None)
-            for key, value in zip(self.outputs, values)
-        }
+    def _by_key(self, values: Sequence[Any]) -> Arrays:
+        # Object arrays: NumPy's own string type drops trailing NULs.
+        arrays = (np.asarray(v, dtype=object if isinstance(v, bytes) else None) for v in values)
+        # A bare Squeeze makes a scalar of a batch of one.
+        return dict(zip(self.outputs, map(np.atleast_1d, arrays) if self.named else arrays))
 
 
 class DirectModel(LoadedModel):
@@ -78,28 +117,31 @@ class DirectModel(LoadedModel):
 
     def __init__(self, path: str, session_config: str = "") -> None:
         super().__init__(path, session_config)
-        fetched = list(self.outputs.values())
-        # Only `Session.run` checks the input's shape, and can return one tensor twice.
+        tensors = [*self.inputs.values(), *self.outputs.values()]
+        # Only `Session.run` checks the inputs' shapes, and can return one tensor twice.
         self._is_direct = (
             hasattr(self.session, "_make_callable_from_options")
-            and self._takes_any_batch()
-            and len({self.input_tensor, *fetched}) == 1 + len(fetched)
+            and (self.named or not self._takes_records or self._takes_any_batch())
+            and len(set(tensors)) == len(tensors)
         )
-        self._options = CallableOptions(feed=[self.input_tensor], fetch=fetched)
-        self._call: Any = None
+        self._calls: dict[tuple[str, ...], Any] = {}
         self._lock = threading.Lock()
 
-    def predict(self, records: Sequence[bytes]) -> dict[str, np.ndarray[Any, Any]]:
+    def predict(self, request: Request) -> Arrays:
         if not self._is_direct:
-            return super().predict(records)
-        if self._call is None:
+            return super().predict(request)
+        feed = self.feed(request)
+        names = tuple(feed)
+        if names not in self._calls:
             with self._lock:  # made late, so that a graph which cannot run fails each request
-                self._call = self._call or self.session._make_callable_from_options(self._options)
-        return self._by_key(self._call(np.array(records, dtype=object)))
+                if names not in self._calls:
+                    options = CallableOptions(feed=names, fetch=list(self.outputs.values()))
+                    self._calls[names] = self.session._make_callable_from_options(options)
+        return self._by_key(self._calls[names](*feed.values()))
 
     def _takes_any_batch(self) -> bool:
         try:
-            shape = self.session.graph.get_tensor_by_name(self.input_tensor).shape
+            shape = self.session.graph.get_tensor_by_name(self.inputs[INPUT_KEY]).shape
         except (KeyError, ValueError):  # `Session.run` will say so
             return False
         return bool(shape.ndims is None or shape.as_list() == [None])
@@ -182,21 +224,18 @@ def _load(session: Any, path: str) -> Any:
         ) from error
 
 
-def served_tensors(meta_graph: Any, path: str) -> tuple[str, dict[str, str]]:
-    """The names of the signature's input, and of its outputs by key."""
-    if SIGNATURE not in meta_graph.signature_def:
-        found = sorted(set(meta_graph.signature_def) - {"__saved_model_init_op"})
+def served_tensors(
+    meta_graph: Any, path: str, may_be_another: bool = False
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The names of the signature's inputs and of its outputs, by key."""
+    found = sorted(set(meta_graph.signature_def) - {"__saved_model_init_op"})
+    if SIGNATURE not in found and not (may_be_another and found):
         raise ModelError(f"{path}: no signature {SIGNATURE} (found {found}); export one")
-    signature = meta_graph.signature_def[SIGNATURE]
-    if INPUT_KEY not in signature.inputs:
-        raise ModelError(
-            f"{path}: {SIGNATURE} has no input under the key {INPUT_KEY} "
-            f"(found {sorted(signature.inputs)}); export the string input under that key"
-        )
-    info = signature.inputs[INPUT_KEY]
-    if info.dtype != tf.string.as_datatype_enum or not info.name:
-        raise ModelError(f"{path}: {INPUT_KEY} must be a dense string tensor, one record a row")
+    signature = meta_graph.signature_def[SIGNATURE if SIGNATURE in found else found[0]]
+    inputs = {}
+    for key in sorted(signature.inputs):
+        inputs.update(parts_of(key, signature.inputs[key]))
     outputs = {key: signature.outputs[key].name for key in sorted(signature.outputs)}
     if not outputs or not all(outputs.values()):
         raise ModelError(f"{path}: {SIGNATURE} must have at least one output, and only dense ones")
-    return str(info.name), outputs
+    return inputs, outputs

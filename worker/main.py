@@ -18,6 +18,7 @@ _JOBS = {
     "compress": ("recqual.worker.compression.job", "run"),
     "import": ("recqual.worker.runtime", "try_tensorflow"),
     "identify": ("recqual.worker.runtime", "identify"),
+    "onnx": ("recqual.worker.onnx_model", "describe"),
     "trial": ("recqual.worker.model.stored.trial", "run"),
 }
 # Each of these has `main(argv)`.
@@ -35,7 +36,7 @@ def main() -> None:
     name, *arguments = sys.argv[1:]
     if name in _PROGRAMS:
         print(f"recqual-{name}: Python {platform.python_version()}", file=sys.stderr, flush=True)
-        if name != "server":  # which checks its flags first
+        if name not in ("server", "probe"):  # which import the runtime of their model
             import_tensorflow()
         sys.exit(importlib.import_module(_PROGRAMS[name]).main(arguments))
     job_file, answer_file = arguments
@@ -49,7 +50,7 @@ def main() -> None:
 
 def _run(name: str, job: dict[str, Any]) -> dict[str, Any]:
     try:
-        if name != "identify":
+        if name not in ("identify", "onnx"):
             import_tensorflow()
         module, function = _JOBS[name]
         answer: dict[str, Any] = getattr(importlib.import_module(module), function)(job)

@@ -7,71 +7,59 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable
 
 import numpy as np
-import tensorflow as tf
 
 from recqual.worker.answers import answering, questions
 from recqual.worker.brpc.scores import pack_outputs
-from recqual.worker.loading import LoadedModel, ModelError, error_text
-from recqual.worker.runtime import describe_runtime
-from recqual.worker.watching import watch
-
-# The latter is a refusal that quotes bytes which are no text.
-_REFUSALS = (tf.errors.OpError, UnicodeDecodeError)
+from recqual.worker.models import Model, ModelError, load_model
 
 
 def main(argv: list[str]) -> int:
     answer = answering()
     try:
-        model = LoadedModel(argv[0])
+        model = load_model(argv[0])
+        model.require_records()
     except ModelError as error:
         answer(error=str(error))
         return 1
-    answer(runtime=describe_runtime())
+    answer(runtime=model.runtime())
     for question in questions():
         try:
             answer(**_QUESTIONS[question.pop("kind")](model, **question))
-        except _REFUSALS as error:
-            answer(refused=_reason(error))
+        except model.refusals as error:
+            answer(refused=model.explain(error))
         except (KeyError, ValueError) as error:
-            answer(error=error_text(error))
+            answer(error=model.explain(error))
     return 0
 
 
-def _fetch(model: LoadedModel, records: list[str], tensors: list[str]) -> dict[str, Any]:
+def _fetch(model: Any, records: list[str], tensors: list[str]) -> dict[str, Any]:
     if not tensors:
         return {"values": _packed(model.predict(_raw(records)))}
     values = map(np.asarray, model.fetch(tensors, _raw(records)))
     return {"values": _packed(dict(zip(tensors, values)))}
 
 
-def _each(model: LoadedModel, requests: list[list[str]], threads: int) -> dict[str, Any]:
+def _each(model: Model, requests: list[list[str]], threads: int) -> dict[str, Any]:
     """Each request runs in the thread that makes it, so one that has several keeps CPUs busy."""
-    options = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
 
     def score(records: list[str]) -> str | None:
         try:
-            return _packed(model.run(_raw(records), options=options))
-        except _REFUSALS:
+            return _packed(model.predict_in_this_thread(_raw(records)))
+        except model.refusals:
             return None
 
     with ThreadPoolExecutor(threads) as pool:
         return {"values": list(pool.map(score, requests))}
 
 
-def _watch(
-    model: LoadedModel, records: list[str], beside: list[str], folder: str
-) -> dict[str, Any]:
+def _watch(model: Any, records: list[str], beside: list[str], folder: str) -> dict[str, Any]:
+    from recqual.worker.watching import watch  # which needs TensorFlow
+
     graph, outputs, sketches = watch(model, _raw(records), _raw(beside), folder)
     return {**graph, "outputs": _packed(outputs), "sketches": _packed(sketches)}
 
 
 _QUESTIONS: dict[str, Callable[..., Any]] = {"fetch": _fetch, "each": _each, "watch": _watch}
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return error.object.decode(errors="replace")[:600]
-    return error_text(error)
 
 
 def _raw(records: list[str]) -> list[bytes]:

@@ -1,4 +1,4 @@
-"""Which TensorFlow this interpreter has."""
+"""Which TensorFlow, or other runtime, this interpreter has."""
 
 from __future__ import annotations
 
@@ -11,10 +11,15 @@ from typing import Any
 
 # Variables that say how a worker or server loads its model.
 OP_LIBRARIES, SESSION_CONFIG = "RECQUAL_OP_LIBRARIES", "RECQUAL_SESSION_CONFIG"
+NAMED_INPUTS, ONNX_OPTIONS = "RECQUAL_NAMED_INPUTS", "RECQUAL_ONNX_OPTIONS"
 NAME_ITS_LIBRARY = (
     "If it is a custom op, name its library in the mode's `op_libraries` in recqual.toml, "
     f"or for recqual-server alone in {OP_LIBRARIES}"
 )
+
+
+def is_onnx(model: object) -> bool:
+    return str(model).lower().endswith((".onnx", ".ort"))
 
 
 def import_tensorflow() -> Any:
@@ -34,16 +39,19 @@ def import_tensorflow() -> Any:
             del sys.modules[name]
 
 
-def describe_runtime() -> dict[str, str]:
-    """The TensorFlow that has been imported."""
-    tensorflow = sys.modules["tensorflow"]
+def describe_python() -> dict[str, str]:
     return {
         "python": sys.executable,
         "python_version": platform.python_version(),
         "architecture": platform.machine(),
-        "tensorflow": tensorflow.__version__,
-        "tensorflow_path": str(Path(str(tensorflow.__file__)).parent),
     }
+
+
+def describe_runtime() -> dict[str, str]:
+    """The TensorFlow that has been imported."""
+    tensorflow = sys.modules["tensorflow"]
+    folder = str(Path(str(tensorflow.__file__)).parent)
+    return {**describe_python(), "tensorflow": tensorflow.__version__, "tensorflow_path": folder}
 
 
 def try_tensorflow(job: dict[str, Any]) -> dict[str, Any]:
@@ -56,16 +64,19 @@ def try_tensorflow(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def identify(job: dict[str, Any]) -> dict[str, Any]:
-    """Identify TensorFlow without the seconds that importing it takes.
+    """Identify the runtime without the seconds that importing it takes.
 
     A patched build keeps its version number, so the sizes of its libraries count too.
     """
-    spec = importlib.util.find_spec("tensorflow")
+    name = job.get("runtime", "TensorFlow")
+    module = name.lower().replace(" ", "")
+    spec = importlib.util.find_spec(module)
     if spec is None or spec.origin is None:
-        raise ImportError(f"{sys.executable} has no TensorFlow. Install it, or name another Python")
+        raise ImportError(f"{sys.executable} has no {name}. Install it, or name another Python")
     site = Path(spec.origin).parent.parent
-    libraries = [*site.glob("tensorflow*/*.so*"), *site.glob("tensorflow*/python/*tensorflow*.so")]
-    packages = [*site.glob("tensorflow*-info"), *site.glob("tf_*-info"), *site.glob("numpy-*-info")]
+    libraries = [*site.glob(f"{module}*/*.so*"), *site.glob(f"{module}*/python/*{module}*.so")]
+    libraries += site.glob(f"{module}*/capi/*.so*")
+    packages = [*site.glob(f"{module}*-info"), *site.glob("tf_*-info"), *site.glob("numpy-*-info")]
     installed = [p.stem.partition("-") for folder in sys.path for p in Path(folder).glob("*-info")]
     return {
         "tensorflow": {

@@ -1,5 +1,6 @@
 """A TensorFlow graph, read without TensorFlow and understood by its structure."""
 
+from recqual.analysis.graph.files import find_model as find_model
 from recqual.analysis.graph.files import find_saved_model as find_saved_model
 from recqual.analysis.graph.model import Graph as Graph
 from recqual.analysis.graph.model import read_graph as read_graph

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
 from recqual.analysis.text import decode
+from recqual.worker.runtime import is_onnx
 
 _MAX_BYTES = 2 << 30  # protobuf's own limit
 MAX_TEXT_BYTES = 256 << 20  # text is parsed a hundred times as slowly
@@ -48,6 +49,15 @@ def find_saved_model(folder: str | os.PathLike[str]) -> Path:
         f"{folder} holds no saved_model.pb, nor does a numbered folder in it or in its "
         "saved_model/: give the folder that the model was exported to"
     )
+
+
+def find_model(path: Path) -> Path:
+    """The same, or else a file for ONNX Runtime."""
+    if not is_onnx(path):
+        return find_saved_model(path)
+    if not path.is_file():
+        raise InputError(f"{path} does not exist or is no file: give the .onnx file")
+    return path
 
 
 def _file_in(folder: Path) -> Path | None:

@@ -65,9 +65,7 @@ class Graph:
             name for info in self.outputs.values() for name in info.components or [info.tensor]
         ]
         self.flow = Flow(self.nodes, [self.resolve(name) for name in roots])
-        self.inputs: dict[str, TensorInfo] = (
-            serving.inputs if serving else signatures.fed_tensors(self.flow.live)
-        )
+        self.inputs = serving.inputs if serving else signatures.live_inputs(self.flow)
 
     def __repr__(self) -> str:
         return f"<Graph {self.path}: {len(self.flow.live)} live nodes of {len(self.nodes)}>"
@@ -149,14 +147,26 @@ class Graph:
         return [layer for layer in found if layer.node not in self.lookups]
 
     def dead_layers(self) -> list[weights.Layer]:
-        """The layers that reach no output, other than those of a gradient."""
+        """The layers that reach no output, other than those of a gradient or of a copy.
+
+        Keras 3 exports each signature twice, under two names.
+        """
         nodes = [
             node
             for node in self.dead()
             if heavy_kind(node.op) and not training.is_training_op(node)
         ]
         flow = Flow(self.nodes, [node.name for node in nodes])
-        return weights.find_layers(flow, weights.fixed_tensors(flow), nodes)
+        others = [each.tensor for own in self.signatures.values() for each in own.outputs.values()]
+        served = Flow(self.nodes, [self.resolve(each) for each in others if self.has(each)])
+        live = {(layer.node.op, layer.shape) for layer in self.layers}
+        return [
+            layer
+            for layer in weights.find_layers(flow, weights.fixed_tensors(flow), nodes)
+            if layer.node.name not in served.live_names
+            or not layer.node.caller
+            or (layer.node.op, layer.shape) not in live
+        ]
 
     def is_call(self, node: Node) -> bool:
         return node.op in CALLS or node.op in self.functions

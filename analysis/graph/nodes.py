@@ -13,7 +13,8 @@ from recqual.analysis.protos import dtype_name, shape_of
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 # Where data enters a graph: fed, or in a training graph read from a dataset.
-SOURCE_OPS = frozenset({"Placeholder", "IteratorGetNext"})
+ITERATORS = frozenset({"IteratorGetNext", "IteratorGetNextSync"})
+SOURCE_OPS = ITERATORS | {"Placeholder"}
 _MAX_CONSTANT_VALUES = 1 << 20
 _ATTR_KINDS: dict[str, Any] = {
     "s": bytes,

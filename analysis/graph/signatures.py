@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from recqual.analysis.graph.flow import reach
-from recqual.analysis.graph.nodes import Node, node_name, output_number
+from recqual.analysis.graph.flow import Flow, reach
+from recqual.analysis.graph.nodes import ITERATORS, Node, node_name, output_number
 from recqual.analysis.protos import dtype_name, shape_of
 
 
@@ -79,13 +79,39 @@ def fed_tensors(nodes: Iterable[Node]) -> dict[str, TensorInfo]:
     for node in nodes:
         if node.op == "Placeholder" and node.declared_dtype != "resource":
             found[node.name] = describe(f"{node.name}:0", node)
-        elif node.op == "IteratorGetNext":
+        elif node.op in ITERATORS:
             types, shapes = node.attr("output_types"), node.attr("output_shapes")
             if isinstance(types, list) and isinstance(shapes, list):
                 for number, (dtype, shape) in enumerate(zip(types, shapes, strict=False)):
                     tensor = f"{node.name}:{number}"
                     found[tensor] = TensorInfo(tensor, str(dtype), _shape_or_none(shape))
     return found
+
+
+def live_inputs(flow: Flow) -> dict[str, TensorInfo]:
+    """Where no signature names them. What only feeds a dataset, such as a file name, is none."""
+
+    def needs(name: str) -> list[str]:
+        node = flow.nodes[name]
+        before = [*map(node_name, node.inputs), *node.control_inputs, *filter(None, [node.caller])]
+        return [] if node.op in ITERATORS else before
+
+    after = reach(map(node_name, flow.outputs), needs)
+    found = fed_tensors(node for node in flow.live if node.name in after)
+    for node in flow.live:  # an iterator packs each sparse tensor into one value
+        if node.op == "DeserializeSparse" and (packed := flow.origin(node.inputs[0])) in found:
+            found[packed] = _unpacked(flow, node)
+    return found
+
+
+def _unpacked(flow: Flow, node: Node) -> TensorInfo:
+    indices, values, dense_shape = (f"{node.name}:{number}" for number in range(3))
+    shape = (-1,) * max(2, (describe(indices, node).shape or (2,))[-1])
+    for reader, _ in flow.readers(node):  # a shape that is known stands in a constant instead
+        for source in flow.sources(reader)[1:3] if reader.op.startswith("Sparse") else ():
+            if len(sizes := source.constant() or []) > 1 and -1 in shape:
+                shape, dense_shape = tuple(sizes), f"{source.name}:0"
+    return TensorInfo(values, node.attr("dtype"), shape, (values, indices, dense_shape))
 
 
 def saver_inputs(nodes: dict[str, Node]) -> set[str]:

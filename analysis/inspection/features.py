@@ -25,6 +25,7 @@ class FoundFeature:
     # Of the first split, if the graph splits the string itself.
     separator: str | None = None
     vocabulary: list[str] | None = None
+    boundaries: list[float] | None = None
     consumers: list[str] = field(default_factory=list)
     # How a value becomes an id: hash, vocabulary, boundaries, modulo, identity or cross.
     # For whole records: their format, or `records` if ordinary string ops take them apart.
@@ -124,6 +125,7 @@ class Encoding:
     buckets: int | None
     separator: str | None
     vocabulary: list[str] | None = None
+    boundaries: list[float] | None = None
 
 
 class Encodings:
@@ -133,11 +135,13 @@ class Encodings:
 
     def of(self, uses: list[Node], tables: list[Table]) -> Encoding:
         """`uses` are the nodes that take an input's values, and `tables` those it indexes."""
-        separators = [each for node in uses if (each := self._separator(node)) is not None]
+        separators = [
+            each for node in uses if (each := separator_of(self._graph, node)) is not None
+        ]
         separator = next(iter(separators), None)
         depths = [size for n in uses if n.op == "OneHot" and (size := self._size(n, 1))]
         sizes = [table.rows for table in tables] + depths
-        if len(set(separators)) > 1 and (len(sizes) > 1 or len(set(separators)) > 2):
+        if len(set(separators)) > 1 and (len(set(sizes)) > 1 or len(set(separators)) > 2):
             # Many features in one string: no one count of buckets is true of it.
             return Encoding("records", None, separator)
 
@@ -152,7 +156,7 @@ class Encodings:
             return Encoding("hash", next((s for s in sizes if s in own), own[0]), separator)
         for node in uses:
             if node.op == "Bucketize" and isinstance(edges := node.attr("boundaries"), list):
-                return Encoding("boundaries", len(edges) + 1, separator)
+                return Encoding("boundaries", len(edges) + 1, separator, None, edges)
         ranges = id_ranges(self._graph, uses)
         bounds = [size for node in uses if (size := self._asserted_bound(node))]
         # A partitioned lookup takes remainders of its own.
@@ -172,13 +176,6 @@ class Encodings:
         is_known = node.op in _TELLING or node.op.startswith("LookupTableFind")
         return is_known or bool(_hash_buckets(node) or self._asserted_bound(node))
 
-    def _separator(self, node: Node) -> str | None:
-        if node.op not in _SPLITS:
-            return None
-        source = self._flow.source(node, 1)
-        values = source.constant() if source else None
-        return as_text(values[0]) if values else None
-
     def _size(self, node: Node, position: int) -> int | None:
         source = self._flow.source(node, position)
         if source and source.op == "Cast":
@@ -189,6 +186,13 @@ class Encodings:
     def _asserted_bound(self, node: Node) -> int | None:
         asserted = node.op == "Less" and any(r.op == "All" for r, _ in self._flow.readers(node))
         return self._size(node, 1) if asserted else None
+
+
+def separator_of(graph: Graph, node: Node) -> str | None:
+    """None unless the node splits strings."""
+    source = graph.flow.source(node, 1) if node.op in _SPLITS else None
+    values = source.constant() if source else None
+    return as_text(values[0]) if values else None
 
 
 def _hash_buckets(node: Node) -> int | None:

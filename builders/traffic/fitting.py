@@ -63,7 +63,7 @@ def fit_case(sample: Path, family: Family) -> Case:
     features, rows = family.features, 0
     watched = {feature.key: _Watched(feature) for feature in features}
     for part in Records.in_parts(sample):
-        if problems := check_records(part, features).problems:
+        if problems := check_records(part, family.features_of_traffic).problems:
             raise InputError(f"{problems[0]}. Mend the sample, or {family.place('features')}.")
         for key, texts in texts_by_key(list(part), features).items():
             watched[key].add(texts)
@@ -95,6 +95,7 @@ _BUFFERED = 65_536
 _EXACT_UP_TO, _BIN_GROWTH = 16, 1.1
 _QUANTILES = 65
 _DIGITS = 2  # of a float. A quantile, above all the least and the greatest, is a real value
+_MOST_FLOAT = 3.4e38  # just below the greatest float32
 
 _Counts = tuple[np.ndarray, np.ndarray]  # keys, and how often each occurred
 
@@ -170,4 +171,5 @@ class Spread:
             return []
         found = np.quantile(self._values, quantile_levels(_QUANTILES))
         found[[0, -1]] = self._range
-        return [float(f"{each:.{_DIGITS}g}") for each in found]
+        rounded = np.array([float(f"{each:.{_DIGITS}g}") for each in found])
+        return list(np.clip(rounded, -_MOST_FLOAT, _MOST_FLOAT).tolist())

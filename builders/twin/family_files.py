@@ -68,7 +68,7 @@ _FEATURE_KEYS = (
 )
 
 NETWORK = f'''\
-"""A twin: the live computation of its reference, from {GRAPH_FILE}, behind recqual's parser."""
+"""A twin: the live computation of its reference, from {GRAPH_FILE}."""
 
 from __future__ import annotations
 
@@ -84,6 +84,11 @@ from recqual.worker.model.stored.importing import import_graph
 # def fused_dense(inputs, attrs):
 #     x, weights, bias = inputs
 #     return tf.nn.relu(tf.matmul(x, weights) + bias)
+#
+# For an op that holds its own table. Give its feature the same `buckets` and `dim`.
+#
+# def lookup(inputs, attrs):
+#     return tf.gather(tf.get_variable("table", [100000, 16]), inputs[0])
 
 
 def build(inputs, settings, training):
@@ -98,6 +103,9 @@ _NETWORK_NOTES = {
     "derived": "Inputs that describe a list, and are made of it.",
     "escaped": "A record writes these characters of a word as %XX.",
     "constants": "Inputs that are the same for all records.",
+    "sparse_rows": "The rows that each record has in a sparse input. They share its `slots`.",
+    "any_integer": "As tensors, these take any integer. `buckets` only bounds generated records.",
+    "example": "Without recqual's parser, it takes these from a tf.Example, by these keys.",
 }
 
 
@@ -126,11 +134,13 @@ def _lines(declared: Mapping[str, Any], unmapped: Mapping[str, str]) -> Iterator
     yield "# describe them and cannot resize them. `slots` is free where the graph leaves it open."
     for key, feature in _folded(declared["features"]):
         yield f"[features.{toml_key(key)}]"
-        yield from toml_pairs({k: feature[k] for k in _FEATURE_KEYS if feature.get(k)})
+        for name in filter(feature.get, _FEATURE_KEYS):
+            remark = "  # a guess" if name in feature.get("guessed", ()) else ""
+            yield from (line + remark for line in toml_pairs({name: feature[name]}))
         yield ""
 
     yield "[network]"
-    for key, value in declared["network"].items():
+    for key, value in sorted(declared["network"].items(), key=lambda e: isinstance(e[1], dict)):
         yield f"# {_NETWORK_NOTES[key]}"
         if isinstance(value, dict):
             yield from (f"[network.{key}]", *toml_pairs(value))

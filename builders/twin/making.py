@@ -16,7 +16,8 @@ from recqual.analysis.inspection.fields import Field
 from recqual.analysis.inspection.following import as_text
 from recqual.analysis.inspection.summary import custom_ops
 from recqual.builders.model import build_job
-from recqual.builders.twin import NoTwin, some, training_habits
+from recqual.builders.traffic.converting import convert
+from recqual.builders.twin import NoTwin, fixed_batch, some, training_habits
 from recqual.builders.twin.constants import SEED, replace_constants, scale_constants
 from recqual.builders.twin.family_files import (
     NETWORK,
@@ -25,7 +26,7 @@ from recqual.builders.twin.family_files import (
     model_toml,
     op_clauses,
 )
-from recqual.builders.twin.inputs import Inputs, read_inputs
+from recqual.builders.twin.inputs import Inputs, Longest, read_inputs
 from recqual.builders.twin.pruning import pruned
 from recqual.builders.twin.values import TwinInput
 from recqual.builders.twin.variables import mark_variables
@@ -33,12 +34,13 @@ from recqual.builders.twin.vocabularies import Vocabulary, find_vocabularies
 from recqual.core.config.declaration import Declaration
 from recqual.core.config.modes import REPEATABLE
 from recqual.core.config.tolerances import Parity
-from recqual.core.config.workspace import shown
+from recqual.core.config.workspace import Workspace, shown
 from recqual.core.errors import InputError, ProcessError, suggestion
 from recqual.core.family import GRAPH_FILE
 from recqual.hosts import staging
 from recqual.hosts.host import Host, progress
 from recqual.worker.model.stored import marks
+from recqual.worker.named_inputs import Column, NamedInputs
 
 _GUESSED = (
     "The graph has no signature, so its outputs were guessed. One may serve only a training loss, "
@@ -64,6 +66,8 @@ class Twin:
     # The nodes of each custom op that nothing stands in for yet.
     unmapped: dict[str, list[str]]
     warnings: list[str]
+    # The features of each guess, such as `slots = 50`.
+    guesses: dict[str, list[str]]
 
 
 def _is_stated(shape: tuple[int, ...] | None) -> bool:
@@ -80,6 +84,7 @@ class Draft:
         dropped: list[str],
         keep_bias_add: bool = False,
         keep_words: bool = False,
+        longest: Longest | None = None,
     ) -> None:
         """It changes `graph`, so that nothing of the twin is made of real weights or words."""
         self._graph, self._mapping, self._dropped = graph, mapping, list(dropped)
@@ -97,7 +102,7 @@ class Draft:
             node.proto.CopyFrom(mapped.nodes[name].proto)
             node.proto.op = node.op
         self._keeps_words = keep_words
-        self._inputs = read_inputs(mapped, self._vocabularies)
+        self._inputs = read_inputs(mapped, self._vocabularies, longest)
         self._keys = output_keys(graph.outputs)
         outputs = {key: graph.outputs[name] for key, name in self._keys.items()}
         self._stored = pruned(graph, self._inputs, outputs, self._vocabularies.values())
@@ -109,6 +114,10 @@ class Draft:
         self._mixes_records = f"normalises over the batch ({norms[0].name})" if norms else ""
         self._variables = mark_variables(mapped, self._stored.graph_def)
         self._more_tables = assign_tables(self._inputs.features, mapped.tables)
+        shapes = (each.info.shape for each in self._inputs.features)
+        self._batch = min({shape[0] for shape in shapes if shape} - {-1}, default=None)
+        if self._batch:
+            self._open_batch(self._batch)
         self._clauses = op_clauses(self._as_mapped(self._stored, None))
         self._shapes = {key: info.shape for key, info in outputs.items()}
         self._unmapped = {op: nodes for op, nodes in custom.items() if op not in mapping}
@@ -125,11 +134,11 @@ class Draft:
                 "Check `slots` and [contract] in model.toml."
             )
             return []
-        twin = self.twin()
         try:
-            answer = trial(twin.declaration, twin.files)
+            answer = self._tried(trial)
         except ProcessError as error:
-            raise self._did_not_run(str(error)) from None
+            if not (answer := self._tried_with_open_batch(trial)):
+                raise self._did_not_run(str(error)) from None
         scale_constants(self._stored.graph_def, answer["factors"])
         self._keep_lengths(answer["least"])
         self._atol, self._knows_least_lengths = answer["atol"], True
@@ -150,6 +159,27 @@ class Draft:
             for key, name in self._keys.items()
             if not found[key]["shape"] or (name in unknown and "float" not in found[key]["dtype"])
         ]
+
+    def _tried(self, trial: Trial) -> dict[str, Any]:
+        twin = self.twin()
+        return trial(twin.declaration, twin.files)
+
+    def _tried_with_open_batch(self, trial: Trial) -> dict[str, Any]:
+        """Its inputs take any batch, but its constants may not. Empty if that is not the cause."""
+        before = self._stored.SerializeToString()
+        sizes = fixed_batch.likely_batch_sizes(self._as_mapped(self._stored, None))
+        for size in [] if self._batch else sizes[:2]:
+            self._open_batch(size)
+            with contextlib.suppress(ProcessError):
+                return self._tried(trial)
+            self._stored, self._batch = protos.MetaGraphDef.FromString(before), None
+        return {}
+
+    def _open_batch(self, size: int) -> None:
+        keys = [e.key for e in self._inputs.features if not e.derived and e.sparse_rows == 1]
+        if keys:
+            fixed_batch.open_batch(self._as_mapped(self._stored, None), self._stored, size, keys)
+            self._batch = size
 
     def twin(self) -> Twin:
         shapes = {k: shape if _is_stated(shape) else None for k, shape in self._shapes.items()}
@@ -173,12 +203,15 @@ class Draft:
                 f"The reference {self._mixes_records}, so records change each other's scores. "
                 "The twin keeps that, and its contract says so in `batch_statistics`."
             )
-        return Twin(files, Declaration(**values), *sizes, self._unmapped, warnings)
+        guesses: dict[str, list[str]] = {}
+        for each in self._inputs.features:
+            for key in each.declared.get("guessed", ()):
+                guesses.setdefault(f"{key} = {each.declared[key]}", []).append(each.key)
+        return Twin(files, Declaration(**values), *sizes, self._unmapped, warnings, guesses)
 
     def _did_not_run(self, error: str) -> NoTwin:
-        shapes = (each.info.shape for each in self._inputs.features)
-        if sizes := sorted({shape[0] for shape in shapes if shape} - {-1}):
-            reason = f"it runs only on batches of {some(map(str, sizes))}"
+        if self._batch:
+            reason = f"it may run only on batches of {self._batch}:\n{error}"
             return NoTwin(self._graph, reason, "Export it with an open batch size")
         suspect = "`buckets`" if _OUT_OF_RANGE.search(error) else "`slots` and `vocabulary`"
         return NoTwin(self._graph, f"it fails on generated records. Check {suspect}.\n{error}")
@@ -208,6 +241,14 @@ class Draft:
             "derived": {i.key: i.derived for i in inputs if i.derived},
             "escaped": {i.key: i.declared["escaped"] for i in features if "escaped" in i.declared},
             "constants": {i.key: i.constant for i in inputs if i.constant is not None},
+            marks.SPARSE_ROWS: {i.key: i.sparse_rows for i in features if i.sparse_rows > 1},
+            marks.ANY_INTEGER: [
+                each.key
+                for each in features
+                if each.declared["type"] == "id" and "int" in each.info.dtype
+                if each.found.encoding != "identity"
+            ],
+            marks.EXAMPLE: self._inputs.example_fields,
         }
         fill = {
             each.key: [max(1, each.declared.get("least", 0)), each.declared["slots"]]
@@ -238,6 +279,8 @@ class Draft:
         said = _input_deviations(self._inputs, list(self._vocabularies.values()))
         if self._fill_lists:
             said.append(f'Lists shorter than their slots are filled up with "{marks.FILLER}".')
+        if self._batch:
+            said.append(f"It takes any batch size, and its reference only {self._batch}.")
         if self._draws:
             said.append(
                 f"Dropout drops nothing: a constant stands in for {self._draws} RandomUniform."
@@ -308,6 +351,7 @@ def make_twin(
     mapping: Mapping[str, str] | None = None,
     keep_bias_add: bool = False,
     keep_words: bool = False,
+    longest: Longest | None = None,
 ) -> Twin:
     graph, mapping = read_graph(path, outputs), dict(mapping or {})
     is_guessed = graph.outputs_are_proposed
@@ -319,7 +363,7 @@ def make_twin(
         if len(kept) < len(graph.outputs):  # as it is after any draft, which changed the graph
             graph = read_graph(path, kept)
         try:
-            draft = Draft(graph, mapping, dropped, keep_bias_add, keep_words)
+            draft = Draft(graph, mapping, dropped, keep_bias_add, keep_words, longest)
         except NoTwin as refusal:
             raise _with_other_outputs(graph, refusal, mapping) from None
         if not (misfits := draft.settle(trial)):
@@ -350,6 +394,11 @@ def _with_other_outputs(graph: Graph, refusal: NoTwin, mapping: Mapping[str, str
 
 def _may_score(info: TensorInfo) -> bool:
     return not info.components and ("float" in info.dtype or info.dtype == "unknown")
+
+
+def longest_in(workspace: Workspace, requests: Path, columns: list[Column]) -> dict[str, int]:
+    converted = convert(workspace, requests, NamedInputs(columns))
+    return {column.key: column.slots or 1 for column in converted.inputs.columns}
 
 
 def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from recqual.builders.twin.values import in_each_bucket, known_keys
 from recqual.builders.twin.vocabularies import find_vocabularies
 from recqual.core.errors import InputError, Unavailable
 from recqual.core.family import Family
+from recqual.worker.model.stored import marks
 
 
 def feeding_plan(family: Family, twin: Graph, reference: Graph) -> dict[str, Any]:
@@ -54,6 +55,9 @@ def feeding_plan(family: Family, twin: Graph, reference: Graph) -> dict[str, Any
         raise InputError(f"{family.name} lacks {some(lacking)} of --reference. Name its original.")
     return {
         "inputs": inputs,
+        "is_whole": bool(
+            family.inputs and (not parsers or marks.EXAMPLE in family.declaration.network)
+        ),
         "outputs": [each.tensor for each in original.outputs.values()],
         "parsers": None
         if any(each.caller for each in parsers)

@@ -18,7 +18,7 @@ from recqual.core.results.record import Record
 
 _PATHS = (
     *("saved_model", "tsv", "reference", "labelled", "benchmark_data", "validation_data"),
-    *("baseline_run", "resume", "run_dir", "lock_dir", "session_config"),
+    *("baseline_run", "resume", "run_dir", "lock_dir", "session_config", "requests", "onnx"),
 )
 
 

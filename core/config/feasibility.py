@@ -12,7 +12,7 @@ from typing import Any
 
 from google.protobuf import message_factory, text_format
 
-from recqual.analysis.graph import find_saved_model
+from recqual.analysis.graph import find_model
 from recqual.analysis.protos import POOL
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.modes import THREAD_VARIABLES, Mode
@@ -38,7 +38,7 @@ def require_local_needs(configuration: Configuration, modes: Sequence[Mode]) -> 
     local = [mode for mode in modes if not mode.container]
     for mode in local:
         table = f"{place('modes')}.{mode.name}"
-        _check_program(mode.python, f"{table}.python", _NAME_A_PYTHON)
+        _check_program(mode.python, f"{table}.python", f"Name a Python that has {mode.runtime}")
         _check_cpus(mode.cpus, f"{table}.cpus")
         if not settings.endpoint:
             place_instances(configuration, mode, os.sched_getaffinity(0))
@@ -53,9 +53,9 @@ def missing_file(mode: Mode) -> str | None:
     """The key that names it, and the remedy."""
     if mode.saved_model:
         try:
-            find_saved_model(mode.saved_model)
+            find_model(mode.saved_model)
         except InputError as error:
-            return f"saved_model: {error}"
+            return f"{'onnx' if mode.onnx else 'saved_model'}: {error}"
     named = [("session_config", mode.session_config)]
     for key, path in named + [("op_libraries", each) for each in mode.op_libraries]:
         if path and not path.is_file():

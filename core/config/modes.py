@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import json
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatch
@@ -22,7 +23,7 @@ from recqual.core.config.toml_files import Strict
 from recqual.core.config.values import Cpus, Threads
 from recqual.core.results.entries.tuning import Value
 from recqual.worker.brpc.flags import BOOLEANS
-from recqual.worker.runtime import SESSION_CONFIG
+from recqual.worker.runtime import ONNX_OPTIONS, SESSION_CONFIG
 
 BASELINE = "baseline"
 ONEDNN_SWITCH, ONEDNN_OPS = "TF_ENABLE_ONEDNN_OPTS", "_Mkl*"
@@ -106,7 +107,19 @@ def _text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _dotted(table: Any) -> Any:
+    """TOML makes tables of a key with dots, unless it is quoted."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        inner = _dotted(value) if isinstance(value, dict) else {"": value}
+        flat |= {f"{key}.{more}".rstrip("."): each for more, each in inner.items()}
+    return flat
+
+
 def _switches(table: Any) -> Any:
+    table = _dotted(table)
     for key, values in table.items() if isinstance(table, dict) else ():
         if not (isinstance(values, list) and values and all(isinstance(v, Value) for v in values)):
             raise ValueError(f"`{key}` must list the values to try, such as [0, 1].")
@@ -136,6 +149,8 @@ class ModeDeclaration(Strict):
     base: str | None = None
     description: str = ""
     saved_model: Path | None = None  # in place of the family's build
+    onnx: Path | None = None  # the same for ONNX Runtime, which then serves it
+    onnx_options: Annotated[dict[str, Value | list[str]], BeforeValidator(_dotted)] = {}
     session_config: Path | None = None  # a ConfigProto, as text
     op_libraries: list[Path] = []
     exact: bool = False  # its scores must be the first mode's, bit for bit
@@ -164,6 +179,10 @@ class ModeDeclaration(Strict):
         return self
 
     @property
+    def runtime(self) -> str:
+        return "ONNX Runtime" if self.onnx else "TensorFlow"
+
+    @property
     def kdnn_flag(self) -> bool | None:
         """What its own `--enable_kdnn` says, if it gives that flag."""
         return is_on(self.flag(KDNN_FLAG))
@@ -190,6 +209,9 @@ class ModeDeclaration(Strict):
                 flags = [*_without(flags, key), f"{key}={text}"]
                 if _is_flag(key, KDNN_FLAG) and KDNN_SWITCH not in values:
                     env[KDNN_SWITCH] = "1" if is_on(str(text)) else "0"
+            elif self.onnx and not key.isupper():
+                options = fields.get("onnx_options", self.onnx_options)
+                fields["onnx_options"] = options | {key.removeprefix("onnx_options."): value}
             else:
                 env[key] = str(int(value) if isinstance(value, bool) else value)
         return fields | {"env": env, "flags": flags, "vary": {}}
@@ -252,7 +274,7 @@ class Mode(ModeDeclaration):
     @property
     def computation(self) -> tuple[object, ...]:
         """All that decides what it computes."""
-        files = (self.saved_model, self.session_config, self.op_libraries)
+        files = (self.saved_model, self.session_config, self.op_libraries, self.onnx_options)
         return (self.python, self.server, self.flags, self.env, self.container, self.url, *files)
 
     @property
@@ -263,9 +285,18 @@ class Mode(ModeDeclaration):
 
     @property
     def environment(self) -> dict[str, str]:
-        if self.threads is None:
-            return self.env
-        return self.env | dict(zip(THREAD_VARIABLES, self.threads.split("x"), strict=True))
+        threads = (
+            zip(THREAD_VARIABLES, self.threads.split("x"), strict=True) if self.threads else ()
+        )
+        options = {ONNX_OPTIONS: json.dumps(self.onnx_options)} if self.onnx_options else {}
+        return self.env | dict(threads) | options
+
+    @property
+    def plainly(self) -> "Mode":
+        """ONNX Runtime on one thread, with none of its rewrites."""
+        options = {"graph_optimization_level": "disable"}
+        plain = {"onnx_options": options, "env": REPEATABLE, "threads": None, "cpus": None}
+        return self.model_copy(update=plain | {"memory_nodes": None})
 
 
 def endpoint_modes(endpoint: str) -> list[Mode]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recqual.analysis.graph import find_saved_model, read_graph
+from recqual.analysis.graph import find_model, find_saved_model, read_graph
 from recqual.analysis.labelled import read_labelled
 from recqual.core.config.configuration import Configuration
 from recqual.core.config.declaration import Contract, Declaration
@@ -36,8 +36,11 @@ from recqual.core.config.variants import check_own_variants_fit, check_variants
 from recqual.core.config.workspace import Workspace
 from recqual.core.errors import InputError, suggestion
 from recqual.core.family import Family
+from recqual.worker.runtime import is_onnx
 
 SUPPLIED = "supplied"
+_WARM_UP_RECORDS = "assets.extra/tf_serving_warmup_requests"
+_NOT_FOR_ONNX = ("saved_model", "server", "session_config")
 
 
 @dataclass(frozen=True)
@@ -55,18 +58,25 @@ def select(
     """Without `check_machine`, missing programs and CPUs are left for others to find."""
     settings = configuration.settings
     if settings.saved_model:
-        find_saved_model(settings.saved_model)
+        find_model(settings.saved_model)
+    if settings.requests and not settings.requests.is_file():
+        raise InputError(f"{configuration.place('requests')}: {settings.requests} is no file.")
+    if settings.tsv and settings.requests:
+        both = " and ".join(map(configuration.place, ("tsv", "requests")))
+        raise InputError(f"{both} each give the load's records. Drop one.")
     if settings.tsv and not settings.tsv.is_file():
         raise InputError(f"{configuration.place('tsv')}: {settings.tsv} is no file. Name the TSV.")
 
     families, broken = choose_families(configuration, contract_alone)
+    for family in families:
+        family.requests = family.requests or settings.requests
     check_data_folders(configuration, families)
     _check_reference(configuration, len(families) + len(broken))
     check_variants(configuration)
     check_own_variants_fit(configuration, [settings.variant or ""], len(families) + len(broken))
     cases = {family.name: _cases(configuration, family) for family in families}
     for case in set(settings.case or []) - {"all"}:
-        if not settings.tsv and not any(case in each for each in cases.values()):
+        if not settings.traffic and not any(case in each for each in cases.values()):
             known = {name for family in families for name in family.cases}
             subject = families[0].name + " has no" if len(families) == 1 else "no family has the"
             raise InputError(f"{subject} case `{case}`. {suggestion(case, known)}")
@@ -80,7 +90,7 @@ def select(
             )
     if check_machine:
         require_local_needs(configuration, modes)
-        if settings.labelled:
+        if settings.labelled and not any(family.requests for family in families):
             read_labelled(settings.labelled)
     check_load(configuration)
     if settings.fetch and not settings.store:
@@ -107,7 +117,7 @@ def _control(settings: Settings, first: Mode) -> list[Mode]:
 
 def _cases(configuration: Configuration, family: Family) -> list[str]:
     settings = configuration.settings
-    if settings.tsv or not family.is_declared:
+    if settings.traffic or not family.is_declared:
         return [SUPPLIED]
     if settings.case == ["all"]:
         return family.cases
@@ -171,6 +181,27 @@ def declared_mode(configuration: Configuration, name: str) -> ModeDeclaration:
         forbidden = [op for op in base.evidence.no_ops if op != ONEDNN_OPS]
         inherited["evidence"] = base.evidence.model_copy(update={"no_ops": forbidden})
     declared = table.added_to(base.model_copy(update=inherited))
+    return _with_its_model(configuration, name, declared)
+
+
+def _with_its_model(
+    configuration: Configuration, name: str, declared: ModeDeclaration
+) -> ModeDeclaration:
+    """An .onnx file is an export like any other. If the run's model is one, so is the default."""
+    own = configuration.settings.saved_model
+    if own and is_onnx(own) and not (declared.saved_model or declared.onnx or declared.server):
+        declared = declared.model_copy(update={"onnx": own})
+    place = f"{configuration.place('modes')}.{name}"
+    if declared.saved_model and is_onnx(declared.saved_model):
+        raise InputError(f"{place}.saved_model is a file for ONNX Runtime. Name it in `onnx`.")
+    if declared.onnx_options and not declared.onnx:
+        raise InputError(f"{place}.onnx_options needs a model. Name its file in `onnx`.")
+    if declared.onnx:
+        for key in (key for key in _NOT_FOR_ONNX if getattr(declared, key)):
+            raise InputError(f"{place}: ONNX Runtime serves it, and takes no `{key}`. Remove that.")
+        if not is_onnx(declared.onnx):
+            raise InputError(f"{place}.onnx must name a file that ends in .onnx.")
+        return declared.model_copy(update={"saved_model": declared.onnx})
     if declared.saved_model:
         with contextlib.suppress(InputError):  # it may lie on another machine
             folder = find_saved_model(declared.saved_model)
@@ -183,9 +214,11 @@ def choose_families(
 ) -> tuple[list[Family], dict[str, str]]:
     """The selected families, and among several, what is wrong with each broken one."""
     settings, workspace = configuration.settings, configuration.workspace
-    if not settings.model and (settings.saved_model or (settings.endpoint and settings.tsv)):
+    if not settings.model and (settings.saved_model or (settings.endpoint and settings.traffic)):
         return [_undeclared(configuration, contract_alone)], {}
-    brought = [name for name in ("saved_model", "tsv", "endpoint") if getattr(settings, name)]
+    brought = [
+        name for name in ("saved_model", "tsv", "requests", "endpoint") if getattr(settings, name)
+    ]
     names = settings.model or ["all" if contract_alone and not brought else DEFAULT_MODEL]
     if "all" in names:
         names = list(family_folders(workspace))
@@ -220,19 +253,24 @@ def _with_what_applies(folder: Path, overrides: list[str], workspace: Workspace)
 def _undeclared(configuration: Configuration, contract_alone: bool) -> Family:
     """A model that the user brought without naming a family. Only the general rules apply."""
     settings = configuration.settings
-    if not settings.tsv and not contract_alone:
-        raise InputError(
-            "--saved-model needs records. Give them with --tsv, or name its family with --model."
-        )
+    warm_up = None
+    if settings.saved_model and not (settings.traffic or contract_alone):
+        warm_up = find_model(settings.saved_model) / _WARM_UP_RECORDS
+        if not warm_up.is_file():
+            raise InputError(
+                "--saved-model needs traffic. Give it with --requests, or records for "
+                "`model_input` with --tsv, or name its family with --model."
+            )
     if "set" in configuration.from_options:
         raise InputError("--set changes a family's declaration. Name the family with --model.")
-    name = settings.tsv.name.partition(".")[0] if settings.tsv else ""
+    name = settings.traffic.name.partition(".")[0] if settings.traffic else ""
     if settings.saved_model:
         layout = r"\d+|saved_model(\.pb(txt)?)?"
         parts = reversed(settings.saved_model.resolve().parts[1:])
         name = next((part for part in parts if not re.fullmatch(layout, part)), name)
+        name = Path(name).stem if is_onnx(name) else name
     nothing = Declaration.model_construct(features={}, cases={}, contract=Contract(outputs={}))
-    return Family(name or "model", None, nothing)
+    return Family(name or "model", None, nothing, requests=warm_up)
 
 
 def check_data_folders(configuration: Configuration, families: Sequence[Family]) -> None:
@@ -247,9 +285,10 @@ def check_data_folders(configuration: Configuration, families: Sequence[Family])
                 f"{place(name)}: {', '.join(unable)} cannot use a folder of files. Drop the "
                 "setting, or name in --model a family whose benchmark.py defines `request`."
             )
-    if settings.benchmark_data and settings.tsv:
+    if settings.benchmark_data and settings.traffic:
+        other = place("tsv" if settings.tsv else "requests")
         raise InputError(
-            f"{place('benchmark_data')} and {place('tsv')} each give the load's records. Drop one."
+            f"{place('benchmark_data')} and {other} each give the load's records. Drop one."
         )
     if len(folders) == 2:
         first, second = (folder.resolve() for folder in folders.values())
@@ -261,16 +300,17 @@ def check_data_folders(configuration: Configuration, families: Sequence[Family])
 
 
 def capped_batches(configuration: Configuration, family: Family) -> dict[str, Any]:
-    """The default batch sizes that exceed the family's `largest_batch`, cut down to it."""
+    """The default batch sizes that the model does not take, changed to some that it does."""
     largest = family.benchmark.largest_batch if family.benchmark else None
-    if largest is None:
-        return {}
-    settings = configuration.settings
-    capped = {
-        "batch": str(settings.batches.up_to(largest)),
-        "timeline_batch": min(settings.timeline_batch, largest),
-        "profile_batches": sorted({min(size, largest) for size in settings.profile_batches}),
-    }
+    settings, capped = configuration.settings, dict[str, Any]()
+    if only := family.inputs and family.inputs.batch:
+        capped = {"batch": str(only), "timeline_batch": only, "profile_batches": [only]}
+    elif largest:
+        capped = {
+            "batch": str(settings.batches.up_to(largest)),
+            "timeline_batch": min(settings.timeline_batch, largest),
+            "profile_batches": sorted({min(size, largest) for size in settings.profile_batches}),
+        }
     chosen = configuration.from_options | configuration.from_file
     return {
         name: value

@@ -47,9 +47,12 @@ class Settings(Strict):
         [], "KEY=VALUE", "change a value of model.toml; may be repeated"
     )
     saved_model: ExistingPath | None = option(
-        None, "DIR", "qualify this export, by the general rules if no --model is named"
+        None, "DIR", "qualify this export or .onnx file, by the general rules without --model"
     )
     tsv: ExistingPath | None = option(None, "FILE", "use these records; generate none")
+    requests: ExistingPath | None = option(
+        None, "FILE", "traffic for named inputs: a CSV, a TFRecord, warm-up records or .npz"
+    )
     benchmark_data: ExistingPath | None = option(
         None, "DIR", "files that a family's benchmark.py turns into the load's requests"
     )
@@ -221,6 +224,11 @@ class Settings(Strict):
     @property
     def batches(self) -> Batches:
         return Batches.read(self.batch)
+
+    @property
+    def traffic(self) -> Path | None:
+        """The user's own, in either form."""
+        return self.tsv or self.requests
 
     @property
     def has_candidates(self) -> bool:

@@ -20,8 +20,8 @@ class Parity(Strict):
 class Accept(Strict):
     """What must hold in place of equal scores."""
 
-    rtol: NonNegativeFloat | None = None
-    atol: NonNegativeFloat | None = None
+    rtol: Annotated[float, Field(ge=0, lt=1, strict=True)] | None = None  # 0.02 is 2%
+    atol: Annotated[float, Field(ge=0, strict=True)] | None = None
     # On average, this share of a request's `top_k` records are among the reference's.
     top_k: PositiveInt | None = None
     agreement: Annotated[float, Field(gt=0, lt=1)] | None = None

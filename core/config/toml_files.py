@@ -89,6 +89,11 @@ def _explain(kind: type[Strict], problem: ErrorDetails) -> str:
         return "this key is required. Add it."
     if problem["type"] == "value_error":
         return problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "list_type":
+        return f"must be a list, such as [{json.dumps(problem['input'], default=str)}]."
+    if problem["type"] == "model_type":
+        keys = ", ".join(_keys_at(kind, problem["loc"]))
+        return f"must be a table, {{ key = value }}, not {problem['input']!r}. Its keys: {keys}."
     return f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}."
 
 

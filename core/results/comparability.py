@@ -135,6 +135,8 @@ def _difference(
         return "a run has no record of it, as with a server that was already running"
     if isinstance(old, ModelUsed) and isinstance(new, ModelUsed) and _kind(old) != _kind(new):
         return f"{_kind(old)} against {_kind(new)}"
+    if isinstance(old, ModelUsed) and isinstance(new, ModelUsed) and _form(old) != _form(new):
+        return f"{_form(old)} against {_form(new)}"
     if old.origin != new.origin:
         return f"{old.origin} against {new.origin}"
     if old.work and new.work:
@@ -156,6 +158,10 @@ def _kind(model: ModelUsed) -> str:
     if model.variant is None:
         return "the original"
     return f"the variant {model.variant} ({model.variant_description})"
+
+
+def _form(model: ModelUsed) -> str:
+    return "tensors with no parser" if model.takes_tensors else "text records behind a parser"
 
 
 def _what_changed(old: ModelUsed | DataUsed, new: ModelUsed | DataUsed) -> str:

@@ -31,6 +31,7 @@ _OF_THE_COMPUTATION = (
     "server",
     "flags",
     "TensorFlow",
+    "ONNX Runtime",
     "image",
     "container's image",
 )
@@ -168,11 +169,17 @@ def _mode_facts(record: Record, mode: ModeUsed) -> Iterator[tuple[str, object]]:
     yield from ((f"${name}", value) for name, value in mode.env.items())
     if mode.runtime:
         yield "TensorFlow", mode.runtime.tensorflow
+        yield "ONNX Runtime", mode.runtime.onnxruntime
+        yield "ONNX Runtime's providers", ", ".join(mode.runtime.providers) or None
+        yield from ((f"ONNX Runtime's {key}", each) for key, each in mode.onnx_options.items())
         yield "Python", mode.runtime.python_version
         for python in record.all(Interpreter):
             is_there = (python.host, python.container) == (mode.host, mode.container)
-            if is_there and python.python == mode.runtime.python:
-                yield "TensorFlow's build", python.tensorflow_build
+            if is_there and (python.python, python.runtime) == (
+                mode.runtime.python,
+                mode.runtime.name,
+            ):
+                yield f"{mode.runtime.name}'s build", python.tensorflow_build
                 yield from ((_PACKAGE + name, v) for name, v in sorted(python.packages.items()))
 
 
@@ -184,7 +191,9 @@ def differences_between(record: Record, host: str, first: str, other: str) -> li
 
 def _is_part_of_export(path: str) -> bool:
     return bool(
-        re.search(r"/(saved_model\.pb\w*|fingerprint\.pb|(variables|assets[.\w]*)/.+)$", path)
+        re.search(
+            r"/(saved_model\.pb\w*|fingerprint\.pb|(variables|assets[.\w]*)/.+)$|\.onnx", path
+        )
     )
 
 

@@ -11,6 +11,7 @@ from recqual.core.config.modes import Mode
 from recqual.core.config.selection import declared_mode
 from recqual.core.config.tables import BinariesBuild, short_id
 from recqual.core.errors import EXPECTED_ERRORS, CutShort, InputError, ProcessError, Unavailable
+from recqual.core.results.entries import Runtime
 from recqual.core.results.entries.run import ReadinessItem as Item
 from recqual.hosts.host import Host
 from recqual.hosts.machine import describe_machine
@@ -91,10 +92,12 @@ class Preflight:
         host, settings, table = self._host, self._host.settings, f"modes.{mode.name}"
         # Beside a server binary, the contract's worker still needs a Python.
         if not mode.server or settings.validate_container in (None, mode.container):
-            remedy = f"{_NAME_A_PYTHON} in `{table}.python`."
+            remedy = f"{_NAME_A_PYTHON.replace('TensorFlow', mode.runtime)} in `{table}.python`."
             if mode.server:
                 remedy += " Or run the contract elsewhere: `validate_container`."
-            yield from self._interpreter(mode.python, mode.container, mode.env, remedy)
+            yield from self._interpreter(
+                mode.python, mode.container, mode.env, remedy, bool(mode.onnx)
+            )
         if mode.server:
             yield _binary(host, "server", mode.server, mode.container, f"{table}.server")
         if problem := missing_file(mode):
@@ -117,7 +120,12 @@ class Preflight:
             yield machine.quota(host, mode, instances)
 
     def _interpreter(
-        self, python: str | None, container: str | None, env: Mapping[str, str], remedy: str
+        self,
+        python: str | None,
+        container: str | None,
+        env: Mapping[str, str],
+        remedy: str,
+        is_onnx: bool = False,
     ) -> Iterator[Item]:
         """Each is started for real: a TensorFlow that is installed may not run on this CPU."""
         try:
@@ -127,20 +135,22 @@ class Preflight:
             return
         # Modes differ mostly in TensorFlow's own switches, and each import takes seconds.
         loading = {key: value for key, value in env.items() if not key.startswith("TF_")}
-        key = (name, container, *sorted(loading.items()))
+        key = (name, container, is_onnx, *sorted(loading.items()))
         if key not in self._tried:
-            self._tried[key] = self._start(name, container, loading)
+            self._tried[key] = self._start(name, container, loading, is_onnx)
         works, found = self._tried[key]
         yield ready("interpreter", found) if works else blocked("interpreter", found, remedy)
 
-    def _start(self, python: str, container: str | None, env: dict[str, str]) -> tuple[bool, str]:
+    def _start(
+        self, python: str, container: str | None, env: dict[str, str], is_onnx: bool
+    ) -> tuple[bool, str]:
         if not self._host.find_program(container, python):
             return False, f"Cannot run {python}."
         try:
             runtime = self._host.run_job(
-                "import",
+                "onnx" if is_onnx else "import",
                 {},
-                purpose=f"TensorFlow in {python}",
+                purpose=f"{'ONNX Runtime' if is_onnx else 'TensorFlow'} in {python}",
                 folder=self._host.new_folder("preflight", "python"),
                 python=python,
                 env=env,
@@ -152,7 +162,7 @@ class Preflight:
             # An error's first line says most, and a log's last.
             quoted = cause[:1] if what.endswith("failed") else cause[-1:]
             return False, ": ".join([what, *quoted]).rstrip(".") + "."
-        versions = f"TensorFlow {runtime['tensorflow']}, Python {runtime['python_version']}"
+        versions = f"{Runtime(**runtime).title}, Python {runtime['python_version']}"
         return True, f"{versions}: {python}"
 
 

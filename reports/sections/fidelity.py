@@ -15,11 +15,10 @@ def section(record: Record) -> doc.Blocks:
 def _one(name: str, found: Fidelity) -> doc.Blocks:
     about = f": time of a call at batch {found.batch}, with 95% intervals"
     rest = "Without its parser" if found.has_own_parser_left_in else "Without either's parsing"
-    facts = {
-        "Twin ÷ original": units.estimate(found.interval, units.ratio),
-        rest: units.estimate(found.without_parser, units.ratio),
-        "The parser's share": units.estimate(found.parser_share_interval, units.share),
-    }
+    facts = {"Twin ÷ original": units.estimate(found.interval, units.ratio)}
+    if not found.is_whole:
+        facts[rest] = units.estimate(found.without_parser, units.ratio)
+        facts["The parser's share"] = units.estimate(found.parser_share_interval, units.share)
     yield doc.Text([doc.strong(name), about]), doc.Facts(facts.items())
     figures = {e.op: (e.original_count, e.twin_count, e.original_us, e.twin_us) for e in found.ops}
     rows = [[op, *(f"{each:,.0f}" for each in own)] for op, own in figures.items()]

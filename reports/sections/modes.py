@@ -44,7 +44,7 @@ def _scores(record: Record, mode: ModeUsed, first: str) -> doc.Content:
         return doc.badge("wrong scores")
     if unchecked := [each for each in own if not each.is_right]:
         excused = unchecked[0].unchecked_scores and ", and its mode has `unchecked_scores`"
-        return doc.badge("not checked"), doc.with_code(f" {unchecked[0].remark}{excused or ''}")
+        return doc.badge("not checked"), doc.with_code(f": {unchecked[0].remark}{excused or ''}")
     if not own:
         return None
     extent = own[0].distinct_records is not None and not own[1:] and parity.extent(own[0])
@@ -54,7 +54,7 @@ def _scores(record: Record, mode: ModeUsed, first: str) -> doc.Content:
 def _agreement(own: list[ModeChecked], first: str) -> doc.Content:
     if lossy := [c for each in own if each.scores == "accepted" for c in each.criteria]:
         reasons = (doc.with_code(each.reason) for each in lossy[: doc.MOST_LINES])
-        return doc.badge("accepted", "differ, as accepted"), " ", doc.joined(doc.BREAK, reasons)
+        return doc.badge("accepted", "differ, as accepted"), ": ", doc.joined(doc.BREAK, reasons)
     if far := [each.beyond_rounding for each in own if each.beyond_rounding]:
         words = f" by up to {max(far):.2g}: within the tolerance, but far beyond rounding"
         return doc.badge("inconclusive", "differ"), words

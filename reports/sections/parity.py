@@ -38,6 +38,11 @@ def extent(found: ModeChecked) -> str:
         f"{units.counted(len(sizes), 'batch size')} up to {sizes[-1]:,}, "
         f"and {found.replies_checked:,} replies{source and f' ({source})'}."
     )
+    if found.is_right and found.beyond_rounding:
+        said += f" Scores are up to {found.beyond_rounding:.2g} off, which is beyond rounding."
+    for output, area in found.auc.items():
+        said += f" AUC of {output} on {found.labelled_records:,} labelled rows: "
+        said += f"{area.value:.3f} (95%: {area.low or 0:.3f} to {area.high or 1:.3f})."
     if found.unsent:
         said += f" Time ran out for: {', '.join(found.unsent)}."
     if found.smallest_fault is not None and found.score_spread:
@@ -48,7 +53,7 @@ def extent(found: ModeChecked) -> str:
         said += (
             f" So would {share}% of the effect of {key}, the weakest feature."
             if part < 1
-            else f" The scores hardly depend on {key}, so a fault in that feature may not show."
+            else f" {key} moves the scores less than the tolerance, so its faults may not show."
         )
     return said
 

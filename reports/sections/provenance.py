@@ -83,7 +83,7 @@ def _attempt(number: int, attempt: attempts.RunAttempt) -> doc.Blocks:
 
 def _python(each: entries.Interpreter, where: str) -> doc.Blocks:
     inside = each.container and f" in container {each.container}"
-    build = each.tensorflow_build and [", TensorFlow build ", doc.code(each.tensorflow_build)]
+    build = each.tensorflow_build and [f", {each.runtime} build ", doc.code(each.tensorflow_build)]
     yield doc.Text([doc.code(each.python), inside, f"{where}: Python {each.python_version}", build])
     packages = sorted(map(" ".join, each.packages.items()), key=str.lower)
     yield doc.Fold(doc.Items(packages, "packages"), summary=units.counted(len(packages), "package"))
@@ -102,7 +102,7 @@ def settings(record: Record) -> doc.Blocks:
         rows.append(doc.Row([name, doc.code(units.literal(each.value)), each.source], style))
     yield doc.Table(rows, headers=("Setting", "Value", "Source"))
     if modes := [[m.mode + on(m.host), m.server, *_mode(m)] for m in record.all(entries.ModeUsed)]:
-        headers = ("Mode", "Server", "Python and TensorFlow", "Environment and flags")
+        headers = ("Mode", "Server", "Python and runtime", "Environment and flags")
         yield doc.Table(modes, headers=headers, title="Modes", named=True)
 
 
@@ -112,12 +112,13 @@ def _mode(mode: entries.ModeUsed) -> doc.Blocks:
         yield (
             python,
             doc.BREAK,
-            f"TensorFlow {used.tensorflow} ",
-            doc.quiet(doc.code(used.tensorflow_path)),
+            f"{used.title} ",
+            used.tensorflow_path and doc.quiet(doc.code(used.tensorflow_path)),
         )
     else:
         yield "not visible to recqual"
-    given = map(doc.code, [*map("=".join, mode.env.items()), *mode.flags])
+    settings = (f"{key}={value}" for key, value in (mode.env | mode.onnx_options).items())
+    given = map(doc.code, [*settings, *mode.flags])
     yield (
         doc.joined(doc.BREAK, [*given, mode.cpus and ["on CPUs ", doc.code(mode.cpus)]]) or MISSING
     )

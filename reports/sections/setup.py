@@ -37,8 +37,8 @@ def machine(found: Machine, between: doc.Content = ", ") -> doc.Content:
 def _software(record: Record) -> doc.Blocks:
     run, on = record.started, naming.on_host(record)
     for mode in record.all(ModeUsed):
-        version = mode.runtime.tensorflow if mode.runtime else "version unknown"
-        words = f"{on(mode.host)}: TensorFlow {version}, {mode.run_by or mode.server}"
+        runtime = mode.runtime.title if mode.runtime else "TensorFlow version unknown"
+        words = f"{on(mode.host)}: {runtime}, {mode.run_by or mode.server}"
         if architecture := architecture_of(record, mode):
             words += f", on {architecture}"
         if mode.saved_model:

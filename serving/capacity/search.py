@@ -24,6 +24,7 @@ from recqual.serving import experiment
 from recqual.serving.arms.base import Repeat
 from recqual.serving.arms.server import ServerArm
 from recqual.serving.capacity.verdict import Outcomes, judge_capacity
+from recqual.serving.client.replies import is_turned_away
 from recqual.serving.client.result import LoadResult, Outcome
 from recqual.serving.load.figures import ranked_latencies, stored_requests
 from recqual.serving.load.traffic import checked_traffic
@@ -33,7 +34,6 @@ from recqual.serving.parity.reference import Reference
 
 _DEFAULT_CPU_TARGET = 60.0
 _LEAST_REQUESTS_A_PROBE = 10
-_TURNED_AWAY = ("[E2004]", "[HTTP 429]", "[HTTP 503]", "[UNAVAILABLE]", "[RESOURCE_EXHAUSTED]")
 
 
 def goal_of(subject: ModelUnderTest, mode: Mode) -> Goal:
@@ -190,9 +190,7 @@ class _Prober:
 def _has_errors(result: LoadResult) -> bool:
     """Whether a request failed in a way that too much load does not explain."""
     excused = np.isin(result.outcome, [Outcome.SUCCESS, Outcome.TIMEOUT, Outcome.DROPPED]).sum()
-    turned_away = sum(
-        count for cause, count in result.causes.items() if any(m in cause for m in _TURNED_AWAY)
-    )
+    turned_away = sum(count for cause, count in result.causes.items() if is_turned_away(cause))
     return bool(excused + turned_away < len(result.outcome))
 
 

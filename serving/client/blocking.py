@@ -14,17 +14,20 @@ from recqual.worker.brpc.echo import encode_request
 from recqual.worker.brpc.flags import split_address
 from recqual.worker.brpc.frames import Frame, FrameError, take_frame
 from recqual.worker.brpc.scores import ASK_FOR_SCORES
+from recqual.worker.brpc.tensors import pack_tensors
+from recqual.worker.named_inputs import NamedInputs
 
 
 class Connection:
     """Connects at the first request, and again after a timeout or a lost connection."""
 
-    def __init__(self, address: str, timeout_s: float) -> None:
+    def __init__(self, address: str, timeout_s: float, inputs: NamedInputs | None = None) -> None:
+        """With `inputs`, records are sent as their tensors."""
         try:
             self._endpoint = split_address(address)
         except ValueError as error:
             raise InputError(str(error)) from None
-        self._address, self._timeout_s = address, timeout_s
+        self._address, self._timeout_s, self._inputs = address, timeout_s, inputs
         self._socket: socket.socket | None = None
         self._requests = 0
         self.last_reply: Reply | None = None
@@ -42,14 +45,21 @@ class Connection:
 
     def predict(self, records: Sequence[bytes | str], scores: bool = True) -> Outputs | None:
         """The model's outputs, or None if the server gives none."""
-        lines = as_bytes(records)
-        if any(not line or b"\n" in line for line in lines):
+        return self.send(self.prepare(as_bytes(records)), scores)
+
+    def prepare(self, records: Sequence[bytes]) -> bytes:
+        if self._inputs:
+            return pack_tensors(replies.tensors_of(self._inputs, records))
+        if any(not line or b"\n" in line for line in records):
             # The server would drop or split it, and the scores would no longer line up.
             raise RequestError("baidu_std cannot carry a record that is empty or has a line feed")
+        return b"\n".join(records)
+
+    def send(self, message: bytes, scores: bool = True) -> Outputs | None:
         self._requests += 1
         try:
             attachment = ASK_FOR_SCORES if scores else b""
-            frame = self._exchange(encode_request(self._requests, b"\n".join(lines), attachment))
+            frame = self._exchange(encode_request(self._requests, message, attachment))
         except (OSError, EOFError, FrameError) as error:
             self.close()
             if isinstance(error, TimeoutError):

@@ -15,6 +15,7 @@ from recqual.serving.client.flags import ClientFlags
 from recqual.serving.client.load import RECONNECT_GAP_S, Channel
 from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import Outcome
+from recqual.serving.client.tensor_file import TensorFile
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.flags import split_address
 from recqual.worker.brpc.frames import Frame, FrameError, find_frame, frame_head
@@ -53,11 +54,14 @@ class _Messages:
 
 
 class BrpcChannel(asyncio.BufferedProtocol, Channel):
-    def __init__(self, flags: ClientFlags, records: Records) -> None:
+    def __init__(self, flags: ClientFlags, records: Records | TensorFile) -> None:
         self._address, self._timeout_s = flags.target().address, flags.timeout_ms / 1000
         self._attachment, self._checksum = os.fsencode(flags.attachment), flags.enable_checksum
         self._max_retry = flags.max_retry
-        self._messages, self._meta = _Messages(records), echo.request_meta(0)
+        self._message: Callable[[int, int], bytes | memoryview] = (
+            _Messages(records).of if isinstance(records, Records) else records.message
+        )
+        self._meta = echo.request_meta(0)
         self._call = self._meta.request
         self._transport: asyncio.Transport | None = None
         self._connecting: asyncio.Task[None] | None = None
@@ -76,7 +80,7 @@ class BrpcChannel(asyncio.BufferedProtocol, Channel):
 
     def encode(self, number: int, first_row: int, size: int, scores: bool) -> Request:
         attachment = ASK_FOR_SCORES if scores else self._attachment
-        message, correlation_id = self._messages.of(first_row, size), _FIRST_CORRELATION_ID + number
+        message, correlation_id = self._message(first_row, size), _FIRST_CORRELATION_ID + number
         try:
             if self._checksum:
                 extras = attachment, number, self._checksum

@@ -32,6 +32,7 @@ class ClientFlags:
     model_name: str = flag("", "in TensorFlow Serving; by default the TSV's name")
     model_version: int = flag(-1, "its version there; -1 is the latest", -1, 2**63 - 1)
     input_data_path: str = flag("", "the TSV")
+    tensors_path: str = flag("", "that TSV as tensors, which a run makes for named inputs")
     input_has_header: bool = flag(True, "whether line 1 is a header; detected unless given")
     test_duration_s: float = flag(5.0, "the measured window", 0.001, 10**7)
     warmup_duration_s: float = flag(1.0, "unmeasured load at the same rate", 0, 10**7)

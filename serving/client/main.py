@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from recqual.analysis.errors import InputError
@@ -20,6 +21,7 @@ from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import Plan
 from recqual.serving.client.target import tfserving_caller
+from recqual.serving.client.tensor_file import TensorFile
 from recqual.serving.client.tfserving.signature import LEAST_PATIENCE_S
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, parse_flags
@@ -55,7 +57,7 @@ def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
         _check_writable(Path(flags.result_path))
     records = Records(flags.input_data_path, has_header)
     log.info(f"Loaded {len(records)} benchmark inputs from {flags.input_data_path}")
-    for mark in spreadsheet_marks(records):
+    for mark in () if flags.tensors_path else spreadsheet_marks(records):
         log.warning(mark)
     channel = _open_channel(flags, records)
     gc.freeze()  # a full collection would make requests late
@@ -76,11 +78,13 @@ def _run(flags: ClientFlags, has_header: bool | None) -> LoadResult:
 def _open_channel(flags: ClientFlags, records: Records) -> Channel:
     """InputError if TensorFlow Serving does not say how the model is called."""
     target, timeout_s = flags.target(), flags.timeout_ms / 1000
+    tensors = TensorFile(Path(flags.tensors_path)) if flags.tensors_path else None
     if target.scheme == "brpc":
-        return BrpcChannel(flags, records)
+        return BrpcChannel(flags, tensors or records)
+    target = replace(target, inputs=tensors.inputs if tensors else None)
     try:
         with closing(tfserving_caller(target, max(timeout_s, LEAST_PATIENCE_S))) as caller:
-            return caller.channel(timeout_s, records)
+            return caller.channel(timeout_s, tensors or records)
     except RequestError as error:
         raise InputError(str(error)) from None
 

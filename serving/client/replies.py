@@ -1,18 +1,23 @@
 """How a request ended: what a baidu_std reply means, and the words for a lack of any reply."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.frames import Frame
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, unpack_outputs
+from recqual.worker.brpc.tensors import Tensor
+from recqual.worker.named_inputs import NamedInputs, Unfit
 
 NO_SUFFIX = (
     'ended in neither "success!" nor "fail!", so nothing shows that a model ran. '
     "Is this a plain echo server?"
 )
-_FAILED = 'the server answered "tf model infer fail!"'
+# How each protocol says that the server's queue is full.
+_TURNED_AWAY = ("[E2004]", "[HTTP 429]", "[HTTP 503]", "[UNAVAILABLE]", "[RESOURCE_EXHAUSTED]")
+FAILED = 'the server answered "tf model infer fail!"'
 
 
 class RequestError(Exception):
@@ -40,6 +45,18 @@ class Reply(NamedTuple):
         return self.outputs
 
 
+def is_turned_away(cause: object) -> bool:
+    return any(code in str(cause) for code in _TURNED_AWAY)
+
+
+def tensors_of(inputs: NamedInputs, records: Sequence[bytes]) -> dict[str, Tensor]:
+    """Records that make no tensors count as refused by the model, as they do in a worker."""
+    try:
+        return inputs.tensors(records)
+    except Unfit as error:
+        raise RequestError(str(error), Outcome.INFERENCE_FAILED) from None
+
+
 def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
     response = frame.meta.response
     if response.error_code:
@@ -52,7 +69,7 @@ def read_reply(frame: Frame, own_attachment: bytes = b"") -> Reply:
         return Reply(Outcome.RPC_ERROR, f"unreadable reply: {error}")
     if message.endswith(echo.FAILURE_SUFFIX):
         explained = attachment not in (b"", ASK_FOR_SCORES, own_attachment)
-        cause = f"{_FAILED}: {one_line(attachment)}" if explained else _FAILED
+        cause = f"{FAILED}: {one_line(attachment)}" if explained else FAILED
         return Reply(Outcome.INFERENCE_FAILED, cause)
     return Reply(Outcome.SUCCESS, "", outputs, message.endswith(echo.SUCCESS_SUFFIX))
 

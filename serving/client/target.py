@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from recqual.serving.client.blocking import Connection
 from recqual.serving.client.result import Outputs
 from recqual.worker.brpc.flags import split_address
+from recqual.worker.named_inputs import NamedInputs
 
 if TYPE_CHECKING:
     from recqual.serving.client.tfserving.grpc_calls import GrpcCaller
@@ -23,6 +24,7 @@ class Target:
     name: str = ""
     version: int | None = None  # None is the latest
     options: str = "--served-name and --served-version"  # how the user sets the two
+    inputs: NamedInputs | None = None  # with these, records are sent as their tensors
 
     @property
     def url(self) -> str:
@@ -46,12 +48,17 @@ class Caller(Protocol):
 
     def predict(self, records: Sequence[bytes]) -> Outputs | None: ...
 
+    def prepare(self, records: Sequence[bytes]) -> Any:
+        """The first half of `predict`, which a timed call leaves out."""
+
+    def send(self, request: Any, /) -> Outputs | None: ...
+
     def close(self) -> None: ...
 
 
 def connect(target: Target, timeout_s: float) -> Caller:
     if target.scheme == "brpc":
-        return Connection(target.address, timeout_s)
+        return Connection(target.address, timeout_s, target.inputs)
     return tfserving_caller(target, timeout_s)
 
 

@@ -10,9 +10,10 @@ from recqual.serving.engines.base import Engine
 from recqual.serving.engines.binary import Binary
 from recqual.serving.engines.embedded import Embedded
 from recqual.serving.engines.endpoint import Endpoint
+from recqual.serving.engines.onnx import Onnx
 from recqual.serving.engines.server import Server
 
-ENGINES: list[type[Engine]] = [Endpoint, Binary, Embedded]
+ENGINES: list[type[Engine]] = [Endpoint, Binary, Onnx, Embedded]
 
 
 def engine_of(host: Host, mode: Mode) -> Engine:

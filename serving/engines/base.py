@@ -21,6 +21,7 @@ _NOT_LOADED = r"load from SavedModel fail.*\n"
 _PYTHON = r"recqual-server: Python (\S+)"
 _ARCHITECTURE = r"recqual-server: architecture (\S+)"
 _TENSORFLOW = r"recqual-server: TensorFlow (\S+) from (.+)"
+_ONNX_RUNTIME = r"recqual-server: ONNX Runtime (\S+) with (.+)"
 # A fresh server's first request may have to optimise and compile the graph.
 _FIRST_REQUEST_S = 120.0
 
@@ -47,9 +48,14 @@ class Engine(ABC):
     def runs(mode: Mode) -> bool: ...
 
     @property
+    def why_no_worker(self) -> str | None:
+        """None if the model alone, in a worker of TensorFlow, runs just as it would here."""
+        label = self.mode.label
+        return f"{label}'s TensorFlow is inside its server. Name a `python` with the same build"
+
+    @property
     def worker_can_stand_in(self) -> bool:
-        """Whether the model alone, in a worker, runs just as it would here."""
-        return False
+        return self.why_no_worker is None
 
     def instances(self) -> list[Mode]:
         """The mode once for each server that shares a load."""
@@ -78,6 +84,7 @@ class Engine(ABC):
                 description=mode.description,
                 saved_model=mode.export and str(mode.export),
                 env=mode.env,
+                onnx_options=mode.onnx_options,
                 flags=[*added, *mode.flags],
                 added_flags=added,
                 cpus=mode.cpus,
@@ -138,7 +145,8 @@ class ServerProcess(Engine):
                 is_given = settings.is_given("step_timeout")
                 first_s = settings.step_timeout if is_given else _FIRST_REQUEST_S
                 found = zip(addresses, instances.values(), processes, strict=True)
-                return [Server(*each, max(first_s, settings.timeout_ms / 1000)) for each in found]
+                timeout_s = max(first_s, settings.timeout_ms / 1000)
+                return [Server(*each, timeout_s, inputs=host.inputs.get(model)) for each in found]
 
             yield ready
 
@@ -152,7 +160,7 @@ class ServerProcess(Engine):
                 f"the {model} server ({mode.label}{which})",
                 [*commands.pop(), *flags],
                 folder / "server.log",
-                self.host.environment_of(mode, is_server=True),
+                self.host.environment_of(mode, model, is_server=True),
                 own.cpus,
                 stop_signal=signal.SIGINT,
                 is_server=True,
@@ -205,16 +213,18 @@ def _refusal(process: Process, flags: list[str], timeout_s: float) -> ProcessErr
 
 
 def stated_runtime(log: str, python: str) -> Runtime | None:
-    """recqual-server names its Python and TensorFlow as it starts."""
-    tensorflow, version = re.search(_TENSORFLOW, log), re.search(_PYTHON, log)
-    architecture = re.search(_ARCHITECTURE, log)
-    if tensorflow is None:
+    """recqual-server names its Python and its runtime as it starts."""
+    tensorflow, onnx = re.search(_TENSORFLOW, log), re.search(_ONNX_RUNTIME, log)
+    version, architecture = re.search(_PYTHON, log), re.search(_ARCHITECTURE, log)
+    if not (tensorflow or onnx):
         return None
     return Runtime(
         python=python,
         python_version=version[1] if version else "unknown",
-        tensorflow=tensorflow[1],
-        tensorflow_path=tensorflow[2],
+        tensorflow=tensorflow and tensorflow[1],
+        tensorflow_path=tensorflow and tensorflow[2],
+        onnxruntime=onnx and onnx[1],
+        providers=onnx[2].split(",") if onnx else [],
         architecture=architecture[1] if architecture else None,
     )
 
@@ -224,7 +234,7 @@ def _await_ready(process: Process, timeout_s: float) -> str:
     if found[1] is None:
         # predictor_server would go on, and answer "success" to everything.
         above = found.string[: found.start()].split("\n")[-2:-1]  # TensorFlow's own reason
-        is_ours = "recqual-server:" in found.string  # which gives the reason in the same line
+        is_ours = "ERROR: load from" in found.string  # which gives the reason in the same line
         raise process.failure(
             "did not load its model:", "\n".join([*above * (not is_ours), found[0]])
         )

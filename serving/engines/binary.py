@@ -12,8 +12,8 @@ from recqual.core.errors import ProcessError
 from recqual.core.results.entries import Runtime
 from recqual.hosts.host import Host
 from recqual.serving.engines.base import ServerProcess, stated_runtime
+from recqual.worker.named_inputs import INPUT_KEY
 
-_INPUT = "model_input"
 _INIT_OP = "__saved_model_init_op"
 
 
@@ -80,9 +80,9 @@ def silent_fault(saved_model: Path) -> str | None:
             f"({names}). Export it with one"
         )
     (signature,) = signatures.values()
-    if others := [f"`{key}`" for key in signature.inputs if key != _INPUT]:
+    if others := [f"`{key}`" for key in signature.inputs if key != INPUT_KEY]:
         return (
-            f"it feeds records to `{_INPUT}` alone, and would give {', '.join(others)} filler "
-            f"values at batch 1. Export the model with `{_INPUT}` as its only input"
+            f"it feeds records to `{INPUT_KEY}` alone, and would give {', '.join(others)} filler "
+            f"values at batch 1. Export the model with `{INPUT_KEY}` as its only input"
         )
     return None

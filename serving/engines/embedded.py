@@ -16,8 +16,10 @@ class Embedded(ServerProcess):
         return not (mode.server or mode.url)
 
     @property
-    def worker_can_stand_in(self) -> bool:
-        return not self.mode.flags  # which a worker would silently leave out
+    def why_no_worker(self) -> str | None:
+        if self.mode.flags:
+            return f"{self.mode.label} has server flags, which a node alone would run without"
+        return None
 
     def commands(self, count: int) -> list[Sequence[str | Path]]:
         mode = self.mode

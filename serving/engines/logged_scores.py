@@ -34,6 +34,7 @@ class LoggedScores:
         self._lock = threading.Lock()
         self._of_size: dict[int, threading.Lock] = collections.defaultdict(threading.Lock)
         self._open: set[int] = set()
+        self._cut_at = _MOST_BYTES  # the length of the shortest line that was cut
 
     def of(self, size: int, send: Callable[[], object]) -> Outputs | None:
         """What the server logged for the request that `send` makes. None if it logged nothing."""
@@ -72,7 +73,13 @@ class LoggedScores:
         if text.endswith(b" ########\n"):  # another request's values are still being written
             text = text[: text.rfind(b"\n", 0, -1) + 1]
         self._read += len(text)
-        self._tensors += [(name, *_parsed(line)) for name, line in _TENSOR.findall(text)]
+        found = [(name, len(line), *_parsed(line)) for name, line in _TENSOR.findall(text)]
+        self._cut_at = min([self._cut_at, *(n for _, n, _, values in found if values is None)])
+        # A line that is cut within its last value still reads as a tensor.
+        self._tensors += [
+            (name, rows, values if length < self._cut_at else None)
+            for name, length, rows, values in found
+        ]
 
 
 def _parsed(line: bytes) -> tuple[int, np.ndarray | None]:

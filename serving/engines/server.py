@@ -3,7 +3,8 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from recqual.analysis.quoting import quoted
 from recqual.analysis.records import as_bytes
@@ -13,6 +14,7 @@ from recqual.hosts.process import Process
 from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import Outputs
 from recqual.serving.client.target import Caller, Target, connect, target_of
+from recqual.worker.named_inputs import NamedInputs
 
 MODEL_FAILED = r"Running model failed.*"
 
@@ -26,10 +28,12 @@ class Server:
     # What TensorFlow Serving's APIs know the model by.
     served_name: str = ""
     served_version: int | None = None
+    inputs: NamedInputs | None = None
 
     @property
     def target(self) -> Target:
-        return target_of(self.mode.url or self.address, self.served_name, self.served_version)
+        found = target_of(self.mode.url or self.address, self.served_name, self.served_version)
+        return replace(found, inputs=self.inputs)
 
     @property
     def origin(self) -> str:
@@ -84,8 +88,17 @@ class Client:
 
     def predict(self, records: Sequence[bytes | str]) -> Outputs | None:
         """None if the server returns no scores. A failure raises ProcessError."""
+        return self.send(self.prepare(records))
+
+    def prepare(self, records: Sequence[bytes | str]) -> Any:
         try:
-            return self.caller.predict(as_bytes(records))
+            return self.caller.prepare(as_bytes(records))
+        except RequestError as error:
+            raise self.server.failure(error) from None
+
+    def send(self, request: Any) -> Outputs | None:
+        try:
+            return self.caller.send(request)
         except RequestError as error:
             raise self.server.failure(error) from None
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from recqual.core.errors import ProcessError
 from recqual.hosts.process import Process
+from recqual.serving.client import tensor_file
 from recqual.serving.client.replies import NO_SUFFIX
 from recqual.serving.client.result import LoadResult
 from recqual.serving.client.schedule import EVERY_REPLY
@@ -39,6 +40,8 @@ def command(subject: ModelUnderTest, share: Share) -> list[str]:
         "sample_scores": EVERY_REPLY,
         "result_path": share.folder / REQUESTS_FILE,
     }
+    if inputs := subject.family.inputs:
+        flags["tensors_path"] = tensor_file.beside(subject.records, inputs)
     if settings.batches.weights:
         flags["request_batch_sizes"] = settings.batch
     if (target := share.server.target).scheme != "brpc":

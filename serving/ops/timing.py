@@ -31,15 +31,6 @@ class _Nodes(Experiment):
         return None if is_early else stopped
 
 
-def why_not_alone(subject: ModelUnderTest, mode: Mode) -> str | None:
-    engine = subject.engine(mode)
-    if engine.worker_can_stand_in:
-        return None
-    if engine.name == "embedded":
-        return f"{mode.label} has server flags, which a node alone would run without"
-    return f"{mode.label}'s TensorFlow is inside its server. Name a `python` with the same build"
-
-
 def why_too_little(profile: OpsProfiled) -> str | None:
     untimed = [row for row in profile.rows if row.remark]
     if (share := sum(row.share for row in untimed)) <= 0.5:
@@ -55,7 +46,8 @@ def time_ops(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
     """One step for all the modes that are sound."""
 
     def run() -> None:
-        usable = [m for m in modes if not (why_not_alone(subject, m) or objection_to(subject, m))]
+        alone = [mode for mode in modes if subject.engine(mode).worker_can_stand_in]
+        usable = [mode for mode in alone if not objection_to(subject, mode)]
         tmp = use_scratch(subject.host.workspace.tmp)
         with TemporaryDirectory("", "ops-", tmp, ignore_cleanup_errors=True) as scratch:
             Path(scratch).chmod(0o755)  # a container's user may be another

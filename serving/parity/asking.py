@@ -18,13 +18,13 @@ from recqual.core.config.modes import Mode
 from recqual.core.config.tolerances import ANY_FINITE
 from recqual.core.config.values import cpu_set
 from recqual.core.config.workspace import use_scratch
-from recqual.serving.client.replies import RequestError
+from recqual.serving.client.replies import RequestError, is_turned_away
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.serving.client.target import Caller, connect
 from recqual.serving.engines.logged_scores import CutLog, LoggedScores
 from recqual.serving.engines.server import Server
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.parity.comparing import differences, has_rows, tolerance_of, wrong_rows
+from recqual.serving.parity.comparing import differences, has_rows, wrong_rows
 from recqual.serving.parity.reference import Reference
 from recqual.serving.parity.requests import Request
 
@@ -58,9 +58,14 @@ class Asker(contextlib.ExitStack):
         self._idle = queue.SimpleQueue()
 
     def ask_together(self, requests: Sequence[Request]) -> list[Answer]:
-        return list(self._pool.map(self.ask, requests))
+        """Those that a full queue turned away are then sent one at a time."""
+        answers = list(self._pool.map(lambda each: self.ask(each, is_alone=False), requests))
+        return [
+            self.ask(each) if isinstance(found, RequestError) and is_turned_away(found) else found
+            for each, found in zip(requests, answers, strict=True)
+        ]
 
-    def ask(self, request: Request) -> Answer:
+    def ask(self, request: Request, is_alone: bool = True) -> Answer:
         """Raises ProcessError if the server dies or does not answer."""
         try:
             caller = self._idle.get_nowait()
@@ -75,6 +80,7 @@ class Asker(contextlib.ExitStack):
             return cut
         except RequestError as error:
             is_refusal = request.is_optional and error.outcome == Outcome.RPC_ERROR
+            is_refusal |= is_turned_away(error) and not is_alone
             if is_refusal or error.outcome == Outcome.INFERENCE_FAILED:
                 return error
             raise self.server.failure(error, request.about) from None
@@ -135,7 +141,7 @@ def fault_in(
     if answer is None:
         return Fault(request, "its reply has no scores, unlike its earlier ones")
     is_extreme = mode.accept and not edges.extreme.isdisjoint(request.records)
-    bound = ANY_FINITE if is_extreme else tolerance_of(subject.family, mode)
+    bound = ANY_FINITE if is_extreme else reference.tolerance(mode)
     largest, remark = differences(answer, wanted, bound)
     if remark is None:
         return None

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recqual.analysis.quoting import quoted
-from recqual.core.config.modes import Mode
 from recqual.core.config.tolerances import Parity
-from recqual.core.family import Family
 from recqual.serving.client.result import Outputs
 
 # Of a score, or of a typical one if that is larger. Sums in another order differ by about 1e-6.
 ROUNDING = 2e-5
 _OF_SMALL_SCORES = 2e-6  # a small probability has the rounding of a large logit
+LEAST_ATOL = 3e-7  # a probability may be computed as 1 - p, or as 0.5 + tanh / 2
 
 
-def tolerance_of(family: Family, mode: Mode) -> Parity:
-    usual = family.declaration.parity
-    return mode.accept.tolerance(usual) if mode.accept else usual
+def rounding_near_zero(scores: NDArray[Any]) -> float:
+    """A logit or an embedding keeps the rounding error of the terms that cancelled."""
+    finite = scores[np.isfinite(scores)].astype(np.float64) if scores.dtype.kind == "f" else None
+    if finite is None or not finite.size or 0 <= finite.min() <= finite.max() <= 1:
+        return 0.0
+    return float(f"{ROUNDING / 2 * np.sqrt(np.mean(finite**2)):.0e}")
 
 
 def stacked(parts: Sequence[Outputs]) -> Outputs:
@@ -47,9 +48,39 @@ def beyond(found: NDArray[Any], wanted: NDArray[Any], bound: Parity) -> NDArray[
     return ~(_apart(found, wanted) <= bound.atol + rtol * np.abs(wanted.astype(np.float64)))
 
 
+def _with_ties_settled(found: Outputs, wanted: Outputs, bound: Parity) -> Outputs:
+    """Of a top K, ids whose scores are equal may come in any order."""
+    for key, ids in wanted.items() if bound.rtol or bound.atol else ():
+        if ids.dtype.kind == "f" or ids.ndim != 2 or np.shape(found.get(key, ())) != ids.shape:
+            continue
+        alike = (s for s in wanted.values() if s.dtype.kind == "f" and s.shape == ids.shape)
+        steps = ((scores, np.diff(scores)) for scores in alike if ids.shape[1] > 1)
+        ranked = next((s for s, step in steps if (step <= 0).all() or (step >= 0).all()), None)
+        if ranked is not None and (found[key] != ids).any():
+            found = found | {key: _untied(found[key], ids, ranked, bound)}
+    return found
+
+
+def _untied(
+    found: NDArray[Any], ids: NDArray[Any], scores: NDArray[Any], bound: Parity
+) -> NDArray[Any]:
+    """`found`, with each row put right in which only ties moved."""
+    settled = found.copy()
+    # A new id may have tied with the last one. That is rare, and a wrong last id is not.
+    newcomers = max(1, len(ids) // 10)
+    for row in np.flatnonzero((found != ids).any(axis=1)):
+        own, score_of = found[row].tolist(), dict(zip(ids[row].tolist(), scores[row], strict=True))
+        theirs = np.array([score_of.get(each, scores[row, -1]) for each in own])
+        newcomers -= (is_new := not score_of.keys() >= set(own))
+        is_tied = len(set(own)) == len(score_of) and not beyond(theirs, scores[row], bound).any()
+        if is_tied and not (is_new and newcomers < 0):
+            settled[row] = ids[row]
+    return settled
+
+
 def wrong_rows(found: Outputs, wanted: Outputs, bound: Parity) -> list[int]:
     """Of the outputs whose shapes are right."""
-    rows: set[int] = set()
+    found, rows = _with_ties_settled(found, wanted, bound), set[int]()
     for key, expected in wanted.items():
         if key in found and found[key].shape == expected.shape:
             rows.update(np.nonzero(beyond(found[key], expected, bound))[0].tolist())
@@ -58,7 +89,7 @@ def wrong_rows(found: Outputs, wanted: Outputs, bound: Parity) -> list[int]:
 
 def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, str | None]:
     """The largest difference, and a remark if any is beyond the bound."""
-    largest = 0.0
+    found, largest = _with_ties_settled(found, wanted, bound), 0.0
     for key, expected in wanted.items():
         if key not in found or found[key].shape != expected.shape:
             got = list(found[key].shape) if key in found else "missing"
@@ -74,12 +105,11 @@ def differences(found: Outputs, wanted: Outputs, bound: Parity) -> tuple[float, 
             worst = np.where(wrong, off, -1).argmax()
             digits = 6 if bound.rtol or bound.atol else 9  # all that a float32 has
             both = (f"{float(each.flat[worst]):.{digits}g}" for each in (actual, expected))
-            shown = str if expected.dtype.kind == "f" else quoted  # an integer may be an id
+            count = f"{int(wrong.sum())} of {wrong.size} values of `{key}` are wrong"
+            if expected.dtype.kind != "f":  # an integer may be an id, which stays private
+                return largest, count
             limits = f" (rtol {bound.rtol:g}, atol {bound.atol:g})" if bound.atol < 1e300 else ""
-            return largest, (
-                f"{int(wrong.sum())} of {wrong.size} values of `{key}` are wrong; the worst is "
-                f"{shown(', not '.join(both))}{limits}"
-            )
+            return largest, f"{count}; the worst is {', not '.join(both)}{limits}"
     return largest, None
 
 
@@ -87,7 +117,7 @@ def beyond_rounding(found: Outputs, wanted: Outputs) -> float | None:
     """The largest difference that float32's rounding does not explain, among many records."""
     largest = 0.0
     for key, expected in wanted.items():
-        if expected.dtype.kind == "f" and found[key].dtype.itemsize >= 4 and expected.size:
+        if expected.dtype.kind == "f" and expected.dtype.itemsize >= 4 and expected.size:
             size = np.abs(expected.astype(np.float64))
             off, typical = _apart(found[key], expected), np.sqrt(np.mean(size**2))
             allowed = ROUNDING * np.maximum(size, typical)

@@ -12,12 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from recqual.core.config.modes import Mode
+from recqual.core.config.tolerances import Parity
 from recqual.core.config.workspace import use_scratch
 from recqual.core.errors import CutShort, ProcessError
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.parity.comparing import ROUNDING, differences, tolerance_of
+from recqual.serving.parity.comparing import ROUNDING, differences
 from recqual.serving.parity.reference import plain_worker
 from recqual.serving.predictor import Predictor, Watched
+from recqual.worker.runtime import is_onnx
 
 # The reference must keep the tensors that lie inside a fusion of the mode's.
 _UNFUSED = "graph_options { rewrite_options { remapping: OFF arithmetic_optimization: OFF } }\n"
@@ -27,6 +29,7 @@ _UNSTEADY_S = 10.0
 def first_wrong_node(
     subject: ModelUnderTest,
     mode: Mode,
+    bound: Parity,
     wrong: Sequence[bytes],
     right: Sequence[bytes],
     before: Sequence[Sequence[bytes]] = (),
@@ -37,10 +40,10 @@ def first_wrong_node(
     `right` is a request that the mode scores rightly, if there is one. An unsteady fault is given
     the requests that came `before` it, and others beside it.
     """
-    host, bound = subject.host, tolerance_of(subject.family, mode)
+    host = subject.host
     # Another program cannot be watched, but the files that it loads can.
     files = mode.export, mode.op_libraries, mode.session_config, mode.env.get("LD_PRELOAD")
-    if mode.server and not any(files):
+    if (mode.server and not any(files)) or mode.onnx or is_onnx(subject.saved_model()):
         return None
     mode = mode.model_copy(update={"saved_model": mode.export})
     own = Predictor(host, subject.family.name, subject.saved_model(), mode, is_reference=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recqual.analysis.records import RecordError
+from recqual.analysis.records import RecordError, fields_of
 from recqual.core.config.family_code import numpy_reference
 from recqual.core.config.modes import REPEATABLE, Mode
 from recqual.core.config.tolerances import Parity
@@ -17,10 +17,17 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.hosts.host import file_name
 from recqual.serving.client.result import Outputs
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.parity.comparing import beyond_rounding, differences, has_rows, stacked
+from recqual.serving.parity.comparing import (
+    LEAST_ATOL,
+    beyond_rounding,
+    differences,
+    has_rows,
+    rounding_near_zero,
+    stacked,
+)
 from recqual.serving.parity.store import ScoreStore, key_of
 from recqual.serving.predictor import Predictor
-from recqual.worker.runtime import NAME_ITS_LIBRARY
+from recqual.worker.runtime import NAME_ITS_LIBRARY, is_onnx
 
 Batch = Sequence[bytes]
 Reply = tuple[str, list[bytes], Outputs]  # how it was asked for, its records and their scores
@@ -48,9 +55,12 @@ class Reference:
         self.is_by_request = subject.family.declaration.contract.batch_statistics or is_exact
         same = ", the same batches" if self.is_by_request else ""
         self.name = "reference.py" if self._numpy else f"TensorFlow on one thread, oneDNN off{same}"
+        if host.settings.saved_model and is_onnx(host.settings.saved_model):
+            self.name = f"ONNX Runtime on one thread, with no rewrites{same}"
         self._worker: Predictor | None = None
         self._threads = 1
         self.broken_by: set[bytes] = set()  # edge records that it was not written for
+        self._spoilt: dict[bytes, Batch] = {}
         kept = host.kept / "reference" / file_name(subject.family.name)
         self._file = kept / ("exact.bin" if is_exact else "scores.bin")
         self._store = ScoreStore(self._file)
@@ -85,6 +95,32 @@ class Reference:
             self.learn([records])
         return self._store.get(keys)
 
+    def require_rows(self, rows: Sequence[int]) -> None:
+        """Raises InputError for supplied traffic that the model itself refuses."""
+        records = self._subject.records
+        if self.is_by_request or not self._subject.is_supplied:
+            return
+        self.learn([[records[row] for row in rows]])
+        good = next((records[row] for row in rows if self.answer([records[row]])), None)
+        for row in (row for row in rows if good and not self.answer([records[row]])):
+            own, other = fields_of(records[row]), fields_of(good or b"")
+            declared = (each.key.encode() for each in self._subject.family.features)
+            mended = {k: b";".join((own | {k: other[k]}).values()) for k in declared if k in other}
+            self.learn([list(mended.values())], alone=True)
+            key = next((k.decode() for k, each in mended.items() if self.answer([each])), None)
+            why = f", because of its `{key}`" if key else ""
+            raise InputError(
+                f"{records.place(row)}: the model refuses this record{why}. Correct or remove it."
+            )
+
+    def spoilt_batches(self, refused: Sequence[bytes]) -> dict[bytes, Batch]:
+        """Each between two ordinary records, or nothing if padding lets it score that."""
+        usual = self._subject.records[0]
+        if new := {each: [usual, each, usual] for each in refused if each not in self._spoilt}:
+            for record, found in zip(new, self._compute(list(new.values())), strict=True):
+                self._spoilt[record] = new[record] if found is None else []
+        return {record: self._spoilt[record] for record in refused}
+
     def scores(self, records: Batch) -> Outputs:
         if (outputs := self.answer(records)) is None:
             raise ProcessError(f"the reference, {self.name}, refuses these {len(records)} records")
@@ -118,6 +154,18 @@ class Reference:
         if len(self._store.places) > self._saved:
             self._saved = len(self._store.places)
             self._store.save(self._file)
+
+    def tolerance(self, mode: Mode | None = None) -> Parity:
+        return mode.accept.tolerance(self._usual) if mode and mode.accept else self._usual
+
+    @cached_property
+    def _usual(self) -> Parity:
+        """Nobody has declared one for a model with named inputs, so its own scores tell."""
+        family, records = self._subject.family, self._subject.records
+        if family.is_declared or not family.inputs:
+            return family.declaration.parity
+        outputs = self.answer(records.batch(0, family.inputs.batch or _TENSORFLOW_BATCH)) or {}
+        return Parity(atol=max([LEAST_ATOL, *map(rounding_near_zero, outputs.values())]))
 
     @cached_property
     def _batch(self) -> int:
@@ -185,6 +233,10 @@ def plain_worker(subject: ModelUnderTest, config: Path | None = None) -> tuple[P
         session_config=config,
     )
     model = subject.family.name, subject.saved_model()
+    if is_onnx(model[1]):
+        first = next((mode for mode in subject.modes if mode.onnx), plain)
+        own_model = {"label": "reference", "saved_model": None, "onnx": model[1]}
+        plain = first.plainly.model_copy(update=own_model)
     load = partial(Predictor, subject.host, *model, is_reference=True)
     try:
         (worker := load(plain)).load()

@@ -1,7 +1,7 @@
 """The requests of a search for wrong scores. Every mode gets the same, in the same order."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +38,15 @@ class Requests:
         self._batches = subject.host.settings.batches
         count = len(subject.records)
         # First those that a load reaches first.
+        firsts = np.arange(0, count, _ROWS_TOGETHER)
         starts = zip(first_rows(count), _USUAL_SHARES, strict=True)
-        reached = np.min(
-            [(np.arange(count) - row) % count / share for row, share in starts], axis=0
-        )
-        self._order = np.argsort(reached // _ROWS_TOGETHER, kind="stable")
-        self._next = itertools.cycle(self._order.tolist())
+        reached = [(firsts - row + _ROWS_TOGETHER - 1) % count / share for row, share in starts]
+        self._firsts = firsts[np.argsort(np.min(reached, axis=0), kind="stable")]
+        self._next = (row for _ in itertools.count() for row in self._in_order())
+
+    def _in_order(self) -> Iterator[int]:
+        count = len(self._subject.records)
+        return (row for at in self._firsts for row in range(at, min(at + _ROWS_TOGETHER, count)))
 
     def of_rows(self, rows: Iterable[int], is_optional: bool = False) -> Request:
         own = list(rows)
@@ -72,29 +75,34 @@ class Requests:
 
     def remaining(self, wanted: np.ndarray) -> Iterator[Request]:
         """The rows of `wanted` that have not been sent, at the load's sizes."""
-        rows = self._order[(wanted & ~self._searched)[self._order]].tolist()
-        at = 0
+        left = wanted & ~self._searched
+        rows = filter(left.__getitem__, self._in_order())
         for size in itertools.cycle(self._batches.sizes[::-1]):
-            if at >= len(rows):
+            if not (own := list(itertools.islice(rows, size))):
                 return
-            own = rows[at : at + size]
             yield self.of_rows([*own, *itertools.islice(self._next, size - len(own))])
-            at += size
 
-    def edges(self, scored: Collection[bytes], refused: Collection[bytes]) -> Iterator[Request]:
-        """Those that the reference scores, or refuses. A fault may need their place in a batch."""
+    def edges(
+        self, scored: Collection[bytes], refused: Mapping[bytes, Sequence[bytes]]
+    ) -> Iterator[Request]:
+        """Those that the reference scores, or refuses. A fault may need their place in a batch.
+
+        Each refused one comes with a batch that it spoils for the reference, or an empty one.
+        """
         edges, usual = self._subject.edge_records(), self._subject.records[0]
         for record, about in edges.named.items():
             if record in scored or record in refused:
                 yield self._of([record], about)
+            if batch := refused.get(record):
+                yield self._of(batch, about, [0, None, 0])
         yield self._of([usual] * _COPIES, "one record repeated", [0] * _COPIES)
         for record in filter(scored.__contains__, edges.named):
             mixed = [record, usual, record, record, usual, record]
             yield self._of(mixed, edges.named[record], [None, 0, None, None, 0, None])
         moderate = [record for record in edges.named if record not in edges.extreme]
-        for about, records in {"all edges": moderate, **edges.drawn}.items():
+        for about, records in {"records of all edges": moderate, **edges.drawn}.items():
             own = [record for record in records if record in scored]
-            yield from self.in_batches(own, f"records of {about}", _EDGES_TOGETHER)
+            yield from self.in_batches(own, about, _EDGES_TOGETHER)
 
     def in_batches(self, records: Sequence[bytes], about: str, size: int) -> Iterator[Request]:
         size = min(size, self._batches.most)

@@ -1,10 +1,12 @@
 """One mode's scores, from its first requests to the verdict on them."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recqual.analysis.wording import some
 from recqual.core.config.modes import Mode
 from recqual.core.config.tolerances import Accept
 from recqual.core.errors import ProcessError
@@ -14,7 +16,7 @@ from recqual.serving.engines.server import Server
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.parity.acceptance import decisive
 from recqual.serving.parity.asking import Asker, Fault, fresh_asker
-from recqual.serving.parity.comparing import proves_nothing, tolerance_of
+from recqual.serving.parity.comparing import proves_nothing
 from recqual.serving.parity.reference import Reference
 from recqual.serving.parity.search import Search, rows_searched
 from recqual.serving.parity.sensitivity import sensitivity
@@ -22,6 +24,8 @@ from recqual.serving.parity.shrinking import explain
 from recqual.serving.parity.under_load import check_replies, request_at
 
 _CUT = "its log cuts the scores of a large request short. Lower the largest --batch"
+_LOSSY = 0.05  # as far as bfloat16 or int8 moves a score
+_TOO_WIDE = "one constant score would pass its `accept`. Lower `rtol` and `atol`, or add `top_k`"
 
 
 class ScoresCheck(contextlib.ExitStack):
@@ -38,6 +42,7 @@ class ScoresCheck(contextlib.ExitStack):
         self._searches: list[tuple[Search, Asker]] = []
         self._is_logged = False
         self._criteria: list[Criterion] = []
+        self._accuracy: dict[str, Any] = {}
         self._calibrating = 0  # replies
 
     @property
@@ -58,6 +63,7 @@ class ScoresCheck(contextlib.ExitStack):
             if not self.is_wrong:
                 search.everything(asker)
                 self._criteria += search.criteria(asker)
+                self._accuracy = search.accuracy(asker)
 
     def search_log(self) -> None:
         """In a server of its own, since logging would slow the one that is calibrated."""
@@ -97,17 +103,30 @@ class ScoresCheck(contextlib.ExitStack):
         found["criteria"] = self._criteria
         if self.is_wrong:
             return found
+        found |= self._accuracy
         verdict, reason = decisive(self._criteria)
         if verdict == "failed":
             return found | {"scores": "wrong", "remark": f"it is beyond its `accept`: {reason}"}
-        vacuous = proves_nothing(reference.answer(frozen) or {}, subject.family.declaration.parity)
+        vacuous = proves_nothing(reference.answer(frozen) or {}, reference.tolerance())
         vacuous = vacuous and f"{vacuous}. Use a model and records whose scores vary"
+        if {each.name for each in self._criteria if each.verdict != "skipped"} == {"tolerance"}:
+            is_wide = proves_nothing(reference.answer(frozen) or {}, reference.tolerance(mode))
+            vacuous = vacuous or (is_wide and _TOO_WIDE)
         vacuous = vacuous or (_CUT if any(each.is_cut for each, _ in self._searches) else None)
         if mode.accept and verdict != "passed":
             vacuous = vacuous or f"its `accept` is undecided: {reason}"
         if vacuous:
             return found | {"scores": "not checked", "remark": vacuous, "vacuous": vacuous}
-        found |= sensitivity(subject.family, reference, frozen, tolerance_of(subject.family, mode))
+        found |= sensitivity(subject.family, reference, frozen, reference.tolerance(mode))
+        words = {each.key for each in subject.family.features if each.type == "string"}
+        missed = [f"`{key}`" for key in found.get("ineffective_features", ()) if key in words]
+        if missed and subject.is_supplied and not mode.accept:
+            remedy = "Look for ids that were saved as 7.0 for 7"
+            remedy = "Make the twin with --keep-words" if subject.family.is_twin else remedy
+            subject.note(
+                f"The values of {some(missed)} change no score, so they may all miss the model's "
+                f"vocabulary and read one row of its table. {remedy}."
+            )
         return found | {"scores": "accepted" if mode.accept else "match", "remark": ""}
 
     def go_on(self, earlier: ModeChecked) -> dict[str, Any]:
@@ -150,5 +169,9 @@ class ScoresCheck(contextlib.ExitStack):
         history = None if search.is_inexact else search.history()
         divergence = explain(subject, self._mode, reference, search.fault, history, *where)
         subject.host.record(divergence)
-        remark = f"at batch {divergence.batch}{asker.server.origin}, {divergence.remark}"
-        return found | {"scores": "wrong", "remark": f"{remark}\n{divergence.cause}"}
+        remark = f"at batch {divergence.batch}{asker.server.origin}, {divergence.remark}."
+        lines = [remark, divergence.cause]
+        off = divergence.largest_difference or math.inf
+        if divergence.needs == "any request" and off < _LOSSY and not self._mode.accept:
+            lines.append("If it loses precision on purpose, give its mode an `accept`.")
+        return found | {"scores": "wrong", "remark": "\n".join(lines)}

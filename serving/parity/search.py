@@ -1,5 +1,6 @@
 """The search for a request on which a mode's server differs from the reference."""
 
+import contextlib
 import itertools
 import math
 import statistics
@@ -10,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from recqual.analysis.labelled import HeldOut
 from recqual.analysis.tsv import Records
 from recqual.core.config.modes import Mode
 from recqual.core.config.tolerances import ANY_FINITE, SAME_BITS
+from recqual.core.errors import InputError
 from recqual.core.results.entries import Criterion, ModeChecked
 from recqual.serving.client.replies import RequestError
 from recqual.serving.client.result import Outputs
@@ -29,6 +32,7 @@ from recqual.serving.parity.comparing import (
 from recqual.serving.parity.reference import Reference
 from recqual.serving.parity.requests import Request, Requests
 from recqual.serving.parity.store import ScoreStore, key_of
+from recqual.serving.profile.accuracy import accuracies
 
 LIMIT_S = 300  # for the rows and sizes of the load, unless --budget is longer
 _STANDS_OUT = 300  # times the median difference, which lossy sums stay far below
@@ -109,17 +113,35 @@ class Search:
             (self._reference.scores(r.records), own) for r, own in self._lossy if not r.about
         ]
         held_out = subject.held_out() if accept.auc_loss is not None else None
-        labelled = None
-        if held_out and not held_out.no_labels:
-            self._lossy = []
-            batches = self._in_batches(held_out.data.records, "the labelled data")
-            self._send(asker, batches, math.inf, "labelled data")
-            pairs = [(self._reference.scores(each.records), own) for each, own in self._lossy]
-            if sum(len(each.records) for each, _ in self._lossy) == len(held_out.data.records):
-                labelled = stacked([p[0] for p in pairs]), stacked([p[1] for p in pairs])
+        labelled = self._score(asker, held_out) if held_out and not held_out.no_labels else None
         sizes = subject.host.settings.batches.sizes
         of_load = [pair for pair in of_rows if len(next(iter(pair[0].values()))) in sizes]
         return judge_accept(accept, subject.family, of_load, held_out, labelled)
+
+    def accuracy(self, asker: Asker) -> dict[str, Any]:
+        """Fields of a `ModeChecked`, if the user's requests have labels."""
+        family = self._subject.family
+        is_seeded = family.is_twin and not self._subject.host.settings.saved_model
+        if self.fault or is_seeded or not family.converted or family.converted.no_labels:
+            return {}
+        held_out = self._subject.held_out()
+        if not (held_out and (both := self._score(asker, held_out))):
+            return {}
+        with contextlib.suppress(InputError):  # its outputs are not what such labels are for
+            found = accuracies(family, held_out, both[1])
+            areas = {each.output: each.auc for each in found if each.auc.value is not None}
+            return {"auc": areas, "labelled_records": len(held_out.data.records)}
+        return {}
+
+    def _score(self, asker: Asker, held_out: HeldOut) -> tuple[Outputs, Outputs] | None:
+        """The reference's scores and its own. None unless each record got one."""
+        batches = list(self._in_batches(held_out.data.records, "the labelled data"))
+        keys = [key_of(*each.records) for each in batches]
+        new = (each for each, key in zip(batches, keys, strict=True) if key not in self._own.places)
+        self._send(asker, new, math.inf, "labelled data")
+        own = self._own.get(keys)
+        wanted = (self._reference.scores(each.records) for each in batches)
+        return (stacked(list(wanted)), own) if own else None
 
     def history(self) -> Iterator[Request]:
         """All that was sent, in order."""
@@ -186,7 +208,8 @@ class Search:
                 f"{edges.named.get(lost[0], 'a short one')}, so no mode is checked on them."
             )
         refused = {record for record, found in answers.items() if not found} - {*lost}
-        yield from self._requests.edges({*drawn, *answers} - {*lost, *refused}, refused)
+        batches = reference.spoilt_batches(sorted(refused & edges.named.keys()))
+        yield from self._requests.edges({*drawn, *answers} - {*lost, *refused}, batches)
 
     def _scores_file(self, checked: ModeChecked | None) -> Path | None:
         is_usable = checked and checked.scores_file and checked.scores != "wrong"
@@ -227,6 +250,8 @@ class Search:
         self._sent += [each if each.about else each._replace(records=()) for each in requests]
         for request, answer in zip(requests, answers, strict=True):
             key, wanted = key_of(*request.records), reference.answer(request.records)
+            if wanted is None and not request.about:
+                reference.require_rows([0, *(row for row in request.rows if row is not None)])
             if fault := fault_in(subject, self._mode, reference, request, answer):
                 # Float32 itself fails on some huge values, and a server may limit its batches.
                 is_beyond_all = not edges.huge.isdisjoint(request.records)

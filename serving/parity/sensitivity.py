@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from recqual.analysis.records import fields_of
 from recqual.core.config.tolerances import ANY_FINITE, Parity
 from recqual.core.family import Family
 from recqual.serving.client.result import Outputs
 from recqual.serving.parity.reference import Reference
 
 _RECORDS = 32
+_ROUNDING = 1e-3  # of the tolerance
 _HEARING = 0.9  # a fault in a feature is in many records, and the keenest of them show it
 
 
@@ -27,12 +29,15 @@ def sensitivity(
         "smallest_fault": bound.atol + bound.rtol * typical,
         "score_spread": min(float(each.std(axis=0).mean()) for each in scores.values()),
     }
+    fields["ineffective_features"] = []
     effects = {}  # of another record's value, in tolerances
     for key, changed in _with_other_values(family, records):
         rows = [row for row, record in enumerate(changed) if record != records[row]]
         if rows and (after := reference.answer(changed)):
             moves = [_moves(after[name], own, bound)[rows] for name, own in scores.items()]
             effects[key] = float(np.quantile(np.max(moves, axis=0), _HEARING))
+            if np.max(moves) < _ROUNDING:
+                fields["ineffective_features"].append(key)
     if effects:
         weakest = min(effects, key=effects.__getitem__)
         share = min(1.0, 1 / effects[weakest]) if effects[weakest] > 0 else 1.0
@@ -54,9 +59,9 @@ def _with_other_values(
     family: Family, records: Sequence[bytes]
 ) -> Iterator[tuple[str, list[bytes]]]:
     """For each feature, the records with its values from the next record."""
-    if not family.is_declared or family.reads_files:
+    if family.reads_files:
         return
-    parsed = [{field.partition(b"=")[0]: field for field in r.split(b";")} for r in records]
+    parsed = list(map(fields_of, records))
     for feature in family.features:
         if not feature.length_of and feature.key not in family.declaration.contract.unused_features:
             group = [f.key.encode() for f in family.features if feature.key in (f.key, f.length_of)]

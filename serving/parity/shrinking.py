@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from recqual.analysis.records import fields_of
 from recqual.core.config.modes import Mode
 from recqual.core.config.tolerances import ANY_FINITE
 from recqual.core.errors import CutShort, ProcessError
@@ -48,12 +49,14 @@ def explain(
         if shrinker.may_owe_to_state(fault) and subject.engine(mode).is_started:
             with fresh_asker(subject, mode, is_logged, instance) as asker:
                 shrinker.confirm(asker)
+    bound = reference.tolerance(mode)
     reference.close()
     found = Divergence(**subject.key(mode), **shrinker.fields(), found_in=found_in)
     if history is not None and shrinker.fault.rows and subject.engine(mode).is_started:
         request, is_steady = shrinker.fault.request, found.needs in _OF_THE_INPUT
         before = [] if is_steady else shrinker.replayed
-        node = first_wrong_node(subject, mode, request.records, shrinker.right, before, is_steady)
+        requests = request.records, shrinker.right, before
+        node = first_wrong_node(subject, mode, bound, *requests, is_steady)
         found.node, found.op = node or (None, None)
     return found
 
@@ -108,6 +111,7 @@ class _Shrinker:
             "about": ", and ".join(list(dict.fromkeys(kinds))[:3]) or request.about,
             "rows": rows,
             "lines": [subject.records.line_number(row) for row in rows[:3]],
+            "unit": subject.records.unit,
             "batch": len(request.records),
             "features": self._features,
             "needs_concurrency": self._needs == "overlap",
@@ -143,8 +147,14 @@ class _Shrinker:
 
     def _shrink_steady(self) -> str:
         whole, wrong = self.fault.request, self.fault.rows
+        # A file that holds only the wrong request cannot show what other records do.
+        has_others = len(self._subject.records) > len(set(whole.rows))
         if not any(self._shows(_part(whole, [place])) for place in wrong[:3]):
-            if whole.records[1:] and self._shows(self._ordinary(len(whole.records), whole)):
+            if (
+                has_others
+                and whole.records[1:]
+                and self._shows(self._ordinary(len(whole.records), whole))
+            ):
                 self._least_size(whole)
                 size = len(self.fault.request.records)
                 others = [self._ordinary(size, whole, skip) for skip in range(1, 5)]
@@ -152,7 +162,13 @@ class _Shrinker:
                     return "a size"
             self._fewest_records()
         if self.fault.request.records[1:]:
+            first, *rest = map(fields_of, self.fault.request.records)
+            self._features = self._declared(
+                key for key in first if all(each.get(key) == first[key] for each in rest)
+            )
             return "records together"
+        if not has_others:
+            return "a record"
         single = self.fault
         others = [self._ordinary(1, single.request, skip) for skip in range(3)]
         self.right = ()
@@ -182,15 +198,19 @@ class _Shrinker:
     def _find_features(self) -> None:
         """Each field is taken from a record that is scored right. Those that matter remain."""
         single = self.fault
-        if len(self.right) != 1 or single.request.about or not self._subject.family.is_declared:
+        if len(self.right) != 1 or single.request.about or not self._subject.family.features:
             return
-        own, other = (_fields(each[0]) for each in (single.request.records, self.right))
+        own, other = (fields_of(each[0]) for each in (single.request.records, self.right))
         for key in [key for key in own if key in other]:
             changed = own | {key: other[key]}
             own = changed if self._shows(Request([b";".join(changed.values())])) else own
-        declared = self._subject.family.declaration.features
-        keys = (key.decode(errors="replace") for key in own if own[key] != other.get(key))
-        self.fault, self._features = single, [key for key in keys if key in declared]
+        self.fault = single
+        self._features = self._declared(key for key in own if own[key] != other.get(key))
+
+    def _declared(self, keys: Iterable[bytes]) -> list[str]:
+        """Any other key may be part of a user's record."""
+        own = set(keys)
+        return [each.key for each in self._subject.family.features if each.key.encode() in own]
 
     def _shrink_unsteady(self, shows: Callable[[Iterable[Request]], bool]) -> None:
         self._allow(_STEP_S)
@@ -260,7 +280,3 @@ def _part(request: Request, places: Iterable[int]) -> Request:
     is_rows = bool(rows) and None not in rows
     records = [request.records[place] for place in kept]
     return Request(records, rows, "" if is_rows else request.about, is_optional=True)
-
-
-def _fields(record: bytes) -> dict[bytes, bytes]:
-    return {field.partition(b"=")[0]: field for field in record.split(b";") if field}

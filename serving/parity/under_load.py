@@ -10,7 +10,7 @@ from recqual.core.results.entries import Divergence, Measurement
 from recqual.serving.client.result import LoadResult, Outcome, ScoreSample
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.parity.asking import Fault, fault_in
-from recqual.serving.parity.comparing import differences, has_rows, stacked, tolerance_of
+from recqual.serving.parity.comparing import differences, has_rows, stacked
 from recqual.serving.parity.reference import Reference
 from recqual.serving.parity.requests import Request
 from recqual.serving.parity.shrinking import explain
@@ -83,6 +83,6 @@ def _are_right(
     if not (wanted and all(map(has_rows, outputs, (each.batch_size for each in samples)))):
         return False
     try:
-        return not differences(stacked(outputs), wanted, tolerance_of(subject.family, mode))[1]
+        return not differences(stacked(outputs), wanted, reference.tolerance(mode))[1]
     except (KeyError, ValueError):
         return False

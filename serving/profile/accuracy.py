@@ -49,7 +49,9 @@ def labelled(
     for key, column in held_out.data.columns_for(scored).items():
         scores = outputs[key].reshape(len(outputs[key]), -1).astype(np.float64)
         labels = held_out.data.labels(column, classes=max(2, scores.shape[1]))
-        yield key, scores[:, 0] if scores.shape[1] == 1 else scores, labels
+        # Of two probabilities that add up to 1, as an Estimator gives, the second says it all.
+        is_one = scores.shape[1] == 1 or (scores.shape[1] == 2 and np.allclose(scores.sum(1), 1))
+        yield key, scores[:, -1] if is_one else scores, labels
 
 
 def has_accuracy(scores: np.ndarray) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from recqual.core.config.modes import Evidence, Mode
 from recqual.core.results.entries.profile import TimedCalls
 from recqual.serving.model_under_test import ModelUnderTest
-from recqual.serving.parity.comparing import proves_nothing, tolerance_of
+from recqual.serving.parity.comparing import proves_nothing
 from recqual.serving.parity.reference import Reference, Reply
 from recqual.serving.profile.running import responses, timings
 from recqual.worker.profiling.calls import SINGLES, rows, singles
@@ -35,7 +35,7 @@ def check_scores(
         last = series.first_row + series.batch * (len(series.latency_us) - 1)
         found = responses(subject, calls, series.name)
         replies.append((f"at batch {series.batch}", rows(pool, last, series.batch), found))
-    agreement = reference.compare(replies, tolerance_of(subject.family, mode))
+    agreement = reference.compare(replies, reference.tolerance(mode))
     fields: dict[str, Any] = {
         "reference": reference.name,
         "records_checked": agreement.records,
@@ -44,7 +44,7 @@ def check_scores(
     if agreement.problem:
         remark = f"it does not match {reference.name}: {agreement.problem}"
         return fields | {"fault": "wrong scores", "remark": remark}
-    vacuous = proves_nothing(reference.scores(few), subject.family.declaration.parity)
+    vacuous = proves_nothing(reference.scores(few), reference.tolerance())
     return fields | {"unchecked": vacuous and f"{vacuous}. {VACUOUS}"}
 
 

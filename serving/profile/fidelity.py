@@ -39,9 +39,10 @@ def measure_fidelity(
         rest = found.without_parser
         is_far = (rest.low or 0) > _CLOSE or (rest.high or 1) < 1 / _CLOSE
         if is_far and not found.has_own_parser_left_in:
+            has_add_v2 = any("AddV2" in each for each in subject.family.declaration.deviations)
             subject.note(
-                f"Even without its parser, the twin costs {rest.value:.2f} times its original. "
-                "See the op mix. If AddV2 took the place of a fused BiasAdd, use --keep-bias-add."
+                f"With no parser, the twin costs {rest.value:.2f} times its original. See the op "
+                f"mix.{' Make it again with --keep-bias-add.' if has_add_v2 else ''}"
             )
 
     subject.once("fidelity", mode, run)
@@ -68,7 +69,8 @@ def _measured(
         parser_share=share.value,
         parser_share_interval=share,
         without_parser=ratio_of(next(rest), next(rest), calls.rules.risk),
-        has_own_parser_left_in=plan["parsers"] is None,
+        is_whole=plan["is_whole"],
+        has_own_parser_left_in=plan["parsers"] is None and not plan["is_whole"],
         repeats=found.pairs,
         ops=_op_mix(subject.host.folder / traced),
     )

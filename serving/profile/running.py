@@ -22,6 +22,7 @@ from recqual.core.errors import InputError, ProcessError
 from recqual.core.family import Family
 from recqual.core.results.entries import Data, Runtime
 from recqual.core.results.entries.profile import TimedCalls
+from recqual.core.results.input_files import files_of
 from recqual.hosts.heartbeat import Heartbeat
 from recqual.hosts.process import Process
 from recqual.serving.activity import judge_activity, missing_in_logs
@@ -202,7 +203,9 @@ class ThroughServer(Caller):
         self.processes = [each.process for each in servers if each.process]
         self._edges: list[int] = []  # of the log, where timing started and stopped
         connection = self.enter_context(server.connect())
-        self._calls = Calls(connection.predict, lambda _: self._edges.append(len(server.log())))
+        self._calls = Calls(
+            connection.prepare, connection.send, lambda _: self._edges.append(len(server.log()))
+        )
 
     def do(self, method: str, *arguments: Any) -> Any:
         return getattr(self._calls, method)(self.pool, *arguments)
@@ -230,7 +233,7 @@ class ThroughServer(Caller):
 
 
 def size_on_disk(saved_model: Path) -> int:
-    return sum(path.stat().st_size for path in saved_model.rglob("*") if path.is_file())
+    return sum(path.stat().st_size for path in files_of(saved_model))
 
 
 def _compiled(mode: Mode, logs: Sequence[str]) -> bool:

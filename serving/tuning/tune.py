@@ -242,7 +242,7 @@ def _table(search: Search, values: Mapping[str, Value]) -> dict[str, Any]:
     own = configuration.settings.modes.get(name, ModeDeclaration())
     table: dict[str, Any] = {"base": name} if name in BUILT_IN else {}
     table |= own.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    switched = own.with_switches(values)
+    switched = own.model_copy(update={"onnx": search.mode.onnx}).with_switches(values)
     table = {k: v for k, v in (table | switched).items() if v or k not in switched}
     folder = (configuration.file or configuration.workspace.settings_file).parent
 
@@ -251,7 +251,7 @@ def _table(search: Search, values: Mapping[str, Value]) -> dict[str, Any]:
             return str(Path(path).relative_to(folder))
         return path
 
-    for key in table.keys() & {"saved_model", "session_config", "op_libraries"}:
+    for key in table.keys() & {"saved_model", "onnx", "session_config", "op_libraries"}:
         paths: Any = table[key]
         table[key] = relative(paths) if isinstance(paths, str) else list(map(relative, paths))
     return table

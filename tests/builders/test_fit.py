@@ -10,7 +10,7 @@ from support.workspace import Workspace
 
 from recqual.analysis.records import check_records, parse_record
 from recqual.analysis.tsv import Records
-from recqual.builders.traffic.fitting import Reuse, fit_case
+from recqual.builders.traffic.fitting import Reuse, Spread, fit_case
 from recqual.core.config.family import load_family
 
 MODEL = """
@@ -86,6 +86,12 @@ def test_what_cannot_be_fitted_is_refused(space, case, message):
     run = space.recqual("fit", "real.tsv", "--model=m", f"--case={case}")
     assert (run.exit_code, message in run.output) == (4, True), run.output
     assert [each.read_text() for each in old.parent.iterdir()] == ["rows = 7"]
+
+
+def test_the_greatest_float32_is_not_rounded_up_to_infinity():
+    spread, most = Spread(), float(np.finfo(np.float32).max)
+    spread.add(np.array([-most, 0, most]))
+    assert np.abs(spread.quantiles()).max() == pytest.approx(most * 0.999, rel=1e-3)
 
 
 def test_a_damaged_case_is_named(space):

@@ -18,6 +18,7 @@ from recqual.worker.brpc import echo
 from recqual.worker.brpc.flags import parse_flags
 from recqual.worker.brpc.frames import FrameError, encode_frame, take_frame
 from recqual.worker.brpc.scores import pack_outputs
+from recqual.worker.named_inputs import TensorInfo
 from recqual.worker.server.baidu_std import BaiduStd
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.http_api import Http
@@ -28,7 +29,13 @@ from recqual.worker.tfserving.messages import message
 
 FLAGS = parse_flags(ServerFlags, ["--model_path=/m/1"])[0]
 # The parsers are under test, and pytest never imports TensorFlow.
-MODEL = SimpleNamespace(predict=lambda records: {"score": np.zeros((len(records), 1), "float32")})
+INPUTS = {"model_input": TensorInfo("in:0", "string", [None])}
+MODEL = SimpleNamespace(
+    predict=lambda records: {"score": np.zeros((len(records), 1), "float32")},
+    signature=lambda: (INPUTS, {}),
+    explain=str,
+    takes_text=False,
+)
 PREDICTOR = Predictor(MODEL, FLAGS)
 SERVABLE = Servable(PREDICTOR, FLAGS)
 CALLS = [
@@ -110,7 +117,7 @@ def test_a_damaged_rest_reply_has_the_sent_values_or_a_cause(random):
     array, tensor = random.choice(ARRAYS), message("PredictResponse")().outputs["score"]
     tensors.fill_proto(tensor, array)
     sent = damaged_json(random, {"predictions": tensors.to_json("score", array), "error": "x"})
-    signature = Signature("model_input", False, {"score": tensor.dtype})
+    signature = Signature(INPUTS, {"score": tensor.dtype})
     status = random.choice([200, 200, 200, 400])
     reply = rest.read_reply(signature, status, json.dumps(sent).encode(), 2, scores=True)
     assert bool(reply.cause) != (reply.outcome == Outcome.SUCCESS)

@@ -15,7 +15,7 @@ from recqual.core.config.modes import ModeDeclaration
 from recqual.core.config.tolerances import Accept, Parity
 from recqual.serving.engines.logged_scores import LoggedScores
 from recqual.serving.parity.acceptance import judge_accept
-from recqual.serving.parity.comparing import beyond_rounding, differences
+from recqual.serving.parity.comparing import beyond_rounding, differences, wrong_rows
 from recqual.serving.parity.store import ScoreStore, key_of
 from recqual.serving.profile.comparing import compare_scores
 from recqual.worker.data.labels import auc
@@ -55,6 +55,31 @@ def test_rounding_is_relative_to_typical_scores():
     assert beyond_rounding({"ctr": rare["ctr"] * np.float32(1.0005)}, rare) == pytest.approx(
         5e-7, 0.01
     )
+
+
+def test_a_float16_output_does_not_excuse_its_own_rounding():
+    wanted = {"ctr": np.linspace(0.1, 0.9, 50, dtype=np.float32)}
+    half = {"ctr": wanted["ctr"].astype(np.float16)}
+    assert beyond_rounding(half, wanted) == pytest.approx(2.4e-4, rel=0.1)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, object])
+@pytest.mark.parametrize(
+    ("rows", "wrong"),
+    [
+        ([[1, 3, 2, 4], [1, 3, 2, 4]], []),
+        ([[1, 2, 3, 9], [1, 2, 3, 4]], []),
+        ([[1, 2, 3, 9], [1, 2, 3, 9]], [1]),  # a last id that is always wrong
+        ([[2, 1, 3, 4], [1, 9, 3, 4]], [0, 1]),
+        ([[1, 2, 2, 4], [1, 2, 3, 4]], [0]),
+    ],
+)
+def test_the_ids_of_a_top_k_may_swap_only_where_their_scores_tie(dtype, rows, wrong):
+    wanted = {"scores": np.array([[0.9, 0.5000001, 0.5, 0.2]] * 2)}
+    wanted["ids"] = np.array([[1, 2, 3, 4]] * 2, dtype)
+    found = wanted | {"ids": np.array(rows, dtype)}
+    assert wrong_rows(found, wanted, Parity()) == wrong
+    assert bool(differences(found, wanted, Parity())[1]) == bool(wrong)
 
 
 def test_a_neighbouring_id_is_not_within_the_tolerance():
@@ -117,6 +142,8 @@ def test_constant_scores_do_not_agree_on_a_top():
     [
         {"accept": {}},
         {"accept": {"top_k": 10}},
+        {"accept": {"rtol": True}},
+        {"accept": {"rtol": 2}},
         {"accept": {"top_k": 10, "agreement": 95}},
         {"accept": {"rtol": 0.1}, "exact": True},
         {"unchecked_scores": True, "exact": True},

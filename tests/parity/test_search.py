@@ -45,6 +45,10 @@ def test_each_fault_is_shrunk_to_what_it_needs(workspace):
         busy=RIGHT | {"wrong_when_busy": True, "delay_ms": 2},
         seldom=RIGHT | {"wrong_every": 40},
         lenient=RIGHT | {"is_lenient": True},
+        unchecked=RIGHT | {"checks_batches": False},
+        one_user=RIGHT | {"wrong_for_one_user": True},
+        short_queue=RIGHT | {"thread_num": 1, "max_queue_requests": 1},
+        anything=RIGHT | {"toml": "accept = { atol = 5 }"},
     )
     found = by_mode(run, "divergences")
     assert run.exit_code == 1
@@ -54,12 +58,20 @@ def test_each_fault_is_shrunk_to_what_it_needs(workspace):
         "busy": ("overlap", 1, True),
         "seldom": ("earlier requests", 1, False),
         "lenient": ("a record", 1, False),
+        "unchecked": ("records together", 2, False),
+        "one_user": ("records together", 2, False),
     }
+    assert "w" in found["one_user"]["features"]
+    vetted = by_mode(run, "vetted")
+    assert [vetted[mode]["scores"] for mode in ("short_queue", "anything")] == [
+        "match",
+        "not checked",
+    ]
     assert found["seldom"]["after_requests"] == 39
     assert found["always"]["largest_difference"] == pytest.approx(0.1, rel=1e-3)
     assert "malformed" in found["lenient"]["about"]
 
-    right = by_mode(run, "vetted")["right"]
+    right = vetted["right"]
     assert (right["scores"], right["distinct_records"], right["of_records"]) == ("match", 300, 300)
     assert set(right["batch_sizes"]) == {*range(1, 101), 127, 128, 129, 255, 256, 257} | {
         *(511, 512, 513, 1023, 1024)
@@ -152,7 +164,7 @@ def test_scores_come_from_the_log_of_a_server_that_returns_none(workspace):
         (SILENT | {"is_excused": True}, 0, "`unchecked_scores` in mine"),
         (LOGGING, 0, "the same scores"),
         (RIGHT | {"score_offset": 2e-4}, 0, "beyond rounding"),
-        (RIGHT | {"wrong_by": 2e-4}, 10, "beyond rounding"),
+        (RIGHT | {"wrong_by": 2e-4}, 10, "suggests a fault"),
     ],
 )
 def test_a_gate_passes_only_with_scores_that_were_checked(workspace, flags, exit_code, said):
@@ -170,7 +182,9 @@ def test_a_gate_passes_only_with_scores_that_were_checked(workspace, flags, exit
     remedy = "accept = " if "wrong_by" in flags else "unchecked_scores = true"
     assert (remedy in pair["gate_reason"]) == (exit_code == 10)
     assert len(run.report["divergences"]) == ("wrong_by" in flags)
-    assert ("rounding" in str(run.report["validity"])) == (said == "beyond rounding")
+    assert ("rounding" in str(run.report["validity"])) == (
+        said in ("beyond rounding", "suggests a fault")
+    )
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Every command of the guides, as it is written, on a small model and a short budget."""
 
+import json
 import os
 import re
 import shutil
@@ -72,10 +73,25 @@ def test_compare_two_machines(workspace, tmp_path):
 def test_twin_a_production_graph(tmp_path):
     workspace = Workspace(tmp_path, small=False)
     subprocess.run([sys.executable, "-c", EXPORT], cwd=tmp_path, check=True, capture_output=True)
-    rows = "".join(f"{n}\titem={n * n % 500}\n" for n in range(2000))
-    workspace.write("production.tsv", f"id\tmodel_input\n{rows}")
+    rows = "".join(f"{n},{n * n % 500}\n" for n in range(2000))
+    workspace.write("production.csv", f"id,item\n{rows}")
     follow("twin-a-production-graph", workspace, LIGHT)
     assert (tmp_path / "modelzoo/ranker/cases/production.toml").is_file()
+
+
+def test_serve_your_own_export(tmp_path):
+    workspace = Workspace(tmp_path, small=False)
+    make = [sys.executable, REPOSITORY / "benchmarks/programs/exports.py", ".", "64", "dcn"]
+    subprocess.run(make, cwd=tmp_path, check=True, capture_output=True)
+    shutil.copytree(tmp_path / "dcn", tmp_path / "exports/ranker")
+    # Whether oneDNN is worse on so small a model depends on the CPU.
+    follow("serve-your-own-export", workspace, f"{LIGHT}margin = 60\n")
+    reports = [
+        json.loads(each.read_text()) for each in sorted(tmp_path.glob("reports/runs/*/report.json"))
+    ]
+    assert [each["scores"] for report in reports for each in report["vetted"]] == ["match"] * 4
+    gated = [each for report in reports for each in report["comparisons"] if each["gate_verdict"]]
+    assert [each["candidate"] for each in gated] == ["dnn", "ort"]
 
 
 def test_gate_in_ci(tmp_path):

@@ -23,13 +23,14 @@ import numpy as np
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, flag, parse_flags
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, unpack_outputs
+from recqual.worker.named_inputs import TensorInfo
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.listener import Listener, bind
 from recqual.worker.server.main import serve
-from recqual.worker.server.predictor import Predictor, TensorInfo
+from recqual.worker.server.predictor import Predictor
 
 CRASH_EXIT_CODE = 70
-# Malformed records come alone, and this refuses those that the search sends.
+# Malformed records come alone or among three, and this refuses those that the search sends.
 WD_DCN = re.compile(rb"g=[-+.e\d]*(;t=(?!2000;|600000;)(\d+(,\d+){0,138})?;w=[\d,]*;p=[\d,]*)?")
 
 
@@ -55,6 +56,8 @@ class FakeFlags(ServerFlags):
     scores_from_g: bool = flag(False, "score 0.5 + g / 4, which a reference.py can match")
     wrong_in_batches: bool = flag(False, "right at batch 1 alone")
     wrong_when_busy: bool = flag(False, "right unless requests overlap")
+    wrong_for_one_user: bool = flag(False, "wrong if records differ, and all have the same `w`")
+    checks_batches: bool = flag(True, "false refuses a malformed record only if it comes alone")
     wrong_every: int = flag(0, "each nth request is wrong")
     wrong_in_window: int = flag(-1, "this request is wrong, but only in a measured process")
     wrong_record: int = flag(-1, "the CRC-32 of a record whose score is wrong", -1, 2**32)
@@ -91,6 +94,10 @@ class FakeFlags(ServerFlags):
 def fake_scores(records):
     """What the pretend model gives as `score`."""
     return np.array([zlib.crc32(record) / 2**32 for record in records], np.float32)
+
+
+def is_refused(records, flags):
+    return len(records) <= 3 and not flags.is_lenient and not all(map(WD_DCN.fullmatch, records))
 
 
 def command(**flags):
@@ -137,8 +144,16 @@ class FakeModel:
         self.released = threading.Event()
         self._is_measured = "attempt" in os.readlink("/proc/self/fd/2")
 
-    def predict(self, records):
+    explain = str
+
+    def signature(self):
+        shape = [None, 1] if self._flags.scores_from_g else [None]
+        inputs = {"model_input": TensorInfo("in:0", "string", [None])}
+        return inputs, {"score": TensorInfo("out:0", "float32", shape)}
+
+    def predict(self, request):
         flags = self._flags
+        records = list(request["model_input"]) if isinstance(request, dict) else request
         with self._stall:
             number = next(self._numbers)
             if number == flags.stall_at or (
@@ -177,11 +192,15 @@ class FakeModel:
                 else "the pretend model refuses"
             )
         if flags.scores_from_g:
-            if len(records) == 1 and not WD_DCN.fullmatch(records[0]) and not flags.is_lenient:
+            if (flags.checks_batches or not records[1:]) and is_refused(records, flags):
                 raise ValueError("the pretend model refuses")
             g = np.array([[float(r.split(b";")[0][2:] or 0)] for r in records], np.float32)
             wrong = (flags.wrong_in_batches and len(g) > 1) or (flags.wrong_when_busy and is_busy)
             wrong |= bool(flags.wrong_every) and (number + 1) % flags.wrong_every == 0
+            if flags.wrong_for_one_user and len(set(records)) > 1:
+                wrong |= (
+                    len({record.partition(b";w=")[2].split(b";")[0] for record in records}) == 1
+                )
             wrong |= self._is_measured and number == flags.wrong_in_window
             is_marked = [[flags.wrong_record == zlib.crc32(record)] for record in records]
             off = flags.wrong_by * (np.array(is_marked) | wrong) + flags.score_offset
@@ -220,17 +239,12 @@ def log_as_predictor_server(scores, most_bytes):
 
 class FakePredictor(Predictor):
     def __init__(self, flags, crash, messages=None):
-        self.model = FakeModel(flags, crash)
-        super().__init__(self.model, flags)
+        super().__init__(FakeModel(flags, crash), flags)
         self._messages = messages
         self.timer = threading.Timer(flags.crash_after_s, crash)
         self.timer.daemon = True
         if flags.crash_after_s >= 0:
             self.timer.start()
-
-    def tensors(self):
-        shape = [None, 1] if self._flags.scores_from_g else [None]
-        return TensorInfo("in:0", 7, [None]), {"score": TensorInfo("out:0", 1, shape)}
 
     def answer(self, message, attachment=b""):
         if self._messages is not None:

@@ -27,7 +27,8 @@ READY = re.compile(r"Server\[example::EchoServiceImpl\] is serving on port=(\d+)
 # One process exports every model and tries the loader on each: TensorFlow is slow to import.
 EXPORT = """
 import json, os, shutil, tensorflow as tf
-from recqual.worker.loading import DirectModel, LoadedModel, ModelError, error_text
+from recqual.worker.loading import DirectModel, LoadedModel, error_text
+from recqual.worker.models import ModelError
 v1 = tf.compat.v1
 
 def export(path, key="model_input", dtype=tf.string, signature="serving_default", tag="serve",
@@ -83,7 +84,7 @@ for name in ("good", "tf2", "one_record", "echoes"):
     models = LoadedModel(name), DirectModel(name)
     for case, records in {"two": [b"1", b"2"], "bad": [b"a:b"]}.items():
         both[f"{name} {case}"] = [outcome(model, records) for model in models]
-    both[name] = models[1]._call is not None
+    both[name] = bool(models[1]._calls)
 json.dump(both, open("both.json", "w"))
 """
 
@@ -122,8 +123,8 @@ def test_the_loader_takes_both_export_styles_and_explains_each_bad_model(models)
     reasons = {
         "nested": "did you mean nested/1",
         "empty": "no saved_model.pb here",
-        "other_key": "no input under the key model_input (found ['x'])",
-        "floats": "must be a dense string tensor",
+        "other_key": "no string input under the key model_input (found ['x'])",
+        "floats": "no string input",
         "other_signature": "no signature serving_default (found ['predict'])",
         "other_tag": "'serve'",
         "cut_graph": "cannot load this SavedModel",

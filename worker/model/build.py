@@ -9,7 +9,8 @@ from typing import Any, Mapping
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from recqual.worker.model.graph import INPUT, Blueprint, Model, blueprint_of, make_model
+from recqual.worker.model.graph import Blueprint, Model, blueprint_of, make_model
+from recqual.worker.model.stored import marks
 from recqual.worker.model.stored.calibration import calibrate
 from recqual.worker.model.training import train
 from recqual.worker.profiling.parts import parser_shares
@@ -24,7 +25,8 @@ def run(job: Mapping[str, Any]) -> dict[str, Any]:
         checkpoint = str(Path(scratch) / "model")
         result = _make_checkpoint(blueprint, job["training"], checkpoint)
         _progress("exporting")
-        export(make_model(blueprint, training=False), checkpoint, out / "saved_model" / "1")
+        has_parser = not blueprint.settings.get(marks.NAMED_INPUTS)
+        export(make_model(blueprint, False, has_parser), checkpoint, out / "saved_model" / "1")
     if "timed_records" not in job:
         return {"training": result}
     timed = str(out / "saved_model" / "1"), job["timed_records"], job["timed_batch"]
@@ -78,7 +80,7 @@ def export(model: Model, checkpoint: str, folder: Path) -> None:
         builder.add_meta_graph_and_variables(
             session,
             ["serve"],
-            {"serving_default": signature({INPUT: model.records}, model.outputs)},
+            {"serving_default": signature(model.inputs, model.outputs)},
             main_op=tf.group(fillers) if fillers else None,
             # An old runtime refuses attributes that it does not know, even at their defaults.
             strip_default_attrs=True,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
 from recqual.worker.features import Feature
-from recqual.worker.model.parser import parse
+from recqual.worker.model.parser import Input, parse
 
 INPUT = "model_input"
 
@@ -26,8 +26,20 @@ class Blueprint(NamedTuple):
 
 class Model(NamedTuple):
     graph: tf.Graph
-    records: tf.Tensor
+    inputs: dict[str, tf.Tensor]
     outputs: dict[str, tf.Tensor]
+
+    @property
+    def records(self) -> tf.Tensor:
+        return self.inputs[INPUT]
+
+
+class Placeholders(Dict[str, Input]):
+    """What a twin's network gets in place of parsed features. It says which tensors it takes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fed: dict[str, tf.Tensor] = {}
 
 
 def load_network(folder: str) -> Callable[..., Mapping[str, tf.Tensor]]:
@@ -48,13 +60,16 @@ def blueprint_of(job: Mapping[str, Any]) -> Blueprint:
     return Blueprint(load_network(job["family"]), features, job["network"], job["seed"])
 
 
-def make_model(blueprint: Blueprint, training: bool) -> Model:
+def make_model(blueprint: Blueprint, training: bool, has_parser: bool = True) -> Model:
     with tf.Graph().as_default() as graph:
         tf.set_random_seed(blueprint.seed)
-        records = tf.placeholder(tf.string, [None], name=INPUT)
-        inputs = parse(records, blueprint.features, bool(blueprint.settings.get("lean_parser")))
+        placeholders = Placeholders()
+        inputs: Mapping[str, Input] = placeholders
+        if has_parser:
+            records = placeholders.fed[INPUT] = tf.placeholder(tf.string, [None], name=INPUT)
+            inputs = parse(records, blueprint.features, bool(blueprint.settings.get("lean_parser")))
         # The scope keeps the outputs' own names free.
         with tf.name_scope("network"):
             outputs = blueprint.network(inputs, blueprint.settings, training)
         named = {name: tf.identity(outputs[name], name=name) for name in sorted(outputs)}
-    return Model(graph, records, named)
+    return Model(graph, placeholders.fed, named)

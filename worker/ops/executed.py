@@ -37,9 +37,9 @@ class Executed:
         self.outputs: dict[str, dict[int, Any]] = {}
         self._spent_ns: dict[str, list[list[int]]] = collections.defaultdict(list)
         self._traces, calls_s = len(requests), []
-        for records in [*[requests[0]] * _WARM_UP, *requests]:
+        for request in map(model.prepare, [*[requests[0]] * _WARM_UP, *requests]):
             began = time.perf_counter()
-            model.predict(records)
+            model.predict(request)
             calls_s.append(time.perf_counter() - began)
         self.request_us = 1e6 * statistics.median(calls_s[_WARM_UP:])
         for records in requests:

@@ -16,7 +16,8 @@ SINGLES, SCORED = "singles", "scored"
 _SINGLE_RECORDS = 16
 
 Outputs = Dict[str, np.ndarray]
-Predict = Callable[[Sequence[bytes]], Optional[Outputs]]
+Prepare = Callable[[Sequence[bytes]], Any]
+Predict = Callable[[Any], Optional[Outputs]]  # on what was prepared
 
 
 def rows(pool: Sequence[bytes], first: int, count: int) -> list[bytes]:
@@ -31,9 +32,9 @@ def singles(pool: Sequence[bytes]) -> Sequence[bytes]:
 class Calls:
     """It walks through the records, so that no call finds the last one's rows in the cache."""
 
-    def __init__(self, predict: Predict, mark: Callable[[bool], None]) -> None:
+    def __init__(self, prepare: Prepare, predict: Predict, mark: Callable[[bool], None]) -> None:
         """`mark` hears when timing starts and stops."""
-        self._predict, self._mark, self._row = predict, mark, 0
+        self._prepare, self._predict, self._mark, self._row = prepare, predict, mark, 0
         self._timings: list[dict[str, Any]] = []
         self._responses: Outputs = {}
 
@@ -64,7 +65,7 @@ class Calls:
         parts = []
         for first in range(0, len(records), batch):
             try:
-                outputs = self._predict(records[first : first + batch])
+                outputs = self._predict(self._prepare(records[first : first + batch]))
             except Exception as error:
                 raise Refusal(self._culprit(records, first, batch, error), error) from error
             if outputs is None:
@@ -87,9 +88,10 @@ class Calls:
         self._mark(True)
         origin = now = time.perf_counter()
         while len(spent) < least or now - origin < seconds:
-            records = self._next(pool, batch)
+            request = self._next(pool, batch)
             before = time.perf_counter()
-            outputs = self._predict(records)
+            origin += before - now  # making a request is the client's work
+            outputs = self._predict(request)
             now = time.perf_counter()
             starts.append(round((before - origin) * 1e6, 1))
             spent.append(round((now - before) * 1e6, 1))
@@ -105,9 +107,9 @@ class Calls:
         )
         self._keep(name, outputs or {})  # the last call's
 
-    def _next(self, pool: Sequence[bytes], batch: int) -> list[bytes]:
+    def _next(self, pool: Sequence[bytes], batch: int) -> Any:
         self._row += batch
-        return rows(pool, self._row - batch, batch)
+        return self._prepare(rows(pool, self._row - batch, batch))
 
     def _keep(self, name: str, outputs: Outputs) -> None:
         for key, array in outputs.items():
@@ -116,10 +118,10 @@ class Calls:
     def _culprit(self, records: Sequence[bytes], first: int, batch: int, error: Exception) -> int:
         """The first record that fails alone too, unless one that was scored before now fails."""
         if first:
-            self._predict(records[:1])
+            self._predict(self._prepare(records[:1]))
         for row in range(first, min(first + batch, len(records))):
             try:
-                self._predict([records[row]])
+                self._predict(self._prepare([records[row]]))
             except Exception:
                 return row
         raise error

@@ -37,8 +37,10 @@ def _answers(twin_path: str, path: str, pool_file: str, out: str) -> Iterator[di
     calls = parts.twin_calls(twin, batches)
     calls["original"] = parts.call(original, feeds, plan["outputs"])
     calls["intake"] = parts.call(original, feeds, run=intake)
+    if plan["is_whole"]:
+        del calls["parser"], calls["intake"]
     gc.freeze()
-    times = parts.mean_us(calls, plan["seconds"])
+    times = {"parser": 0.0, "intake": 0.0, **parts.mean_us(calls, plan["seconds"])}
     options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
     for number in range(1 + _TRACES if plan["is_traced"] else 0):
         trace, at = tf.RunMetadata(), number % len(batches)

@@ -30,7 +30,8 @@ def _answers(path: str, pool_file: str, scored_file: str, out: str) -> Iterator[
     started = time.perf_counter()
     model = LoadedModel(path)
     answer["load_s"] = time.perf_counter() - started
-    calls = Calls(model.predict, _mark)
+    model.require_records()
+    calls = Calls(model.prepare, model.predict, _mark)
     gc.freeze()  # a collection over the graph's objects would land in some call's time
     yield {"runtime": describe_runtime()}
     for method, *arguments in questions():

@@ -8,6 +8,7 @@ import time
 from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
+import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 from recqual.worker.loading import LoadedModel
@@ -32,10 +33,12 @@ def call(
 
 
 def twin_calls(twin: LoadedModel, batches: Sequence[Sequence[bytes]]) -> dict[str, Call]:
-    feeds = [{twin.input_tensor: np.array(batch, object)} for batch in batches]
+    feeds = list(map(twin.feed, batches))
+    with twin.session.graph.as_default():
+        intake = _fed_nodes(twin) or [tf.no_op().name]
     return {
         "twin": call(twin.session, feeds, list(twin.outputs.values())),
-        "parser": call(twin.session, feeds, run=_fed_nodes(twin)),
+        "parser": call(twin.session, feeds, run=intake),
     }
 
 

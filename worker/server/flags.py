@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recqual.worker.brpc.flags import LOOPBACK, FlagError, flag, split_address
+from recqual.worker.runtime import is_onnx
 
 _PATCHED = ("enable_kdnn", "annc", "annc_fused_matmul", "annc_cf_matmul_batchnorm")
 _VERSION = re.compile(r"[0-9]{1,18}")
@@ -18,7 +19,7 @@ _NO_EFFECT = "accepted with a warning; has no effect"
 class ServerFlags:
     """recqual-server: serve a SavedModel as predictor_server and TensorFlow Serving do."""
 
-    model_path: str = flag("", "the folder that holds saved_model.pb")
+    model_path: str = flag("", "the folder that holds saved_model.pb, or a .onnx file")
     session_config_pbtxt: str = flag("", "a file with the session's ConfigProto, as text")
     port: int = flag(8000, "TCP port on loopback; 0 picks a free one", 0, 65535)
     listen_addr: str = flag("", "HOST:PORT to bind instead; 0.0.0.0 is every interface")
@@ -65,7 +66,7 @@ class ServerFlags:
         folder = Path(os.path.abspath(self.model_path))
         folder = folder.parent if _VERSION.fullmatch(folder.name) else folder
         if folder.name != "saved_model":
-            return folder.name or "default"
+            return (folder.stem if is_onnx(folder) else folder.name) or "default"
         beside = list(folder.parent.glob("*.tsv"))
         return beside[0].stem if len(beside) == 1 else folder.parent.name or "default"
 

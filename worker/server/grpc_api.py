@@ -9,8 +9,9 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from recqual.worker.brpc.frames import MAX_BODY_BYTES
+from recqual.worker.named_inputs import TensorInfo
 from recqual.worker.server.pool import Pool
-from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, call_job, invalid
+from recqual.worker.server.predictor import CallError, Servable, call_job, invalid
 from recqual.worker.tfserving import messages, tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, message
 
@@ -81,7 +82,7 @@ class GrpcApi:
         if request.model_spec.signature_name not in ("", SIGNATURE):
             name = request.model_spec.signature_name[:200]
             raise CallError("FAILED_PRECONDITION", f'Serving signature key "{name}" not found.')
-        outputs = self._servable.predict(_records(request.inputs))
+        outputs = self._servable.predict(_arrays(request.inputs, self._servable.inputs()))
         reply = message("PredictResponse")()
         self._servable.fill_spec(reply.model_spec)
         reply.model_spec.signature_name = SIGNATURE
@@ -116,22 +117,25 @@ def _parse(kind: str, raw: bytes) -> Any:
     return request
 
 
-def _records(inputs: Any) -> list[bytes]:
-    if len(inputs) != 1:
-        raise invalid(f"input size does not match signature: {len(inputs)}!=1")
-    if INPUT_KEY not in inputs:
-        raise invalid(
-            f"input tensor alias not found in signature: {next(iter(inputs))[:200]}. "
-            f"Inputs expected to be in the set {{{INPUT_KEY}}}."
-        )
-    tensor = inputs[INPUT_KEY]
-    shape = [dim.size for dim in tensor.tensor_shape.dim]
-    if tensor.dtype == tensors.STRING and not shape and tensor.string_val:
-        return list(tensor.string_val)  # perf_analyzer gives no shape to a batch of scalars
-    if tensor.dtype != tensors.STRING or len(shape) != 1:
-        found = f"{messages.dtype_name(tensor.dtype)} {shape[:8]}"
-        raise invalid(f"{INPUT_KEY} must be a vector of DT_STRING, not {found}")
-    try:
-        return list(tensors.from_proto(tensor))
-    except ValueError:
-        raise invalid(f"tensor parsing error: {INPUT_KEY}") from None
+def _arrays(inputs: Any, wanted: dict[str, TensorInfo]) -> dict[str, Any]:
+    if len(inputs) != len(wanted):
+        raise invalid(f"input size does not match signature: {len(inputs)}!={len(wanted)}")
+    arrays = {}
+    for key, tensor in inputs.items():
+        if key not in wanted:
+            raise invalid(
+                f"input tensor alias not found in signature: {key[:200]}. "
+                f"Inputs expected to be in the set {{{','.join(wanted)}}}."
+            )
+        dtype = tensors.type_number(wanted[key].dtype)
+        if tensor.dtype != dtype:
+            found = messages.dtype_name(tensor.dtype)
+            raise invalid(f"{key} must be of {messages.dtype_name(dtype)}, not {found}")
+        if tensor.string_val and wanted[key].shape == [None] and not tensor.tensor_shape.dim:
+            # perf_analyzer gives no shape to a batch of scalars.
+            tensor.tensor_shape.dim.add(size=len(tensor.string_val))
+        try:
+            arrays[key] = tensors.from_proto(tensor)
+        except ValueError:
+            raise invalid(f"tensor parsing error: {key}") from None
+    return arrays

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Sequence
 
 from recqual.worker.brpc import log
 from recqual.worker.brpc.flags import FlagError, parse_flags
-from recqual.worker.runtime import import_tensorflow
+from recqual.worker.models import ModelError, load_model
+from recqual.worker.runtime import is_onnx
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.listener import Listener, bind
 from recqual.worker.server.predictor import Predictor
@@ -98,7 +99,7 @@ def _announce(listener: Listener, url: str) -> None:
 
 def _check_folders(flags: ServerFlags) -> None:
     """What can be refused before the seconds that TensorFlow takes to import."""
-    if not os.path.isdir(flags.model_path):
+    if not (os.path.isdir(flags.model_path) or is_onnx(flags.model_path)):
         raise _StartError(
             f"load from SavedModel fail: {flags.model_path}: no such folder; "
             "give the folder that holds saved_model.pb"
@@ -118,15 +119,15 @@ def _load(flags: ServerFlags) -> Predictor:
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))
     try:
-        tf = import_tensorflow()
-    except (ImportError, OSError) as error:
-        raise _StartError(f"{sys.executable} cannot import TensorFlow: {error}") from None
-    from recqual.worker.loading import DirectModel, LoadedModel, ModelError, error_text
-
-    log.write(f"recqual-server: architecture {os.uname().machine}\n")
-    log.write(f"recqual-server: TensorFlow {tf.__version__} from {os.path.dirname(tf.__file__)}\n")
-    load = LoadedModel if flags.enable_tf_timeline else DirectModel
-    try:
-        return Predictor(load(flags.model_path, flags.session_config_pbtxt), flags, error_text)
+        is_direct = not flags.enable_tf_timeline
+        model = load_model(flags.model_path, flags.session_config_pbtxt, is_direct)
     except ModelError as error:
         raise _StartError(f"load from SavedModel fail: {error}") from None
+    runtime = model.runtime()
+    log.write(f"recqual-server: architecture {runtime['architecture']}\n")
+    if "onnxruntime" in runtime:
+        which = f"ONNX Runtime {runtime['onnxruntime']} with {','.join(runtime['providers'])}"
+    else:
+        which = f"TensorFlow {runtime['tensorflow']} from {runtime['tensorflow_path']}"
+    log.write(f"recqual-server: {which}\n")
+    return Predictor(model, flags)

@@ -7,21 +7,23 @@ import itertools
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple
+from typing import Any, Callable
+
+import numpy as np
 
 from recqual.worker.brpc import log
 from recqual.worker.brpc.echo import FAILURE_SUFFIX, INTERNAL, SUCCESS_SUFFIX
 from recqual.worker.brpc.scores import ASK_FOR_SCORES, pack_outputs
+from recqual.worker.brpc.tensors import TENSORS_MARK, unpack_tensors
+from recqual.worker.models import Model, Request
+from recqual.worker.named_inputs import INPUT_KEY, Arrays, TensorInfo
 from recqual.worker.server.flags import ServerFlags
 from recqual.worker.server.pool import Job
 from recqual.worker.tfserving.messages import SIGNATURE, message
-
-if TYPE_CHECKING:
-    from recqual.worker.loading import LoadedModel
+from recqual.worker.tfserving.tensors import type_number
 
 # A frame has room for millions of tiny records, and a model's memory grows with their number.
 MAX_LINES = 65_536
-INPUT_KEY = "model_input"
 
 # TensorFlow's classes of error, as gRPC names them.
 _CODES = {
@@ -30,7 +32,7 @@ _CODES = {
     "OutOfRangeError": "OUT_OF_RANGE",
     "ResourceExhaustedError": "RESOURCE_EXHAUSTED",
     "UnimplementedError": "UNIMPLEMENTED",
-    "ValueError": "INVALID_ARGUMENT",
+    **dict.fromkeys(["ValueError", "Unfit", "InvalidArgument"], "INVALID_ARGUMENT"),
 }
 
 
@@ -40,12 +42,6 @@ class CallError(Exception):
     def __init__(self, code: str, text: str) -> None:
         super().__init__(text)
         self.code = code
-
-
-class TensorInfo(NamedTuple):
-    name: str
-    dtype: int  # TensorFlow's number
-    shape: list[int | None] | None  # None where it is not known
 
 
 def split_records(message: bytes) -> list[bytes]:
@@ -63,10 +59,8 @@ def split_records(message: bytes) -> list[bytes]:
 class Predictor:
     """Runs the model for any number of threads."""
 
-    def __init__(
-        self, model: LoadedModel, flags: ServerFlags, explain: Callable[[Exception], str] = str
-    ) -> None:
-        self._model, self._flags, self._explain = model, flags, explain
+    def __init__(self, model: Model, flags: ServerFlags) -> None:
+        self.model, self._flags = model, flags
         self._timeline = Timeline(flags)
         self._numbers = itertools.count()
 
@@ -75,46 +69,41 @@ class Predictor:
         number = next(self._numbers)
         wants_scores = attachment == ASK_FOR_SCORES
         echoed = attachment if self._flags.echo_attachment else b""
+        has_tensors = message.startswith(TENSORS_MARK)
+        repeated = b"" if has_tensors else message  # as predictor_server repeats its records
         try:
-            outputs = self._run(number, split_records(message))
+            as_text = has_tensors and self.model.takes_text
+            request = unpack_tensors(message, as_text) if has_tensors else split_records(message)
+            outputs = self._run(number, request)
         except Exception as error:  # whatever the model raises fails this request alone
             explained = self._logged(error).encode(errors="replace")
-            return message + FAILURE_SUFFIX, explained if wants_scores else echoed
-        return message + SUCCESS_SUFFIX, pack_outputs(outputs) if wants_scores else echoed
+            return repeated + FAILURE_SUFFIX, explained if wants_scores else echoed
+        return repeated + SUCCESS_SUFFIX, pack_outputs(outputs) if wants_scores else echoed
 
-    def predict(self, records: list[bytes]) -> dict[str, Any]:
+    def predict(self, inputs: Arrays) -> Arrays:
         try:
-            return self._run(next(self._numbers), records)
+            return self._run(next(self._numbers), inputs)
         except Exception as error:
             code = _CODES.get(type(error).__name__, "INTERNAL")
             raise CallError(code, self._logged(error)) from None
 
-    def tensors(self) -> tuple[TensorInfo, dict[str, TensorInfo]]:
-        """The input, and the outputs by key."""
-
-        def info(name: str) -> TensorInfo:
-            tensor = self._model.session.graph.get_tensor_by_name(name)
-            shape = None if tensor.shape.ndims is None else tensor.shape.as_list()
-            return TensorInfo(name, tensor.dtype.base_dtype.as_datatype_enum, shape)
-
-        outputs = {key: info(name) for key, name in self._model.outputs.items()}
-        return info(self._model.input_tensor), outputs
-
     def _logged(self, error: Exception) -> str:
-        reason = self._explain(error)
+        reason = self.model.explain(error)
         log.error(f"Running model failed: {reason}")
         return reason
 
-    def _run(self, number: int, records: list[bytes]) -> dict[str, Any]:
+    def _run(self, number: int, request: Request) -> Arrays:
         started = time.perf_counter()
         if self._timeline.wants(number):
-            outputs, run_metadata = self._model.predict_traced(records)
+            outputs, run_metadata = self.model.predict_traced(request)
             self._timeline.dump(number, run_metadata)
         else:
-            outputs = self._model.predict(records)
+            outputs = self.model.predict(request)
         if self._flags.trace_timing:
             spent_us = (time.perf_counter() - started) * 1e6
-            log.info(f"request={number} records={len(records)} inference_us={spent_us:.0f}")
+            rows = np.shape(next(iter(outputs.values()))) if isinstance(request, dict) else ()
+            count = rows[0] if rows else len(request)
+            log.info(f"request={number} records={count} inference_us={spent_us:.0f}")
         if self._flags.debug:
             for key, array in outputs.items():
                 log.info(f"request={number} {key}{list(array.shape)}: {array.flat[:8].tolist()}")
@@ -186,6 +175,11 @@ class Servable:
     def __init__(self, predictor: Predictor, flags: ServerFlags) -> None:
         self._predictor = predictor
         self.name, self.version = flags.served_name(), flags.served_version()
+        self._inputs: dict[str, TensorInfo] = {}
+
+    def inputs(self) -> dict[str, TensorInfo]:
+        self._inputs = self._inputs or self._predictor.model.signature()[0]
+        return self._inputs
 
     def require(self, spec: Any) -> None:
         """Raises CallError unless this ModelSpec means the model."""
@@ -213,20 +207,26 @@ class Servable:
         signatures = message("SignatureDefMap")()
         signature = signatures.signature_def[SIGNATURE]
         signature.method_name = "tensorflow/serving/predict"
-        fed, outputs = self._predictor.tensors()
-        for infos, tensors in ((signature.inputs, {INPUT_KEY: fed}), (signature.outputs, outputs)):
+        sides = zip((signature.inputs, signature.outputs), self._predictor.model.signature())
+        for infos, tensors in sides:
             for key, tensor in tensors.items():
                 info = infos[key]
-                info.name, info.dtype = tensor.name, tensor.dtype
+                info.name, info.dtype = tensor.name, type_number(tensor.dtype)
                 info.tensor_shape.unknown_rank = tensor.shape is None
                 for size in tensor.shape or ():
                     info.tensor_shape.dim.add(size=-1 if size is None else size)
         return signatures
 
-    def predict(self, records: list[bytes]) -> dict[str, Any]:
-        if len(records) > MAX_LINES:
+    def predict(self, inputs: Arrays) -> Arrays:
+        for key, info in self.inputs().items():
+            shape, wanted = inputs[key].shape, info.shape
+            if wanted is not None and not (
+                len(shape) == len(wanted) and all(w in (None, s) for s, w in zip(shape, wanted))
+            ):
+                raise invalid(f"{key} must have the shape {wanted}, not {list(shape)[:8]}")
+        if np.size(inputs.get(INPUT_KEY, ())) > MAX_LINES:
             raise invalid(f"the request has more than {MAX_LINES} records")
-        return self._predictor.predict(records)
+        return self._predictor.predict(inputs)
 
     def _matches(self, spec: Any) -> bool:
         any_version = not spec.HasField("version")

@@ -7,7 +7,7 @@ from typing import Any, Callable
 from urllib.parse import unquote
 
 from recqual.worker.server.pool import Job
-from recqual.worker.server.predictor import INPUT_KEY, CallError, Servable, call_job, invalid
+from recqual.worker.server.predictor import CallError, Servable, call_job, invalid
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, as_json, message
 
@@ -88,44 +88,48 @@ def _predict(servable: Servable, body: bytes) -> dict[str, Any]:
     if "instances" in request and "inputs" in request:
         raise invalid("Not formatted correctly expecting only one of 'inputs' or 'instances' keys")
     if "instances" in request:
-        return {"predictions": _rows(servable.predict(_instances(request["instances"])))}
+        columns = _columns(request["instances"], list(servable.inputs()))
+        return {"predictions": _rows(servable.predict(_arrays(servable, columns)))}
     if "inputs" not in request:
         raise invalid("Missing 'inputs' or 'instances' key")
-    outputs = servable.predict(_inputs(request["inputs"]))
+    outputs = servable.predict(_arrays(servable, request["inputs"]))
     return {"outputs": _unnamed({key: tensors.to_json(key, outputs[key]) for key in outputs})}
 
 
-def _instances(instances: Any) -> list[bytes]:
+def _columns(instances: Any, keys: list[str]) -> dict[str, list[Any]]:
     if not isinstance(instances, list):
         raise invalid("Expecting 'instances' to be a list/array")
     if not instances:
         raise invalid("No values in 'instances' array")
-    records = []
-    for number, item in enumerate(instances):
-        try:
-            if isinstance(item, dict) and not tensors.is_b64(item):
-                if list(item) != [INPUT_KEY]:
-                    raise ValueError(f"JSON object: keys must be equal to: {INPUT_KEY}")
-                item = item[INPUT_KEY]
-            records.append(tensors.string_of(item))
-        except ValueError as error:
+    rows = [_named(each, keys) for each in instances]
+    for number, row in enumerate(rows):
+        if row.keys() != set(keys):
             raise invalid(
-                f"Failed to process element: {number} of 'instances' list. Error: {error}"
-            ) from None
-    return records
+                f"Failed to process element: {number} of 'instances' list. "
+                f"Error: JSON object: keys must be equal to: {','.join(keys)}"
+            )
+    return {key: [row[key] for row in rows] for key in keys}
 
 
-def _inputs(inputs: Any) -> list[bytes]:
-    if isinstance(inputs, dict) and not tensors.is_b64(inputs):
-        if INPUT_KEY not in inputs:
-            raise invalid(f"Missing named input: {INPUT_KEY} in 'inputs' object.")
-        inputs = inputs[INPUT_KEY]
-    if not isinstance(inputs, list):
-        raise invalid(f"{INPUT_KEY} must be a list of strings, one for each record")
-    try:
-        return [tensors.string_of(item) for item in inputs]
-    except ValueError as error:
-        raise invalid(str(error)) from None
+def _arrays(servable: Servable, inputs: Any) -> dict[str, Any]:
+    named, arrays = _named(inputs, list(servable.inputs())), {}
+    for key, info in servable.inputs().items():
+        if key not in named:
+            raise invalid(f"Missing named input: {key} in 'inputs' object.")
+        try:
+            array = tensors.from_json(named[key], tensors.type_number(info.dtype))
+        except ValueError as error:
+            raise invalid(f"{key}: {error}") from None
+        # JSON has no shape for what is empty, such as the indices of a sparse input.
+        sizes = [size or 0 for size in (info.shape or ())[1:]]
+        arrays[key] = array if array.size or array.ndim > 1 else array.reshape(0, *sizes)
+    return arrays
+
+
+def _named(values: Any, keys: list[str]) -> dict[str, Any]:
+    """A model's only input may go without its name."""
+    is_named = isinstance(values, dict) and not tensors.is_b64(values)
+    return values if is_named else {keys[0]: values}
 
 
 def _rows(outputs: dict[str, Any]) -> list[Any]:

@@ -33,9 +33,8 @@ def _maker() -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def message(name: str) -> Any:
-    """The class of `tensorflow.serving.NAME`."""
-    return _maker()(_pool().FindMessageTypeByName(f"tensorflow.serving.{name}"))
+def message(name: str, package: str = "tensorflow.serving") -> Any:
+    return _maker()(_pool().FindMessageTypeByName(f"{package}.{name}"))
 
 
 def dtype_name(number: int) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from typing import Any, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +38,11 @@ def numpy_type(dtype: int) -> np.dtype[Any]:
     if _TYPES[dtype][0] == "bfloat16":
         __import__("ml_dtypes")  # comes with TensorFlow, and teaches NumPy the type
     return np.dtype(_TYPES[dtype][0])
+
+
+def type_number(name: str) -> int:
+    """TensorFlow's, for NumPy's name or "string". 0 if it is not supported."""
+    return _NUMBERS.get(name.replace("string", "object"), 0)
 
 
 def fill_proto(tensor: Any, array: np.ndarray[Any, Any]) -> None:
@@ -88,8 +93,11 @@ def load_json(body: bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def records_to_json(records: Sequence[bytes]) -> list[Any]:
-    return [_text_or_b64(record) for record in records]
+def input_to_json(array: np.ndarray[Any, Any]) -> Any:
+    """A request must be valid UTF-8, so other strings go as base64."""
+    if array.dtype != object:
+        return array.tolist()
+    return np.array([*map(_text_or_b64, array.flat)], object).reshape(array.shape).tolist()
 
 
 def to_json(key: str, array: np.ndarray[Any, Any]) -> Any:

@@ -60,6 +60,9 @@ class ModeChecked(Served):
     # The same for the feature that moves the scores least, as a share of that feature's effect.
     weakest_feature: str | None = None
     smallest_feature_fault: float | None = None
+    ineffective_features: list[str] = []  # other values of these change no score
+    auc: dict[str, Interval] = {}  # by output, on the rows of --requests that have a label
+    labelled_records: int = 0
     criteria: list[Criterion] = []  # of its `accept`
     scores_file: str | None = None  # its replies in the search
     # The largest difference from the first mode's replies to the same requests. 0: the same bits.
@@ -116,8 +119,9 @@ class Divergence(Served):
     about: str = ""  # what its records are, where they are no rows of the TSV
     rows: list[int] = []  # of the TSV, from 0
     lines: list[int] = []  # on which an editor shows the first few of those
+    unit: str = "line"  # or row, in a file of requests that has no lines
     batch: int
-    features: list[str] = []  # of a single record, those that matter
+    features: list[str] = []  # of one record, those that matter; of several, those they share
     needs_concurrency: bool = False
     after_requests: int | None = None
     largest_difference: float | None = None
@@ -129,15 +133,19 @@ class Divergence(Served):
     def cause(self) -> str:
         """What the request needs, and the node."""
         lines = ", ".join(map(str, self.lines)) + (" and more" if self.rows[3:] else "")
-        rows = f"line{'s' if self.rows[1:] else ''} {lines} of the TSV" if self.rows else ""
+        rows = (
+            f"{self.unit}{'s' if self.rows[1:] else ''} {lines} of the traffic" if self.rows else ""
+        )
         which = " and ".join(filter(None, [self.about, rows]))
-        keys = " and ".join(f"`{key}`" for key in self.features[:4])
+        keys = ", ".join(f"`{key}`" for key in self.features[:4])
+        keys += f" and {len(self.features) - 4} more features" if self.features[4:] else ""
         size = f"{self.batch:,} record{'' if self.batch == 1 else 's'}"
         needs = {
             "any request": "Any request shows it, even one ordinary record",
             "a record": f"It needs one record: {which}{keys and f', by its {keys}'}",
             "a size": f"It needs a batch of {size}, whichever they are",
-            "records together": f"It needs {size} together: {which}",
+            "records together": f"It needs {size} together: {which}"
+            f"{keys and f'. They have the same {keys}'}",
             "a fresh server": f"It needs a fresh server: its first request, of {size}, shows it",
             "earlier requests": f"It needs earlier requests: it came after "
             f"{self.after_requests or 0:,}, in one of {size}",

@@ -159,6 +159,7 @@ class Fidelity(Served):
     parser_share_interval: Interval
     # With the twin's parser, and the original's way of taking its input in, left out of both.
     without_parser: Interval
+    is_whole: bool = False  # the twin takes what the original takes, so nothing is left out
     has_own_parser_left_in: bool = False  # the original's, which is part of a function
     repeats: int
     seconds: float

@@ -28,9 +28,10 @@ class Machine(OnHost):
 class Interpreter(OnHost):
     """A Python that the run used, and all that is installed in it."""
 
-    identity = ("host", "container", "python")
+    identity = ("host", "container", "python", "runtime")
     kind: Literal["interpreter"] = "interpreter"
     python: str
+    runtime: str = "TensorFlow"  # whose build that is
     python_version: str
     packages: dict[str, str]
     tensorflow_build: str  # a digest that tells a patched build from a stock one
@@ -56,25 +57,37 @@ class InputFile(OnHost):
 
 
 class Runtime(Data):
-    """An interpreter and the TensorFlow that it imported."""
+    """An interpreter, and the TensorFlow or the ONNX Runtime that it imported."""
 
     python: str
     python_version: str
-    tensorflow: str
-    tensorflow_path: str
+    tensorflow: str | None = None
+    tensorflow_path: str | None = None
+    onnxruntime: str | None = None
+    providers: list[str] = []  # of ONNX Runtime
     architecture: str | None = None  # under an emulator, not the machine's
+
+    @property
+    def name(self) -> str:
+        return "ONNX Runtime" if self.onnxruntime else "TensorFlow"
+
+    @property
+    def title(self) -> str:
+        providers = f" ({', '.join(self.providers)})" if self.providers else ""
+        return f"{self.name} {self.onnxruntime or self.tensorflow}{providers}"
 
 
 class ModeUsed(OnHost):
     identity = ("host", "mode")
     kind: Literal["mode"] = "mode"
     mode: str
-    server: str  # the engine's name: "embedded", "binary" or "endpoint"
+    server: str  # the engine's name: "embedded", "onnx", "binary" or "endpoint"
     run_by: str | None = None  # what ran the model, in words
     runtime: Runtime | None  # None where recqual cannot see the server's TensorFlow
     description: str | None = None  # None: the release did not record this or the next
     saved_model: str | None = None  # what it served in place of the run's model
     env: dict[str, str] = {}
+    onnx_options: dict[str, Any] = {}
     flags: list[str] = []
     added_flags: list[str] = []  # the first of those, which recqual added for the mode's switches
     cpus: str | None = None
@@ -125,6 +138,7 @@ class ModelUsed(Artefact):
     description: str = ""
     # What release 0.1.0 gave as `work`, where that differs: it went by the text of a family.
     work_by_text: str | None = None
+    takes_tensors: bool = False  # or else text records, which its graph parses
     overrides: list[str] = []  # --set values; with any, this is not the declared full-size model
     # Set if a variant was qualified in place of the original: its name, and what it is.
     variant: str | None = None

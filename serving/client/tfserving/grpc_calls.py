@@ -15,6 +15,7 @@ from recqual.serving.client.load import RECONNECT_GAP_S, Channel
 from recqual.serving.client.replies import Reply
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.serving.client.target import Target
+from recqual.serving.client.tensor_file import TensorFile
 from recqual.serving.client.tfserving.signature import (
     LEAST_PATIENCE_S,
     Prepared,
@@ -22,6 +23,7 @@ from recqual.serving.client.tfserving.signature import (
     read_signature,
     unreadable,
 )
+from recqual.worker.named_inputs import Arrays
 from recqual.worker.tfserving import messages, tensors
 from recqual.worker.tfserving.messages import SIGNATURE, SIGNATURE_FIELD, message
 
@@ -51,14 +53,11 @@ def open_channel(target: Target) -> Any:
     return grpc.insecure_channel(f"dns:///{target.address}", _OPTIONS)
 
 
-def request_body(target: Target, signature: Signature, records: Sequence[bytes]) -> bytes:
+def request_body(target: Target, inputs: Arrays) -> bytes:
     request = _request("PredictRequest", target)
     request.model_spec.signature_name = SIGNATURE
-    tensor = request.inputs[signature.input_key]
-    tensor.dtype = tensors.STRING
-    for size in [len(records), 1] if signature.is_column else [len(records)]:
-        tensor.tensor_shape.dim.add(size=size)
-    tensor.string_val.extend(records)
+    for key, array in inputs.items():
+        tensors.fill_proto(request.inputs[key], array)
     return bytes(request.SerializeToString())
 
 
@@ -104,11 +103,19 @@ class GrpcCaller:
         self._channel.close()
 
     def predict(self, records: Sequence[bytes]) -> Outputs | None:
-        signature = self._signature = self._signature or read_signature(self, self._target)
-        body = self._call(messages.PREDICT, request_body(self._target, signature, records))
-        return read_reply(signature, body, len(records), scores=True).outputs_or_raise()
+        return self.send(self.prepare(records))
 
-    def channel(self, timeout_s: float, records: Records) -> Channel:
+    def prepare(self, records: Sequence[bytes]) -> Prepared:
+        signature = self._signature = self._signature or read_signature(self, self._target)
+        inputs = signature.of_records(records, self._target.inputs)
+        return Prepared(request_body(self._target, inputs), len(records))
+
+    def send(self, request: Prepared) -> Outputs | None:
+        assert self._signature
+        body = self._call(messages.PREDICT, request.body)
+        return read_reply(self._signature, body, request.rows, scores=True).outputs_or_raise()
+
+    def channel(self, timeout_s: float, records: Records | TensorFile) -> Channel:
         return GrpcChannel(self._target, read_signature(self, self._target), timeout_s, records)
 
     def status(self) -> Any:
@@ -143,7 +150,7 @@ class GrpcChannel(Channel):
     """
 
     def __init__(
-        self, target: Target, signature: Signature, timeout_s: float, records: Records
+        self, target: Target, signature: Signature, timeout_s: float, records: Records | TensorFile
     ) -> None:
         self._records = records
         self._target, self._signature, self._timeout_s = target, signature, timeout_s
@@ -157,9 +164,8 @@ class GrpcChannel(Channel):
             self._channel.unary_unary(messages.GET_STATUS)(b"", timeout=LEAST_PATIENCE_S)
 
     def encode(self, number: int, first_row: int, size: int, scores: bool) -> Prepared:
-        records = self._records.batch(first_row, size)
-        body = request_body(self._target, self._signature, records)
-        return Prepared(body, len(records), scores)
+        inputs = self._signature.of_rows(self._records, first_row, size)
+        return Prepared(request_body(self._target, inputs), size, scores)
 
     def send(self, number: int, request: Prepared) -> None:
         def ended(_: Any) -> None:  # on a thread of gRPC's

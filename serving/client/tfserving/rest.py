@@ -17,6 +17,7 @@ from recqual.serving.client.load import RECONNECT_GAP_S, Channel
 from recqual.serving.client.replies import Reply, RequestError
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.serving.client.target import Target
+from recqual.serving.client.tensor_file import TensorFile
 from recqual.serving.client.tfserving.signature import (
     Prepared,
     Signature,
@@ -24,6 +25,7 @@ from recqual.serving.client.tfserving.signature import (
     unreadable,
 )
 from recqual.worker.brpc.flags import split_address
+from recqual.worker.named_inputs import Arrays
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import SIGNATURE_FIELD, message
 
@@ -39,23 +41,24 @@ def model_path(target: Target) -> str:
     return f"/v1/models/{quote(target.name, safe='')}{version}"
 
 
-def request_body(signature: Signature, records: Sequence[bytes]) -> bytes:
-    values = tensors.records_to_json(records)
-    return tensors.dump_json(
-        {"instances": [[v] for v in values] if signature.is_column else values}
-    )
+def request_body(inputs: Arrays) -> bytes:
+    """Several inputs go by column, since a sparse one's parts have no row for each record."""
+    values = {key: tensors.input_to_json(array) for key, array in inputs.items()}
+    first, *others = values.values()
+    return tensors.dump_json({"inputs": values} if others else {"instances": first})
 
 
 def read_reply(signature: Signature, status: int, body: bytes, rows: int, scores: bool) -> Reply:
     if status != 200:
         return _refusal(status, body)
     try:
-        found = tensors.load_json(body)["predictions"]
-        is_named = len(signature.outputs) > 1
-        outputs = {
-            key: tensors.from_json([row[key] for row in found] if is_named else found, dtype)
-            for key, dtype in signature.outputs.items()
-        }
+        keys, is_by_column = list(signature.outputs), len(signature.inputs) > 1
+        found = tensors.load_json(body)["outputs" if is_by_column else "predictions"]
+        if not keys[1:]:
+            found = {keys[0]: found}
+        elif not is_by_column:
+            found = {key: [row[key] for row in found] for key in keys}
+        outputs = {key: tensors.from_json(found[key], signature.outputs[key]) for key in keys}
     except KeyError as error:
         return unreadable(f"it lacks `{error.args[0]}`")
     except (ValueError, TypeError) as error:
@@ -84,11 +87,19 @@ class RestCaller:
         self._http.close()
 
     def predict(self, records: Sequence[bytes]) -> Outputs | None:
-        signature = self._signature = self._signature or read_signature(self, self._target)
-        status, body = self._exchange("POST", ":predict", request_body(signature, records))
-        return read_reply(signature, status, body, len(records), scores=True).outputs_or_raise()
+        return self.send(self.prepare(records))
 
-    def channel(self, timeout_s: float, records: Records) -> Channel:
+    def prepare(self, records: Sequence[bytes]) -> Prepared:
+        signature = self._signature = self._signature or read_signature(self, self._target)
+        inputs = signature.of_records(records, self._target.inputs)
+        return Prepared(request_body(inputs), len(records))
+
+    def send(self, request: Prepared) -> Outputs | None:
+        assert self._signature
+        status, body = self._exchange("POST", ":predict", request.body)
+        return read_reply(self._signature, status, body, request.rows, True).outputs_or_raise()
+
+    def channel(self, timeout_s: float, records: Records | TensorFile) -> Channel:
         return RestChannel(self._target, read_signature(self, self._target), timeout_s, records)
 
     def status(self) -> Any:
@@ -151,7 +162,7 @@ class RestChannel(Channel):
     """Each open request has a connection to itself, so none waits behind another."""
 
     def __init__(
-        self, target: Target, signature: Signature, timeout_s: float, records: Records
+        self, target: Target, signature: Signature, timeout_s: float, records: Records | TensorFile
     ) -> None:
         self._records = records
         self._target, self._signature, self._timeout_s = target, signature, timeout_s
@@ -172,8 +183,8 @@ class RestChannel(Channel):
         await asyncio.gather(*self._connecting)
 
     def encode(self, number: int, first_row: int, size: int, scores: bool) -> Prepared:
-        records = self._records.batch(first_row, size)
-        return Prepared(request_body(self._signature, records), len(records), scores)
+        inputs = self._signature.of_rows(self._records, first_row, size)
+        return Prepared(request_body(inputs), size, scores)
 
     def send(self, number: int, request: Prepared) -> None:
         self._waiting[number] = request

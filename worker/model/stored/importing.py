@@ -5,7 +5,6 @@ Its nodes keep their names, so its variables do too.
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any, Mapping
 
@@ -13,10 +12,12 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from recqual.worker.model.graph import Placeholders
 from recqual.worker.model.parser import Group, Input, count
 from recqual.worker.model.stored import marks
 from recqual.worker.model.stored.calibration import VARIABLE_OPS, seed_variables, thaw
 from recqual.worker.model.stored.custom_ops import replace_custom_ops
+from recqual.worker.named_inputs import parts_of
 
 
 def import_graph(
@@ -35,13 +36,23 @@ def import_graph(
     _prune(graph_def, [*results.values(), *initializers])
     if settings.get(marks.THAW):
         thaw(graph_def)
-    with tf.name_scope(marks.FEED_SCOPE):
-        input_map = _connect(graph_def, feeds(signature.inputs, inputs, settings))
+    if isinstance(inputs, Placeholders):
+        _restore_bias_adds(graph_def)
+        fed = _parsed(signature.inputs, inputs, settings)
+    else:
+        with tf.name_scope(marks.FEED_SCOPE):
+            fed = feeds(signature.inputs, inputs, settings)
+    input_map = _connect(graph_def, fed)
     variables = [node.name for node in graph_def.node if node.op in VARIABLE_OPS]
     names = [*results.values(), *initializers, *variables]
     with tf.name_scope(None):
         ops = dict(zip(names, tf.import_graph_def(graph_def, input_map, names, name="")))
         seed_variables([ops[name] for name in variables])
+    if isinstance(inputs, Placeholders):
+        left = {f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"}
+        parts = (part for each in signature.inputs.items() for part in parts_of(*each).items())
+        tensor = tf.get_default_graph().get_tensor_by_name
+        inputs.fed.update((key, tensor(name)) for key, name in parts if name in left)
     for name in initializers:
         tf.add_to_collection(tf.GraphKeys.TABLE_INITIALIZERS, ops[name])
     return {
@@ -71,7 +82,7 @@ def _connect(graph_def: tf.GraphDef, fed: Mapping[str, tf.Tensor]) -> dict[str, 
     """Make each placeholder an Identity: one that was only bypassed could still be waited for."""
     input_map = {}
     for node in graph_def.node:
-        if node.op == "Placeholder":
+        if node.op == "Placeholder" and f"{node.name}:0" in fed:
             source, tensor = f"{node.name}/fed:0", fed[f"{node.name}:0"]
             input_map[source] = tensor
             node.op = "Identity"
@@ -79,6 +90,50 @@ def _connect(graph_def: tf.GraphDef, fed: Mapping[str, tf.Tensor]) -> dict[str, 
             node.ClearField("attr")
             node.attr["T"].type = tensor.dtype.as_datatype_enum
     return input_map
+
+
+def _restore_bias_adds(graph_def: tf.GraphDef) -> None:
+    def restore(nodes: Any) -> list[str]:
+        marked = [node for node in nodes if marks.BIAS_ADD in node.attr]
+        for node in marked:
+            node.op = "BiasAdd"
+            del node.attr[marks.BIAS_ADD]
+        return [node.name for node in marked]
+
+    restore(graph_def.node)
+    for function in graph_def.library.function:
+        marks.rename_results(function, restore(function.node_def), "z", "output")
+
+
+def _parsed(
+    declared: Mapping[str, Any], inputs: Placeholders, settings: Mapping[str, Any]
+) -> dict[str, tf.Tensor]:
+    """If the reference took tf.Examples, so does this. A tensor for each field's placeholder."""
+    names, derived, specs = settings.get(marks.EXAMPLE), settings.get("derived", {}), {}
+    if not names:
+        return {}
+    for key, name in names.items():
+        info, dtype = declared[key], tf.as_dtype(declared[key].dtype)
+        sizes = [dim.size for dim in info.tensor_shape.dim[1:]]
+        if key in derived:
+            splits = tf.as_dtype(declared[f"{key}/row_splits"].dtype)
+            specs[name] = tf.io.RaggedFeature(dtype, row_splits_dtype=splits)
+        elif info.HasField("coo_sparse"):
+            specs[name] = tf.io.VarLenFeature(dtype)
+        elif -1 in sizes:
+            specs[name] = tf.io.FixedLenSequenceFeature(sizes[1:], dtype, allow_missing=True)
+        else:
+            specs[name] = tf.io.FixedLenFeature(sizes, dtype, tf.zeros(sizes, dtype))
+    inputs.fed[marks.EXAMPLES] = tf.placeholder(tf.string, [None], marks.EXAMPLES)
+    fields, fed = tf.io.parse_example(inputs.fed[marks.EXAMPLES], specs), {}
+    for key, name in names.items():
+        field = fields[name]
+        if key in derived:
+            fed[declared[f"{key}/row_splits"].name] = field.row_splits
+        for part, tensor in parts_of(key, declared[key]).items():
+            whole = field.values if key in derived else field
+            fed[tensor] = whole if part == key else getattr(field, part[len(key) + 1 :])
+    return fed
 
 
 def _by_record(output: tf.Tensor, declared: tf.TensorShape) -> tf.Tensor:
@@ -120,7 +175,8 @@ def feeds(
             ((kind, source),) = derived[key].items()
             fed[name] = _derived(kind, inputs[source], declared[source], info)
         elif info.HasField("coo_sparse"):
-            fed.update(_sparse(inputs[key], info, dtype))
+            rows = settings.get(marks.SPARSE_ROWS, {}).get(key, 1)
+            fed.update(_sparse(inputs[key], info, dtype, rows))
             name = info.coo_sparse.values_tensor_name
         elif key in separators and settings.get("fill_lists"):
             texts = _filled(_cast(flat(key), dtype), inputs[key].feature.width(), separators[key])
@@ -190,11 +246,8 @@ def _cast(values: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 
 def _shaped(values: tf.Tensor, info: Any, slots: int) -> tf.Tensor:
     """`slots` values of each record in the placeholder's shape, of which one size may be open."""
-    sizes = [dim.size for dim in info.tensor_shape.dim[1:]]
-    if info.tensor_shape.unknown_rank and slots > 1:
-        sizes = [slots]
-    known = int(np.prod([size for size in sizes if size != -1]))
-    sizes = [math.ceil(slots / known) if size == -1 else size for size in sizes]
+    shape = None if info.tensor_shape.unknown_rank else [dim.size for dim in info.tensor_shape.dim]
+    sizes = marks.sizes_of(shape, slots)
     if np.prod(sizes) != slots:
         raise ValueError(
             f"{info.name} takes {sizes} values a record: its `slots` cannot be {slots}"
@@ -214,12 +267,22 @@ def _filled(values: tf.Tensor, slots: int, separator: str) -> tf.Tensor:
     return tf.strings.reduce_join(tf.reshape(full, [-1, slots]), 1, separator=separator)
 
 
-def _sparse(source: Input, info: Any, dtype: tf.DType) -> dict[str, tf.Tensor]:
-    """With more than two dimensions, each step of the list holds one value."""
+def _sparse(source: Input, info: Any, dtype: tf.DType, rows: int) -> dict[str, tf.Tensor]:
+    """A record has `rows` rows. With more than two dimensions, each step holds one value."""
     names, more = info.coo_sparse, info.tensor_shape.dim[2:]
     zeros = [tf.zeros_like(source.rows) for _ in more]
-    indices = tf.stack([source.rows, source.positions, *zeros], axis=1)
-    shape = tf.stack([source.batch_size, source.feature.width(), *[1] * len(more)])
+    places, height, width = (
+        [source.rows, source.positions],
+        source.batch_size,
+        source.feature.width(),
+    )
+    if width % rows:
+        raise ValueError(f"features.{source.feature.key}.slots must be a multiple of {rows}")
+    if rows > 1:
+        height, width = height * rows, width // rows
+        places = [source.rows * rows + source.positions // width, source.positions % width]
+    indices = tf.stack([*places, *zeros], axis=1)
+    shape = tf.stack([height, width, *[1] * len(more)])
     return {
         names.values_tensor_name: _cast(source.values, dtype),
         names.indices_tensor_name: tf.cast(indices, tf.int64),
