@@ -1,5 +1,6 @@
 """Inputs that belong together: ids and their weights, and a list and its mask, length or splits."""
 
+import math
 import re
 from collections.abc import Iterator, KeysView, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from functools import cache
 
 from recqual.analysis.graph import Graph, Node, TensorInfo
 from recqual.analysis.graph.flow import is_alias, reach
-from recqual.analysis.graph.nodes import SHAPE_QUERIES
+from recqual.analysis.graph.nodes import SHAPE_QUERIES, is_stock
 from recqual.analysis.inspection.features import FoundFeature
 from recqual.analysis.inspection.following import Follower
 from recqual.builders.twin.values import POSITIVE, TwinInput
@@ -23,6 +24,8 @@ _POOLING = re.compile(
 _ARRANGING = {"Reshape", "ExpandDims", "Squeeze", "Tile", "Transpose", "Cast", "Minimum", "Maximum"}
 _TESTS = {"Equal", "NotEqual", "LogicalNot", "LogicalAnd"}
 _ORDERS = {"Less", "LessEqual", "Greater", "GreaterEqual"}
+_KEEP_ROWS = {"Reshape", "Select", "SelectV2", "Cast", "RealDiv", "DivNoNan"}
+_FIELD_COUNT = re.compile(r"(slot|field)s?_(num|count)|num_(slot|field)s")
 _COUNTERS = {"Range", "Merge", "While", "StatelessWhile"}
 
 
@@ -119,6 +122,30 @@ class Companions:
                 ):
                     each.declared.setdefault("vocabulary", POSITIVE)  # weights, which may divide
             group[0].varies_in_length = True
+
+    def sparse_rows(self, each: TwinInput) -> int:
+        """How many a record has: one for each field, where one lookup serves many fields."""
+        flow, dim = self._graph.flow, each.found.embedding_dim
+        pooled = [
+            node for node in self._after(each) if "Segment" in node.op or not is_stock(node.op)
+        ]
+        for lookup in pooled:
+            counts = (
+                lookup.attr(name) for name in lookup.proto.attr if _FIELD_COUNT.fullmatch(name)
+            )
+            if count := next((count for count in counts if type(count) is int), None):
+                return count
+        node = next(
+            (node for node in pooled if "Segment" in node.op), pooled[0] if pooled else None
+        )
+        while node and (readers := [n for n, _ in flow.readers(node) if n.op in _KEEP_ROWS]):
+            node = readers[0]
+            shape = flow.sources(node)[1] if node.op == "Reshape" else node
+            parts = flow.sources(shape)[1:] if shape.op == "Pack" else []
+            sizes = [(p.constant() or [-1])[0] for p in parts] or (shape.constant() or [])[1:]
+            if sizes and min(sizes) > 0:
+                return int(math.prod(sizes) // (dim or sizes[-1]))
+        return 1
 
     def _kind_of_splits(self, each: TwinInput) -> str | None:
         if "int" not in each.info.dtype or each.found.encoding:

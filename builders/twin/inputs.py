@@ -1,6 +1,7 @@
 """The reference's live inputs, each as a feature, a description of one, or a constant."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,10 @@ from recqual.builders.twin.companions import Companions, with_sparse_parts_joine
 from recqual.builders.twin.values import TwinInput
 from recqual.builders.twin.vocabularies import Vocabulary
 from recqual.worker.model.stored import marks
+from recqual.worker.named_inputs import Column
+
+# The most values that any record of the user's traffic has in each of these columns.
+Longest = Callable[[list[Column]], dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,23 @@ class Inputs:
     def features(self) -> list[TwinInput]:
         return [each for each in self.live if each.declared]
 
+    @property
+    def example_fields(self) -> dict[str, str]:
+        """Each feature's key in the tf.Example, if the reference takes that in the usual way."""
+        fields = {each.key: each for each in self.live if isinstance(each.info, Field)}
+        is_usual = [each.encoding for each in self.unpacked.values()] == ["tf.Example"]
+        names = {key: e.info.key for key, e in fields.items() if isinstance(e.info, Field)}
+        for each in fields.values():
+            is_usual &= bool(each.declared) and not getattr(each.info, "is_from_loop", False)
+        # A mask or a length that is made of a field would be an input of its own.
+        for each in self.live:
+            is_usual &= not any(each.derived.get(kind) in fields for kind in ("mask", "length"))
+        return names if is_usual and len(set(names.values())) == len(names) else {}
 
-def read_inputs(graph: Graph, vocabularies: dict[str, Vocabulary]) -> Inputs:
+
+def read_inputs(
+    graph: Graph, vocabularies: dict[str, Vocabulary], longest: Longest | None = None
+) -> Inputs:
     found: list[tuple[FoundFeature, TensorInfo]] = []
     dead, unpacked = [], {}
     for feature in find_features(graph):
@@ -63,8 +83,35 @@ def read_inputs(graph: Graph, vocabularies: dict[str, Vocabulary]) -> Inputs:
     if not inputs.features:
         raise NoTwin(graph, "no input with a row a record reaches its outputs")
     companions.tie_lengths(inputs.live)
+    for each in inputs.features:
+        if each.info.components and (rows := companions.sparse_rows(each)) > 1:
+            guessed = [key for key in each.declared.get("guessed", ()) if key != "slots"]
+            each.declared |= {"layout": "slots", "slots": rows, "least": rows, "guessed": guessed}
+            each.sparse_rows, each.varies_in_length = rows, False
+    if longest:
+        _take_lengths(inputs, longest)
     values.bound_plain_ids([each.declared for each in inputs.features])
     return inputs
+
+
+def _take_lengths(inputs: Inputs, longest: Longest) -> None:
+    """In place of those that were guessed. Lists that are tied get the same."""
+    open_lists = [each for each in inputs.features if "slots" in each.declared.get("guessed", ())]
+    names, columns = inputs.example_fields, []
+    for each in open_lists:
+        column = Column(each.key, names.get(each.key, each.key), each.info.dtype, None, False)
+        example = marks.EXAMPLES if names else None
+        columns.append(replace(column, separator=each.found.separator, example=example))
+    found, slots = longest(columns) if columns else {}, dict[str, int]()
+    for each in open_lists:
+        leader, step = (
+            each.declared.get("length_of", each.key),
+            marks.step_size(each.info.shape or ()),
+        )
+        slots[leader] = max(slots.get(leader, step), -(-found[each.key] // step) * step)
+    for each in open_lists:
+        each.declared["slots"] = slots[each.declared.get("length_of", each.key)]
+        each.declared["guessed"] = [key for key in each.declared["guessed"] if key != "slots"]
 
 
 def feature_key(name: str) -> str:
@@ -111,9 +158,12 @@ def _declare(
     if info.shape == () or (info.shape is None and _is_switch(graph, info, uses)):
         each.constant = _constant(graph, each.found)
         return
+    if rates := _rates(graph, info):
+        each.constant = rates
+        return
     each.declared = values.declaration(graph, each.found, info, uses, vocabularies)
     if each.derived:
-        each.declared |= {"layout": "pooled", "slots": values.SPARSE_SLOTS}
+        each.declared |= values.POOLED
     each.varies_in_length = bool(
         each.derived or info.components or each.found.separator is not None
     )
@@ -135,6 +185,26 @@ def _constant(graph: Graph, feature: FoundFeature) -> bool | float | str:
         return marks.BATCH_SIZE
     if "float" not in feature.dtype:
         raise NoTwin(graph, f"{feature.name} is one {feature.dtype}, not a row a record")
-    # Dropout compares its rate with random numbers; a chance to keep is first taken from 1.
-    direct = [node.op for node, _ in graph.consumers(feature.tensor)]
-    return 0.0 if "GreaterEqual" in direct else 1.0
+    return _no_dropout(graph, feature.tensor)
+
+
+def _no_dropout(graph: Graph, tensor: str) -> float:
+    """Dropout compares its rate with random numbers; a chance to keep is first taken from 1."""
+    return 0.0 if "GreaterEqual" in (node.op for node, _ in graph.consumers(tensor)) else 1.0
+
+
+def _rates(graph: Graph, info: TensorInfo) -> list[float]:
+    """For a vector of which only single values are read, which cannot be a row for each record."""
+    if "float" not in info.dtype or info.components or len(info.shape or ()) > 1:
+        return []
+    found: dict[int, float] = {}
+    for node, _ in graph.consumers(info.tensor):
+        place = graph.flow.integers(node, 1) or []
+        if node.op == "Unpack" and not node.attr("axis"):
+            found |= {n: _no_dropout(graph, f"{node.name}:{n}") for n in range(node.attr("num"))}
+        elif node.op == "StridedSlice" and node.attr("shrink_axis_mask") and len(place) == 1:
+            found[place[0]] = _no_dropout(graph, node.name)
+        else:
+            return []
+    count = max([*(info.shape or ()), *(at + 1 if at >= 0 else -at for at in found)])
+    return [found.get(at, found.get(at - count, 1.0)) for at in range(count)]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from recqual.analysis.graph import Graph, Node
+from recqual.worker.model.stored import marks
 
 # Above any dropout rate; and with any chance to keep added, its floor is 1.
 _KEEPS_ALL = 0.999
@@ -52,14 +53,9 @@ def replace_bias_adds(graph_def: Any) -> int:
     """Make each BiasAdd an AddV2, as production graphs have, in place. It counts the nodes."""
     count = len(_replace_bias_adds_in(graph_def.node))
     for function in graph_def.library.function:
-        # In a function's body, a tensor is named after its op's output.
-        renamed = {
-            f"{name}:output:0": f"{name}:z:0" for name in _replace_bias_adds_in(function.node_def)
-        }
-        for node in function.node_def:
-            node.input[:] = [renamed.get(tensor, tensor) for tensor in node.input]
-        function.ret.update({key: renamed.get(each, each) for key, each in function.ret.items()})
-        count += len(renamed)
+        names = _replace_bias_adds_in(function.node_def)
+        marks.rename_results(function, names, "output", "z")
+        count += len(names)
     return count
 
 
@@ -71,5 +67,6 @@ def _replace_bias_adds_in(nodes: Any) -> list[str]:
         if node.op in ("BiasAdd", "BiasAddV1") and is_last:
             node.op = "AddV2"
             node.attr.pop("data_format", None)
+            node.attr[marks.BIAS_ADD].b = True
             names.append(node.name)
     return names

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,14 +23,21 @@ from recqual.analysis.inspection.summary import summarise
 from recqual.analysis.records import RecordError, parse_record
 from recqual.analysis.storage import storage
 from recqual.analysis.variables import read_index, read_weights
-from recqual.builders.model import build_job
+from recqual.builders.model import build_job, work_of
+from recqual.builders.traffic.choosing import choose_inputs
 from recqual.builders.tsv import draw_records
-from recqual.builders.twin.making import make_twin
+from recqual.builders.twin.making import longest_in, make_twin
+from recqual.core.config import workspace as recqual_workspace
+from recqual.core.config.configuration import configure
 from recqual.core.config.family import load_family
+from recqual.core.config.selection import select
+from recqual.hosts.host import Host
 
 REAL = REPOSITORY.parent / "shared/data/graphs"
 NAMES = ["columns", "histories", "examples", "frozen", "tf2", "training_mode", "custom"]
 NAMES += ["weighted", "masked", "sequences", "looped", "retrieval", "ragged"]
+NAMES += ["iterator", "rates", "constant_batch", "rows_of_fields"]
+NAMES += ["split_in_a_loop", "split_in_a_function", "pairs_in_a_loop"]
 NAMES += ["deepfm", "dlrm", "dssm"]
 
 
@@ -117,6 +127,17 @@ def test_the_export_has_the_references_heavy_ops_and_tables(twins, name):
     assert declared.contract.batch_statistics == normalises
 
 
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "custom"])
+def test_without_its_parser_a_twin_scores_the_same_and_has_its_references_bias_adds(twins, name):
+    reference = read_graph(twins.reference(name), ["score"] * (name == "masked"))
+    (parsed, _, _), (scores, ops, inputs), contract = twins.found["tensors"][name]
+    np.testing.assert_allclose(scores, parsed, rtol=0, atol=1e-5)
+    assert "model_input" not in inputs
+    assert {op: ops.get(op, 0) for op in contract} == contract
+    assert contract["BiasAdd"] == reference.op_counts["BiasAdd"]
+    assert (inputs == ["examples"]) == (name in ("examples", "weighted"))
+
+
 def test_the_parser_does_not_grow_with_the_features(twins):
     def added(name):
         twins.reference(name)
@@ -160,7 +181,7 @@ def test_what_was_left_out_or_changed_is_a_deviation(twins):
         ("unmapped", "lacks FastLeakyRelu (nodes: leaky)"),
         ("no function", "leaky is neither an op"),
         ("wrong op", "but Mul takes 2"),
-        ("fixed batch", "runs only on batches of 16"),
+        ("fixed batch", "run only on batches of 16"),
     ],
 )
 def test_what_cannot_be_built_says_why(twins, fault, message):
@@ -233,18 +254,21 @@ def test_identifiers_need_not_be_float32(twins):
     }
 
 
-def test_a_twin_is_timed_against_its_original_and_keeps_its_contract(twins, empty):
+@pytest.mark.parametrize("needs_text", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_twin_is_timed_against_its_original_and_keeps_its_contract(twins, empty, needs_text):
     shutil.copytree(twins.folder / "weighted in disguise", empty.root / "modelzoo/mine")
+    empty.configure(f'client = ["{sys.executable}"]\n' if needs_text else "")
     options = ["--model=mine", "--set=*.rows=200", f"--reference={twins.reference('weighted')}"]
     timing = ["--repeat=1", "--profile-duration=0.5", "-k", "not profile_counts and not accuracy"]
     run = empty.pytest("-m", "contract or profile", *options, *timing)
     assert run.exit_code == 0, run.output
     (found,), (model,) = run.report["fidelity"], run.report["models"]
-    assert 0 < found["parser_share"] < 1
-    assert 0 < model["parser_share"]["low"] < model["parser_share"]["value"] < 1
+    assert model["takes_tensors"] == found["is_whole"] != needs_text
+    assert bool(model["parser_share"]) == bool(found["parser_share"]) == needs_text
     counts = {row["op"]: (row["original_count"], row["twin_count"]) for row in found["ops"]}
-    assert (counts["ParseExampleV2"], counts["LookupTableFindV2"]) == ((1, 0), (2, 2))
-    assert "its parser takes" in run.output
+    assert counts["ParseExampleV2"] == (1, 0 if needs_text else 1)
+    assert counts["LookupTableFindV2"] == (2, 2)
+    assert ("its parser takes" in run.output) == needs_text
     assert "How far generated records reach" in (run.folder / "report.html").read_text()
 
 
@@ -262,13 +286,51 @@ def test_records_that_miss_the_graph_fail_any_family(twins, empty, stored):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["weighted_columns", "dien", "ml4ir", "sparrow_mlp"])
+@pytest.mark.parametrize(
+    "name", ["weighted_columns", "dien", "ml4ir", "sparrow_mlp", "easyrec_rtp"]
+)
 def test_a_real_graph_gets_a_twin_that_qualifies(twins, empty, name):
     outputs = ["--outputs", "add_9"] * (name == "dien")
     made = empty.recqual("twin", twins.reference(name), "--name", "mine", *outputs)
     assert made.exit_code == 0, made.output
     run = empty.pytest("-m", "contract or parity", "--model=mine", "--set=*.rows=2000")
     assert run.exit_code == 0, run.output
+
+
+@pytest.mark.slow
+def test_a_custom_lookup_with_a_sparse_row_for_each_field_is_mapped_and_serves(twins, empty):
+    reference = twins.reference("hugectr_dlrm")
+    made = empty.recqual("twin", reference, "--name=mine", "--map=Lookup=lookup")
+    assert "buckets = 100000 for args_0_1" in made.output
+    network = empty.root / "modelzoo/mine/network.py"
+    network.write_text(re.sub(r"# (def lookup.*\n)# (.*)", r"\1\2", network.read_text()))
+    table = "--set=features.args_0_1.dim=16"
+    run = empty.pytest("-m=contract or parity", "--model=mine", table)
+    assert run.exit_code == 0, run.output
+
+
+def test_lengths_come_from_the_traffic_and_what_was_guessed_is_listed(twins, tmp_path):
+    reference = twins.reference("masked")
+    twin = make_twin(reference, passed_trial, ["score"])
+    assert twin.guesses["slots = 50"] == ["items", "kinds"]
+    (file := tmp_path / "real.csv").write_text("items,kinds\n1|2|3,4\n5,6|7\n")
+    longest = partial(longest_in, recqual_workspace.Workspace(tmp_path), file)
+    twin = make_twin(reference, passed_trial, ["score"], longest=longest)
+    assert [twin.declaration.features[key].slots for key in ("items", "kinds")] == [3, 3]
+    assert not [guess for guess in twin.guesses if "slots" in guess]
+
+
+def test_real_integers_fit_where_the_graph_takes_any(twins, empty):
+    shutil.copytree(twins.folder / "rates", empty.root / "modelzoo/mine")
+    empty.write("sample.txt", "item\tcount\n1\t-1\n2\t370\n")
+    assert empty.recqual("fit", "sample.txt", "--model=mine", "--case=real").exit_code == 0
+    empty.write("sample.txt", "item\tcount\n50\t1\n")
+    run = empty.recqual("check-data", "sample.txt", "--model=mine")
+    assert (run.exit_code, "sample.txt:2:" in run.output) == (1, True)
+
+
+def test_a_second_name_of_the_signature_adds_no_dead_layers(twins):
+    assert not read_graph(twins.reference("split_in_a_function")).dead_layers()
 
 
 def test_bias_add_can_be_kept(twins):
@@ -294,8 +356,9 @@ def test_a_graph_that_records_cannot_feed_is_refused(tmp_path, op, message):
     source.attr["shape"].shape.dim.add(size=-1)
     graph.node.add(name="y", op=op, input=["x"])
     (tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         make_twin(tmp_path / "graph.pb", passed_trial)
+    assert "Qualify it as it is" not in str(refusal.value)  # it has no weights
 
 
 def test_a_vocabulary_that_no_record_can_hold_is_refused(twins, tmp_path):
@@ -327,7 +390,35 @@ def test_a_new_twin_qualifies_and_its_report_lists_the_deviations(twins, empty):
     assert run.exit_code == 0, run.output
     assert "test_scores_match_the_reference[mine-usual-baseline]" in run.checks("passed")
     assert "records change each other's scores" in " ".join(run.output.split())
-    assert "AddV2 stands in for 2 BiasAdd." in (run.folder / "report.html").read_text()
+    assert "AddV2 stands in" not in (run.folder / "report.html").read_text()
+    assert "test_op_count[mine-BiasAdd]" in run.checks("passed")
+
+
+def test_a_twin_takes_tensors_unless_something_needs_its_parser(twins, empty):
+    shutil.copytree(twins.folder / "columns", empty.root / "modelzoo/mine")
+    works = {}
+    for mode, table in {
+        "plain": "",
+        "server": 'server = ["true"]',
+        "export": f'saved_model = "{twins.export("columns")}"',
+    }.items():
+        empty.configure(f"[modes.other]\n{table}\n")
+        configuration = configure(empty.root, {"model": "mine", "mode": "baseline,other"})
+        selection = select(configuration, contract_alone=False)
+        choose_inputs(Host(configuration, empty.root, print), selection, False, print)
+        works[mode] = work_of(selection.families[0])
+    assert works["plain"] != works["server"] == works["export"] == work_of(twins.family("columns"))
+
+
+def test_a_twin_is_fitted_to_a_csv(twins, empty):
+    shutil.copytree(twins.folder / "ragged", empty.root / "modelzoo/mine")
+    empty.write("sample.csv", "seen,tags_1\n1|2|3,\n4,5\n")
+    assert empty.recqual("fit", "sample.csv", "--model=mine", "--case=real").exit_code == 0
+    case = tomllib.loads((empty.root / "modelzoo/mine/cases/real.toml").read_text())
+    assert case["fill"] == {"seen": [1, 3], "tags_1": [0, 1]}
+    empty.write("sample.csv", "seen,tags_1\n1,\n\n4,99999999\n")
+    run = empty.recqual("fit", "sample.csv", "--model=mine", "--case=other")
+    assert (run.exit_code, "sample.csv:4:" in run.output) == (4, True)
 
 
 @pytest.mark.parametrize(

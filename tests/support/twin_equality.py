@@ -17,7 +17,9 @@ from recqual.analysis.graph import read_graph
 from recqual.analysis.graph.files import read_meta_graphs
 from recqual.analysis.graph.tensors import read_tensor
 from recqual.analysis.records import parse_record
+from recqual.builders.edge_records import edge_records
 from recqual.builders.model import build_job
+from recqual.builders.traffic.choosing import serve_twin_as_tensors
 from recqual.builders.tsv import draw_records
 from recqual.builders.twin.making import make_twin
 from recqual.builders.twin.original import feeding_plan
@@ -30,7 +32,7 @@ from recqual.worker.model import build
 from recqual.worker.model.stored import trial
 from recqual.worker.model.stored.marks import is_frozen_weight
 from recqual.worker.profiling import fidelity
-from support import twin_companions, twin_references
+from support import twin_companions, twin_references, twin_training
 
 MAPPING = {"FastMatMul": "MatMul", "FastLeakyRelu": "leaky"}
 FUNCTION = (
@@ -39,6 +41,7 @@ FUNCTION = (
 RECORDS = 64
 SMALL = ("columns", "histories", "examples", "frozen", "tf2", "training_mode")
 SMALL += ("weighted", "masked", "sequences", "looped", "retrieval", "ragged", "mutable")
+SMALL += tuple(twin_training.FEEDS)
 DISGUISED = ("columns", "weighted", "tf2")
 OUTPUTS = {"masked": ["score"], "retrieval": ["score", "names"]}
 
@@ -74,6 +77,8 @@ def loaded(path):
 def own_inputs(graph, family, records):
     """The records as the reference takes them, made without the twin's parser."""
     rows = [parse_record(record, family.features) for record in records]
+    if family.name in twin_training.FEEDS:
+        return twin_training.FEEDS[family.name](rows)
     if family.name in ("masked", "ragged"):
         values = (padded if family.name == "masked" else flattened)(rows)
         return {graph.inputs[key].tensor: each for key, each in values.items()}
@@ -169,7 +174,8 @@ def fed_alike(family, reference):
 def compared(family, reference, is_disguised=False):
     export = family.folder / "saved_model" / "1"
     twin, original = read_graph(export), read_graph(reference)
-    records = draw_records(family, "usual", RECORDS)
+    is_fixed = family.name in ("iterator", "constant_batch")
+    records = draw_records(family, "usual", twin_training.BATCH if is_fixed else RECORDS)
     with tf.Graph().as_default(), loaded(export) as session:
         outputs = {key: info.tensor for key, info in twin.outputs.items() if key != "names"}
         scores = session.run(outputs, {"model_input:0": records})
@@ -205,6 +211,24 @@ def compared(family, reference, is_disguised=False):
     return {key: [scores[key].tolist(), np.asarray(wanted[key]).tolist()] for key in scores}
 
 
+def as_tensors(folder, scratch):
+    """Its scores behind the parser and without one, and the BiasAdds of each."""
+    family, sides = load_family(folder), []
+    serve_twin_as_tensors(family)
+    build.run(build_job(family.declaration) | {"family": str(folder), "out": str(scratch)})
+    edges = edge_records(family)
+    records = (
+        draw_records(family, "usual", RECORDS)
+        + edges.drawn["records with lists of any length"][:RECORDS]
+    )
+    for path, request in (folder, records), (scratch, family.inputs.arrays(records)):
+        scores = LoadedModel(str(path / "saved_model/1")).predict(request)
+        graph = read_graph(path / "saved_model/1")
+        numbers = [each.ravel() for each in scores.values() if each.dtype.kind == "f"]
+        sides.append([np.concatenate(numbers).tolist(), graph.op_counts, list(graph.inputs)])
+    return [*sides, family.declaration.contract.ops]
+
+
 def failure(*arguments):
     try:
         built(*arguments)
@@ -218,10 +242,12 @@ def main(out, *real):
     references.mkdir(parents=True)
     twin_references.write_all(references)
     twin_companions.write_all(references)
+    twin_training.write_all(references)
     small = [references / name for name in SMALL]
     families = {path: built(path, out / path.name, keep_words=True) for path in (*small, *real)}
     # The words of `mutable` are made up, so its reference knows none of them.
     scores = {p.name: compared(f, p) for p, f in families.items() if p.name != "mutable"}
+    tensors = {p.name: as_tensors(f.folder, out / "tensors" / p.name) for p, f in families.items()}
     for name in DISGUISED:
         family = built(references / name, out / f"{name} in disguise")
         scores[family.name] = compared(family, references / name, is_disguised=True)
@@ -240,7 +266,7 @@ def main(out, *real):
         "wrong op": failure(custom, out / "wrong op", MAPPING | {"FastLeakyRelu": "Mul"}),
         "fixed batch": failure(references / "fixed_batch", out / "fixed"),
     }
-    found = {"scores": scores, "failures": failures, "reach": reaches}
+    found = {"scores": scores, "failures": failures, "reach": reaches, "tensors": tensors}
     (out / "found.json").write_text(json.dumps(found))
 
 

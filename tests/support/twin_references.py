@@ -139,8 +139,9 @@ def training_mode(folder):
 
 
 def fixed_batch(folder):
+    """Each of its 16 records has a weight of its own."""
     x = tf.placeholder(tf.float32, [16, 4])
-    save(folder, {"x": x}, {"score": dense(tf.reshape(x, [16, 4]), 1, "head")})
+    save(folder, {"x": x}, {"score": dense(x * weights("own", 16, 4), 1, "head")})
 
 
 def tf2_module(folder):
