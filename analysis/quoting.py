@@ -6,6 +6,7 @@ back decoded, rounded, escaped or cut short. So all numbers go, and all words bu
 
 import functools
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -83,3 +84,9 @@ def quoted(text: object, is_start_up: bool = False) -> str:
     for mask in masks:
         shown = mask(shown, is_start_up)
     return shown
+
+
+def shortened(text: str, most: int) -> str:
+    """On one line, and cut between words. A first word that is too long is data, and is cut."""
+    words = textwrap.shorten(text[: 4 * most], most, placeholder=" …", break_on_hyphens=False)
+    return f"{text.strip()[: most - 1]}…" if words == "…" else words

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable
 
 from recqual.analysis.errors import InputError as InputError
+from recqual.analysis.quoting import shortened
+
+_LONGEST_GIST = 400
 
 
 class ProcessError(Exception):
@@ -49,7 +52,15 @@ def wrong_format(found: object, newest: int) -> str:
 def gist(reason: str) -> str:
     """A reason on one line, with the cause that it quotes and without the place of its log."""
     first, *rest = [line.strip() for line in reason.strip().splitlines()] or [""]
-    quoted = [line for line in rest if not line.startswith("log: ")]
-    ended = [line for line in quoted if re.search("exited with|was killed", line)]
-    cause = (ended or quoted or [""])[-1]
-    return f"{first.rstrip(':.')}: {cause[:200]}" if cause else first
+    quoted = [line for line in rest if line and not line.startswith(("log: ", "reproduce: "))]
+    # A crash quotes the end of its log, whose last line is the nearest to the cause.
+    if re.search("exited with|was killed", first):
+        quoted = quoted[-1:]
+    words = first
+    for line in quoted:
+        words += (
+            f" {line}"
+            if words.endswith((":", ".", ";", ","))
+            else f"{'; ' if words != first else ': '}{line}"
+        )
+    return shortened(words, _LONGEST_GIST)

@@ -15,7 +15,7 @@ from typing import BinaryIO, Self
 
 import psutil
 
-from recqual.analysis.quoting import READY, quoted
+from recqual.analysis.quoting import READY, quoted, shortened
 from recqual.core.config.workspace import shown
 from recqual.core.errors import CutShort, ProcessError
 from recqual.hosts import signals
@@ -129,7 +129,7 @@ class Process:
         is_start_up = self.launch.is_server and READY not in self.output()
         lines = (cause or self.output()).strip().splitlines()
         said = "".join(
-            f"\n  {quoted(line, is_start_up)[:400]}"
+            f"\n  {shortened(quoted(line, is_start_up), 400)}"
             for line in (lines[:8] if cause else lines[-3:])
         )
         return ProcessError(f"{self.launch.purpose} {what}{said}\n  log: {shown(self.launch.log)}")

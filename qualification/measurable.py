@@ -13,7 +13,7 @@ from recqual.core.results.outcomes import WORST_FIRST
 from recqual.core.results.points import key_of
 from recqual.core.results.targets import TARGETS
 from recqual.serving.arms.server import SERVING
-from recqual.serving.load.measuring import measure_modes
+from recqual.serving.load.measuring import Others, measure_modes
 from recqual.serving.mode_check import check_mode
 from recqual.serving.model_under_test import ModelUnderTest
 
@@ -91,6 +91,8 @@ def at_load(mode: Mode, window: Measurement) -> str:
 
 
 @pytest.fixture
-def under_load(subject: ModelUnderTest, served_modes: list[Mode], qps: float | None) -> UnderLoad:
-    measure_modes(subject, served_modes)
+def under_load(
+    subject: ModelUnderTest, served_modes: list[Mode], qps: float | None, other_subjects: Others
+) -> UnderLoad:
+    measure_modes(subject, served_modes, other_subjects)
     return UnderLoad(subject, served_modes, qps)

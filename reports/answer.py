@@ -1,12 +1,15 @@
 """The one sentence that answers what a run was asked."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from recqual.analysis.quoting import shortened
 from recqual.analysis.statistics.intervals import Interval
 from recqual.core.errors import gist
 from recqual.core.results import entries, outcomes, points
 from recqual.core.results.entries import Comparison, Trade
+from recqual.core.results.overall import Overall, changes, memory_of, overall
 from recqual.core.results.record import Record
 from recqual.core.results.targets import TARGETS
 from recqual.core.results.verdict import verdict_of
@@ -14,11 +17,24 @@ from recqual.reports import naming, units, wording
 from recqual.reports.naming import Names, some
 
 _MOST_CLAUSES = 2
+_OWN_WORDS = r"^(No|Of|The|This|Tuning|Optimise|Alone)\b"  # any other first word is a user's name
 _SAME = ", with the same scores"
 _GATES = {"passed": "passes", "failed": "fails", "inconclusive": "is undecided on"}
 
 
 def answer(record: Record) -> str:
+    return " ".join([_sentence(record), *_changed_models(record)])
+
+
+def _changed_models(record: Record) -> Iterator[str]:
+    """A smaller table or layer can give another answer than the real model would."""
+    changed = [each for each in record.all(entries.ModelUsed) if each.overrides]
+    for overrides, same in points.grouped(changed, lambda each: tuple(each.overrides)).items():
+        names = list(dict.fromkeys(each.model for each in same))
+        yield f"--set changed {some(names)}: {', '.join(overrides)}."
+
+
+def _sentence(record: Record) -> str:
     verdict, checks = verdict_of(record), outcomes.outcomes(record)
     if verdict.name == "incomplete":
         return "There is no answer, since the run is incomplete."
@@ -31,7 +47,7 @@ def answer(record: Record) -> str:
     blocking = [each for each in problems if not _is_of_a_target(each) or each.verdict == "error"]
     if first := next(iter(blocking or (() if clauses else problems)), None):
         start = "There is no answer" if verdict.name == "inconclusive" else "It does not qualify"
-        return f"{start}: {first.headline[:200].partition('. ')[0].rstrip('.')}."
+        return f"{start}: {shortened(first.summary, 300).partition('. ')[0].rstrip('.')}."
     if not clauses:
         models = some(list(dict.fromkeys(each.model for each in checks if each.model)))
         markers = sorted({each.marker for each in checks if each.marker})
@@ -41,7 +57,8 @@ def answer(record: Record) -> str:
     if rest := clauses[_MOST_CLAUSES:]:
         missed = [f"{units.counted(len(problems), 'check')} did not pass"] if problems else []
         clauses[_MOST_CLAUSES:] = [f"and {len(rest)} more below", *missed]
-    return "; ".join(clauses) + "."
+    later = [re.sub(_OWN_WORDS, lambda word: word[0].lower(), each) for each in clauses[1:]]
+    return "; ".join([clauses[0], *later]) + "."
 
 
 def _is_of_a_target(check: outcomes.Outcome) -> bool:
@@ -54,7 +71,7 @@ def _amount(pair: Comparison | Trade) -> str:
     return f"{pair.metric_label} {units.change(pair.ratio)} ({said})"
 
 
-def _against(pair: Comparison, name: str, other: str = "") -> str:
+def _against(pair: Comparison, name: str, other: str = "", where: str = "") -> str:
     other = other or wording.baseline(pair)
     if pair.ratio is None:
         return f"{name} could not be compared with {other} ({gist(pair.reason).rstrip('.')})"
@@ -63,7 +80,52 @@ def _against(pair: Comparison, name: str, other: str = "") -> str:
         "inconclusive": f"No difference was detected between {name} and {other}",
     }.get(pair.verdict, f"{name} is {pair.verdict} than {other}")
     trade = f", but {' and '.join(map(_amount, pair.trade))}" if pair.trade else ""
-    return f"{finding}: {_amount(pair)}{trade}"
+    return f"{finding}{where}: {_amount(pair)}{trade}"
+
+
+def _memory(memory: Comparison | None, main: Comparison) -> str:
+    """Only a sure change beyond the margin is worth the words."""
+    if not (memory and memory.low and memory.high and memory.verdict in ("better", "worse")):
+        return ""
+    is_large = max(1 - memory.high, memory.low - 1) > memory.margin_pct / 100
+    is_said = any(each.metric == memory.metric for each in main.trade)
+    return f" and {_amount(memory)}" if is_large and not is_said else ""
+
+
+def _over_models(record: Record, found: Overall) -> str:
+    mean, worst, names = found.mean, found.worst, Names(record)
+    name = "This run" if mean.baseline_run else mean.served.label
+    name += f" ({mean.served.label})" if mean.baseline_run else ""
+    name += naming.on_host(record)(mean.host)
+    if mean.ratio is None:
+        lacking = some([model for model, each in found.by_model.items() if each.ratio is None])
+        return f"On {lacking}, {_against(mean, name)}"
+    where = f" in the geometric mean of {len(found.by_model)} models"
+    parts = [
+        _against(mean, name, where=where)
+        + _memory(found.memory, mean)
+        + _scores(record, *found.pairs).replace(_SAME, "" if mean.baseline_run else _SAME),
+        f"the worst model is {names.of_load(worst)}, at "
+        + units.estimate(worst.interval, units.change),
+    ]
+    if traded := [each for each in found.pairs if each.trade]:
+        more = f", and {len(traded) - 1} more have a trade-off" if traded[1:] else ""
+        amounts = " and ".join(map(_amount, traded[0].trade))
+        parts.append(f"{names.of_load(traded[0])} has {amounts}{more}")
+    if gate := mean.gate_verdict:
+        decisive = [model for model, each in found.by_model.items() if each.gate_verdict == gate]
+        which = "every model" if len(decisive) == len(found.by_model) else some(decisive)
+        parts.append(
+            f"it {_GATES[gate]} the gate {'for' if gate == 'inconclusive' else 'on'} {which}"
+        )
+    return "; ".join(parts)
+
+
+def _of_overall(record: Record, is_of_runs: bool) -> tuple[list[str], list[Comparison]]:
+    """The clauses, with what did not pass first, and the comparisons that they cover."""
+    found = [each for each in overall(record) if bool(each.mean.baseline_run) == is_of_runs]
+    found.sort(key=lambda each: each.mean.gate_verdict == "passed")
+    return [_over_models(record, e) for e in found], [pair for e in found for pair in e.pairs]
 
 
 def _gate(pair: Comparison, verdict: str | None) -> str:
@@ -96,11 +158,13 @@ def _scores_of(checked: Sequence[entries.ModeChecked]) -> str:
 
 
 def _of_baseline_run(record: Record) -> Iterator[str]:
-    names = Names(record)
-    for each in sorted(record.all(entries.BaselineJudged), key=lambda e: e.verdict == "passed"):
-        name = f"This run ({names.of(each, each.target_qps)})"
-        scores = _scores(record, each.headline).replace(_SAME, "")
-        yield _against(each.headline, name) + scores + _gate(each.headline, each.verdict)
+    names, (clauses, covered) = Names(record), _of_overall(record, is_of_runs=True)
+    yield from clauses
+    pairs = [each for each in changes(record) if each.baseline_run and each not in covered]
+    for pair in sorted(pairs, key=lambda each: each.gate_verdict == "passed"):
+        name = f"This run ({names.of(pair.served, pair.target_qps)})"
+        clause = _against(pair, name) + _memory(memory_of(record, pair), pair)
+        yield clause + _scores(record, pair).replace(_SAME, "") + _gate(pair, pair.gate_verdict)
 
 
 def _of_tunings(record: Record) -> Iterator[str]:
@@ -116,7 +180,9 @@ def _of_tunings(record: Record) -> Iterator[str]:
 def _of_modes(record: Record) -> Iterator[str]:
     every = [each for each in record.all(Comparison) if each.headline and not each.is_control]
     pairs = [each for each in every if each.baseline != each.candidate] or every
-    names = Names(record)
+    names, (clauses, covered) = Names(record), _of_overall(record, is_of_runs=False)
+    yield from clauses
+    pairs = [each for each in pairs if each not in covered]
     if len(pairs) > _MOST_CLAUSES:
         counts = Counter(wording.verdict(each.verdict) for each in pairs).most_common()
         gates = Counter(each.gate_verdict for each in pairs if each.gate_verdict).most_common()
@@ -132,6 +198,7 @@ def _of_modes(record: Record) -> Iterator[str]:
     for pair in pairs:
         served = pair.served
         clause = _against(pair, names.of(served, pair.target_qps or None))
+        clause += _memory(memory_of(record, pair), pair)
         scores = _scores(record, pair) if pair.ratio else ""
         yield clause + scores + _gate(pair, pair.gate_verdict)
 
@@ -163,7 +230,7 @@ def _of_slos(record: Record) -> Iterator[str]:
 
 def _of_ops(record: Record) -> Iterator[str]:
     for each in record.all(entries.OpsProfiled)[-1:]:
-        for row in sorted(each.rows, key=lambda row: -(row.saving or 0))[:1]:
+        for row in each.ranked[:1]:
             share = units.percent(row.share, 1)
             yield f"Optimise {row.node} ({row.op}) next: it takes {share} of {each.model}'s op time"
 
@@ -197,8 +264,8 @@ def _of_targets(record: Record) -> Iterator[str]:
     """A missed SLO must not hide behind a gain."""
     slos = list(_of_slos(record))
     is_met = all(each.verdict == "passed" for each in record.all(entries.SloJudged))
-    changes = list(_of_tunings(record)) or list(_of_modes(record))
-    others = [*_of_baseline_run(record), *changes, *_of_capacities(record)]
+    compared = list(_of_tunings(record)) or list(_of_modes(record))
+    others = [*_of_baseline_run(record), *compared, *_of_capacities(record)]
     yield from others + slos if is_met else slos + others
 
 

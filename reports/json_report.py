@@ -7,6 +7,7 @@ from typing import Any
 from recqual.core.results import attempts, entries
 from recqual.core.results.hosts import compare_hosts
 from recqual.core.results.outcomes import NEVER_RAN, implied_checks, outcomes
+from recqual.core.results.overall import Overall, overall
 from recqual.core.results.record import Record
 from recqual.core.results.verdict import Verdict
 from recqual.reports.answer import answer
@@ -87,6 +88,7 @@ def json_report(record: Record, verdict: Verdict) -> str:
         ],
         "checks": [_plain(each) for each in (*record.all(entries.Check), *implied_checks(record))],
         "comparisons": [_plain(each) for each in record.all(entries.Comparison) + against],
+        "overall": list(map(_overall, overall(record))),
         "host_comparisons": [
             {"baseline_host": hosts.first.served.host, **_plain(each)}
             for hosts in compare_hosts(record)
@@ -105,6 +107,18 @@ def json_report(record: Record, verdict: Verdict) -> str:
         "earlier_checks": [_plain(each) for each, _ in attempts.earlier_checks(record)],
     }
     return json.dumps(report, indent=2, allow_nan=False) + "\n"
+
+
+def _overall(found: Overall) -> dict[str, Any]:
+    figures = {"ratio", "low", "high", "verdict"}
+    sides = {"host", "baseline", "baseline_threads", "baseline_run", "candidate_threads"}
+    return found.mean.model_dump(
+        include={"candidate", "metric", "gate_verdict"} | sides | figures
+    ) | {
+        "models": list(found.by_model),
+        "worst": found.worst.model,
+        "peak_memory": found.memory and found.memory.model_dump(include=figures),
+    }
 
 
 def _attempt(attempt: attempts.RunAttempt) -> dict[str, Any]:

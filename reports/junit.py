@@ -4,6 +4,7 @@ import re
 import xml.etree.ElementTree as ET
 from dataclasses import replace
 
+from recqual.analysis.quoting import shortened
 from recqual.core.results import attempts
 from recqual.core.results.outcomes import Outcome, hosts, outcomes
 from recqual.core.results.record import Record
@@ -74,7 +75,7 @@ def _shortened(message: str) -> str:
     """Whole lines while they fit, since CI servers show a message in a list."""
     if len(message) <= _LONGEST_MESSAGE:
         return message
-    start = message[:_LONGEST_MESSAGE].rpartition("\n")[0] or f"{message[:_LONGEST_MESSAGE]}..."
+    start = message[:_LONGEST_MESSAGE].rpartition("\n")[0] or shortened(message, _LONGEST_MESSAGE)
     left = message.count("\n") - start.count("\n")
     rest = f"+{left} more line{'s' * (left > 1)}" if left else "truncated"
     return f"{start}\n[{rest}; full report in element text]"

@@ -70,6 +70,11 @@ class Names:
             words.append(f"at {units.at_load(qps)}")
         return " ".join(str(w) for w in [*words, self._hosts and f"on {served.host}"] if w)
 
+    def of_load(self, pair: Comparison) -> str:
+        """Its model, with its case and load where the model has several."""
+        load = self._loads and f"at {units.at_load(pair.target_qps)}"
+        return " ".join(str(word) for word in (pair.model, self._cases and pair.case, load) if word)
+
     def of_check(self, check: outcomes.Outcome) -> str:
         """Its parameters, which name its model, case and mode."""
         plain = outcomes.unescaped(check.id)

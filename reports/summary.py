@@ -24,7 +24,7 @@ def _blocks(record: Record) -> doc.Blocks:
     judged, run = verdict_of(record), record.started
     yield doc.Heading(f"recqual: {judged.name}", level=2)
     yield doc.Text(doc.strong(answer(record))), doc.Text(judged.reason)
-    yield brief("assurance", "modes", "baseline-run", "comparisons")
+    yield brief("overall", "assurance", "modes", "baseline-run", "comparisons")
     if loads := list(doc.flat(results.brief(record, _MOST_ROWS), "brief")):
         yield doc.Heading("Results", level=2), loads
     yield brief(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 
-from recqual.analysis.quoting import quoted
+from recqual.analysis.quoting import quoted, shortened
 from recqual.core.config.modes import Evidence, Mode
 from recqual.serving.engines.server import Server
 
@@ -64,11 +64,11 @@ def _of_logs(evidence: Evidence, logs: Sequence[str]) -> Iterator[Clause]:
     for pattern in evidence.logs:
         lines = [re.search(pattern, log, re.MULTILINE) for log in logs]
         if all(lines) and (line := lines[0]):
-            yield True, f"the server logged `{quoted(line[0])[:120]}`"
+            yield True, f"the server logged `{shortened(quoted(line[0]), 120)}`"
         else:
             yield False, f"nothing in the server's log matches `{pattern}`"
     for pattern in evidence.no_logs:
         if line := next(filter(None, (re.search(pattern, log, re.M) for log in logs)), None):
-            yield False, f"the server logged `{quoted(line[0])[:120]}`, and must not"
+            yield False, f"the server logged `{shortened(quoted(line[0]), 120)}`, and must not"
         else:
             yield True, f"the server never logged `{pattern}`"

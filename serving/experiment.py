@@ -54,6 +54,7 @@ class Experiment:
     metric: str | None = None  # by default the run's primary one
     comparisons: int = 0  # all that its step makes, if they are more than its matches
     has_figures: bool = True  # if not, only ratios are wanted, and turns alone give those
+    spare_s: float = 0.0  # of the budget, which other models did not need
 
     @cached_property
     def rules(self) -> Rules:
@@ -65,6 +66,17 @@ class Experiment:
             is_sequential=bool(self.matches) and not settings.repeat,
             metrics=declared_metrics(),
         )
+
+    @property
+    def of_modes(self) -> list[Match]:
+        """The matches between two modes. The others are between one mode's threads."""
+        return [
+            each for each in self.matches if each.baseline.mode.name != each.candidate.mode.name
+        ]
+
+    @property
+    def budget_s(self) -> float:
+        return self.subject.host.settings.budget + self.spare_s
 
     def spent_s(self, repeats: float = math.inf) -> float:
         """Of each match."""
@@ -82,7 +94,7 @@ class Experiment:
             return stopped
         # Fewer repeats give no interval, which no budget is worth saving for.
         with_one_more_s = 2 * self.spent_s(repeats) - self.spent_s(repeats - 1)
-        return "budget" if repeats >= LEAST_REPEATS and with_one_more_s > settings.budget else None
+        return "budget" if repeats >= LEAST_REPEATS and with_one_more_s > self.budget_s else None
 
     def is_done(self, repeats: int) -> bool:
         stopped = (self.why_stop(match, repeats) for match in self.matches)
@@ -156,7 +168,7 @@ class Experiment:
 
     def say_so_far(self) -> None:
         settings = self.subject.host.settings
-        spent = f"{self.spent_s():.0f}" + ("" if settings.repeat else f" of {settings.budget:g}")
+        spent = f"{self.spent_s():.0f}" + ("" if settings.repeat else f" of {self.budget_s:.0f}")
         for match in self.matches:
             found, words = judge.primary_of(judge.compare(match.pair(), self.rules)), "no result"
             if found.ratio:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
 
-from recqual.worker.models import Model, ModelError, Request
+from recqual.worker.models import Model, ModelError, Request, one_line
 from recqual.worker.named_inputs import INPUT_KEY, Arrays, TensorInfo, Unfit, parts_of
 from recqual.worker.runtime import (
     NAME_ITS_LIBRARY,
@@ -77,7 +77,7 @@ class LoadedModel(Model):
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, UnicodeDecodeError):
-            return error.object.decode(errors="replace")[:600]
+            return one_line(error.object.decode(errors="replace"))
         return error_text(error)
 
     def feed(self, request: Request) -> Arrays:

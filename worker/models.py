@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import textwrap
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Mapping, Sequence, Union
@@ -61,7 +62,7 @@ class Model(ABC):
         """The fields of a `Runtime`."""
 
     def explain(self, error: Exception) -> str:
-        return " ".join(str(error).split())[:600] or type(error).__name__
+        return one_line(str(error)) or type(error).__name__
 
 
 def load_model(path: str, session_config: str = "", is_direct: bool = False) -> Model:
@@ -77,3 +78,8 @@ def load_model(path: str, session_config: str = "", is_direct: bool = False) -> 
     from recqual.worker.loading import DirectModel, LoadedModel
 
     return (DirectModel if is_direct else LoadedModel)(path, session_config)
+
+
+def one_line(message: str) -> str:
+    """It is cut between words."""
+    return textwrap.shorten(message[:4000], 1000, placeholder=" …", break_on_hyphens=False)

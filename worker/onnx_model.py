@@ -13,7 +13,7 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from recqual.worker.models import Model, ModelError, Request
+from recqual.worker.models import Model, ModelError, Request, one_line
 from recqual.worker.named_inputs import Arrays, TensorInfo, Unfit
 from recqual.worker.runtime import ONNX_OPTIONS, OP_LIBRARIES, describe_python
 from recqual.worker.tfserving.messages import message
@@ -122,7 +122,7 @@ def _session(path: str, profile: str = "") -> Any:
             options.register_custom_ops_library(library)
         session = ort.InferenceSession(path, options, providers, enable_fallback=0)
     except Exception as error:  # it has a class for each status, and no common base
-        reason = " ".join(str(error).split())[:600]
+        reason = one_line(str(error))
         raise ModelError(
             f"{path}: ONNX Runtime {ort.__version__} cannot load it: {reason}"
         ) from None

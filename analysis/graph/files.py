@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 
 from recqual.analysis import protos
 from recqual.analysis.errors import InputError
+from recqual.analysis.quoting import shortened
 from recqual.analysis.text import decode
 from recqual.worker.runtime import is_onnx
 
@@ -119,7 +120,7 @@ def _readings(data: bytes, file: Path) -> list[Any]:
             text_format.Parse(text, message, descriptor_pool=protos.POOL, allow_unknown_field=True)
             check_field_names(text, message.DESCRIPTOR)
         except (text_format.ParseError, ValueError, RecursionError) as error:
-            cause = str(error)[:200]
+            cause = shortened(str(error), 200)
             raise InputError(f"{file} is a damaged text graph ({cause}): export it again") from None
         return [message]
     readings = []

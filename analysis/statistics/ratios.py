@@ -43,6 +43,23 @@ def welch_ratio(
     )
 
 
+def geometric_mean(ratios: Sequence[Interval], is_independent: bool) -> Interval:
+    """Unknown unless every ratio is known. Independent errors partly cancel, and others add up."""
+    if not all(each.value for each in ratios):
+        return UNKNOWN
+    logs = [math.log(each.value or 1) for each in ratios]
+    mean = math.fsum(logs) / len(logs)
+    if not all(each.low and each.high for each in ratios):
+        return Interval(math.exp(mean), None, None)
+
+    def distance(ends: list[float | None]) -> float:
+        own = [abs(math.log(end or 1) - log) for end, log in zip(ends, logs, strict=True)]
+        return (math.hypot(*own) if is_independent else math.fsum(own)) / len(own)
+
+    below, above = distance([r.low for r in ratios]), distance([r.high for r in ratios])
+    return Interval(math.exp(mean), math.exp(mean - below), math.exp(mean + above))
+
+
 def judge_ratio(
     interval: Interval, margin: float = 0.05, lower_is_better: bool = True
 ) -> Literal["better", "worse", "no_difference", "inconclusive"]:

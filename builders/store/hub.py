@@ -19,6 +19,7 @@ from huggingface_hub import constants, file_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from pydantic import SecretStr
 
+from recqual.analysis.quoting import shortened
 from recqual.builders.store.base import Checksum, Outgoing, StoreError
 from recqual.core.config.secrets import TOKEN_VARIABLE
 from recqual.core.errors import InputError
@@ -182,7 +183,7 @@ class HubStore:
         else:
             text = f"its answer makes no sense ({type(error).__name__}: {error}). Is it a hub?"
         text = text.replace(self._token.get_secret_value(), "***") if self._token else text
-        return re.sub(r"[\x00-\x1f\x7f]+", " ", text)[:600]
+        return shortened(re.sub(r"[\x00-\x1f\x7f]+", " ", text), 600)
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:

@@ -285,7 +285,7 @@ def _decision(
         for each in losses
     )
     drift, doubt = _doubt_about_turns(pair, metric)
-    drift = drift or drift_of(pair)
+    drift = drift or drift_of(pair.samples)
     holds = gate.holds(found.interval, metric, drift)
     if holds is False or any(each.verdict == "worse" for each in losses):
         return "failed", traded

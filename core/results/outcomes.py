@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from recqual.core.errors import gist
 from recqual.core.results.entries import Check, ModelUsed, Planned
 from recqual.core.results.points import grouped, rows
 from recqual.core.results.record import Record
@@ -43,11 +44,9 @@ class Outcome:
         return self.name.split("::", 1)[-1]
 
     @property
-    def headline(self) -> str:
-        lines = [line.strip() for line in self.reason.splitlines() if line.strip()]
-        # A line that ends with a colon only leads up to its cause.
-        last = next((n for n, line in enumerate(lines) if not line.endswith(":")), len(lines))
-        return " ".join(lines[: last + 1]).rstrip(":")
+    def summary(self) -> str:
+        """What went wrong and its cause, on one line."""
+        return gist(self.reason)
 
 
 def unescaped(check_id: str) -> str:
@@ -135,6 +134,11 @@ def problems(checks: Iterable[Outcome]) -> list[Outcome]:
     """The checks that failed, had errors or were inconclusive, in that order."""
     found = (check for check in checks if check.verdict in PROBLEMS)
     return sorted(found, key=lambda check: PROBLEMS.index(check.verdict))
+
+
+def problems_by_cause(checks: Iterable[Outcome]) -> list[list[Outcome]]:
+    """One failed build is one problem, however many checks needed it."""
+    return list(grouped(problems(checks), lambda check: (check.verdict, check.summary)).values())
 
 
 def skipped_by_reason(checks: Iterable[Outcome]) -> dict[str, list[Outcome]]:

@@ -1,7 +1,7 @@
 """Two sides and their ratio: which of their samples give it, and how far drift could move it."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -125,10 +125,10 @@ def as_cost(found: Interval, metric: Metric) -> Interval:
     return Interval(*(each and 1 / each for each in (found.value, found.high, found.low)))
 
 
-def drift_of(pair: Pair) -> float:
-    """Drift within one sample, shared out over the samples that the ratio averages."""
-    moved = sum(each.movement or 0.0 for each in pair.samples if each.stable is False)
-    return moved / max(1, len(pair.samples))
+def drift_of(samples: Sequence[Sample]) -> float:
+    """Drift within one sample, shared out over the samples that a figure averages."""
+    moved = sum(each.movement or 0.0 for each in samples if each.stable is False)
+    return moved / max(1, len(samples))
 
 
 def ageing_of(pair: Pair) -> float:

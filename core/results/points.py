@@ -100,6 +100,10 @@ class Result(Side):
             return []
         is_checked = all(each.outputs_checked for each in self.standing)
         marks = _marks(self.standing, is_checked, self.was_retried)
+        against = [self.change, self.against_run and self.against_run.headline]
+        turned = any(pair and pair.drift_matters for pair in against)
+        if turned and "unstable" not in marks and any(e.stable is False for e in self.standing):
+            marks.append("unstable")
         return marks if self.point else ["unfinished", *marks]
 
     def interval(self, name: str) -> Interval | None:
@@ -138,7 +142,7 @@ def _marks(figures: Sequence[Figures], is_checked: bool, was_retried: bool) -> l
         "outputs not checked": not is_checked,
         "client-limited": any(each.client_limit for each in figures),
         "throttled": any(each.is_throttled for each in figures),
-        "unstable": any(each.stable is False for each in figures),
+        "unstable": any(each.has_drift_that_matters for each in figures),
         "retried": was_retried,
     }
     return [mark for mark, holds in marks.items() if holds]

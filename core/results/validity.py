@@ -100,6 +100,8 @@ def _of_loads(record: Record) -> Iterator[Validity]:
             yield Validity(row, {row.withheld.label} | failures)
         elif row.standing:
             flaws = set(row.marks) - {"retried"} | _thin(row.standing, row.interval("p99"))
+            if row.repeats >= LEAST_REPEATS:  # their interval says how steady it was
+                flaws.discard("stability")
             flaws |= _held({"repeated": repeated_rows(record, row.samples)})
             yield Validity(row, flaws | failures, all(each.stable for each in row.standing))
 

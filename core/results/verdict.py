@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from recqual.core.results.entries import Check, RemoteHost
+from recqual.core.results.entries import Check, Comparison, RemoteHost
 from recqual.core.results.outcomes import never_ran, outcomes
+from recqual.core.results.overall import changes
 from recqual.core.results.record import Record
 
 _NO_MODEL = "This was a preflight: no model was checked or measured."
@@ -51,17 +52,55 @@ def verdict_of(record: Record) -> Verdict:
     if is_preflight and (counts["failed"] or counts["error"]):
         return Verdict("blocked", f"{summary}. {_NO_MODEL}", ExitCode.FAILED)
     if counts["failed"] or counts["error"]:
-        return Verdict("failed", f"{summary}.", ExitCode.FAILED)
+        return Verdict("failed", f"{_gate(record, 'failed')}{summary}.", ExitCode.FAILED)
     if lost and record.ended and record.ended.prepared_only:
         reason = f"All is prepared, and {lost} checks wait for --resume."
         return Verdict("incomplete", reason, ExitCode.QUALIFIED)  # the job that was asked is done
     if lost:
         return Verdict("incomplete", f"{summary}.", ExitCode.INTERRUPTED)
     if counts["inconclusive"]:
-        return Verdict("inconclusive", f"{summary}.", ExitCode.INCONCLUSIVE)
+        return Verdict(
+            "inconclusive", f"{_gate(record, 'inconclusive')}{summary}.", ExitCode.INCONCLUSIVE
+        )
     if not counts["passed"]:
         why = "every check was skipped" if total else "no check matches the selection"
         return Verdict("incomplete", f"Nothing was checked: {why}.", ExitCode.USAGE)
     if is_preflight:
         return Verdict("ready", f"{summary}. {_NO_MODEL}", ExitCode.QUALIFIED)
-    return Verdict("qualified", f"{summary}.", ExitCode.QUALIFIED)
+    said = _nothing_gated(record) or _gate(record, "passed")
+    return Verdict("qualified", f"{said}{summary}.", ExitCode.QUALIFIED)
+
+
+def unproven_changes(record: Record) -> list[Comparison]:
+    """Those that no gate judged, and that a green run must not seem to approve."""
+    return [each for each in changes(record) if not each.gate_verdict and each.verdict != "better"]
+
+
+def _nothing_gated(record: Record) -> str:
+    pairs = changes(record)
+    if not pairs or any(each.gate_verdict for each in pairs):
+        return ""
+    if not (unproven := unproven_changes(record)):
+        return "Nothing was gated. "
+    found = Counter(each.verdict.replace("_", " ") for each in unproven).most_common()
+    counts = ", ".join(f"{n} of {len(pairs)} {name}" if pairs[1:] else name for name, n in found)
+    advice = " --gate decides." if pairs[0].marker == "serving" else ""
+    return f"Nothing was gated, so this does not approve the change ({counts}).{advice} "
+
+
+def _gate(record: Record, verdict: str) -> str:
+    """Empty unless a gate ended as the run did."""
+    gated = [each for each in changes(record) if each.gate_verdict]
+    if not (own := [each for each in gated if each.gate_verdict == verdict]):
+        return ""
+    candidates = dict.fromkeys(each.served.label for each in own)
+    models = dict.fromkeys(each.model for each in own)
+    which = ""
+    if len(own) < len(gated):
+        if len({each.served.label for each in gated}) > 1:
+            which += f" for {', '.join(candidates)}"
+        if len({each.model for each in gated}) > 1:
+            which += f" on {', '.join(models)}"
+    elif len(models) > 1:
+        which = f" on all {len(models)} models"
+    return f"The gate {'is undecided' if verdict == 'inconclusive' else verdict}{which}. "

@@ -1,6 +1,8 @@
 """Pictures that fit a table's cell. `Markup.format` escapes what goes into them."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 from markupsafe import Markup
 
@@ -14,23 +16,51 @@ def ratio_picture(pair: Comparison) -> Chart | None:
 
     Each has its own scale, so that a large change beside it cannot hide its margin.
     """
+    reach = max(map(abs, _span([pair])))
+    return _picture(pair, -reach, reach)
+
+
+def forest_plot(pairs: Sequence[Comparison]) -> tuple[Chart, list[Chart | None]]:
+    """The labels of an axis, and a picture of each pair on that one scale."""
+    ends = _span(pairs)
+    zero = _place(0, *ends)
+    # An end's label gives way to the label of no change.
+    labels = [(4, "start", ends[0])] * (zero > 24) + [(96, "end", ends[1])] * (zero < 76)
+    text = Markup('<text x="{}%" y="11" text-anchor="{}">{}</text>')
+    texts = [text.format(x, side, units.change(math.exp(log))) for x, side, log in labels]
+    axis = Markup('<svg class="ratio">{}{}</svg>').format(
+        Markup().join(texts), text.format(zero, "middle", "0")
+    )
+    return Chart(figure=axis), [_picture(each, *ends) for each in pairs]
+
+
+def _span(pairs: Sequence[Comparison]) -> tuple[float, float]:
+    """The logarithms that an axis must hold."""
+    margin = pairs[0].margin_pct / 100
+    logs = [_log(end) or 0 for each in pairs for end in (each.ratio, each.low, each.high)]
+    logs += [math.log1p(-margin), -3 * math.log1p(margin), 3 * math.log1p(margin)]
+    return min(logs), max(logs)
+
+
+def _place(logarithm: float, least: float, most: float) -> float:
+    return round(4 + 92 * (logarithm - least) / (most - least), 2)
+
+
+def _picture(pair: Comparison, least: float, most: float) -> Chart | None:
     ratio, low, high = map(_log, (pair.ratio, pair.low, pair.high))
     if ratio is None:
         return None
     below, above = math.log1p(-pair.margin_pct / 100), math.log1p(pair.margin_pct / 100)
-    reach = max(abs(each or 0) for each in (ratio, low, high, 3 * above, below))
-
-    def place(logarithm: float) -> float:
-        return round(50 + 46 * logarithm / reach, 2)
-
+    place = partial(_place, least=least, most=most)
     line = Markup('<line class="interval" x1="{}%" x2="{}%" y1="50%" y2="50%"/>')
     picture = Markup(
         '<svg class="ratio {}" role="img" aria-label="{}, against a margin of {:g}%">'
         '<rect x="{}%" width="{:.2f}%" height="100%"/>'
-        '<line class="one" x1="50%" x2="50%" y2="100%"/>{}<circle cx="{}%" cy="50%" r="3.5"/></svg>'
+        '<line class="one" x1="{:g}%" x2="{:g}%" y2="100%"/>{}'
+        '<circle cx="{}%" cy="50%" r="3.5"/></svg>'
     ).format(
         *(tone(pair.verdict), units.span(pair.interval, units.change), pair.margin_pct),
-        *(place(below), place(above) - place(below)),
+        *(place(below), place(above) - place(below), place(0), place(0)),
         "" if low is None or high is None else line.format(place(low), place(high)),
         place(ratio),
     )

@@ -68,7 +68,7 @@ def _contract(record: Record, every: list[outcomes.Outcome], model: str) -> doc.
     yield doc.Text(f"Of {units.counted(len(checks), 'check')}: {wording.tally(checks)}.")
     if any(check.verdict == outcomes.NEVER_RAN for check in every):
         yield doc.Text("Some of the run's checks never ran, so this result may be partial.")
-    lines = [f"{c.verdict}: {c.short_name}: {c.headline}" for c in outcomes.problems(checks)]
+    lines = [f"{c.verdict}: {c.short_name}: {c.summary}" for c in outcomes.problems(checks)]
     skipped = outcomes.skipped_by_reason(checks).items()
     yield doc.Items(lines + [f"{len(group)} skipped: {reason}" for reason, group in skipped])
     yield [models.contract(each.ops) for each in record.all(entries.ModelUsed)[:1]]

@@ -23,6 +23,7 @@ from recqual.reports.sections import (
     models,
     modes,
     ops,
+    overall,
     parity,
     preflight,
     profile,
@@ -53,6 +54,7 @@ class Section(NamedTuple):
 _FIRST_SCREEN = [
     Section("verdict", verdict.section, 99),
     Section("unlike", baseline_run.unlike_section),
+    Section("overall", overall.section, 95),
     Section("assurance", verdict.assurance, 90),
     Section("setup", setup.section),
     Section("modes", modes.section, 75),

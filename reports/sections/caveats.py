@@ -1,15 +1,19 @@
 """The notes, and what was skipped, retried or not checked."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from recqual.core.results import attempts, outcomes, points
-from recqual.core.results.entries import Note, ReferenceCompared, Resumed
+from recqual.core.results.entries import Fidelity, Note, ReferenceCompared, Resumed
 from recqual.core.results.outcomes import NEVER_RAN, Outcome, hosts, tally
+from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
 from recqual.reports import naming, units
 from recqual.reports.naming import Names
 
+_NUMBER = re.compile(r"((?<![\w./-])[-+×]?\d+(?:[.,]\d+)*%?(?![\w/-]|\.\d))")  # not part of a name
 # What a reader takes for granted in a qualification, by the marker that checks it.
 _EXPECTED = {
     "contract": "The contract was not checked",
@@ -48,9 +52,15 @@ def unchecked(record: Record, checks: list[Outcome]) -> list[str]:
         if names := [m + on(h) for h, m in models if (h, m, marker) not in made]:
             sentences.append(f"{sentence} for {', '.join(names)}.")
     compared = {(each.host, each.model) for each in record.all(ReferenceCompared)}
+    compared |= {(each.host, each.model) for each in record.all(Fidelity)}
     if names := [m + on(h) for h, m in models if (h, m) not in compared]:
-        verb = "were" if names[1:] else "was"
-        sentences.append(f"{', '.join(names)} {verb} not compared with a reference graph.")
+        if record.setting("reference"):
+            sentences.append(
+                f"The contract, which uses --reference, did not run for {', '.join(names)}."
+            )
+        else:
+            verb = "were" if names[1:] else "was"
+            sentences.append(f"{', '.join(names)} {verb} not compared with a reference graph.")
     return sentences
 
 
@@ -63,7 +73,31 @@ def notes(record: Record) -> list[str]:
         load = each.about
         text = each.text.removeprefix(f"{load}: ") if load else each.text
         subjects[text][" on ".join(part for part in parts if part)] += [load] if load else []
-    return [_about(about) + text for text, about in subjects.items()]
+    said: list[str] = []
+    for texts in grouped(subjects, _without_numbers).values():
+        if texts[1:] and len({name for text in texts for name in subjects[text] if name}) > 1:
+            said += _side_by_side([(*own, t) for t in texts for own in subjects[t].items()])
+        else:
+            said += [_about(subjects[text]) + text for text in texts]
+    return said
+
+
+def _without_numbers(text: str) -> str:
+    return _NUMBER.sub("0", text)
+
+
+def _side_by_side(alike: list[tuple[str, list[str], str]]) -> Iterator[str]:
+    """Notes that differ only in their numbers become one: "a / b: it moved by 7% / 9%"."""
+    seen, groups = Counter[tuple[str, str]](), defaultdict(list)
+    for name, loads, text in alike:
+        line = _about({"": loads}) + text if loads else text
+        seen[name, shape := _without_numbers(line)] += 1
+        groups[shape, seen[name, shape]].append((name, _NUMBER.split(line)))
+    for group in groups.values():
+        names, pieces = zip(*group, strict=True)
+        columns = zip(*pieces, strict=True)
+        words = (" / ".join(each) if len(set(each)) > 1 else each[0] for each in columns)
+        yield f"{' / '.join(names)}: {''.join(words)}"
 
 
 def _about(subjects: dict[str, list[str]]) -> str:

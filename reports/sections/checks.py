@@ -10,30 +10,37 @@ from recqual.reports import naming, units
 from recqual.reports.sections import cells
 from recqual.reports.units import MISSING
 
-_LONGEST_REASON = 158
-
 
 def problems(record: Record) -> doc.Blocks:
-    for each in (found := outcomes.problems(outcomes.outcomes(record))):
-        anchor = f"problem-{each.number}"
-        yield doc.on_page(doc.Box(_problem(each), doc.tone(each.verdict), anchor, "article"))
-    lines = [(doc.badge(c.verdict), [doc.strong(c.short_name), ": ", _briefly(c)]) for c in found]
+    lines = []
+    for first, *others in outcomes.problems_by_cause(outcomes.outcomes(record)):
+        anchor = f"problem-{first.number}"
+        yield doc.on_page(
+            doc.Box(_problem(first, others), doc.tone(first.verdict), anchor, "article")
+        )
+        name = doc.strong(first.short_name), alike(others)
+        lines.append((doc.badge(first.verdict), [name, ": ", briefly(first)]))
     yield lines and doc.in_brief(doc.Facts(lines, most=doc.MOST_LINES))
 
 
-def _problem(check: Outcome) -> doc.Blocks:
+def alike(others: list[Outcome]) -> str:
+    return f" and {units.counted(len(others), 'more check')}" if others else ""
+
+
+def briefly(check: Outcome) -> doc.Content:
+    if check.verdict == "inconclusive":  # in full, since it says what would settle it
+        return doc.joined(doc.BREAK, map(str.strip, check.reason.splitlines()))
+    return check.summary
+
+
+def _problem(check: Outcome, others: list[Outcome]) -> doc.Blocks:
     claim = check.claim and [doc.quiet("Must hold:"), " ", doc.with_code(check.claim)]
     yield doc.Heading([doc.badge(check.verdict), " ", claim or check.short_name])
     yield doc.note(doc.code(check.name)), doc.Code(check.reason, "why")
     yield check.reproduce and [doc.Text("Reproduce", "label"), doc.Code(check.reproduce, "command")]
     yield check.log and doc.Fold(doc.Code(check.log, "output"), summary="Log")
-
-
-def _briefly(check: Outcome) -> doc.Content:
-    if check.verdict == "inconclusive":  # in full, since it says what would settle it
-        return doc.joined(doc.BREAK, map(str.strip, check.reason.splitlines()))
-    line = check.headline
-    return f"{line[: _LONGEST_REASON - 1]}…" if line[_LONGEST_REASON:] else line
+    same = f"{units.counted(len(others), 'more check')} with the same cause"
+    yield others and doc.Fold(doc.Items([doc.code(each.name) for each in others]), summary=same)
 
 
 def section(record: Record) -> doc.Blocks:
@@ -46,7 +53,7 @@ def section(record: Record) -> doc.Blocks:
 
 def _check(check: Outcome) -> doc.Blocks:
     yield doc.badge(check.verdict)
-    why = check.reason and [doc.BREAK, doc.quiet(check.headline)]
+    why = check.reason and [doc.BREAK, doc.quiet(check.summary)]
     yield doc.with_code(check.claim) or MISSING, why
     yield doc.Cell(doc.Span(check.short_name, "code", hint=check.name), "quiet")
     yield MISSING if check.verdict == outcomes.NEVER_RAN else units.duration(check.duration_s)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from recqual.core.results.entries import BaselineJudged, Comparison
+from recqual.core.results.entries import Comparison
+from recqual.core.results.overall import every_comparison
 from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
@@ -64,9 +65,7 @@ def _row(line: Line) -> doc.Row:
     if not (pair := line.judged):
         return doc.Row([*line.cells, line.ratio, MISSING, None, None])
     interval = units.span(pair.interval, units.ratio) if pair.low and pair.high else MISSING
-    gate = pair.gate_verdict and doc.badge(pair.gate_verdict, f"gate {pair.gate_verdict}")
-    verdict = doc.joined([doc.in_brief(","), " "], [doc.badge(wording.verdict(pair.verdict)), gate])
-    found = [line.ratio, interval, ratio_picture(pair), verdict]
+    found = [line.ratio, interval, ratio_picture(pair), cells.verdicts(pair)]
     return doc.Row([*line.cells, *found], "total" if pair.headline else "")
 
 
@@ -89,12 +88,7 @@ def section(record: Record) -> doc.Blocks:
     def together(pair: Comparison) -> tuple[str | None, str]:
         return pair.baseline_run, Reproduce(record.started).comparison(pair)
 
-    every = record.all(Comparison)
-    for each in record.all(BaselineJudged):
-        # An older record has the gate's verdict only beside its comparisons.
-        gated = {"gate_verdict": each.verdict}
-        every += [p.model_copy(update=gated) if p.headline else p for p in each.comparisons]
-    cases = naming.by_case(record, every)
+    cases = naming.by_case(record, every_comparison(record))
     method = "A ratio is candidate ÷ baseline, over several sets of fresh processes."
     figures = doc.numbers("Pairs", "Change")
     headers = ["Candidate", "Baseline", *doc.numbers("Target QPS"), "Metric", *figures]

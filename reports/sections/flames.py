@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from recqual.core.results.entries import Flame
+from recqual.core.results.entries import Flame, Machine
 from recqual.core.results.record import Record
 from recqual.reports import document as doc
 from recqual.reports import naming, units
@@ -15,6 +15,7 @@ _METHOD = (
     "leaves out the machine's drift, so this shows where time goes, and is no measure of speed."
 )
 _LEAST_CHANGE = 1.25
+_ARM = ("aarch64", "arm64")
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,26 @@ class _Cost:
 
 def section(record: Record) -> doc.Blocks:
     yield (every := record.all(Flame)) and doc.method(_METHOD)
+    arm_hosts = {each.host for each in record.all(Machine) if each.architecture in _ARM}
     for flames in naming.by_case(record, every).values():
         for each in flames:
             about = doc.quiet(units.counted(each.samples, "sample"))
-            inside = _tables(flames[0], each), doc.on_page(_graph(flames[0], each))
+            inside = (
+                _tables(flames[0], each, each.host in arm_hosts),
+                doc.on_page(_graph(flames[0], each)),
+            )
             name = naming.mode(record, each, each.target_qps)
             yield doc.panel(name, about, inside, each in every[:2])
 
 
-def _tables(first: Flame, flame: Flame) -> doc.Blocks:
+def _tables(first: Flame, flame: Flame, is_arm: bool) -> doc.Blocks:
     def table(rows: list[list[str]], name: str, *headers: str) -> doc.Blocks:
         whole = doc.Table(rows, "figures ops", [name, *doc.numbers(*headers, "µs a record")])
         return doc.long_table(whole, _IN_BRIEF, _ON_PAGE)
 
     own = flame.functions.items()
     rows = [[name, units.percent(n, flame.samples), str(_Cost.of(flame, name))] for name, n in own]
-    yield table(rows, "In the function itself", "Share"), doc.Text(_counters(flame))
+    yield table(rows, "In the function itself", "Share"), doc.Text(_counters(flame, is_arm))
     if rows := [
         [f, f"+{by}" if by.us > 0 else str(by)] for f, by in _changes(first, flame).items()
     ]:
@@ -83,13 +88,16 @@ def _graph(first: Flame, flame: Flame) -> doc.Blocks:
     yield doc.note("Width is CPU time, and a function stands below its caller. ", colours, stacks)
 
 
-def _counters(flame: Flame) -> str:
+def _counters(flame: Flame, is_arm: bool) -> str:
+    """On Arm, Linux maps perf's two cache events to the first level, not to the last."""
+    missed = "L1 data cache refills" if is_arm else "cache misses"
+    accesses = "L1 data cache accesses" if is_arm else "cache references"
     count, said = flame.counters.get, []
     if (cycles := count("cycles")) and (instructions := count("instructions")):
         said.append(f"{instructions / cycles:.2f} instructions per cycle")
     if misses := count("cache-misses"):
-        said.append(f"{units.figure(misses / max(flame.records, 1))} cache misses a record")
+        said.append(f"{units.figure(misses / max(flame.records, 1))} {missed} a record")
     if misses and (references := count("cache-references")):
-        said.append(f"{units.percent(misses, references)} of cache references miss")
+        said.append(f"{units.percent(misses, references)} of {accesses} miss")
     none = "This CPU gave perf no counters, as is usual in a virtual machine"
     return f"{'; '.join(said) or none}."

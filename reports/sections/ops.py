@@ -15,7 +15,8 @@ _IN_BRIEF, _LONGEST_NAME = 5, 70
 _METHOD = (
     "Each row is a node, timed alone on the inputs of real requests. Its share is of all nodes' "
     "time in a trace. Its roof is the time that its FLOPs and bytes take at the machine's peaks, "
-    "`÷ roof` is its time over that, and the gain is the share that would go at its roof."
+    "`÷ roof` is its time over that, and the gain is the share that would go at its roof. "
+    "A row with no roof is ranked by its whole share, the most that it could gain."
 )
 _Numbers = Mapping[str, int]  # of the rows, by node. They are the same in all modes
 
@@ -34,24 +35,24 @@ def _case(profiles: list[OpsProfiled], pairs: list[OpsCompared], again: Reproduc
     yield [_ratios(pair, profiles, numbers) for pair in pairs]
     yield [_profile(each, numbers) for each in profiles]
     yield doc.charts(roofline(profiles, numbers)), doc.reproduce(again.ops(profiles))
-    if best := [row.node for row in _ranked(profiles[-1]) if row.time_us]:
+    if best := [row.node for row in profiles[-1].ranked if row.time_us]:
         yield doc.reproduce(again.ops(profiles[-1:], best[0]), "Save a row")
 
 
 def _profile(profile: OpsProfiled, numbers: _Numbers) -> doc.Blocks:
-    # The brief shows a long row even if it has no roof.
-    shown = [*dict.fromkeys(row.node for row in (*_ranked(profile)[:3], *profile.rows))][:_IN_BRIEF]
+    shown = [row.node for row in profile.ranked[:_IN_BRIEF]]
     some = doc.in_brief(f": {len(shown)} of {units.counted(len(profile.rows), 'row')}")
     yield doc.Heading([f"{profile.label}, by what each row could gain", some])
     rows: list[doc.Row] = []
-    for row in _ranked(profile):
+    for row in profile.ranked:
         shapes = doc.on_page(doc.small(f"{row.op} of {' '.join(map(str, row.input_shapes))}"))
         span = row.high_us and units.span(Interval(None, row.low_us, row.high_us), units.figure)
         work = units.whole(row.flops), units.size(row.bytes)
         time = units.figure(row.time_us), doc.small(span)
         over = units.figure(row.time_us / row.roof_us if row.time_us and row.roof_us else None, 2)
         name = _name(row, numbers, has_op_beneath=True), shapes
-        line = [name, *work, time, units.share(row.share), over, units.share(row.saving)]
+        gain = f"≤ {units.share(row.share)}" if row.saving is None else units.share(row.saving)
+        line = [name, *work, time, units.share(row.share), over, gain]
         rows.append(doc.Row(line, "" if row.node in shown else "detail"))
         rows += doc.remarks(row.remark and doc.warn(f"Not timed: {row.remark}"), style="detail")
     figures = doc.numbers("FLOPs", "Bytes", style="detail")
@@ -85,14 +86,11 @@ def _name(row: NodeRow, numbers: _Numbers, has_op_beneath: bool = False) -> doc.
     more += f", {row.runs:.3g} runs" if row.runs != len(row.nodes) else ""
     name = row.node + op + more
     # Keras's names would fill two lines of a terminal.
-    short = name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+    short = name
+    while len(short) > _LONGEST_NAME and "/" in short.removeprefix("…/"):
+        short = "…/" + short.removeprefix("…/").partition("/")[2]
     whole = f"{numbers[row.node]} {row.node + more if has_op_beneath else name}"
     return doc.Span([doc.on_page(whole), doc.in_brief(short)], hint="\n".join(row.nodes))
-
-
-def _ranked(profile: OpsProfiled) -> list[NodeRow]:
-    """Those with no roof come last."""
-    return sorted(profile.rows, key=lambda row: (row.saving is None, -(row.saving or 0)))
 
 
 def _adding_up(profile: OpsProfiled) -> str:

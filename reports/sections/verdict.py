@@ -2,12 +2,13 @@
 
 from recqual.core.results import outcomes
 from recqual.core.results.record import Record
-from recqual.core.results.verdict import verdict_of
+from recqual.core.results.verdict import unproven_changes, verdict_of
 from recqual.reports import document as doc
 from recqual.reports import units, wording
 from recqual.reports.answer import answer
 from recqual.reports.findings import NOTHING_MEASURED, targets, validity
 from recqual.reports.sections.caveats import counted
+from recqual.reports.sections.checks import alike, briefly
 
 _MOST_PROBLEMS = 3
 
@@ -21,19 +22,18 @@ def header(record: Record) -> doc.Box:
 
 
 def section(record: Record) -> doc.Blocks:
-    verdict, problems = verdict_of(record), outcomes.problems(outcomes.outcomes(record))
+    verdict, problems = verdict_of(record), outcomes.problems_by_cause(outcomes.outcomes(record))
     lines = [doc.Text(answer(record), "answer"), doc.Text(verdict.reason, "reason")]
-    for check in problems[:_MOST_PROBLEMS]:
-        name = doc.Span(check.short_name, link=f"#problem-{check.number}")
-        if check.verdict == "inconclusive":  # its reason says what would settle it
-            lines.append(doc.Text([name, " ", check.reason], "problem whole"))
-        else:
-            lines.append(doc.Text([name, " ", check.headline], "problem"))
+    for check, *others in problems[:_MOST_PROBLEMS]:
+        name = doc.Span(check.short_name + alike(others), link=f"#problem-{check.number}")
+        lines.append(doc.Text([name, " ", briefly(check)], "problem"))
     if rest := problems[_MOST_PROBLEMS:]:
         lines.append(doc.Text(doc.Span(f"and {len(rest)} more", link="#problems"), "problem"))
     heading = doc.Heading(verdict.name.capitalize(), level=1)
-    yield doc.on_page(doc.Box([heading, doc.Box(lines)], doc.tone(verdict.name)))
-    last = doc.strong(doc.badge(verdict.name, verdict.name.upper())), "  ", verdict.reason
+    # Green would read as approval.
+    tone = "warning" if verdict.name == "qualified" and unproven_changes(record) else verdict.name
+    yield doc.on_page(doc.Box([heading, doc.Box(lines)], doc.tone(tone)))
+    last = doc.strong(doc.badge(tone, verdict.name.upper())), "  ", verdict.reason
     yield doc.in_brief(doc.Text(doc.strong(answer(record))), doc.Text(last))
 
 

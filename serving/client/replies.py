@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recqual.analysis.quoting import shortened
 from recqual.serving.client.result import Outcome, Outputs
 from recqual.worker.brpc import echo
 from recqual.worker.brpc.frames import Frame
@@ -94,5 +95,5 @@ def _reason(error: Exception) -> str:
     return str(error) or "no answer in time"
 
 
-def one_line(raw: bytes) -> str:
-    return " ".join(raw[:600].decode(errors="replace").split())
+def one_line(raw: bytes, most: int = 600) -> str:
+    return shortened(raw[:2400].decode(errors="replace"), most)

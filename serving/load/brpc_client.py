@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from recqual.analysis.client_log import ClientLog, read_client_log
+from recqual.analysis.quoting import shortened
 from recqual.core.errors import InputError
 from recqual.core.files import replacing
 from recqual.hosts.process import Process
@@ -163,7 +164,7 @@ def _requests(
             if request.ended_s is not None:
                 due_s[number] = max(0.0, request.ended_s - request.latency_us / 1e6)
             if request.error:
-                cause = request.error[:200]
+                cause = shortened(request.error, 200)
                 causes[
                     cause if cause in causes or len(causes) < _MOST_CAUSES else "other causes"
                 ] += 1

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from recqual.analysis.statistics.intervals import (
+    LEAST_REPEATS,
     UNKNOWN,
     Interval,
     mean_interval,
@@ -24,7 +25,8 @@ from recqual.core.results.entries import (
     SloJudged,
 )
 from recqual.core.results.entries.measuring import CACHES_FILL_S
-from recqual.core.results.metrics import MEAN_LATENCY, P99_LATENCY, Metric
+from recqual.core.results.metrics import CPU_PER_RECORD, MEAN_LATENCY, P99_LATENCY, Metric
+from recqual.core.results.pairs import drift_of
 from recqual.core.results.targets import judge_window
 from recqual.serving.arms.server import ServerArm
 from recqual.serving.collectors.memory import MemoryCollector
@@ -41,6 +43,7 @@ from recqual.serving.load.slo import judge_slo
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.priming import prime
 
+_MOST_DRIFT_COVERED = 0.15  # more is worth a word, however wide the interval is
 _SHARED = {"load_source", "arrivals", "batch", "max_inflight", "client", "schedule"}
 
 
@@ -49,6 +52,7 @@ def conclude(experiment: Experiment, arms: Sequence[ServerArm]) -> None:
     for arm in (arm for arm in arms if arm.windows()):
         point = summarise(arm)
         point.memory_growth = _leak(arm)
+        point.is_drift_covered = _is_drift_covered(arm, point)
         host.record(point)
         _note_doubts(subject, point)
         if slo := slo_of(arm):
@@ -58,9 +62,8 @@ def conclude(experiment: Experiment, arms: Sequence[ServerArm]) -> None:
             terms = experiment.rules, host.settings
             unchecked = arm.checked.obstacle_to_gates if is_changed else None
             host.record(judge_against(before, arm.side(), *terms, unchecked))
-    for match in experiment.matches:
-        if match.baseline.mode.name != match.candidate.mode.name:
-            record_comparison(experiment, match)
+    for match in experiment.of_modes:
+        record_comparison(experiment, match)
     if (tried := [arm for arm in arms if not arm.mode.is_control])[1:]:
         host.record(ranked := rank(experiment, tried))
         _compare_threads(experiment, tried, ranked)
@@ -200,6 +203,17 @@ def summarise(arm: ServerArm) -> Point:
     )
 
 
+def _is_drift_covered(arm: ServerArm, point: Point) -> bool:
+    """Whether the drift, averaged over the windows, is within the family's limit or the interval.
+
+    A gate and an SLO each judge for themselves whether it could turn their answer.
+    """
+    cost = point.intervals.get(CPU_PER_RECORD.name) or point.intervals.get("mean") or UNKNOWN
+    covered = cost.high / cost.value - 1 if cost.value and cost.high else 0.0
+    limit = arm.subject.family.declaration.stability.drift_pct / 100
+    return drift_of(arm.windows()) <= max(limit, min(covered, _MOST_DRIFT_COVERED))
+
+
 def _leak(arm: ServerArm) -> Interval | None:
     """One fresh process in many grows evenly by chance, so most of them must. A cache that fills
     looks the same, so it must also go on in a process that has had time to fill one."""
@@ -247,13 +261,13 @@ def _note_doubts(subject: ModelUnderTest, point: Point) -> None:
             "latency. Raise the quota, or give it no more threads than the quota has cores.",
             _where(point),
         )
-    if point.stable is False:
+    if point.has_drift_that_matters:
         subject.note(
             f"{_where(point)} was unstable: its cost per record moved by {point.movement:.0%} "
             "within a window. A quieter machine or a longer --duration would steady it."
         )
     is_judged = (point.client, point.schedule) == ("recqual", "windows")
-    if is_judged and point.stable is None and not point.failure:
+    if is_judged and point.stable is None and point.repeats < LEAST_REPEATS and not point.failure:
         subject.note("too few requests to judge stability. Use a longer --duration.", _where(point))
 
 

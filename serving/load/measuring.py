@@ -1,16 +1,19 @@
 """The measuring step: choose the loads, run an experiment at each, and conclude."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from recqual.analysis.capacity_search import typable
 from recqual.core.config.modes import Mode
 from recqual.core.config.settings import INHERITED
-from recqual.core.errors import ProcessError
+from recqual.core.errors import EXPECTED_ERRORS, ProcessError
 from recqual.core.results import judge
 from recqual.core.results.baseline import loads_in_baseline, side_in_baseline
-from recqual.core.results.entries import Served
+from recqual.core.results.entries import Comparison, Served
+from recqual.core.results.entries.run import StepEnded
 from recqual.core.results.pairs import Gate
+from recqual.core.results.points import grouped
 from recqual.serving import estimates, experiment
 from recqual.serving.arms.server import SERVING, ServerArm
 from recqual.serving.experiment import Experiment, Match, baseline_of
@@ -23,29 +26,84 @@ _SHARE_OF_SATURATION = 1 / 3
 _CURVE = (0.25, 0.375, 0.5)  # the shares at which one mode is measured when no load is given
 _REQUESTS = 480  # p99 has no upper limit with under 459
 _LEAST_WINDOW_S = 4
+_OWN_BUDGET = "serving within its own budget"
 
 
-def measure_modes(subject: ModelUnderTest, modes: Sequence[Mode]) -> None:
+Others = Sequence[Callable[[], ModelUnderTest]]
+
+
+def measure_modes(subject: ModelUnderTest, modes: Sequence[Mode], others: Others = ()) -> None:
+    """`others` give the run's other models and cases, with which it shares the budget."""
+
+    def within_own_budget(each: ModelUnderTest) -> None:
+        each.once(_OWN_BUDGET, None, lambda: _measure(each, modes, spare_s=None))
+
     def run() -> None:
-        usable = [mode for mode in modes if not objection_to(subject, mode)]
-        is_curve = estimates.is_first_look(subject.host.settings, len(modes))
-        loads, source = loads_of(subject, usable, is_curve)
-        windows = [(qps, _duration_s(subject, usable, qps, loads)) for qps in loads]
-        with checked_traffic(subject, SERVING, windows, usable) as (fed, reference):
-            objections = {mode.label: objection_to(subject, mode) for mode in modes}
-            every = {}
-            for qps, seconds in windows:
-                load = reference, qps, seconds, source
-                arms = [
-                    ServerArm(fed, mode, SERVING, *load, objection=objections[mode.label])
-                    for mode in modes
-                ]
-                every[experiment_of(fed, arms, len(loads))] = arms
-            experiment.run(*every)
-            for each, arms in every.items():
-                conclude(each, arms)
+        if not others:
+            _measure(subject, modes, spare_s=0)
+            return
+        within_own_budget(subject)
+        if not any(each.stopped == "budget" for each in _under_load(subject.recorded(Comparison))):
+            return
+        # Only when all have had their own budget is it known how much is left.
+        for other in others:
+            with contextlib.suppress(*EXPECTED_ERRORS):  # its own checks will report that
+                within_own_budget(other())
+        _measure(subject, modes, _spare_s(subject))
 
     subject.once(SERVING, None, run)
+
+
+def _measure(subject: ModelUnderTest, modes: Sequence[Mode], spare_s: float | None) -> None:
+    """Without `spare_s`, a comparison that runs out of budget waits for more."""
+    usable = [mode for mode in modes if not objection_to(subject, mode)]
+    is_curve = estimates.is_first_look(subject.host.settings, len(modes))
+    loads, source = loads_of(subject, usable, is_curve)
+    windows = [(qps, _duration_s(subject, usable, qps, loads)) for qps in loads]
+    with checked_traffic(subject, SERVING, windows, usable) as (fed, reference):
+        objections = {mode.label: objection_to(subject, mode) for mode in modes}
+        every = {}
+        for qps, seconds in windows:
+            load = reference, qps, seconds, source
+            arms = [
+                ServerArm(fed, mode, SERVING, *load, objection=objections[mode.label])
+                for mode in modes
+            ]
+            own = experiment_of(fed, arms, len(loads))
+            own.spare_s, every[own] = spare_s or 0.0, arms
+        experiment.run(*every)
+        if spare_s is None:
+            so_far = [found for e in every for m in e.of_modes for found in e.findings(m)]
+            if any(each.stopped == "budget" for each in so_far):
+                for found in so_far:
+                    subject.host.record(found)
+                return
+        for each, arms in every.items():
+            conclude(each, arms)
+
+
+def _under_load(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    return [each for each in comparisons if each.headline and each.marker == SERVING]
+
+
+def _spare_s(subject: ModelUnderTest) -> float:
+    """What the host's experiments have left, in equal parts for those that still wait for it.
+
+    Whether one waits depends on its stopping rule alone. To extend only those without a verdict
+    would give chance a second try.
+    """
+    record, budget = subject.host.recorded(), subject.host.settings.budget
+    ended = {
+        (e.host, e.model, e.case) for e in record.all(StepEnded) if e.step == SERVING and not e.mode
+    }
+    pairs = [each for each in _under_load(record.all(Comparison)) if each.host == subject.host.name]
+    left_s, waiting = 0.0, 0
+    for place, own in grouped(pairs, lambda p: (p.host, p.model, p.case, p.target_qps)).items():
+        if place[:3] not in ended and any(each.stopped == "budget" for each in own):
+            waiting += 1
+        else:
+            left_s += budget - (own[0].seconds or 0)
+    return max(0.0, left_s / waiting)
 
 
 def experiment_of(subject: ModelUnderTest, arms: Sequence[ServerArm], loads: int = 1) -> Experiment:

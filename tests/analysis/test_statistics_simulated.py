@@ -15,6 +15,7 @@ from recqual.analysis.statistics import (
     percentile_interval,
     welch_ratio,
 )
+from recqual.analysis.statistics.ratios import geometric_mean
 from recqual.analysis.statistics.stability import has_growing_backlog
 from recqual.analysis.statistics.tails import chance_of_at_most
 
@@ -147,6 +148,21 @@ def test_a_separate_ratios_coverage(rng, name, before, after):
     covered = [ratio_coverage(welch_ratio, before(rng, 5), after(rng, n)) for n in (3, 5, 10)]
     assert min(covered) >= 0.94
     assert_documented("separate ratio", name, *covered)
+
+
+def test_a_geometric_means_coverage(rng):
+    """One of four models is far noisier than the others, and has `repeats` pairs."""
+    covered = []
+    for repeats in 3, 5, 10:
+        noises = [(lognormal, repeats), (calm, 3), (slowdowns, 5), (slowdowns, 10)]
+        models = [
+            list(map(paired_ratio, noise(rng, n).tolist(), (TRUE_RATIO * noise(rng, n)).tolist()))
+            for noise, n in noises
+        ]
+        means = [geometric_mean(each, is_independent=True) for each in zip(*models, strict=True)]
+        covered.append(coverage(means, TRUE_RATIO))
+    assert min(covered) >= 0.95
+    assert_documented("mean of four models", "unequal", *covered)
 
 
 def test_the_known_shortfall_when_only_one_mode_has_skewed_noise(rng):

@@ -12,6 +12,7 @@ from support.needs import need
 
 from recqual.core.results.entries import Flame, NodeRow, OpsProfiled, Peak
 from recqual.core.results.record import Record
+from recqual.reports.answer import answer
 from recqual.reports.findings import validity
 from recqual.reports.renderers import html
 from recqual.reports.sections import flames
@@ -118,6 +119,12 @@ def test_only_a_kernels_own_time_can_be_gained_and_a_poor_sum_is_doubted(tmp_pat
     )
     timed = _with_times(cut, {n: {"a": 50, "b": 25, "waits": 20} for n in (1, 2, 3)})
     assert [r.saving for r in timed.rows] == pytest.approx([0.16, 0.06, 0.04])
+    timed.rows[1].saving, timed.rows[1].share = None, 0.1  # it has no formula
+    assert [r.node for r in timed.ranked] == ["a", "b", "waits"]
+    timed.rows[1].share = 0.5
+    assert answer(
+        Record(tmp_path, [records.started(), records.check(), timed, records.ended()])
+    ).startswith("Optimise b ")
     found = validity(Record(tmp_path, [records.started(), timed]))
     assert (found.state, "the ranking is unsure" in found.details[0]) == (
         "valid, with doubts",
@@ -136,7 +143,7 @@ def test_a_run_that_could_time_little_is_inconclusive():
     assert "60% of xla's time is in nodes that cannot run alone" in why_too_little(rows(0.6))
 
 
-def test_the_page_says_which_functions_changed_and_what_was_counted():
+def test_the_page_says_which_functions_changed_and_what_was_counted(tmp_path):
     def flame(mode, functions, **counters):
         about = {
             "host": "h",
@@ -156,6 +163,11 @@ def test_the_page_says_which_functions_changed_and_what_was_counted():
         "<script>": -15000
     }
     assert not flames._changes(before, flame("slow hour", {"same": 1500, "<script>": 3000}))
-    page = html.render([flames._tables(before, after), flames._graph(before, after)])
+    page = html.render([flames._tables(before, after, False), flames._graph(before, after)])
     assert ("1.50 instructions per cycle" in page, "<script>" in page) == (True, False)
-    assert "no counters" in html.render(flames._tables(before, before))
+    assert "no counters" in html.render(flames._tables(before, before, False))
+    counted = flame("a", {"same": 1}, **{"cache-misses": 500})
+    for architecture, words in ("aarch64", "L1 data cache refills"), ("x86_64", "cache misses"):
+        machine = records.machine("h").model_copy(update={"architecture": architecture})
+        record = Record(tmp_path, [records.started(), machine, counted])
+        assert f"5.00 {words} a record" in html.render(flames.section(record))

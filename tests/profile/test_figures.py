@@ -150,14 +150,16 @@ def test_latency_and_throughput_of_known_calls():
 
 def test_calls_rotate_and_warm_up_untimed():
     heard = []
-    calls = Calls(lambda records: heard.append(b"".join(records)), heard.append)
+    calls = Calls(list, lambda records: heard.append(b"".join(records)), heard.append)
     plan = {"batches": [2], "warmup": 1, "repeats": 2, "duration": 0}
     calls.time([b"a", b"b", b"c", b"d", b"e"], plan)
     assert heard == [b"ab", True, b"cd", b"ea", False]
 
 
 def test_a_refusal_names_the_record():
-    calls = Calls(lambda records: {"score": np.array([float(each) for each in records])}, print)
+    calls = Calls(
+        list, lambda records: {"score": np.array([float(each) for each in records])}, print
+    )
     with pytest.raises(Refusal) as refusal:
         calls.score("", [b"1", b"2", b"3", b"x", b"5"], 2)
     assert refusal.value.row == 3

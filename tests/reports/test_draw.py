@@ -254,7 +254,7 @@ def test_drawing_inside_an_interrupted_session_changes_neither(tmp_path, capfd):
 
 @pytest.mark.parametrize(
     ("reason", "ending"),
-    [("x" * 600, "x...\n[truncated; "), ("x" * 400 + "\n" + "y" * 400, "x\n[+1 more line; ")],
+    [("x" * 600, "x…\n[truncated; "), ("x" * 400 + "\n" + "y" * 400, "x\n[+1 more line; ")],
 )
 def test_junit_shortens_a_long_message_and_keeps_it_whole_in_the_text(tmp_path, reason, ending):
     write_run(tmp_path, [check(verdict="failed", reason=reason, reproduce="")])

@@ -33,7 +33,7 @@ def test_a_summary_fits_80_columns_and_ends_with_the_path(tmp_path):
         "SparseTensorDenseMatMul 2 2.50 62.5%",
         "note Shared cores.",
         "2 skipped No reference.",
-        "failed test_c[wd_dcn]: The reason why it is failed.",
+        "failed test_c[wd_dcn]: The reason why it is failed. A second line.",
     }
 
 

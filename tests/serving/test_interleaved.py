@@ -1,5 +1,6 @@
 """Modes that take turns, against servers with a known cost."""
 
+import shutil
 import signal
 from types import SimpleNamespace
 
@@ -86,6 +87,21 @@ def test_the_budget_ends_a_comparison_and_the_control_shows_the_noise(workspace)
     assert "The noise floor at 20 QPS: a against itself is" in run.notes
     assert "a and b are set up alike" in run.notes
     assert "a and a-control" not in run.notes
+
+
+@pytest.mark.slow
+def test_an_unsettled_model_gets_the_budget_that_a_later_one_leaves(workspace):
+    selected = costing(workspace, a={}, b={"cpu_ms_per_record": 10, "costly_model": "z_clear"})
+    shutil.copytree(workspace.root / "modelzoo/wd_dcn", workspace.root / "modelzoo/z_clear")
+    options = "--qps=20", "--batch=2", "--budget=40", "--duration=0.5", "--precision=0.001"
+    run = workspace.pytest(*selected, "--model=wd_dcn,z_clear", *options)
+    assert run.exit_code == 0, run.output
+    found = {each["model"]: each for each in run.report["comparisons"] if each["headline"]}
+    assert (found["wd_dcn"]["stopped"], found["z_clear"]["stopped"]) == ("budget", "settled")
+    assert 40 < found["wd_dcn"]["seconds"] < 85 - found["z_clear"]["seconds"]
+    assert len(run.report["points"]) == 4
+    (overall,) = run.report["overall"]
+    assert (overall["worst"], overall["verdict"]) == ("z_clear", "worse")
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from recqual.core.results.entries import (
     ModeChecked,
     Note,
     Planned,
+    Point,
     Ranked,
 )
 from recqual.core.results.metrics import CPU_PER_RECORD
@@ -57,9 +58,9 @@ def result(latency_us, lateness_us=0.0, qps=100.0, client_cpu_s=0.0):
 
 def subject(folder, **options):
     host = Host(configure(folder, {"repeat": 3, "margin": 5} | options), folder, lambda _: None)
-    of = ModelUnderTest(
-        host, SimpleNamespace(name="m", benchmark=None), "c", None, None, modes=[A, B]
-    )
+    declaration = SimpleNamespace(stability=SimpleNamespace(drift_pct=5))
+    family = SimpleNamespace(name="m", benchmark=None, inputs=None, declaration=declaration)
+    of = ModelUnderTest(host, family, "c", None, None, modes=[A, B])
     for mode in (A, B):
         found = {"active": None, "evidence": "", "scores": "match", "remark": ""}
         host.record(ModeChecked(**of.key(mode), **found, saturation_qps=1))
@@ -255,6 +256,31 @@ def test_instability_counts_only_at_a_gate_that_it_could_turn(tmp_path, ratio, g
     found = compared(tmp_path, ratios, {"gate": gate}, stable=False, movement=0.1)
     main = found["cpu_per_record"]
     assert (main.verdict, main.gate_verdict) == ("better", verdict)
+
+
+@pytest.mark.parametrize(
+    ("movements", "costs", "is_a_doubt"),
+    [
+        ([0.07, 0.02, 0.06], [100, 100, 100], False),
+        ([0.07, 0.08, 0.07], [100, 102, 98], False),  # the interval is wider than that
+        ([0.07, 0.08, 0.07], [100, 100.1, 99.9], True),
+        ([0.07], [100], True),
+        ([0.6, 0.02, 0.02], [100, 130, 70], True),
+    ],
+)
+def test_instability_is_a_doubt_only_where_no_interval_covers_it(
+    tmp_path, movements, costs, is_a_doubt
+):
+    of, loaded = subject(tmp_path), result([1_000] * 9)
+    windows = [
+        window(of, A, loaded, cost, repeat=repeat, stable=moved < 0.05, movement=moved)
+        for repeat, (moved, cost) in enumerate(zip(movements, costs, strict=True), 1)
+    ]
+    arms = arms_of(of, windows)[:1]
+    conclude(experiment_of(of, arms), arms)
+    (point,) = of.recorded(Point)
+    noted = any("unstable" in each.text for each in of.host.recorded().all(Note))
+    assert (point.stable, point.has_drift_that_matters, noted) == (False, is_a_doubt, is_a_doubt)
 
 
 def test_a_client_at_its_limit_cannot_show_that_latencies_are_alike(tmp_path):

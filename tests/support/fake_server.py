@@ -44,6 +44,7 @@ class FakeFlags(ServerFlags):
     thread_num: int = flag(32, "requests run at once")
     delay_ms: float = flag(0.0, "sleep for each request")
     cpu_ms_per_record: float = flag(0.0, "CPU time to burn for each record")
+    costly_model: str = flag("", "only a model with this in its path burns that")
     stall_at: int = flag(-1, "this request stops all others for stall_s")
     stall_every: int = flag(0, "and so does each nth")
     stall_s: float = flag(1.4, "the length of that stall")
@@ -171,6 +172,7 @@ class FakeModel:
         self._open.append(number)
         self._leaked.append(b"x" * (flags.leak_kib << 10) * (number < flags.leak_until))
         burn_ms = flags.cpu_ms_per_record * len(records) * (1 + flags.slowdown * number)
+        burn_ms *= flags.costly_model in flags.model_path
         if flags.costly_every and number % flags.costly_every == 0:
             burn_ms *= 1 + flags.costly_every
         burn_ms += flags.new_size_ms * (len(records) not in self._sizes)

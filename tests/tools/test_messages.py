@@ -14,7 +14,7 @@ def test_a_problem_reaches_its_cause_and_keeps_its_letters(tmp_path):
     reason = "m: it was not measured:\n\n  it did not load its model:\n  NOT_FOUND\n  log: a.log"
     check = records.check(verdict="failed", mode="\\u4f18\\u5316\\\\u4f18", reason=reason)
     (found,) = outcomes(Record(tmp_path, [records.started(), check]))
-    assert found.headline == "m: it was not measured: it did not load its model: NOT_FOUND"
+    assert found.summary == "m: it was not measured: it did not load its model: NOT_FOUND"
     assert found.short_name == "test_op_count[wd_dcn-优化\\u4f18]"
 
 

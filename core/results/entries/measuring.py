@@ -104,6 +104,10 @@ class Figures(Served):
     def leak(self) -> Interval | None:
         return self.memory_growth
 
+    @property
+    def has_drift_that_matters(self) -> bool:
+        return self.stable is False
+
 
 class Measurement(Figures, Sample):
     """One measured window, or the turns of one repeat."""
@@ -148,6 +152,11 @@ class Point(Figures):
     retried: int = 0  # repeats that were unstable, and run once more
     # By "p50", "p95", "p99", "p99.9" and "mean" (µs), and by the name of each other metric.
     intervals: dict[str, Interval] = {}
+    is_drift_covered: bool = False  # its windows moved too little to change what is reported
+
+    @property
+    def has_drift_that_matters(self) -> bool:
+        return self.stable is False and not self.is_drift_covered
 
 
 class InterimResult(Data):

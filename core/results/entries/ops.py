@@ -56,6 +56,11 @@ class OpsProfiled(Served):
     saved: dict[str, str] = {}  # a folder by node
 
     @property
+    def ranked(self) -> list[NodeRow]:
+        """By what each could gain. Without a roof, all of a row's share might be gained."""
+        return sorted(self.rows, key=lambda row: -(row.share if row.saving is None else row.saving))
+
+    @property
     def alone_over_traced(self) -> float | None:
         """How well the timed rows add up."""
         traced_us = sum(row.traced_us for row in self.rows if row.time_us)

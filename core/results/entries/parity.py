@@ -81,7 +81,7 @@ class ModeChecked(Served):
         """Why no figure of this mode is a result."""
         if self.scores == "wrong":
             return "its scores were wrong"
-        return "it was not active" if self.active is False else None
+        return f"it was not active: {self.evidence}" if self.active is False else None
 
     @property
     def is_right(self) -> bool:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import h11
 from google.protobuf import json_format
 
+from recqual.analysis.quoting import shortened
 from recqual.analysis.tsv import Records
 from recqual.serving.client import replies
 from recqual.serving.client.load import RECONNECT_GAP_S, Channel
@@ -120,7 +121,7 @@ class RestCaller:
         except (ValueError, TypeError, KeyError, json_format.ParseError):
             raise RequestError(
                 f"{self._target.url}{model_path(self._target)}{call} does not answer as TensorFlow "
-                f"Serving does: {replies.one_line(body[:200])}. Check the host and the port"
+                f"Serving does: {replies.one_line(body, 200)}. Check the host and the port"
             ) from None
 
     def _exchange(self, method: str, call: str, body: bytes | None) -> tuple[int, bytes]:
@@ -292,7 +293,9 @@ class _Link(asyncio.Protocol):
             is_whole = self._read()
         except h11.RemoteProtocolError as error:
             self.abort()
-            self._channel.lost(self, number, ValueError(str(error)[:200]) if data else None)
+            self._channel.lost(
+                self, number, ValueError(shortened(str(error), 200)) if data else None
+            )
             return
         if is_whole:
             self._number = None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from recqual.analysis import protos
+from recqual.analysis.quoting import shortened
 from recqual.analysis.tsv import Records
 from recqual.serving.client.replies import Reply, RequestError, tensors_of
 from recqual.serving.client.result import Outcome, Outputs
@@ -74,7 +75,7 @@ class Describing(Protocol):
 
 
 def unreadable(reason: object) -> Reply:
-    return Reply(Outcome.RPC_ERROR, f"unreadable reply: {str(reason)[:200]}")
+    return Reply(Outcome.RPC_ERROR, f"unreadable reply: {shortened(str(reason), 200)}")
 
 
 def read_signature(server: Describing, target: Target) -> Signature:
@@ -143,7 +144,11 @@ def _require_available(server: Describing, target: Target) -> None:
     if not any(_state(each) == "AVAILABLE" for each in versions):
         states = "; ".join(
             f"version {each.version} is {_state(each)}"
-            + (f" ({each.status.error_message[:300]})" if each.status.error_message else "")
+            + (
+                f" ({shortened(each.status.error_message, 300)})"
+                if each.status.error_message
+                else ""
+            )
             for each in versions
         )
         raise RequestError(
