@@ -59,7 +59,7 @@ class Labelled:
 def read_labelled(path: Path, outputs: Collection[str] = ()) -> Labelled:
     """The columns `label` and `outputs` are checked at once, and any other when it is used."""
     if not path.is_file():
-        raise InputError(f"{path} is no file: give a TSV with the columns model_input and label")
+        raise InputError(f"{path} is not a file: give a TSV with the columns model_input and label")
     with tsv_text.open_as_utf8(path)[0] as file:
         rows = list(tsv_text.read_rows(file, path))
     skip, names = _header(rows, path) or (0, _guessed_names(rows, path))

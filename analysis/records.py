@@ -153,7 +153,7 @@ def _fields(record: bytes, keys: set[bytes]) -> dict[bytes, bytes]:
             known = ", ".join(sorted(name.decode() for name in keys))
             raise RecordError(f"unknown key {_shown(key)}; the model's keys are {known}")
         if key in fields:
-            raise RecordError(f"the key {_shown(key)} stands twice")
+            raise RecordError(f"the key {_shown(key)} appears twice")
         fields[key] = text
     return fields
 

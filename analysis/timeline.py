@@ -113,7 +113,7 @@ def read_ops(path: str | os.PathLike[str]) -> Timeline:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except DecodeError:
-        raise InputError(f"{path} is damaged, or no RunMetadata: give a .runmeta.pb") from None
+        raise InputError(f"{path} is damaged, or is not RunMetadata: give a .runmeta.pb") from None
     ops = {node.name: node.op for graph in metadata.partition_graphs for node in graph.node}
     timed = [
         (device.device, stats)

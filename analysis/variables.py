@@ -186,7 +186,7 @@ _MOST_KEY_GROWTH = 256
 def read_table(data: bytes) -> dict[bytes, bytes]:
     """Every entry. Raises ValueError with the cause if the file is damaged."""
     if len(data) < _FOOTER_BYTES or not data.endswith(_MAGIC):
-        raise ValueError("it is cut short, or is no such index")
+        raise ValueError("it is cut short, or is not a variables index")
     footer = _Cursor(data[-_FOOTER_BYTES:])
     footer.place()  # of a block of filters, which TensorFlow leaves empty
     table: dict[bytes, bytes] = {}
@@ -245,5 +245,5 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
         shared, fresh, size = cursor.varint(), cursor.varint(), cursor.varint()
         key = key[:shared] + cursor.take(fresh)
         if (room := room - len(key)) < 0:
-            raise ValueError("its keys grow without end")
+            raise ValueError("its keys are too long")
         yield key, cursor.take(size)

@@ -18,7 +18,7 @@ def dropped_values(arguments: Iterable[str], options: Container[str]) -> list[st
         if name in options:
             values.setdefault(name, []).append(value if is_attached else following)
     return [
-        f"{name} was given more than once. {given[-1]} counts, and {', '.join(lost)} does not."
+        f"{name} was given more than once. {given[-1]} is used, not {', '.join(lost)}."
         for name, given in values.items()
         if (lost := [each for each in given if each != given[-1]])
     ]

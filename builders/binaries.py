@@ -140,7 +140,7 @@ def _missing(host: Host, modes: Sequence[Mode]) -> list[str]:
 def _build(host: Host, build: BinariesBuild, modes: Sequence[Mode], missing: list[str]) -> None:
     table, folder = host.configuration.place("binaries"), build.folder or host.workspace.root
     if not folder.is_dir():
-        raise InputError(f"{table}.folder: {folder} is no folder. Name the one to build in.")
+        raise InputError(f"{table}.folder: {folder} is not a folder. Name the one to build in.")
     log = host.new_folder("binaries") / "build.log"
     names = " and ".join(Path(p).name for p in missing)
     progress.info("building %s; log: %s", names, shown(log))
@@ -157,5 +157,5 @@ def _build(host: Host, build: BinariesBuild, modes: Sequence[Mode], missing: lis
             raise process.failure(process.ending())
         if still := _missing(host, modes):
             remedy = f"Make {table}.command and the program's path agree."
-            raise process.failure(f"ended well, but did not make {', '.join(still)}", remedy)
+            raise process.failure(f"succeeded, but did not make {', '.join(still)}", remedy)
     host.note(f"This run built {names}. The log is {host.evidence(log)}.")

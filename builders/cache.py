@@ -78,7 +78,7 @@ def _partial(folder: Path) -> Iterator[Path]:
     for left_by_a_kill in folder.parent.glob(f".{folder.name}.partial-*"):
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     if folder.exists():
-        progress.info("%s no longer matches its receipt, and is made again", shown(folder))
+        progress.info("%s has changed in the cache, and is made again", shown(folder))
     partial = folder.with_name(f".{folder.name}.partial-{uuid.uuid4().hex[:8]}")
     partial.mkdir()
     try:

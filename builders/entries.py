@@ -167,7 +167,7 @@ def find_files(benchmark: Benchmark, folder: Path) -> tuple[list[str], list[str]
 
 def read_file(path: Path) -> bytes:
     if not path.is_file():
-        raise InputError(f"{shown(path)} is a broken link, or no plain file. Remove it.")
+        raise InputError(f"{shown(path)} is a broken link, or not a regular file. Remove it.")
     try:
         return path.read_bytes()
     except OSError as error:
@@ -183,9 +183,7 @@ def request_of(benchmark: Benchmark, raw: bytes, place: str) -> bytes:
                 raise TypeError(f"it gave a {type(made).__name__}, not a record as str or bytes")
             record = made.encode() if isinstance(made, str) else made
     except InputError as error:
-        raise InputError(
-            f"{place} cannot become a request. Mend or remove it.\n  {error}"
-        ) from None
+        raise InputError(f"{place} cannot become a request. Fix or remove it.\n  {error}") from None
     try:
         if len(record) > _MOST_RECORD_BYTES:
             raise RecordError(f"it has {len(record):,} bytes, of at most {_MOST_RECORD_BYTES:,}")
@@ -195,7 +193,7 @@ def request_of(benchmark: Benchmark, raw: bytes, place: str) -> bytes:
     except RecordError as error:
         maker = shown(family.folder / FILE)
         raise InputError(
-            f"{place}: the record that {maker} makes of it is unfit: {error}"
+            f"{place}: the record that {maker} makes from it is invalid: {error}"
         ) from None
     return record
 

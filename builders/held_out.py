@@ -59,9 +59,9 @@ def held_out(
     why = (
         converted.no_labels
         if converted and converted.no_labels
-        else "the model was brought without labels"
+        else "the model was supplied without labels"
         if is_brought or not family.is_declared
-        else f"{family.name} is not trained, so no labels fit its seeded weights"
+        else f"{family.name} is not trained, so no labels fit its random weights"
     )
     return _unlabelled(records, _UNLABELLED_BATCHES * declared.contract.batch, why)
 

@@ -24,8 +24,8 @@ class Heartbeat:
         if self._longest_s <= _LONGEST_GAP_S:
             return None
         return (
-            f"recqual was stopped for {self._longest_s:.1f} s while it measured, as by Ctrl-Z or a "
-            "paused machine. Run it again"
+            f"recqual was stopped for {self._longest_s:.1f} s while it measured, such as by Ctrl-Z "
+            "or a paused machine. Run it again"
         )
 
     def _run(self) -> None:

@@ -125,7 +125,7 @@ class Process:
         """An error that quotes `cause`, or else the end of the log."""
         folder = self.launch.log.parent
         if "No space left" in (cause or "") or shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
-            return CutShort(f"{self.launch.purpose} {what}, and the disk is full. Make room")
+            return CutShort(f"{self.launch.purpose} {what}, and the disk is full. Free some space")
         is_start_up = self.launch.is_server and READY not in self.output()
         lines = (cause or self.output()).strip().splitlines()
         said = "".join(

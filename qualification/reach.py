@@ -87,7 +87,7 @@ def unseen(graph: Graph, rows: list[ReachRow]) -> list[str]:
 
 def shortfall(row: ReachRow) -> str:
     if row.what == "feature":
-        return f"the feature {row.name} moves no output"
+        return f"the feature {row.name} affects no output"
     if row.what == "vocabulary":
         return f"the vocabulary {row.name} has none of {row.of:,} generated values"
     return f"records reach {row.count:,} of {row.of:,} possible rows of the table {row.name}"

@@ -29,7 +29,7 @@ def first_difference(
             return 0, f"`{key}` is {actual}, not {shape(expected.shape)}"
         if expected.dtype == object:
             if (rows := np.argwhere(found[key] != expected)).size:
-                return int(rows[0][0]), f"`{key}` has other strings"
+                return int(rows[0][0]), f"`{key}` has different strings"
             continue
         actual_values = found[key].astype(np.float64)
         excess = np.abs(actual_values - expected) / np.maximum(1, np.abs(expected))
@@ -57,7 +57,9 @@ def lost_scores(outputs: Outputs, batch: int) -> str:
     """Why some record of the batch has no finite score. Empty if each has one."""
     for key, scores in outputs.items():
         if scores.shape[:1] != (batch,):
-            return f"`{key}` is {shape(scores.shape)} for a batch of {batch}, not a row a record"
+            return (
+                f"`{key}` is {shape(scores.shape)} for a batch of {batch}, not one row per record"
+            )
         if scores.dtype.kind == "f" and (count := int((~np.isfinite(scores)).sum())):
             return f"{count} of {scores.size} values of `{key}` are NaN or infinite"
     return ""

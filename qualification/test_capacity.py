@@ -14,7 +14,7 @@ pytestmark = pytest.mark.capacity
 
 @judges("capacity", "slo")
 def test_the_capacity_is_confirmed(subject: ModelUnderTest, mode: Mode) -> None:
-    """A longer run at the load found confirms it: CPU within 3 points, and any latency SLO met."""
+    """A longer run confirms the capacity: CPU within 3 points, and any latency SLO met."""
     goal = goal_of(subject, mode)
     capacity = find_capacity(subject, mode, goal, require_measurable(subject, mode))
     require(capacity.verdict, f"{mode.label}: {capacity.reason}")
@@ -23,7 +23,7 @@ def test_the_capacity_is_confirmed(subject: ModelUnderTest, mode: Mode) -> None:
 def test_the_capacities_are_compared(
     subject: ModelUnderTest, served_modes: list[Mode], candidate: Mode
 ) -> None:
-    """In turns, each at its own capacity, the mode and the first give a ratio of capacities."""
+    """This mode and the baseline take turns, each at its capacity, to give a capacity ratio."""
     modes = baseline_of(candidate, served_modes) or candidate, candidate
     before, after = (
         find_capacity(subject, mode, goal_of(subject, mode), require_measurable(subject, mode))

@@ -37,7 +37,7 @@ def compared(
 
 
 def test_the_variant_is_measured(compared: VariantCompared, mode: Mode) -> None:
-    """It gives finite outputs of the original's shapes, and the original's scores are right."""
+    """A variant's outputs are finite and keep their shapes. The original's scores are right."""
     remark = f"{compared.variant} in {mode.label}: {compared.remark or compared.unchecked}"
     assert compared.fault in (None, "void"), remark
     if compared.fault or compared.unchecked:
@@ -46,7 +46,7 @@ def test_the_variant_is_measured(compared: VariantCompared, mode: Mode) -> None:
 
 @judges("variant_loss")
 def test_the_loss_is_within_the_limits(compared: VariantCompared, subject: ModelUnderTest) -> None:
-    """The interval of its accuracy change, and its largest score change, keep to [compression]."""
+    """A variant's accuracy interval and largest score change are within [compression] limits."""
     if compared.fault:
         unmeasured = Inconclusive if compared.fault == "void" else ProcessError
         raise unmeasured(f"{compared.variant} was not compared: {compared.remark}")

@@ -16,7 +16,7 @@ from recqual.serving.ops.timing import time_ops, why_too_little
 def test_the_longest_nodes_are_timed_alone(
     subject: ModelUnderTest, mode: Mode, served_modes: list[Mode]
 ) -> None:
-    """Cut out with real inputs, they give the model's outputs, and those of the first mode."""
+    """Run alone on real inputs, the slowest nodes match the model and the first mode."""
     if why := subject.engine(mode).why_no_worker:
         raise Inconclusive(f"its nodes cannot be timed: {why}")
     require_measurable(subject, mode)

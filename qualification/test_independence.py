@@ -50,7 +50,7 @@ def repeatable(test: Callable[..., None]) -> Callable[..., None]:
         try:
             (few if family.reads_files else many)(family=family, **fixtures)
         except FlakyFailure as flaky:
-            pytest.fail(f"{_UNSTEADY}. Once, but not again:\n  {flaky.exceptions[0]}")
+            pytest.fail(f"{_UNSTEADY}. It happened only once:\n  {flaky.exceptions[0]}")
 
     return run
 
@@ -75,7 +75,7 @@ def test_a_large_batch_equals_its_single_records(
     batch = draw_records(family, family.cases[0], size) if declared else records.batch(0, size)
     if family.declaration.contract.batch_statistics:
         _check_order_is_free(predict, family, batch)
-        pytest.skip(f"{_MIXED}; only their order was checked not to matter")
+        pytest.skip(f"{_MIXED}; the only check was that their order does not matter")
     _check_batch(predict, batch)
 
 
@@ -97,7 +97,7 @@ def test_a_malformed_record_harms_no_other(
 def test_a_value_too_many_reaches_no_neighbour(
     predict: Predictor, family: Family, key: str
 ) -> None:
-    """A record with more values than slots is refused, or at least keeps them to itself."""
+    """A record with more values than slots is refused, or changes no other record's score."""
     case, slots = family.cases[0], family.declaration.features[key].slots or 0
     (overfull,) = draw_records(family, case, 1, fill={key: (slots + 1, slots + 1)})
     _check_harmless(predict, draw_records(family, case, 2, stream=1), overfull, 1)

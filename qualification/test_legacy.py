@@ -144,7 +144,7 @@ def test_the_legacy_c_loader_takes_the_export(trial: Trial) -> None:
 def test_the_legacy_c_loader_gives_the_scores(
     trial: Trial, reference: Reference, family: Family
 ) -> None:
-    """So loaded, the model gives the reference's scores, at batch 1 and in a batch."""
+    """In the legacy C loader, the model matches the reference, at batch 1 and in a batch."""
     if trial.unloadable:
         pytest.skip("the legacy C loader refuses the export")
     _check("the C loader", trial.c_loader, trial, reference, family)

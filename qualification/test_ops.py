@@ -16,7 +16,7 @@ pytestmark = pytest.mark.contract
 
 @pytest.mark.each(op=lambda family: family.declaration.contract.ops)
 def test_op_count(graph: Graph, family: Family, model_used: ModelUsed, op: str) -> None:
-    """As many of these ops reach an output as the contract asks for."""
+    """The number of these ops that reach an output matches the contract."""
     live, dead = graph.live(op), graph.dead(op)
     if model_used.variant:
         live = [node for node in live if node not in graph.decoding]
@@ -67,5 +67,5 @@ def test_no_training_node_is_exported(graph: Graph) -> None:
     nodes = [f"{node.name} ({node.op})" for node in graph.training_nodes()]
     assert not nodes, (
         f"training nodes are exported: {some(nodes)}\n"
-        "Build the inference graph afresh, and restore the checkpoint into it"
+        "Build a new inference graph, and restore the checkpoint into it"
     )

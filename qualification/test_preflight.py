@@ -30,7 +30,7 @@ def preflight(recqual_host: Host) -> Preflight:
 
 # First, so that the load it sees is not that of the other checks.
 def test_the_machine_is_ready(recqual_host: Host, preflight: Preflight) -> None:
-    """There is room on the disk. A noisy machine gets a warning."""
+    """The disk has enough free space. A noisy machine gets a warning."""
     _judge(recqual_host, "machine", preflight.machine())
 
 

@@ -33,7 +33,7 @@ def test_the_profile_counts(subject: ModelUnderTest, mode: Mode) -> None:
 def test_the_mode_is_compared(
     subject: ModelUnderTest, candidate: Mode, served_modes: list[Mode]
 ) -> None:
-    """It takes turns with the first mode, and both stay sound. No speed is demanded."""
+    """This mode and the baseline take turns, and both stay valid. No speed is required."""
     assert compare_modes(subject, served_modes, candidate).ratio
 
 
@@ -42,7 +42,7 @@ def test_the_mode_is_compared(
 def test_the_twin_is_timed_against_its_original(
     subject: ModelUnderTest, mode: Mode, graph: Graph
 ) -> None:
-    """Both run on the same records, taking turns. No cost is demanded."""
+    """The twin and its original take turns on the same records. No speed is required."""
     settings = subject.host.settings
     reference = read_graph(str(settings.reference), settings.reference_outputs)
     plan = feeding_plan(subject.family, graph, reference)
@@ -53,7 +53,7 @@ def test_the_twin_is_timed_against_its_original(
 def test_accuracy_beats_chance(
     subject: ModelUnderTest, mode: Mode, pytestconfig: pytest.Config
 ) -> None:
-    """On held-out records, each output's interval lies above what guessing would reach."""
+    """On held-out records, each output's accuracy interval is above chance."""
     held_out = held_out_of(pytestconfig, subject)
     if held_out.no_labels:
         if subject.family.benchmark and not all(map(_is_broken, profile(subject, mode))):

@@ -76,7 +76,7 @@ def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
         share = float(stuck.reshape(len(scores), -1).all(axis=1).mean())
         assert share <= 0.1, (
             f"`{key}` is within {_SATURATED:g} of 0 or 1 for {share:.0%} of {len(sample)} records; "
-            "at most 10% may be. Scale the weights down, or train for less long"
+            "at most 10% may be. Scale the weights down, or train for fewer steps"
         )
 
 
@@ -84,7 +84,7 @@ def test_scores_are_not_saturated(predict: Predictor, records: Records) -> None:
 def test_generated_records_reach_the_graph(
     recqual_host: Host, predict: Predictor, family: Family, graph: Graph
 ) -> None:
-    """Each feature moves an output, each vocabulary is hit, and each table is reached widely."""
+    """Each feature affects an output, each vocabulary is hit, and lookups cover each table."""
     _usable_scores(predict, _drawn(family, family.cases[0]))
     try:
         rows = list(reach.moved_outputs(predict, family))
@@ -96,7 +96,7 @@ def test_generated_records_reach_the_graph(
     faults = [reach.shortfall(row) for row in rows if row.is_short]
     advice = (
         f"Check `vocabulary` and `buckets` ({family.place('features')}). "
-        "A feature that is meant to move nothing belongs in `contract.unused_features`"
+        "A feature that is meant to have no effect belongs in `contract.unused_features`"
     )
     assert not faults, "\n".join([*faults[:8], advice])
 
@@ -107,7 +107,7 @@ def test_scores_match_the_numpy_reference(
 ) -> None:
     """An independent NumPy model, given the exported weights, computes the same scores."""
     if predict.accept:
-        pytest.skip("the mode is lossy, and its parity check holds it to its `accept`")
+        pytest.skip("the mode is lossy, so its parity check uses its `accept`")
     if model_used.variant:
         pytest.skip("the NumPy reference knows the original's variables, not a variant's")
     if model_used.origin != "built":

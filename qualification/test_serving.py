@@ -21,7 +21,7 @@ def test_every_request_succeeds(under_load: UnderLoad, mode: Mode) -> None:
 @judges("slo")
 @pytest.mark.needs("slo_p99_ms")
 def test_p99_meets_the_bound(under_load: UnderLoad, mode: Mode) -> None:
-    """So few requests are over the latency SLO that chance and bursts cannot explain it."""
+    """p99 meets the latency SLO, by more than chance and bursts can explain."""
     require(*under_load.result("slo", mode))
 
 

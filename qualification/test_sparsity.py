@@ -54,7 +54,7 @@ def test_slots_reshape_to_a_row_a_record(
         [(size, (each.slots or 0) * (each.dim or 0)) for each in _slotted(family)],
     )
     assert not differences, (
-        f"a batch of {size} reshapes to other shapes than declared\n{differences}"
+        f"a batch of {size} does not reshape to the declared shapes\n{differences}"
     )
 
 
@@ -62,7 +62,7 @@ def test_slots_reshape_to_a_row_a_record(
 def test_nonzeros_come_from_filled_slots(
     graph: Graph, predict: Predictor, family: Family, model_used: ModelUsed, declared_case: str
 ) -> None:
-    """Each filled slot gives one embedding's worth of nonzeros, and an empty slot gives none."""
+    """Each filled slot gives the nonzeros of one embedding, and an empty slot gives none."""
     if model_used.variant:
         pytest.skip("a variant's rows hold zeros, so its nonzeros do not count the filled slots")
     batch = draw_records(family, declared_case, family.declaration.contract.batch)

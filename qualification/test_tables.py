@@ -50,10 +50,10 @@ def test_storage_adds_up(graph: Graph) -> None:
 
 @pytest.mark.declared
 def test_parameters_take_four_bytes(graph: Graph, model_used: ModelUsed) -> None:
-    """Tables are stored in float32, like the production model's. A variant's are as it says."""
+    """Tables are stored in float32, as in production. A variant's have its declared type."""
     if label := read_label(graph.path):
         untrue = list(untruths(graph, label))
-        assert not untrue, "\n".join([f"this is no {label.name} variant", *untrue[:4]])
+        assert not untrue, "\n".join([f"this is not a valid {label.name} variant", *untrue[:4]])
         return
     if model_used.variant:
         pytest.skip(f"the variant {model_used.variant} may store its tables in any type")

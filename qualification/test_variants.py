@@ -11,7 +11,7 @@ pytestmark = pytest.mark.compression
 
 
 def test_the_variant_keeps_the_signature(variant_graph: Graph, graph: Graph) -> None:
-    """It has one signature, with the original's inputs and outputs."""
+    """A variant has one signature, with the original's inputs and outputs."""
     changes = list(variants.signature_changes(variant_graph, graph))
     assert not changes, "\n".join(changes)
 
@@ -19,7 +19,7 @@ def test_the_variant_keeps_the_signature(variant_graph: Graph, graph: Graph) -> 
 def test_the_variant_keeps_the_op_contract(
     variant_graph: Graph, graph: Graph, family: Family
 ) -> None:
-    """It has the contract's ops and weight shapes, and the original's other heavy ops."""
+    """A variant has the contract's ops and weight shapes, and the original's other heavy ops."""
     changes = list(variants.op_changes(variant_graph, graph, family))
     assert not changes, "\n".join(changes)
 
@@ -31,8 +31,8 @@ def test_the_variant_reads_no_whole_table(variant_graph: Graph, graph: Graph) ->
 
 
 def test_the_variant_is_what_it_says(variant_graph: Graph) -> None:
-    """Its tables have the narrow type, or its weights the share of zeros."""
+    """A variant's tables have its declared type, or its weights its declared share of zeros."""
     if (label := read_label(variant_graph.path)) is None:
         pytest.skip("recqual did not build this variant, and does not know what it should be")
     untruths = list(variants.untruths(variant_graph, label))
-    assert not untruths, "\n".join([f"this is no {label.name} variant", *untruths[:4]])
+    assert not untruths, "\n".join([f"this is not a valid {label.name} variant", *untruths[:4]])

@@ -34,7 +34,7 @@ class Finding:
 
 def validity(record: Record) -> Finding:
     if not (results := validities(record)):
-        return Finding(NOTHING_MEASURED, ["This run says nothing of speed."])
+        return Finding(NOTHING_MEASURED, ["This run says nothing about speed."])
     names, count, details = Names(record), len(results), []
     for flaw, words in (FAULTS | DOUBTS).items():
         if having := [_name(names, each) for each in results if flaw in each.flaws]:

@@ -12,9 +12,9 @@ from recqual.reports import units, wording
 from recqual.reports.charts.over_runs import over_runs
 
 _METHOD = (
-    "A step is a new level of at least 1% that lasts three runs or more, and stands out from the "
-    "scatter between runs. A mode that took turns with a baseline is shown as its ratio to that, "
-    "which survives a noisy machine. Intervals are 95% confidence intervals."
+    "A step is a new level of at least 1% that lasts three runs or more, and exceeds the variation "
+    "between runs. A mode that took turns with a baseline is shown as the ratio of the two, which "
+    "machine noise affects less. Intervals are 95% confidence intervals."
 )
 
 
@@ -26,14 +26,14 @@ def document(history: History) -> doc.Box:
     runs = len({series.figures[step.at].folder for series, step in stepped})
     found = f"figures stepped at {units.counted(runs, 'run')}" if runs else "no figure stepped"
     if all(len(each.figures) < 6 for each in history.series):
-        found = "no work was measured six times, which it takes to show a step"
+        found = "no work has the six runs needed to detect a step"
     content: list[doc.Content] = [doc.on_page(header)]
     content.append(doc.Heading(f"In {units.counted(history.runs, 'run')}, {found}.", level=2))
     lines = [(doc.badge("better" if s.is_better else "worse"), _step(e, s)) for e, s in stepped]
     content += [doc.Facts(lines, most=doc.MOST_LINES), doc.on_page(doc.note(_METHOD))]
     if history.passed_over:
         left = [(doc.code(shown(folder)), why) for folder, why in history.passed_over.items()]
-        content += [doc.Heading("Passed over"), doc.Facts(left, most=doc.MOST_LINES)]
+        content += [doc.Heading("Runs left out"), doc.Facts(left, most=doc.MOST_LINES)]
     content.append(doc.on_page([doc.Box(_group(g), tag="section") for g in groups.values()]))
     return doc.Box(content, "rq history", tag="main")
 

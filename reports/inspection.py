@@ -90,7 +90,7 @@ def _features(summary: Summary) -> doc.Blocks:
     for each in summary.features:
         if each.encoding == "records":
             words = (
-                f"{each.name} holds whole records that the graph takes apart with string ops. "
+                f"{each.name} holds whole records that the graph parses with string ops. "
                 "Which of their keys feeds which table cannot be read from its structure."
             )
             yield doc.Items([words])

@@ -67,7 +67,7 @@ def _doubts(run: str, side: Result) -> Iterator[str]:
     windows = side.samples
     counts = {
         "was unstable": sum(each.stable is False for each in windows),
-        "was held back by the client": sum(bool(each.client_limit) for each in windows),
+        "was limited by the client": sum(bool(each.client_limit) for each in windows),
         "had no outputs checked": sum(not each.outputs_checked for each in windows),
     }
     for what, count in counts.items():
@@ -92,7 +92,7 @@ def capacities(
     )
     remarks = [of_a, of_b]
     if old and new and alike:
-        remarks.append("These ratios have no interval: each is of one search.")
+        remarks.append("These ratios have no interval: each run made only one search.")
     return Compared(_title(before.served, after.served), about, lines, remarks)
 
 

@@ -12,10 +12,10 @@ from recqual.reports.sections.comparisons import LEGEND
 
 _METHOD = (
     "Each figure is that of the run's own report. A ratio is B ÷ A with Welch's 95% interval over "
-    "the repeats. The interval covers the scatter within each run, not what changed on a machine "
+    "the repeats. The interval covers the variation within each run, not what changed on a machine "
     "between them."
 )
-_OPEN_LOOP = "At a set QPS, the load fixes the records a second, so they have no ratio."
+_OPEN_LOOP = "At a set QPS, the load decides the throughput, so it has no ratio."
 
 
 def document(runs: TwoRuns, margin_pct: float, has_pictures: bool = True) -> doc.Box:

@@ -166,7 +166,7 @@ def capacity(found: entries.Capacity | None) -> str:
 
 def goal(found: entries.Capacity) -> str:
     goals = goals_of(found)
-    binds = f", of which {goals[found.limit]} binds" if found.limit and len(goals) > 1 else ""
+    binds = f", limited by {goals[found.limit]}" if found.limit and len(goals) > 1 else ""
     return " and ".join(goals.values()) + binds
 
 

@@ -56,7 +56,7 @@ class Predictor:
         question = {"tensors": list(tensors), "records": _encoded(as_bytes(records))}
         self.load()
         if tensors and self._loaded != self._saved_model:
-            raise Unavailable(f"{self._mode.name}'s own export need not keep the inner tensors")
+            raise Unavailable(f"{self._mode.name}'s own export may not have the inner tensors")
         return _decoded(self._ask("fetch", len(records), **question)["values"])
 
     def each(self, requests: Sequence[Sequence[bytes]], threads: int) -> list[Outputs | None]:

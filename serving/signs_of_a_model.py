@@ -35,7 +35,7 @@ def lacks_sign_of_a_model(server: Server, records: Records) -> str | None:
             if error.outcome == Outcome.INFERENCE_FAILED:
                 return None
             raise ProcessError(
-                f"{server.mode.url} broke on a malformed record, which was sent to see whether "
+                f"{server.mode.url} failed on a malformed record, which was sent to see whether "
                 f"it runs a model: {quoted(error)}"
             ) from None
     return (

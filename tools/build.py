@@ -52,7 +52,7 @@ def build(
     settings, workspace = configuration.settings, configuration.workspace
     check_data_folders(configuration, [family])
     if named_inputs and not family.is_twin:
-        raise InputError(f"--named-inputs: {model} is no twin, and takes only records. Drop it.")
+        raise InputError(f"--named-inputs: {model} is not a twin, and takes only records. Drop it.")
     if named_inputs:
         serve_twin_as_tensors(family)
     host = Host(configuration, workspace.tmp / "builds", record=lambda _: None)

@@ -82,7 +82,9 @@ def _named(given: Path, workspace: Workspace, every: list[Path]) -> Path:
             raise InputError(f"{given} is not in {shown(workspace.runs)}. Delete it yourself.")
     if own := [run for run in every if _id_of(run) == str(given)]:
         return own[0]
-    raise InputError(f"{given} is no run. {suggestion(given.name, (r.name for r in every[-10:]))}")
+    raise InputError(
+        f"{given} is not a run. {suggestion(given.name, (r.name for r in every[-10:]))}"
+    )
 
 
 def _id_of(run: Path) -> str | None:

@@ -29,7 +29,7 @@ from recqual.worker.features import Feature
 def data(
     model: Model,
     out: Annotated[Path, option("FILE", "The TSV to write.")],
-    rows: Annotated[int | None, typer.Option(min=1, help="Else as the case declares.")] = None,
+    rows: Annotated[int | None, typer.Option(min=1, help="Default: as the case declares.")] = None,
     benchmark_data: Annotated[
         Path | None, option("DIR", "Files for the family's benchmark.py.")
     ] = None,
@@ -165,7 +165,7 @@ def fit(
     print(terminal.render(doc.Table(rows, headers=headers), 80))
     print(f"wrote  {shown(path)}: a case of {units.counted(fitted.rows, 'record')}")
     if fitted.rows < 1000:
-        print("So few records stay in the cache, and cost less than real traffic. Fit more.")
+        print("A sample this small stays in cache, and costs less than real traffic. Use more.")
     print(f"Next: {pytest_command(workspace)} -m serving --model {model} --case {case}")
 
 

@@ -18,7 +18,8 @@ _WIDEST = 100
 def inspect(
     graph: Annotated[Path, typer.Argument(help="A SavedModel's folder or file, or a GraphDef.")],
     outputs: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Output keys or tensors; else the graph's.")
+        str | None,
+        typer.Option(metavar="A,B", help="Output keys or tensors. Default: the graph's."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
 ) -> None:
@@ -40,7 +41,9 @@ def inspect(
 
 def timeline(
     file: Annotated[Path, typer.Argument(help="A .runmeta.pb that a server wrote.")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Else beside it.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: beside the input.")
+    ] = None,
 ) -> None:
     """Turn a server's timeline into a Chrome trace, and print time by op."""
     from recqual.analysis.timeline import read_timeline

@@ -33,14 +33,14 @@ def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None
 
 def compare(
     a: Annotated[Path, typer.Argument(help="A run's folder: the baseline.")],
-    b: Annotated[Path, typer.Argument(help="The run to set against it.")],
+    b: Annotated[Path, typer.Argument(help="The run to compare with it.")],
     out: Annotated[Path | None, option("FILE", "A page (.html) or Markdown (.md).")] = None,
     allow_unlike: Annotated[
         bool, typer.Option("--allow-unlike", help="Even if model, data or load differ.")
     ] = False,
     margin: Annotated[float, option("PCT", "The least difference that matters.")] = _MARGIN,
 ) -> None:
-    """Set two runs side by side, in the terminal and in one file."""
+    """Compare two runs, in the terminal and in one file."""
     from recqual.core.results.runs import compare_runs
     from recqual.reports import two_runs
     from recqual.reports.renderers import html, markdown, terminal
@@ -53,9 +53,9 @@ def compare(
     name = file_name(f"{before.started.run_id}-vs-{after.started.run_id}")
     out = out or Workspace.around(Path.cwd()).runs / f"{name}.html"
     if out.suffix not in (".html", ".md") or out.is_dir():
-        raise InputError(f"--out: {out} is no HTML or Markdown file. End it in .html or .md.")
+        raise InputError(f"--out: {out} is not an HTML or Markdown file. End it in .html or .md.")
     if any(out.parent.resolve().is_relative_to(folder.resolve()) for folder in (a, b)):
-        raise InputError(f"{out} lies in a run's folder, which must stay as it is. Use --out.")
+        raise InputError(f"{out} is in a run's folder, which must stay as it is. Use --out.")
     runs = compare_runs(before, after, allow_unlike)
     is_page = out.suffix == ".html"
     document = two_runs.document(runs, margin, has_pictures=is_page)
@@ -67,9 +67,10 @@ def compare(
 
 def history(
     runs: Annotated[
-        list[Path] | None, typer.Argument(help="Runs, or folders of them. Else the workspace's.")
+        list[Path] | None,
+        typer.Argument(help="Runs, or folders of them. Default: the workspace's."),
     ] = None,
-    out: Annotated[Path | None, option("FILE.html", "Else reports/runs/history.html.")] = None,
+    out: Annotated[Path | None, option("FILE.html", "Default: reports/runs/history.html.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the series as JSON.")] = False,
 ) -> None:
     """Show each figure over many runs, and where it stepped."""
@@ -83,7 +84,7 @@ def history(
             f"--out: give a name that ends in .html, or in .json with --json, not {out}."
         )
     if out and (out.parent / RECORD_FILE).exists():
-        raise InputError(f"--out: {out} lies in a run's folder, which must stay as it is.")
+        raise InputError(f"--out: {out} is in a run's folder, which must stay as it is.")
     found = read_history(runs or [own])
     if not found.runs:
         why = "".join(

@@ -16,7 +16,7 @@ def option(metavar: str, meaning: str, *names: str) -> Any:
 
 
 Model = Annotated[str, option("M", "The family.", "--model")]
-Case = Annotated[str | None, option("NAME", "The data case; else the first.")]
+Case = Annotated[str | None, option("NAME", "The data case. Default: the first.")]
 Overrides = Annotated[list[str] | None, option("KEY=VALUE", "Change a declared value.", "--set")]
 Config = Annotated[Path | None, option("FILE", "The settings file.")]
 

@@ -19,7 +19,7 @@ from recqual.tools.shared import Config, pytest_command
 _FILES = {
     SETTINGS_FILE: """\
 # This file makes the folder a recqual workspace.
-# Each option that `pytest --help` lists under recqual can also stand here.
+# Each option that `pytest --help` lists under recqual can also be set here.
 format = 1
 
 # qps = [100, 350]
@@ -146,7 +146,7 @@ def twin(
         for op, nodes in made.unmapped.items()
     ]
     lines += [
-        f"To do: {target} is no stock op, so write that function in {shown(folder / 'network.py')}."
+        f"To do: {target} is not a stock op. Write that function in {shown(folder / 'network.py')}."
         for target in dict.fromkeys(mapping.values())
         if not is_stock(target)
     ]

@@ -25,21 +25,25 @@ class Action(StrEnum):
 def store(
     action: Action,
     model_name: Annotated[str, option("M", "Its name in the store.")],
-    source: Annotated[Path | None, option("PATH", "What to upload; else ROOT/M.")] = None,
-    root: Annotated[Path | None, option("DIR", "Else the workspace's models/ or dataset/.")] = None,
+    source: Annotated[Path | None, option("PATH", "What to upload. Default: ROOT/M.")] = None,
+    root: Annotated[
+        Path | None, option("DIR", "Default: the workspace's models/ or dataset/.")
+    ] = None,
     where: Annotated[str | None, option("DIR_OR_URL", "A folder, or a hub.", "--store")] = None,
     part_mb: Annotated[str | None, option("MB", "Split larger files.", "--store-part-mb")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Upload it unchecked.")] = False,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Delete an earlier upload's rest.")
+        bool, typer.Option("--prune", help="Delete files left by an earlier upload.")
     ] = False,
     overrides: Overrides = None,
     config: Config = None,
 ) -> None:
     """Download or upload a model or its TSV, by name."""
     if not re.fullmatch(r"\w[\w.-]{0,199}", model_name) or model_name == "modelzoo":
-        raise InputError(f"--model-name: {model_name!r} is no name. Give one such as wd_dcn.")
+        raise InputError(
+            f"--model-name: {model_name!r} is not a valid name. Give one such as wd_dcn."
+        )
     options = {"store": where, "store_part_mb": part_mb, "set": overrides or None}
     configuration = configure(Path.cwd(), options, config)
     kind: Kind = "model" if action.endswith("model") else "dataset"
@@ -95,13 +99,13 @@ def _upload(
     if dry_run:
         files = upload.outgoing(manifest, sources)
         _list("Would send", [f"{file.path} ({megabytes(file.size)})" for file in files])
-        _list(f"Would {'delete' if prune else 'leave'} the rest of an earlier upload", stale)
+        _list(f"Would {'delete' if prune else 'leave'} files left by an earlier upload", stale)
         print("Nothing was checked or sent. It would be at:")
     else:
         manifest.checked = "" if force else upload.check(configuration, kind, name, found)
         upload.upload(opened, manifest, sources, stale if prune else [])
         kept = "Left by an earlier upload, and never used; --prune deletes them"
-        _list("Deleted the rest of an earlier upload" if prune else kept, stale)
+        _list("Deleted files left by an earlier upload" if prune else kept, stale)
     print(f"{opened.name}/{name}")
 
 

@@ -57,7 +57,7 @@ def find_model(path: Path) -> Path:
     if not is_onnx(path):
         return find_saved_model(path)
     if not path.is_file():
-        raise InputError(f"{path} does not exist or is no file: give the .onnx file")
+        raise InputError(f"{path} does not exist or is not a file: give the .onnx file")
     return path
 
 
@@ -80,7 +80,7 @@ def read_meta_graphs(path: Path) -> tuple[Path, list[Any]]:
     """A SavedModel's folder and MetaGraphDefs, or any other graph's file and its one."""
     file = _graph_in(path) if path.is_dir() else path
     if file is None or not file.is_file():
-        raise InputError(f"{path} does not exist or is no file: give a SavedModel or a GraphDef")
+        raise InputError(f"{path} does not exist or is not a file: give a SavedModel or a GraphDef")
     try:
         if file.stat().st_size >= _MAX_BYTES:
             raise InputError(f"{file} is over 2 GB, which no graph can be: give saved_model.pb")

@@ -126,7 +126,7 @@ def _heavy_note(
     op: str, listed: int, wanted: Counter[tuple[str, bool]], found: Counter[tuple[str, bool]]
 ) -> str:
     if extra := wanted[op, True] + wanted[op, False] - listed:
-        return f"mapped custom ops call for {extra} more than the reference has"
+        return f"mapped custom ops need {extra} more than the reference has"
     if wanted[op, False] == found[op, False] or not (wanted[op, True] or found[op, True]):
         return ""
     return (

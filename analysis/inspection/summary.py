@@ -207,7 +207,7 @@ def obstacles(graph: Graph, features: list[FoundFeature], stored: Storage) -> li
     if custom := custom_ops(graph, dead_too=True):
         found.append(
             f"Stock TensorFlow lacks {some(custom)}: the graph loads only in a server that "
-            "was built with its custom ops, be they live or dead."
+            "was built with its custom ops, even if those ops are dead."
         )
     return found
 

@@ -62,7 +62,7 @@ def require_folder(path: Path) -> None:
     """That it is one, or that nothing stands in the way of making it."""
     nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
     if not nearest.is_dir():
-        raise StoreError(f"{nearest} is no folder, and one is needed there. Move it away.")
+        raise StoreError(f"{nearest} is not a folder, and one is needed there. Move it away.")
 
 
 def is_plain(path: str) -> bool:
@@ -81,7 +81,9 @@ class FolderStore:
     def __init__(self, root: Path) -> None:
         # Never made here: a share that is not mounted must not look like an empty store.
         if not root.is_dir():
-            raise StoreError(f"the store {root} is no folder. Mount it, make it, or mend --store.")
+            raise StoreError(
+                f"the store {root} is not a folder. Mount it, make it, or fix --store."
+            )
         self._root = root.resolve()
         self.name = str(self._root)
 
@@ -126,7 +128,7 @@ class FolderStore:
     def _inside(self, path: str) -> Path:
         target = self._root / path
         if not target.parent.resolve().is_relative_to(self._root):
-            raise StoreError(f"{target.parent} leads out of the store. Remove that link.")
+            raise StoreError(f"{target.parent} points outside the store. Remove that link.")
         require_folder(target.parent)
         return target
 

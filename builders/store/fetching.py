@@ -64,7 +64,7 @@ def fetch(host: Host, family: Family, kind: Kind) -> tuple[Path, dict[str, Any]]
         return None
     # Equal wherever the same files were fetched.
     work = version_of(sorted(file.checksum.value for file in published.files))
-    _pin(host, family, kind, work, f"{published.place} was published anew")
+    _pin(host, family, kind, work, f"{published.place} was published again")
     progress.info("%s: fetching the %s from %s", family.name, noun, published.place)
     # Named after its contents, so that a run which fetches a newer one does not change ours.
     root = host.workspace.results(family.name) / "fetched" / f"{kind}-{work}"
@@ -80,7 +80,7 @@ def fetch(host: Host, family: Family, kind: Kind) -> tuple[Path, dict[str, Any]]
         f"Its {noun} was fetched from {published.place}, and matches {verified}.", family.name
     )
     if published.manifest and not published.manifest.checked:
-        host.note(f"Its {noun} was uploaded with --force, and so unchecked.", family.name)
+        host.note(f"Its {noun} was uploaded with --force, so it was not checked.", family.name)
     return (named or paths)[0], {"origin": "fetched", "source": published.place, "work": work}
 
 
@@ -131,7 +131,7 @@ def _fetch_all(store: Store, files: list[PublishedFile], folder: Path) -> dict[s
         stale.unlink()
     needed = sum(file.size for file in files) - sum(p.stat().st_size for p in folder.iterdir())
     if needed > shutil.disk_usage(folder).free:
-        raise StoreError(f"{folder.parents[1]} has no room for {megabytes(needed)}. Make some.")
+        raise StoreError(f"{folder.parents[1]} has no space for {megabytes(needed)}. Free some.")
     for file in files:
         _fetch(store, file, paths[file.path])
     return paths

@@ -181,7 +181,7 @@ class HubStore:
             said = response.headers.get("X-Error-Message")
             text = f"HTTP {status} ({said or response.reason_phrase}). {remedy}"
         else:
-            text = f"its answer makes no sense ({type(error).__name__}: {error}). Is it a hub?"
+            text = f"its reply is not valid ({type(error).__name__}: {error}). Is it a hub?"
         text = text.replace(self._token.get_secret_value(), "***") if self._token else text
         return shortened(re.sub(r"[\x00-\x1f\x7f]+", " ", text), 600)
 
@@ -217,7 +217,7 @@ def find_token() -> tuple[SecretStr | None, str]:
         token, source = _logged_in(login), str(login)
     # An HTTP library would quote such a header in its error.
     if not (token.isascii() and token.isprintable()) or " " in token:
-        raise InputError(f"{source}: the token has a character that no token has. Copy it again.")
+        raise InputError(f"{source}: the token has an invalid character. Copy it again.")
     return SecretStr(token) if token else None, source
 
 

@@ -50,7 +50,7 @@ FORMAT = 1
 
 def _plain(path: str) -> str:
     if not is_plain(path):
-        raise ValueError(f"{path!r} would lead out of the folder")
+        raise ValueError(f"{path!r} points outside the folder")
     return path
 
 
@@ -143,7 +143,7 @@ def _below(store: Store, folder: str) -> dict[str, int]:
     for path in sizes:
         if not is_plain(path):
             raise StoreError(
-                f"{store.name} lists {path!r}, which is no safe name. Remove it there."
+                f"{store.name} lists {path!r}, which is not a safe name. Remove it there."
             )
     return {path.removeprefix(f"{folder}/"): size for path, size in sizes.items()}
 
@@ -200,7 +200,7 @@ def _require_all_shards(paths: Collection[str], place: str) -> None:
         stem, count = found[0][1], min((int(each[2]) for each in found if each[2]), default=1)
         wanted = [f"{stem}.index", *(f"{stem}.data-{n:05}-of-{count:05}" for n in range(count))]
         if missing := [path for path in wanted if path not in paths]:
-            raise StoreError(f"{place} is not whole: it lacks {missing[0]}. Upload it again.")
+            raise StoreError(f"{place} is incomplete: it lacks {missing[0]}. Upload it again.")
 
 
 def _refuse_archives(paths: Collection[str], place: str) -> None:
@@ -237,5 +237,5 @@ def read_manifest(text: bytes, place: str) -> Manifest:
         first = error.errors()[0]
         why = f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
     except (ValueError, AttributeError, RecursionError):
-        why = "it is no JSON object"
+        why = "it is not a JSON object"
     raise StoreError(f"{place} is damaged: {why}. Upload it again.")

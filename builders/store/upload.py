@@ -156,7 +156,7 @@ def check(configuration: Configuration, kind: Kind, name: str, path: Path) -> st
             code, said = process.wait(2 * settings.step_timeout), process.output()
     report = "".join(re.findall(r"^Report: .*", said, re.MULTILINE)[-1:])
     if code:
-        remedy = "Nothing was uploaded. Mend it, or pass --force."
+        remedy = "Nothing was uploaded. Fix it, or pass --force."
         last = "".join(f"\n  {line}" for line in said.strip().splitlines()[-25:])
         raise ProcessError(f"it does not pass {what}. {remedy}{last}")
     progress.info("%s", f"it passes. {report}".strip())

@@ -128,7 +128,7 @@ def _serve_as_tensors(host: Host, family: Family, inputs: NamedInputs) -> None:
     if settings.is_given("batch") and settings.batches.sizes != [inputs.batch]:
         raise InputError(
             f"{place('batch')}: the model takes only batches of {inputs.batch}. Give that size, "
-            "or export it with an open one."
+            "or export it with a dynamic batch size."
         )
     # No record can be scored alone, so the reference gets the same requests.
     whole = {"batch": inputs.batch, "batch_statistics": True}

@@ -64,7 +64,7 @@ def fit_case(sample: Path, family: Family) -> Case:
     watched = {feature.key: _Watched(feature) for feature in features}
     for part in Records.in_parts(sample):
         if problems := check_records(part, family.features_of_traffic).problems:
-            raise InputError(f"{problems[0]}. Mend the sample, or {family.place('features')}.")
+            raise InputError(f"{problems[0]}. Fix the sample, or {family.place('features')}.")
         for key, texts in texts_by_key(list(part), features).items():
             watched[key].add(texts)
         rows += len(part)

@@ -109,7 +109,7 @@ def _csv(path: Path, inputs: NamedInputs) -> Iterator[Chunk]:
     with open_text(path) as (file, _):
         head = list(itertools.islice(iter(lambda: file.readline(_CHUNK_BYTES), ""), _TITLE_LINES))
         if not "".join(head).strip() or "\0" in "".join(head):
-            raise InputError(f"{path} is empty, or is no text. {_FORMATS}.")
+            raise InputError(f"{path} is empty, or is not text. {_FORMATS}.")
 
         def names(number: int, delimiter: str) -> list[str]:
             cells = next(csv.reader([head[number]], delimiter=delimiter, skipinitialspace=True))
@@ -150,7 +150,7 @@ def _csv_rows(
             elif text.strip():
                 raise InputError(
                     f"{path}:{line}: the row has {len(row)} cells, and the header {len(header)}. "
-                    "Give it as many, and quote a cell that holds the separator."
+                    "Make them equal, and quote a cell that holds the separator."
                 )
             line, size = above + reader.line_num + 1, size + len(text)
             if len(rows) == _ROWS or (rows and size > _CHUNK_BYTES):
@@ -213,7 +213,7 @@ class _Arrays:
         for name in (name for name, count in counts.items() if count != self.count):
             raise InputError(
                 f"{path}: `{name}` has {counts[name]:,} rows, and other inputs {self.count:,}. "
-                "Give each as many."
+                "Give all the same number."
             )
         if self._label and array(self._label).shape[:1] != (self.count,):
             self._label = None
@@ -375,7 +375,7 @@ def _features(path: Path, record: bytes, number: int, may_be_other: bool) -> Map
     except DecodeError:
         if may_be_other:
             return {}
-        raise InputError(f"{path}: record {number:,} is no tf.Example. {_FORMATS}.") from None
+        raise InputError(f"{path}: record {number:,} is not a tf.Example. {_FORMATS}.") from None
     return features
 
 

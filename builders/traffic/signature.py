@@ -62,7 +62,7 @@ class _Plan:
 
     def finished(self, outputs: Sequence[str]) -> NamedInputs:
         if not self.columns:
-            raise InputError(f"{self._model} has no input. Export it with a signature that has.")
+            raise InputError(f"{self._model} has no input. Export it with one in its signature.")
         batch = min(self._batches, default=None)
         return NamedInputs(list(self.columns.values()), self.inputs, list(outputs), batch)
 

@@ -96,11 +96,11 @@ def build(inputs, settings, training):
 '''
 
 _NETWORK_NOTES = {
-    "lean_parser": "The parser's cheaper ops. Runs with and without them do not compare.",
-    "calibrate_on_short_lists": "Weights are scaled so that those saturate no score either.",
-    "fill_lists": "The graph needs lists of one length, so shorter ones are filled up.",
+    "lean_parser": "The parser's cheaper ops. Runs with and without them are not comparable.",
+    "calibrate_on_short_lists": "Weights are scaled so that short lists saturate no score.",
+    "fill_lists": "The graph needs lists of one length, so shorter ones are padded.",
     "separators": "The graph splits these strings itself. A record lists their values with commas.",
-    "derived": "Inputs that describe a list, and are made of it.",
+    "derived": "Inputs that describe a list, and are computed from it.",
     "escaped": "A record writes these characters of a word as %XX.",
     "constants": "Inputs that are the same for all records.",
     "sparse_rows": "The rows that each record has in a sparse input. They share its `slots`.",

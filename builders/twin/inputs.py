@@ -81,7 +81,7 @@ def read_inputs(
             _declare(graph, follower, each, vocabularies)
     companions.find_masks_and_lengths(inputs.features)
     if not inputs.features:
-        raise NoTwin(graph, "no input with a row a record reaches its outputs")
+        raise NoTwin(graph, "no input with one row per record reaches its outputs")
     companions.tie_lengths(inputs.live)
     for each in inputs.features:
         if each.info.components and (rows := companions.sparse_rows(each)) > 1:
@@ -184,7 +184,7 @@ def _constant(graph: Graph, feature: FoundFeature) -> bool | float | str:
     if "int" in feature.dtype:
         return marks.BATCH_SIZE
     if "float" not in feature.dtype:
-        raise NoTwin(graph, f"{feature.name} is one {feature.dtype}, not a row a record")
+        raise NoTwin(graph, f"{feature.name} is one {feature.dtype}, not one row per record")
     return _no_dropout(graph, feature.tensor)
 
 

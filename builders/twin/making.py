@@ -130,7 +130,7 @@ class Draft:
         """Try the twin out. Return the reference's outputs that are no scores."""
         if self._unmapped or not all(map(is_stock, self._mapping.values())):
             self._warnings.append(
-                "The twin could not be tried out, since it has custom ops. "
+                "The twin could not be tested, since it has custom ops. "
                 "Check `slots` and [contract] in model.toml."
             )
             return []
@@ -212,7 +212,7 @@ class Draft:
     def _did_not_run(self, error: str) -> NoTwin:
         if self._batch:
             reason = f"it may run only on batches of {self._batch}:\n{error}"
-            return NoTwin(self._graph, reason, "Export it with an open batch size")
+            return NoTwin(self._graph, reason, "Export it with a dynamic batch size")
         suspect = "`buckets`" if _OUT_OF_RANGE.search(error) else "`slots` and `vocabulary`"
         return NoTwin(self._graph, f"it fails on generated records. Check {suspect}.\n{error}")
 
@@ -278,7 +278,7 @@ class Draft:
     def _deviations(self) -> list[str]:
         said = _input_deviations(self._inputs, list(self._vocabularies.values()))
         if self._fill_lists:
-            said.append(f'Lists shorter than their slots are filled up with "{marks.FILLER}".')
+            said.append(f'Lists shorter than their slots are padded with "{marks.FILLER}".')
         if self._batch:
             said.append(f"It takes any batch size, and its reference only {self._batch}.")
         if self._draws:
@@ -312,9 +312,9 @@ def _input_deviations(inputs: Inputs, vocabularies: list[Vocabulary]) -> list[st
     for key, found in inputs.unpacked.items():
         said.append(f"It replaces the {found.encoding} parsing of {key}.")
     if any(isinstance(each.info, Field) and each.info.is_from_loop for each in inputs.live):
-        said.append("The loop over records goes with it, and its results are the features.")
+        said.append("It also replaces the loop over records, whose results are the features.")
     if described := [each.key for each in inputs.live if each.derived and not each.declared]:
-        said.append(f"Masks, lengths and splits are made of their lists: {some(described)}.")
+        said.append(f"Masks, lengths and splits are computed from their lists: {some(described)}.")
     if inputs.dead:
         said.append(f"Inputs that reach no output are left out: {some(inputs.dead)}.")
     if constants := [each.key for each in inputs.live if each.constant is not None]:
@@ -359,7 +359,7 @@ def make_twin(
     while True:
         kept = [key for key in graph.outputs if key not in dropped]
         if not kept:
-            raise NoTwin(graph, "no output is a float with a row a record", _OUTPUTS_REMEDY)
+            raise NoTwin(graph, "no output is a float with one row per record", _OUTPUTS_REMEDY)
         if len(kept) < len(graph.outputs):  # as it is after any draft, which changed the graph
             graph = read_graph(path, kept)
         try:
@@ -402,7 +402,7 @@ def longest_in(workspace: Workspace, requests: Path, columns: list[Column]) -> d
 
 
 def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) -> dict[str, Any]:
-    progress.info("Trying the twin out on generated records")
+    progress.info("Testing the twin on generated records")
     folder = staging.stage(host.workspace, "twin", files)
     try:
         return host.run_job(
@@ -415,5 +415,5 @@ def try_out(host: Host, declaration: Declaration, files: Mapping[str, bytes]) ->
             container=host.settings.build_container,
         )
     except ProcessError as error:
-        mend = f"To mend it by hand, move {shown(folder)} into modelzoo/ and edit its model.toml"
+        mend = f"To fix it by hand, move {shown(folder)} into modelzoo/ and edit its model.toml"
         raise ProcessError(f"{error}\n{mend}") from None

@@ -26,7 +26,7 @@ def feeding_plan(family: Family, twin: Graph, reference: Graph) -> dict[str, Any
     if not family.is_twin:
         raise Unavailable("only a family that `recqual twin` wrote can be timed against an export")
     if not (reference.path.is_dir() and reference.signature) or storage(reference).problems:
-        raise Unavailable("the reference is no SavedModel with weights, so it cannot be timed")
+        raise Unavailable("the reference is not a SavedModel with weights, so it cannot be timed")
     names = output_keys(reference.outputs)
     outputs = [names.get(key, key) for key in family.declaration.contract.outputs]
     if unknown := [

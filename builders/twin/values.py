@@ -57,14 +57,13 @@ def declaration(
     if feature.encoding == "records" or feature.name == "model_input":
         raise NoTwin(
             graph,
-            f"it takes whole records apart itself, in {feature.name}, and their format cannot be "
-            "told",
+            f"it parses whole records itself, in {feature.name}, and their format is unknown",
             _as_it_is(graph),
         )
     if decoder := next((node for node in uses if _DECODERS.fullmatch(node.op)), None):
         raise NoTwin(
             graph,
-            f"{feature.name} is decoded by {decoder.op}, so no records can be made up for it",
+            f"{feature.name} is decoded by {decoder.op}, so no records can be generated for it",
             _as_it_is(graph),
         )
     kind, keys = _type(graph, feature, uses), known_keys(graph, uses, vocabularies)
@@ -167,7 +166,7 @@ def _layout(
             graph,
             f"{feature.name} has the shape {list(info.shape or ())}, which a list of values cannot "
             "fill",
-            "Export it with at most one open size besides the batch",
+            "Export it with at most one dynamic size besides the batch",
         )
     if feature.separator is not None:
         slots = parts or HISTORY_SLOTS

@@ -64,7 +64,7 @@ def configure(
         refuse_tokens(written, shown(file))
         from_file = {k.replace("-", "_"): v for k, v in written.items()}
         if len(from_file) < len(written):
-            raise InputError(f"{shown(file)}: a key stands twice, with - and with _. Keep one.")
+            raise InputError(f"{shown(file)}: a key appears twice, with - and with _. Keep one.")
         if as_host:  # the controller has checked the table's keys
             own = HostDeclaration(**from_file.get("hosts", {}).get(as_host, {})).overrides
             from_file = overridden(from_file, own)

@@ -78,7 +78,7 @@ def _thumbnail(file: bytes) -> bytes:
     except UnidentifiedImageError:
         formats = ", ".join(_RASTER_FORMATS)
         raise ValueError(
-            f"its bytes are no picture. Give text as str, or one of {formats}"
+            f"its bytes are not a picture. Give text as str, or one of {formats}"
         ) from None
     # Pillow would clip 16-bit grey to white.
     is_deep = opened.mode.startswith("I")

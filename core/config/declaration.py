@@ -318,7 +318,7 @@ def evaluate(size: int | str, names: Mapping[str, Any]) -> int:
         return _number(ast.parse(size.strip(), mode="eval").body, names)
     except (SyntaxError, LookupError, TypeError, ZeroDivisionError):
         raise ValueError(
-            f"cannot work out `{size}`. A size is made of whole numbers, a feature's values "
+            f"cannot evaluate `{size}`. A size is made of whole numbers, a feature's values "
             "(t.slots), values of [network] (widths[0]), + - * // and len()."
         ) from None
 

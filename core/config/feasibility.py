@@ -59,7 +59,7 @@ def missing_file(mode: Mode) -> str | None:
     named = [("session_config", mode.session_config)]
     for key, path in named + [("op_libraries", each) for each in mode.op_libraries]:
         if path and not path.is_file():
-            return f"{key}: {path} is no file. Make it, or correct the path."
+            return f"{key}: {path} is not a file. Make it, or correct the path."
     return None
 
 
@@ -118,14 +118,14 @@ def check_threads(modes: Sequence[Mode], place: str) -> None:
     first = modes[0]
     for variable in first.vary.keys() & THREAD_VARIABLES:
         if first.threads or "threads" in first.vary:
-            raise InputError(f"{place}.vary: `threads` overrules {variable}. Vary `threads` alone.")
+            raise InputError(f"{place}.vary: `threads` overrides {variable}. Vary `threads` alone.")
     tried = [*modes]
     for key, values in first.vary.items():
         tried += [first.model_copy(update=first.with_switches({key: value})) for value in values]
     for mode, variable in itertools.product(tried, THREAD_VARIABLES):
         if variable in mode.env and mode.env[variable] != mode.environment[variable]:
             raise InputError(
-                f"{place}.env: threads {mode.threads} would overrule "
+                f"{place}.env: threads {mode.threads} would override "
                 f"{variable}={mode.env[variable]}. Remove that variable, and use `threads` alone."
             )
     for path in dict.fromkeys(path for mode in tried for path in _configs(mode)):
@@ -162,6 +162,6 @@ def check_session_config(text: str, file: str, modes: Sequence[Mode], place: str
         if count and (asked := mode.environment.get(variable, str(count))) != str(count):
             overruled = f"threads {mode.threads}" if mode.threads else f"{variable}={asked}"
             raise InputError(
-                f"{place}: {file} sets {field} to {count}, which would overrule {overruled}. "
+                f"{place}: {file} sets {field} to {count}, which would override {overruled}. "
                 "Remove that count from the session config, or set the threads there alone."
             )

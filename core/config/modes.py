@@ -39,7 +39,7 @@ def _pattern(text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
-        raise ValueError(f"is no regular expression: {error}. Escape it.") from None
+        raise ValueError(f"is not a regular expression: {error}. Escape it.") from None
     return text
 
 

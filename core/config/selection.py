@@ -60,12 +60,14 @@ def select(
     if settings.saved_model:
         find_model(settings.saved_model)
     if settings.requests and not settings.requests.is_file():
-        raise InputError(f"{configuration.place('requests')}: {settings.requests} is no file.")
+        raise InputError(f"{configuration.place('requests')}: {settings.requests} is not a file.")
     if settings.tsv and settings.requests:
         both = " and ".join(map(configuration.place, ("tsv", "requests")))
         raise InputError(f"{both} each give the load's records. Drop one.")
     if settings.tsv and not settings.tsv.is_file():
-        raise InputError(f"{configuration.place('tsv')}: {settings.tsv} is no file. Name the TSV.")
+        raise InputError(
+            f"{configuration.place('tsv')}: {settings.tsv} is not a file. Name the TSV."
+        )
 
     families, broken = choose_families(configuration, contract_alone)
     for family in families:
@@ -279,7 +281,9 @@ def check_data_folders(configuration: Configuration, families: Sequence[Family])
     folders = {name: folder for name, folder in named.items() if folder}
     for name, folder in folders.items():
         if not folder.is_dir():
-            raise InputError(f"{place(name)}: {folder} is no folder. Name the folder of the files.")
+            raise InputError(
+                f"{place(name)}: {folder} is not a folder. Name the folder of the files."
+            )
         if unable := [family.name for family in families if not family.reads_files]:
             raise InputError(
                 f"{place(name)}: {', '.join(unable)} cannot use a folder of files. Drop the "

@@ -53,7 +53,7 @@ def _remedy(text: str, error: ValueError) -> str:
     """Name the slips that cannot be seen in an editor, or that tomllib does not explain."""
     at = re.search(r"at line (\d+), column (\d+)", str(error))
     if at is None:
-        return "Mend that line."
+        return "Fix that line."
     line, column = text.split("\n")[int(at[1]) - 1], int(at[2]) - 1
     before, after = line[:column], line[column:]
     if not after[:1].isascii():
@@ -63,7 +63,7 @@ def _remedy(text: str, error: ValueError) -> str:
         return "Write a decimal point in place of the comma, or a list in [brackets]."
     if "\\" in before and ("Unescaped" in str(error) or "hex" in str(error)):
         return "Put text with backslashes in 'single quotes'."
-    return "Mend that line."
+    return "Fix that line."
 
 
 def validate(kind: type[Table], values: Mapping[str, Any], place: Callable[[str], str]) -> Table:

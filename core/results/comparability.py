@@ -17,7 +17,7 @@ def refuse(unlike: Sequence[str], runs: str) -> None:
         lines = "".join(f"\n  {each}" for each in unlike)
         raise InputError(
             f"{runs} differ in their work, so a ratio would mislead:{lines}\n"
-            "Make them alike, or give --allow-unlike."
+            "Make them the same, or give --allow-unlike."
         )
 
 
@@ -51,8 +51,8 @@ def unlike_figures(before: bool, after: bool) -> Iterator[str]:
     """Each says whether that run's figures were taken in turns."""
     if before != after:
         yield (
-            "Load: one run took its figures in short turns, which bends them, and the other in "
-            "whole windows. Measure the older one again."
+            "Load: one run measured in short turns, which biases its figures, and the other in "
+            "whole windows. Redo the run that used short turns."
         )
 
 
@@ -88,8 +88,9 @@ def _unlike_repetition(*sides: tuple[Record, Place]) -> str | None:
         compared = [w for w in windows[fewer][step] if step != "serving" or w.target_qps in loads]
         if rows[0] != rows[1] and repeated_rows(sides[fewer][0], compared):
             return (
-                f"{rows[0]:,} records against {rows[1]:,}, and the fewer repeated within seconds, "
-                "which keeps tables in cache. A run with --baseline-run takes as many as that run"
+                f"{rows[0]:,} records against {rows[1]:,}, and the smaller set repeated within "
+                "seconds, which keeps tables in cache. A run with --baseline-run takes as many as "
+                "that run"
             )
     return None
 
@@ -147,7 +148,7 @@ def _difference(
         return None
     if sorted(size for size, _ in old_files) != sorted(size for size, _ in new_files):
         return "the supplied files differ in size. With --hash, runs compare their contents"
-    return "the supplied files differ in their times. --hash in both runs would tell if that is all"
+    return "the supplied files have different timestamps. With --hash, runs compare their contents"
 
 
 def _is_work_of(one: ModelUsed | DataUsed, other: ModelUsed | DataUsed) -> bool:

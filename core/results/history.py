@@ -102,7 +102,7 @@ def read_history(paths: Sequence[Path]) -> History:
 
 def _run_folders(path: Path) -> Iterator[Path]:
     if not path.is_dir():
-        raise InputError(f"{path} is no folder. Name runs, or a folder of them.")
+        raise InputError(f"{path} is not a folder. Name runs, or a folder of them.")
     for parent, folders, files in os.walk(path):
         if {RECORD_FILE, "report.json"} & set(files):
             folders.clear()

@@ -60,7 +60,7 @@ def _unlike(record: Record, first: Result, other: Result) -> Iterator[str]:
     yield from comparability.unlike_inputs(record, first.place, record, other.place)
     yield from comparability.unlike_figures(first.is_bent, other.is_bent)
     if first.target_qps != other.target_qps:
-        remedy = "Each host calibrated its own. Give them one with --qps."
+        remedy = "Each host calibrated its own load. Set one with --qps."
         loads = [first.target_qps or 0], [other.target_qps or 0]
         yield comparability.unlike_loads(other.served.model, *loads, remedy)
     if len(clients := dict.fromkeys(each.client for each in first.samples + other.samples)) > 1:

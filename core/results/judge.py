@@ -292,7 +292,10 @@ def _decision(
     first = Pair(_first_attempts(pair.baseline), _first_attempts(pair.candidate), gate)
     alone = primary_of(compare(first, rules)) if len(first.samples) < len(pair.samples) else None
     if alone and alone.gate_verdict == "failed":
-        return "failed", f"A retry cannot undo the first attempts: {alone.gate_reason}"
+        return (
+            "failed",
+            f"The first attempts failed, and a retry does not cancel that: {alone.gate_reason}",
+        )
     if gate.unchecked:
         return "inconclusive", gate.unchecked
     if holds != gate.holds(found.interval, metric):
@@ -372,9 +375,9 @@ def _what_would_settle(found: Comparison, pair: Pair, is_paired: bool) -> str:
         )
     # Only with --repeat does every repeat that takes turns have its windows.
     if found.stopped == "precise" and not pair.candidate.turns:
-        return "No change was shown at this precision. A smaller --precision would see further."
+        return "No difference was detected at this precision. A smaller --precision may find one."
     if found.stopped == "settled" and pair.gate and not pair.candidate.turns:
-        return "It stopped once the gate was settled. Without --gate it measures on."
+        return "It stopped early: the gate is decided. Without --gate it measures longer."
     where, margin = " in both runs" if found.baseline_run else "", found.margin_pct / 100
     needed = repeats_to_settle(
         found.interval, found.pairs, lambda each: judge_ratio(each, margin) != "inconclusive"

@@ -115,7 +115,7 @@ def implied_checks(record: Record) -> Iterator[Check]:
             check_id = f"{name}[{about.model}-{about.case}-{about.label}]"
             check = Check.error(check_id, about.host, f"{where}: {result.reason}", command)
             fields = about.model_dump(include={"model", "case", "mode"})
-            claim = "What was measured counts, although its own check was not selected."
+            claim = "A measured problem counts, even if its check was not selected."
             yield check.model_copy(update=fields | {"verdict": verdict, "claim": claim})
     made = {check.id for check in checks if check.verdict != "skipped"}
     judged = {t for p in plans for check in made for t in (p.judges or {}).get(check, ())}

@@ -71,7 +71,7 @@ def ratio_of(
 def why_not_turns(whole: Pair, turns: Pair, metric: Metric) -> str | None:
     """A server's timers and its quota run on while it is paused, and its caches go cold."""
     if metric.is_from_client and any(sample.is_throttled for sample in whole.samples):
-        return "a pause refills the quota that throttled a server"
+        return "a server was throttled, and pauses refill its CPU quota"
     if ageing_of(turns):  # the windows met younger servers, which is no reason to prefer them
         return None
     near, far = (_of_repeats(each, metric, _SURE) for each in (turns, whole))

@@ -91,7 +91,7 @@ def _unlike(before: Record, after: Record, compared: list[Modes]) -> Iterator[st
                 remedy = f"Make B again with --qps {','.join(f'{qps:g}' for qps in a.by_load)}"
                 remedy += f", or with --baseline-run {shown(before.folder)}."
                 if not (before.setting("qps") or after.setting("qps")):
-                    remedy = f"Each run calibrated its own. {remedy}"
+                    remedy = f"Each run calibrated its own load. {remedy}"
                 loads = list(a.by_load), list(b.by_load)
                 yield comparability.unlike_loads(b.served.model, *loads, remedy)
 

@@ -93,7 +93,11 @@ def _differing(
 ) -> list[tuple[str, str | None, str | None]]:
     facts = ((name, before.get(name), after.get(name)) for name in {**before, **after})
     return [
-        (name, old, f"{new} (may be the same: another key)" if differ_by_key(old, new) else new)
+        (
+            name,
+            old,
+            f"{new} (may be the same: hashed with another key)" if differ_by_key(old, new) else new,
+        )
         for name, old, new in facts
         if old != new
     ]

@@ -45,7 +45,7 @@ DOUBTS = {
     "brpc_client": "Stability not judged, since brpc_client prints too little",
     "p99": "Too few requests for a p99 confidence interval",
     "calls": "Too few calls for a p99 confidence interval (--profile-repeats 500)",
-    "sum": "Times alone are far from those in the model, so the ranking is unsure",
+    "sum": "Node times alone and in the model differ widely, so the ranking is uncertain",
     "repeats": "Too few repeats for an interval (--repeat 3)",
 }
 

@@ -119,7 +119,7 @@ class Container:
         raise InputError(
             f"container {self.name} cannot write to {self._tmp} as {inside} (user {self.user}). "
             "It needs `sh`, and a mount of the workspace that is not read-only. "
-            "If the folder was made anew, start the container again."
+            "If the folder was recreated, start the container again."
         )
 
     def succeeds(self, argv: Sequence[str]) -> bool:

@@ -81,13 +81,13 @@ def free_disk(folders: Mapping[str, Path]) -> Iterator[Item]:
         if existing.is_dir() and os.access(existing, os.W_OK):
             by_device.setdefault(existing.stat().st_dev, {})[purpose] = existing
         else:
-            found = f"{existing}, for {purpose}, is no folder that you can write to."
-            yield blocked("free disk", found, "Make it one, or move the workspace.")
+            found = f"{existing}, for {purpose}, is not a folder that you can write to."
+            yield blocked("free disk", found, "Make it a writable folder, or move the workspace.")
     for sharing in by_device.values():
         folder = next(iter(sharing.values()))
         free = shutil.disk_usage(folder).free
         found = f"{free / _GIB:,.1f} GiB for {', '.join(sharing)}"
-        remedy = f"Make room on the disk of {folder}, or move the workspace or `--run-dir`."
+        remedy = f"Free space on the disk of {folder}, or move the workspace or `--run-dir`."
         if free < _LEAST_BYTES:
             yield blocked("free disk", f"Only {found}.", remedy)
         elif free < _AMPLE_BYTES:

@@ -190,7 +190,7 @@ def _build_command(host: Host, build: BinariesBuild) -> Iterator[Item]:
     """Whether the command of `[binaries]` could start. Only running it would show more."""
     folder, program = build.folder or host.workspace.root, build.command[0]
     if not folder.is_dir():
-        yield blocked("command", f"{folder} is no folder.", "Correct `binaries.folder`.")
+        yield blocked("command", f"{folder} is not a folder.", "Correct `binaries.folder`.")
         return
     host.inside(build.container, folder)  # which raises if it cannot be seen
     if host.find_program(build.container, str(folder / program) if "/" in program else program):
@@ -212,7 +212,7 @@ def _container_items(host: Host, name: str) -> list[Item]:
     found = f"{container.image} ({short_id(container.image_id)}), in "
     found += "a temporary container" if container.is_temporary else f"the running container {name}"
     if container.declared.image is None:
-        image = warning("image", f"{found}, is taken on trust.", f"Set `containers.{name}.image`.")
+        image = warning("image", f"{found}, was not checked.", f"Set `containers.{name}.image`.")
     else:
         image = ready("image", found)
     return [image, _mounts(host, name)]

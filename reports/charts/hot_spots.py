@@ -29,8 +29,8 @@ def roofline(profiles: Sequence[OpsProfiled], numbers: Mapping[str, int]) -> Plo
     left, right = min(x.ticks), max(x.ticks)
     heights = [at[1] for at in every] + [h for top, slope in roofs for h in (top, slope * left)]
     caption = (
-        "Numbers are the tables' rows, and the line is the roof. A node above it works in cache, "
-        "or a peak was measured on a busy machine."
+        "Numbers refer to table rows, and the line is the roofline. A node above it works in "
+        "cache, or a peak was measured on a busy machine."
     )
     plot = Plot("roofline", "Roofline", x, axes.logarithmic("GFLOP/s", heights), caption)
     labels: dict[Place, set[int]] = {}

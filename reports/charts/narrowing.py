@@ -22,8 +22,8 @@ def narrowing(pair: Comparison) -> Plot | None:
     )
     x = axes.from_zero("Seconds spent", (look[0] for look in looks))
     series = Series(pair.served.label, 1)
-    title = f"{series.label} against {wording.baseline(pair)}, as it narrowed"
-    caption = f"Bars are 95% intervals, cut at the frame: {wording.effort(pair)}."
+    title = f"{series.label} against {wording.baseline(pair)}, as the interval narrowed"
+    caption = f"Bars are 95% intervals, clipped to the chart: {wording.effort(pair)}."
     plot = Plot("narrowing", title, x, y, caption)
     plot.target(0, "no change")
     plot.line(series, [(look[0], look[1]) for look in looks], "line faint")

@@ -27,7 +27,7 @@ def write_sections(path: Path, sections: Mapping[str, str]) -> dict[str, str]:
         raise InputError(f"{path} is read-only. Make it writable, or name another file.")
     old = target.read_bytes() if before else b""
     if b"\0" in old:
-        raise InputError(f"{path} is binary or UTF-16, so it was left alone. Save it as UTF-8.")
+        raise InputError(f"{path} is binary or UTF-16, so it was not changed. Save it as UTF-8.")
     body = old.removeprefix(codecs.BOM_UTF8)
     done = {}
     for name, text in sections.items():
@@ -82,9 +82,9 @@ def _sections(path: Path, lines: list[bytes]) -> dict[str, tuple[int, int]]:
         if opened:
             found[name], opened = (opened[1], number), None
         elif side == "end":
-            raise _refusal(path, number, f"the section {name} ends but has not begun", "Mend that")
+            raise _refusal(path, number, f"the section {name} ends but has not begun", "Fix that")
         elif name in found:
-            what = f"the section {name} stands here and on line {found[name][0] + 1}"
+            what = f"the section {name} appears here and on line {found[name][0] + 1}"
             raise _refusal(path, number, what, "Keep one")
         else:
             opened = (name, number)

@@ -41,7 +41,7 @@ def section(record: Record) -> doc.Blocks:
 
 def unlike_work(unlike: Sequence[str]) -> doc.Content:
     why = ", compared because of `--allow-unlike`. The ratios may come from this alone."
-    title = doc.Text([doc.Span("Unlike work", "strong warn"), doc.with_code(why)])
+    title = doc.Text([doc.Span("Different work", "strong warn"), doc.with_code(why)])
     return unlike and doc.Box([title, doc.Items(unlike)], "unlike is-inconclusive")
 
 

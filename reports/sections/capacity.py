@@ -11,7 +11,7 @@ from recqual.reports.sections.serving import window
 _COLUMNS = ["QPS", "Records/s", "CPU %", "p50 ms", "p99 ms", "Requests", "Failed"]
 _METHOD = (
     "Probes guide the search, and only the confirming run decides. A probe's p99 is as observed, "
-    "with no interval. CPU % is of the quota. Each window has a seed of its own and, unless the "
+    "with no interval. CPU % is of the quota. Each window has its own seed and, unless the "
     "server is an endpoint, a fresh process."
 )
 

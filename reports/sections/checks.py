@@ -62,7 +62,7 @@ def _check(check: Outcome) -> doc.Blocks:
 def earlier_attempts(record: Record) -> doc.Blocks:
     on, checks = naming.on_host(record), attempts.earlier_checks(record)
     rows = [list(_window(record, each)) for each in record.all(Measurement) if each.was_begun_anew]
-    aside = "These were set aside when the run was resumed. No figure above rests on them."
+    aside = "These were replaced when the run was resumed. No figure above uses them."
     yield (checks or rows) and doc.note(aside)
     for old, standing in checks:
         now = [doc.quiet(" now "), doc.badge(standing.verdict if standing else outcomes.NEVER_RAN)]

@@ -53,7 +53,7 @@ def _in_points(share: float | None) -> str:
 def _speed(sound: list[tuple[str, VariantCompared]]) -> str:
     if all(each.speedup.low is None for _, each in sound):
         return "Speed and memory were not judged. An interval needs `--repeat 3` or more."
-    words = {"better": "faster", "worse": "slower", "inconclusive": "no change was shown"}
+    words = {"better": "faster", "worse": "slower", "inconclusive": "no difference was detected"}
     by_verdict = grouped(sound, lambda each: str(each[1].speed_verdict))
     said = (
         f"{words.get(verdict, wording.verdict(verdict))} for {', '.join(name for name, _ in own)}"
@@ -69,8 +69,8 @@ def _trimmed(sound: list[tuple[str, VariantCompared]]) -> list[str]:
     if not any(each.variant == "pruned" and (each.size_ratio or 1) < 0.98 for _, each in sound):
         return []
     return [
-        "Pruning saves no room. `pruned` is smaller because each built-in variant keeps only "
-        "what `serving_default` needs, which also counts in the others' size and memory."
+        "Pruning saves no space. `pruned` is smaller because each built-in variant keeps only "
+        "what `serving_default` needs, which also lowers the others' size and memory."
     ]
 
 
@@ -87,6 +87,6 @@ def _method(found: VariantCompared) -> str:
         f"Scores are compared on the same {units.counted(found.records, 'record')}. "
         + (f"The original's accuracy is {original}. " if original else "")
         + f"Speed and memory are from {how}. "
-        "Memory is the peak, less what the worker took before it loaded the model. "
-        "Beneath a figure is its 95% interval."
+        "Memory is the peak, minus what the worker used before it loaded the model. "
+        "Below a figure is its 95% interval."
     )

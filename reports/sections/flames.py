@@ -11,8 +11,8 @@ from recqual.reports.charts.hot_spots import flame_graph
 
 _ON_PAGE, _IN_BRIEF = 12, 4
 _METHOD = (
-    "perf sampled each server in one window of its own. A ± is the 95% error of sampling alone: it "
-    "leaves out the machine's drift, so this shows where time goes, and is no measure of speed."
+    "perf sampled each server in one separate window. A ± is the 95% sampling error, without the "
+    "machine's drift. This shows where time goes, and does not measure speed."
 )
 _LEAST_CHANGE = 1.25
 _ARM = ("aarch64", "arm64")
@@ -83,9 +83,9 @@ def _changes(first: Flame, flame: Flame) -> dict[str, _Cost]:
 def _graph(first: Flame, flame: Flame) -> doc.Blocks:
     grown = {name: change.us > 0 for name, change in _changes(first, flame).items()}
     yield doc.Chart(figure=flame_graph(flame, grown))
-    colours = grown and f"Orange takes longer in itself than in {first.label}, and blue less. "
+    colours = grown and f"Orange has more self time than in {first.label}, and blue less. "
     stacks = doc.file_link(flame.stacks_file, "All stacks, folded")
-    yield doc.note("Width is CPU time, and a function stands below its caller. ", colours, stacks)
+    yield doc.note("Width is CPU time, and a function is below its caller. ", colours, stacks)
 
 
 def _counters(flame: Flame, is_arm: bool) -> str:

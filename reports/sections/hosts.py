@@ -16,7 +16,7 @@ from recqual.reports.sections.comparisons import LEGEND, Compared
 
 _METHOD = (
     "Each figure is the host's own, and a ratio has Welch's 95% interval over the repeats. "
-    "That covers the scatter of these repeats, not that between two machines of one kind."
+    "That covers the variation between repeats, not between two machines of one kind."
 )
 
 
@@ -31,7 +31,7 @@ def section(record: Record) -> doc.Blocks:
     for names, found in grouped(_against_the_first(record, pairs), lambda each: each[0]).items():
         yield side_by_side.table([compared for _, compared, _ in found], names)
         for unlike in dict.fromkeys(" ".join(why) for _, _, why in found if why):
-            words = f"No ratio of {names[1]} to {names[0]}, since their work is not alike."
+            words = f"No ratio of {names[1]} to {names[0]}, since their work differs."
             yield doc.warning(f"{words} {unlike}")
     yield any(each.ratios for each in pairs) and doc.method(f"{_METHOD} {LEGEND}")
     yield doc.on_page(_set_up(record))

@@ -12,7 +12,7 @@ from recqual.reports.sections import cells
 
 _METHOD = (
     "The instances shared the load evenly, over the same window. The total's percentiles are "
-    "those of all requests together. Beneath p99 is its 95% interval."
+    "those of all requests together. Below p99 is its 95% interval."
 )
 _COLUMNS = ("QPS", "Requests", "Failed", "Mean ms", "p50 ms", "p99 ms")
 

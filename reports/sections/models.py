@@ -19,12 +19,12 @@ from recqual.reports import naming, units
 _SHORTEST_FOLD = 3
 _PARSER = (
     "It takes {} of a call, on one thread where the twin was built. The original does not run it, "
-    "so a gain in the rest shows that much smaller here."
+    "so a gain in the rest looks smaller here by that share."
 )
 _REACH = {
     "feature": ("Features", ("Changed records whose outputs moved", "Rate", "95% interval")),
     "vocabulary": ("Vocabularies", ("Values found", "Rate", "95% interval")),
-    "table": ("Tables", ("Rows reached, of those that 1,000 even draws reach", "Rate")),
+    "table": ("Tables", ("Rows reached, of those that 1,000 uniform draws reach", "Rate")),
 }
 
 
@@ -104,7 +104,7 @@ def _reach(reach: Reach) -> doc.Blocks:
             summary = f"{noun}: {len(own):,}, and the lowest rate is {_percent(own[0].rate.value)}"
             table = doc.Table(rows, headers=[what.capitalize(), *doc.numbers(*headers)])
             yield doc.Fold(table, summary=summary, is_open=any(row.is_short for row in own))
-    yield reach.unseen and doc.note(f"Not watched: {some(reach.unseen, 8)}.")
+    yield reach.unseen and doc.note(f"Lookups not measured: {some(reach.unseen, 8)}.")
 
 
 def _training(found: dict[str, Any]) -> doc.Blocks:
@@ -114,7 +114,7 @@ def _training(found: dict[str, Any]) -> doc.Blocks:
     yield "Held-out AUC ", doc.strong(units.figure(found["auc"])), " (standard error "
     yield f"{error:.2g}" if isinstance(error, int | float) else "unknown"
     yield count and f", {units.counted(count, 'record')}"
-    yield ") on synthetic labels. It says nothing of quality on real traffic."
+    yield ") on synthetic labels. It says nothing about quality on real traffic."
     if isinstance(shuffled := found.get("auc_shuffled"), dict):
         each = ", ".join(f"{key} {units.figure(auc)}" for key, auc in shuffled.items())
         yield doc.BREAK, f"With one feature's values shuffled: {each}."
@@ -123,7 +123,9 @@ def _training(found: dict[str, Any]) -> doc.Blocks:
 def inventory(features: list[InventoryRow]) -> doc.Table:
     rows: list[list[doc.Content]] = []
     for keys, row in _alike(features):
-        folded = doc.Fold(", ".join(keys), summary=f"{keys[0]} … {keys[-1]} ({len(keys)} alike)")
+        folded = doc.Fold(
+            ", ".join(keys), summary=f"{keys[0]} … {keys[-1]} ({len(keys)} of this kind)"
+        )
         sizes = units.bucket_range(row.buckets), units.whole(row.dim)
         key = folded if keys[1:] else row.key
         rows.append([key, row.role, row.type, row.count, *sizes, row.encoding, row.branch])
@@ -136,7 +138,7 @@ def brief_inventory(features: list[InventoryRow], most: int | None = None) -> do
     """Two lines a feature, so that eight facts fit in 80 columns."""
     folded, rows = _alike(features), []
     for keys, row in folded[:most]:
-        last = doc.strong(f" … {keys[-1]}"), doc.small(f"{len(keys)} alike")
+        last = doc.strong(f" … {keys[-1]}"), doc.small(f"{len(keys)} of this kind")
         kind = [row.role, doc.small(row.branch)], [row.type, doc.small(row.encoding)], row.count
         sizes = units.bucket_range(row.buckets), units.whole(row.dim)
         rows.append([[doc.strong(keys[0]), keys[1:] and last], *kind, *sizes])
@@ -191,7 +193,7 @@ def _storage(model: ModelUsed) -> doc.Blocks:
     if on_disk is not None and on_disk < total:
         rows.append(row("Missing from the files", total - on_disk, "mismatch"))
     elif on_disk is not None:
-        rows.append(row("In the files beyond the total", on_disk - total))
+        rows.append(row("Extra bytes in the files", on_disk - total))
     headers = ["Variable", *doc.numbers("Shape", "Bytes", "Size")]
     yield doc.Table(rows, "storage", headers, "Storage")
 

@@ -13,10 +13,10 @@ from recqual.reports.reproduce import Reproduce
 
 _IN_BRIEF, _LONGEST_NAME = 5, 70
 _METHOD = (
-    "Each row is a node, timed alone on the inputs of real requests. Its share is of all nodes' "
-    "time in a trace. Its roof is the time that its FLOPs and bytes take at the machine's peaks, "
-    "`÷ roof` is its time over that, and the gain is the share that would go at its roof. "
-    "A row with no roof is ranked by its whole share, the most that it could gain."
+    "Each row is a node, timed alone on the inputs of real requests. Its share is its part of all "
+    "nodes' time in a trace. Its roof is the time that its FLOPs and bytes take at the machine's "
+    "peaks, `÷ roof` is its time divided by that, and the gain is the share saved if it ran at its "
+    "roof. A row with no roof is ranked by its whole share, the most that it could gain."
 )
 _Numbers = Mapping[str, int]  # of the rows, by node. They are the same in all modes
 
@@ -73,7 +73,7 @@ def _ratios(pair: OpsCompared, profiles: list[OpsProfiled], numbers: _Numbers) -
         rows.append([_name(own[each.node], numbers), *(figures if each.ratio else [none])])
     how, count = f": {wording.effort(pair)}.", sum(bool(each.ratio) for each in pair.rows)
     if count > 1 and any(each.high for each in pair.rows):
-        how += f" All {count} intervals hold together, 95 times in 100."
+        how += f" The {count} intervals have 95% joint confidence."
     baseline = label(pair.baseline, pair.baseline_threads)
     yield doc.Text([doc.strong(f"Time in {pair.label} ÷ {baseline}"), how])
     table = doc.Table(rows, "figures", ["Node", *doc.numbers("Ratio", "Interval"), "Verdict"])
@@ -112,7 +112,7 @@ def _peaks(profile: OpsProfiled) -> str:
         f"{units.figure(peak.best / 1e9)} {unit} (median {units.figure(peak.median / 1e9)})"
         for unit, peak in peaks.items()
     )
-    return f"The peaks are the best tries of a large product and a long sum: {' and '.join(each)}."
+    return f"The peaks are the best runs of a large matmul and a long sum: {' and '.join(each)}."
 
 
 def _fusions(profile: OpsProfiled) -> doc.Blocks:
@@ -125,6 +125,8 @@ def _fusions(profile: OpsProfiled) -> doc.Blocks:
         rows.append([[each.pattern.capitalize(), sites], first, *time])
     names = "Could be one kernel", doc.Cell("First node", "detail")
     table = doc.Table(rows, "compact ops", [*names, *doc.numbers("Traced ms", "Share")])
-    overlap = doc.note("A node can be in several. Each figure is all their time, not a saving.")
+    overlap = doc.note(
+        "A node can be in several rows. Each figure is the nodes' total time, not a saving."
+    )
     yield rows and doc.long_table(table, 2, len(rows))
     yield doc.on_page(overlap if rows else doc.Text("Nothing to fuse."))

@@ -51,7 +51,7 @@ def extent(found: ModeChecked) -> str:
     if part := found.smallest_feature_fault:
         key, share = found.weakest_feature, units.figure(100 * part, 2)
         said += (
-            f" So would {share}% of the effect of {key}, the weakest feature."
+            f" So would an error of {share}% of the effect of {key}, the weakest feature."
             if part < 1
             else f" {key} moves the scores less than the tolerance, so its faults may not show."
         )

@@ -12,13 +12,13 @@ from recqual.reports.sections.cells import with_interval
 
 _Named = list[tuple[str, Profiled]]
 _SYNTHETIC = (
-    "The labels are synthetic: a planted rule gives them to held-out records that training "
-    "never saw. They say nothing of accuracy on real traffic."
+    "The labels are synthetic: a fixed rule gives them to held-out records that training "
+    "never saw. They say nothing about accuracy on real traffic."
 )
 _METHOD = (
-    "One caller made the calls, one after another, in one process. Beneath a figure is its 95% "
-    "interval, which ≥ leaves open where calls are too few. It does not cover how processes "
-    "differ. Load time and memory are single readings."
+    "One caller made the calls, one after another, in one process. Below a figure is its 95% "
+    "interval; ≥ means too few calls for an upper bound. It does not cover variation between "
+    "processes. Load time and memory are single readings."
 )
 
 
@@ -31,7 +31,7 @@ def section(record: Record) -> doc.Blocks:
         yield [doc.method(f"{name}: {_how(each)}") for name, each in sound]
     if rows := [[name, *_outcome(each)] for name, found in named for each in found.accuracy]:
         figures = doc.numbers("Records", "Accuracy", "SE", "AUC", "Log loss")
-        yield doc.Table(rows, "", ("Mode", "Output", *figures, "Over chance"), "Accuracy")
+        yield doc.Table(rows, "", ("Mode", "Output", *figures, "Above chance"), "Accuracy")
     yield caveats(named)
     if files := [[name, doc.file_link(path)] for name, each in named for path in each.files]:
         yield doc.on_page(doc.Table(files, headers=("Mode", "Raw timings and responses")))

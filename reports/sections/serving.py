@@ -13,8 +13,8 @@ from recqual.reports.sections import cells
 
 _METHOD = (
     "Latency counts from when a request was due. QPS and the mean count successes only. A failed "
-    "request ranks above all others, so a percentile that falls on one has no value (–). Beneath "
-    "a figure is its 95% interval; a side that the sample cannot give is a question mark. A point "
+    "request ranks above all others, so a percentile that falls on one has no value (–). Below a "
+    "figure is its 95% interval; a question mark is a bound that the sample cannot give. A point "
     "pools every attempt of every repeat."
 )
 _COLUMNS = ["QPS", "Records/s", "Mean ms", "p50 ms", "p95 ms", "p99 ms", "Requests", "Failed"]

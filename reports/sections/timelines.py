@@ -13,10 +13,10 @@ from recqual.reports.reproduce import Reproduce
 _SHOWN = 10
 _MOST_TIMELINES, _TOP_OPS = 3, 4  # in the brief
 _PICTURE = doc.Cell("", "picture")
-_INTERVALS = "An interval is over the traces of one process a mode, not over how processes differ."
+_INTERVALS = "An interval covers one process per mode, not variation between processes."
 _METHOD = (
-    "Times are means over the traced requests of one process: they show where time goes, and are "
-    "no measure of speed. Ops run side by side, so their times can add up to more than the request "
+    "Times are means over the traced requests of one process: they show where time goes, and do "
+    "not measure speed. Ops run in parallel, so their times can add up to more than the request "
     "took."
 )
 

@@ -11,7 +11,7 @@ from recqual.reports.charts.narrowing import narrowing
 from recqual.reports.sections import cells
 
 _EFFECTS = (
-    "Each is the winner against itself with that one value changed. They come from the search, "
+    "Each row changes one value of the winner, and compares the two. They come from the search, "
     "which favours the winner a little. The confirmation does not."
 )
 

@@ -92,7 +92,7 @@ class ServerArm(Arm):
             return None
         return (
             f"{self.label} does about {min(self.idle_share, 1):.1%} of its work with no request "
-            "open, and work on a timer would count too much in turns"
+            "open, and short turns would overstate such background work"
         )
 
     @property
@@ -293,7 +293,7 @@ class _Servers(Running):
                 )
             return
         host.note(
-            "The load came from brpc_client, which draws its batches by the clock, so batches "
+            "The load came from brpc_client, which seeds its batches from the clock, so batches "
             "differed between modes and repeats. Its latency runs from when a request was sent."
         )
         if window.records_per_s is None:

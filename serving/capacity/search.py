@@ -119,7 +119,9 @@ class _Prober:
         if given := next(filter(None, host.settings.qps or []), None):
             return given, host.configuration.place("qps")
         if not checked.saturation_qps:
-            raise InputError("--qps 0 gives the search no start. Give a load, or leave it out.")
+            raise InputError(
+                "--qps 0 cannot start a capacity search. Give a load, or leave it out."
+            )
         share = first_share(self.goal, checked.saturation_cpu_pct)
         source = f"{share:.0%} of saturation ({typable(checked.saturation_qps):g} QPS)"
         return typable(share * checked.saturation_qps), source

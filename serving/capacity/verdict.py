@@ -75,14 +75,14 @@ def _add_certainty(capacity: Capacity, found: Search, qps: float) -> None:
         if interval.low and interval.high:
             capacity.certainty = (
                 f"95%: {typable(interval.low):g} to {typable(interval.high):g} QPS, "
-                "from the scatter of the probes and the confirming run"
+                "from the variation of the probes and the confirming run"
             )
         elif len(nearby(readings, qps)) < LEAST_READINGS:
             capacity.certainty = f"no interval: too few probes were near. Start at --qps {qps:g}"
         else:
-            capacity.certainty = "no interval: the probes scatter too much. Use a longer --duration"
+            capacity.certainty = "no interval: the probes vary too much. Use a longer --duration"
     elif capacity.missed_qps:
-        capacity.certainty = f"a probe at {capacity.missed_qps:g} QPS was seen to miss the SLO"
+        capacity.certainty = f"a probe at {capacity.missed_qps:g} QPS missed the SLO"
     else:
         top = max(probe.qps for probe in found.probes)
         capacity.certainty = f"a lower limit: no probe missed the SLO, up to {top:g} QPS"
@@ -114,7 +114,7 @@ def _confirmed(
             remedy = remedy.replace("settle it: --duration", "settle it: --confirm-duration")
             doubts.append(remedy if "--" in remedy else f"{remedy} {lower}".strip())
     if capacity.search == "not reached":
-        doubts.append(f"No probe came to a limit. Start higher: --qps {typable(2 * qps):g}.")
+        doubts.append(f"No probe reached a limit. Start higher: --qps {typable(2 * qps):g}.")
     reason = "\n".join([f"in the confirming run at {qps:g} QPS, {', and '.join(said)}", *doubts])
     return "inconclusive" if doubts else "passed", reason
 
@@ -131,11 +131,14 @@ def _not_reached(subject: ModelUnderTest, mode: Mode, outcomes: Outcomes) -> tup
         judged = judge_slo(subject, mode, [window])
         return "failed" if judged.verdict == "failed" else "inconclusive", (
             f"no load met the SLO. At the lowest, {lowest.qps:g} QPS, {judged.reason}\n"
-            "To search lower still, start there with --qps and use a longer --duration."
+            "To search lower, start there with --qps and use a longer --duration."
         )
     assert target
     if not readings:
-        return "inconclusive", "the server's process used no CPU time. Does another do its work?"
+        return (
+            "inconclusive",
+            "the server's process used no CPU time. Does another process do its work?",
+        )
     nearest = min(readings, key=lambda each: abs(each.cpu_pct - target))
     remedy = (
         f"Start higher: --qps {typable(2 * nearest.qps):g}."
@@ -154,10 +157,12 @@ def _after_abnormal(found: Search) -> str:
     if probe.fault:
         return ""  # an invalid window names its own remedy
     if not probe.overload:
-        return "Something else moved the server's cost. Use a quieter machine or a longer --warmup."
+        return (
+            "Something else changed the server's cost. Use a quieter machine or a longer --warmup."
+        )
     top = max(found.readings, default=None)
     sound = (
-        f"The highest sound probe had {top.cpu_pct:.1f}% CPU at {top.qps:g} QPS. " if top else ""
+        f"The highest valid probe had {top.cpu_pct:.1f}% CPU at {top.qps:g} QPS. " if top else ""
     )
     if target and probe.cpu_pct is not None and probe.cpu_pct < target:
         return (

@@ -46,7 +46,7 @@ class ClientFlags:
     thread_num: int = flag(1, "requests in flight in a closed loop", 1)
     request_min_batch_size: int = flag(1, "fewest records in a request", 1, 65_536)
     request_max_batch_size: int = flag(1, "most records in a request", 1, 65_536)
-    request_batch_sizes: str = flag("", "in place of those two: SIZE:WEIGHT,SIZE:WEIGHT")
+    request_batch_sizes: str = flag("", "in place of min and max: SIZE:WEIGHT,SIZE:WEIGHT")
     timeout_ms: float = flag(1000.0, "how long a reply may take, retries included", 1, 10**9)
     max_retry: int = flag(3, "retries after error 2004", 0)
     protocol: str = flag("baidu_std", "only baidu_std; a URL in --server names another")
@@ -54,12 +54,12 @@ class ClientFlags:
     attachment: str = flag("", "sent with each request")
     enable_checksum: bool = flag(False, "put a CRC32C on requests")
     log_each_latency: bool = flag(False, "log a CLIENT_LATENCY line for each measured request")
-    sample_scores: int = flag(0, "ask about so many measured requests for scores; -1 is all", -1)
+    sample_scores: int = flag(0, "get scores for about this many measured requests; -1 is all", -1)
     result_path: str = flag("", "an .npz file for every measured request's figures")
     share_count: int = flag(1, "processes that send this load between them", 1, 65_536)
-    share_index: int = flag(0, "which of them this is, from 0", 0)
+    share_index: int = flag(0, "this process's index among them, from 0", 0)
     start_on_signal: bool = flag(False, "say `ready` before each phase, and read its start time")
-    turns: int = flag(0, "cut the test into so many; each waits for --start_on_signal", 0, 10**6)
+    turns: int = flag(0, "cut the test into N turns; each waits for --start_on_signal", 0, 10**6)
 
     def __post_init__(self) -> None:
         try:

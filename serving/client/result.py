@@ -110,5 +110,5 @@ class LoadResult:
             return cls(**facts, **arrays)
         except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(
-                f"{path} is not a whole result of recqual-client ({error}): run the load again"
+                f"{path} is not a complete result of recqual-client ({error}): run the load again"
             ) from None

@@ -67,7 +67,7 @@ class TensorFile:
                 self._data = data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             listed = json.loads(data[int.from_bytes(data[-_OFFSET_BYTES:]) : -_OFFSET_BYTES])
         except (OSError, ValueError) as error:
-            raise InputError(f"{path} is no file of tensors that a run made: {error}") from None
+            raise InputError(f"{path} is not a tensor file that a run made: {error}") from None
         self.inputs, self._keys = NamedInputs.from_json(listed["inputs"]), listed["keys"]
         self._first_rows, self._blocks = [row for row, _ in listed["blocks"]], []
         for (first, at), (stop, _) in itertools.pairwise(listed["blocks"]):

@@ -80,7 +80,7 @@ def client_limit(result: LoadResult) -> str | None:
     """How the client held the figures back, if it did."""
     if not result.target_qps:
         busy = (result.client_cpu_s or 0.0) / result.elapsed_s
-        return f"the client used {busy:.0%} of a core, all that it can" if busy > 0.9 else None
+        return f"the client used {busy:.0%} of a core, and cannot use more" if busy > 0.9 else None
     succeeded = result.outcome == Outcome.SUCCESS
     if np.isnan(result.lateness_us[succeeded]).all():
         return None

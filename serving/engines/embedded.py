@@ -18,7 +18,7 @@ class Embedded(ServerProcess):
     @property
     def why_no_worker(self) -> str | None:
         if self.mode.flags:
-            return f"{self.mode.label} has server flags, which a node alone would run without"
+            return f"{self.mode.label} has server flags, which do not apply to a node timed alone"
         return None
 
     def commands(self, count: int) -> list[Sequence[str | Path]]:

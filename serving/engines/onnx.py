@@ -13,4 +13,4 @@ class Onnx(Embedded):
 
     @property
     def why_no_worker(self) -> str | None:
-        return f"ONNX Runtime runs {self.mode.label}, and no node of it alone. Use -m timeline"
+        return f"ONNX Runtime runs {self.mode.label}, and cannot time a node alone. Use -m timeline"

@@ -72,7 +72,7 @@ def result(subject: ModelUnderTest, share: Share, client: Process) -> LoadResult
     if log.dropped and not load.qps:
         subject.note(
             "In a closed loop brpc_client counts each wait for a reply as a dropped request. "
-            "Those are no requests, and are left out."
+            "Those are not requests, and are left out."
         )
         total, failure = log.total - log.dropped, log.failure - log.dropped
         log = dataclasses.replace(log, total=total, failure=failure, dropped=0)

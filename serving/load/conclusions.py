@@ -85,15 +85,15 @@ def record_comparison(experiment: Experiment, match: Match) -> Comparison:
         )
     if candidate.is_control and main.low and main.high:
         is_off = not main.low <= 1 <= main.high
-        doubt = " That excludes 0, so distrust changes of this size." if is_off else ""
+        doubt = " That excludes 0, so do not trust changes of this size." if is_off else ""
         subject.note(
             f"The noise floor{at}: {baseline.label} against itself is "
             f"{main.low - 1:+.1%} to {main.high - 1:+.1%} in {main.metric_label}.{doubt}"
         )
     elif not candidate.is_control and baseline.set_up == candidate.set_up:
         subject.note(
-            f"{baseline.label} and {candidate.label} are set up alike, so any difference between "
-            "them is noise. Check that the mode holds your change."
+            f"{baseline.label} and {candidate.label} have the same set-up, so any difference "
+            "between them is noise. Check that the mode includes your change."
         )
     return main
 
@@ -224,7 +224,7 @@ def _leak(arm: ServerArm) -> Interval | None:
     if any(window.leak for window in windows):
         return sorted(grown, key=lambda each: each.value or 0)[len(grown) // 2]
     subject, settings = arm.subject, arm.subject.host.settings
-    subject.say(arm.label, f"its memory grew. Does it go on after {CACHES_FILL_S:g} s of load?")
+    subject.say(arm.label, f"its memory grew. Checking again after {CACHES_FILL_S:g} s of load")
     limits = settings.timeout_ms, settings.prewarm, settings.max_inflight
     load = Load(arm.qps, arm.duration_s, CACHES_FILL_S, *limits)
     folder = subject.new_folder(arm.label, "memory")
@@ -257,14 +257,14 @@ def _note_doubts(subject: ModelUnderTest, point: Point) -> None:
         subject.note(f"the client was the limit: {point.client_limit}.", _where(point))
     if point.cpu and point.is_throttled:
         subject.note(
-            f"its CPU quota held it back for {point.cpu.throttled_s:.2f} s, which adds to its "
+            f"its CPU quota throttled it for {point.cpu.throttled_s:.2f} s, which adds to its "
             "latency. Raise the quota, or give it no more threads than the quota has cores.",
             _where(point),
         )
     if point.has_drift_that_matters:
         subject.note(
             f"{_where(point)} was unstable: its cost per record moved by {point.movement:.0%} "
-            "within a window. A quieter machine or a longer --duration would steady it."
+            "within a window. A quieter machine or a longer --duration would make it stable."
         )
     is_judged = (point.client, point.schedule) == ("recqual", "windows")
     if is_judged and point.stable is None and point.repeats < LEAST_REPEATS and not point.failure:

@@ -189,7 +189,7 @@ def loads_of(
     if cpu_pct is not None and cpu_pct < FULL_CPU_PCT:
         subject.note(
             f"{slowest.label} saturated at {reached}, so the load that was calibrated is low for "
-            "this machine. Other processes, too few threads or the client held it back."
+            "this machine. Other processes, too few threads or the client limited it."
         )
     source, settings = f"{slowest.label}'s saturation ({reached})", configuration.settings
     if subject.modes[1:] and not settings.slo_p99_ms:  # more requests narrow a ratio

@@ -34,7 +34,7 @@ def judge_slo(subject: ModelUnderTest, mode: Mode, windows: Sequence[Measurement
     )
     remark = doubt or (_drift(runs, bound_us, windows) if verdict == "passed" else None)
     if verdict == "failed" and judged.verdict != "failed":
-        remark = f"It is missed by {missed} alone." if missed else f"The server was {overload}."
+        remark = f"It is missed in {missed} alone." if missed else f"The server was {overload}."
     return SloJudged(
         **subject.key(mode),
         target_qps=windows[0].target_qps,
@@ -72,7 +72,7 @@ def _doubt(
     if is_missed_on_time or any(window.overload for window in windows):
         return None
     if is_missed:
-        return "It is missed only by the client's late sending. Give it a core with --client-cpus."
+        return "It is missed only because the client sent late. Give it a core with --client-cpus."
     if not qps:
         return (
             "A closed loop slows down with the server, which hides latency. Give a --qps above 0."
@@ -81,7 +81,7 @@ def _doubt(
         if any(window.failure for window in windows):
             return "Requests failed. Fix that first."
         if judged.more_requests is None:
-            return "p99 lies too near the SLO for any practical number of requests to settle it."
+            return "p99 is too near the SLO for any practical number of requests to settle it."
         repeats = len({window.repeat for window in windows})
         duration_s = math.ceil((judged.requests + judged.more_requests) / qps / repeats)
         more = f"About {judged.more_requests:,} more requests"

@@ -117,16 +117,16 @@ def unlike_work(subject: ModelUnderTest, before: Cuts, after: Cuts, name: str) -
     (old_inputs, old_outputs), (inputs, outputs) = before.values(name), after.values(name)
     found, rtol = OpRatio(node=name, op=new.op), _rtol(subject)
     if old.input_shapes != new.input_shapes:
-        found.reason = f"it takes other inputs than {before.mode.label}'s {old.op}"
+        found.reason = f"its input shapes differ from those of {before.mode.label}'s {old.op}"
     elif agree(old_outputs, outputs, rtol):
         return None
     elif old.op == new.op and agree(old_inputs, inputs, 0):
         raise ProcessError(
-            f"from the same inputs, {name} ({new.op}) gives other outputs than in "
+            f"from the same inputs, {name} ({new.op}) does not match its outputs in "
             f"{before.mode.label}, so no node was timed"
         )
     else:
-        found.reason = f"it computes something else than {before.mode.label}'s {old.op}"
+        found.reason = f"its outputs do not match those of {before.mode.label}'s {old.op}"
     return found
 
 

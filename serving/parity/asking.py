@@ -139,7 +139,7 @@ def fault_in(
         refusal = f"it refuses a request that the reference scores: {quoted(answer)}"
         return Fault(request, refusal, is_refusal=True)
     if answer is None:
-        return Fault(request, "its reply has no scores, unlike its earlier ones")
+        return Fault(request, "its reply has no scores, but its earlier replies had them")
     is_extreme = mode.accept and not edges.extreme.isdisjoint(request.records)
     bound = ANY_FINITE if is_extreme else reference.tolerance(mode)
     largest, remark = differences(answer, wanted, bound)

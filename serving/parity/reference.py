@@ -247,8 +247,8 @@ def plain_worker(subject: ModelUnderTest, config: Path | None = None) -> tuple[P
             raise
         lender = min(lenders, key=lambda mode: bool(mode.export))
         subject.note(
-            f"The model's custom ops have no reference but {lender.name}'s own libraries, so "
-            "a fault in those would not show."
+            f"The reference also uses {lender.name}'s libraries for custom ops, so a fault in "
+            "those would not show."
         )
         lent = {key: getattr(lender, key) for key in ("op_libraries", "python", "container")}
         return load(plain.model_copy(update=lent)), lender.name

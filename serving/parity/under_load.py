@@ -38,7 +38,7 @@ def check_replies(
                 }
     lacking = int((result.outcome == Outcome.SUCCESS).sum()) - len(samples)
     if lacking > 0 and has_scores:
-        remark = f"under load, {lacking:,} replies had no scores, unlike its others"
+        remark = f"under load, {lacking:,} replies had no scores, but others had them"
         return {"replies_checked": len(samples), "wrong_outputs": remark}
     return {"replies_checked": len(samples)}
 

@@ -72,7 +72,7 @@ def _accuracy(output: str, scores: np.ndarray, labels: np.ndarray, is_trained: b
         else _judge(f"the top-1 accuracy of `{output}`", accuracy, commonest / count)
     )
     if not is_trained:
-        verdict, reason = "skipped", "its weights are only seeded, so it need not beat chance"
+        verdict, reason = "skipped", "its weights are untrained, so it does not have to beat chance"
     return Accuracy(
         output=output,
         records=count,

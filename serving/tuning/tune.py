@@ -72,7 +72,7 @@ def tune(subject: ModelUnderTest, modes: Sequence[Mode]) -> list[Tuned]:
         loads = loads_of(subject, usable)[0]
         qps = max(loads, key=lambda each: each or math.inf)
         if loads[1:]:
-            subject.note(f"Of the loads, the settings were tuned for the highest: {qps:g} QPS.")
+            subject.note(f"The settings were tuned for the highest load: {qps:g} QPS.")
         load = qps, subject.host.settings.duration
         with checked_traffic(subject, "tune", [load], usable) as (fed, reference):
             if not (usable := [mode for mode in usable if not objection_to(subject, mode)]):

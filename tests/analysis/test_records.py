@@ -33,7 +33,7 @@ def test_a_record_of_every_type():
     [
         ("hello", "not a key=values field"),
         ("x=1", "unknown key 'x'"),
-        ("t=;t=1", "stands twice"),
+        ("t=;t=1", "appears twice"),
         ("t=1,,2", "value 2 of t is empty"),
         ("t=1,", "value 2 of t is empty"),
         ("t=1,2,3,4", "t has 4 values, but the model takes at most 3"),

@@ -117,7 +117,7 @@ def test_what_is_shown_is_limited_in_size(tmp_path):
     assert (picture.size, picture.getpixel((0, 0))) == ((256, 128), (100, 100, 100))
 
 
-@pytest.mark.parametrize(("given", "cause"), [("b'<svg/>'", "no picture"), ("3", "type int")])
+@pytest.mark.parametrize(("given", "cause"), [("b'<svg/>'", "not a picture"), ("3", "type int")])
 def test_only_text_and_raster_pictures_are_shown(tmp_path, given, cause):
     with pytest.raises(InputError, match=f"show_data of a.txt failed .*{cause}"):
         shown(tmp_path, f"yield {given}")

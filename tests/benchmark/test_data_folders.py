@@ -99,7 +99,7 @@ def test_a_family_that_generates_nothing_asks_for_a_folder(tmp_path):
         ({"validation_data": "in"}, "same folder"),
         ({"validation_data": "in/sub"}, "one inside the other"),
         ({"validation_data": "link"}, "same folder"),
-        ({"validation_data": "in/sub/a.txt"}, "is no folder"),
+        ({"validation_data": "in/sub/a.txt"}, "is not a folder"),
         ({"tsv": "in/sub/a.txt"}, "each give the load's records"),
         ({"model": ["numbers", "wd_dcn"]}, "wd_dcn cannot use a folder"),
     ],

@@ -14,7 +14,7 @@ WD_DCN = load_family(PACKAGED_ZOO / "wd_dcn").features
 CAUSES = {
     "no_fields": "not a key=values field",
     "unknown_key": "unknown key",
-    "repeated_key": "stands twice",
+    "repeated_key": "appears twice",
     "too_many_values": "takes at most",
     "empty_value": "is empty",
     "not_finite": "not a finite",

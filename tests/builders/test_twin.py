@@ -172,7 +172,7 @@ def test_what_was_left_out_or_changed_is_a_deviation(twins):
     said = " ".join(twins.family("columns").declaration.all_deviations())
     for part in ("out: label", "constants: keep", "out: class", "2 BiasAdd", "1 RandomUniform"):
         assert part in said
-    assert "filled up" in " ".join(twins.family("histories").declaration.deviations)
+    assert "are padded" in " ".join(twins.family("histories").declaration.deviations)
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_a_gate_is_not_passed_without_the_first_mode(workspace, tmp_path):
     nowhere = {"DOCKER_HOST": f"unix://{tmp_path}/no.sock"}
     run = workspace.finish(workspace.start("pytest", *arguments, env=nowhere))
     assert run.exit_code == 10, run.output
-    assert "baseline cannot be held to gone" in run.output
+    assert "baseline cannot be compared with gone" in run.output
 
 
 WAITING = """

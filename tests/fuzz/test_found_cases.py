@@ -104,7 +104,7 @@ def entry(rows, **fields):
         (index_file(entry(2, size=8), listed=2), "blocks overlap"),
         (
             index_file({b"k" * 9000: b""}, lambda b: b[:-8] + varints(9000, 0, 0) * 9000 + b[-8:]),
-            "grow",
+            "keys are too long",
         ),
     ],
     ids=range(4),
@@ -122,7 +122,7 @@ def test_a_score_that_does_not_fit_its_type():
         tensors.from_proto(tensor)
     tensor.tensor_content = b"ab"
     tensor.tensor_shape.dim.add(size=-2)
-    with pytest.raises(ValueError, match="is no shape"):
+    with pytest.raises(ValueError, match="is not a valid shape"):
         tensors.from_proto(tensor)
     with pytest.raises(ValueError, match="do not all fit uint64"):
         tensors.from_json([1, -1], 23)

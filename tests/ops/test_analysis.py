@@ -81,9 +81,9 @@ def test_a_node_gets_a_ratio_only_for_the_same_work(tmp_path):
         return unlike_work(SimpleNamespace(family=family), first, cuts("b", *other), "n")
 
     assert against_the_first("_MklMatMul", [3], 1, 1.00001) is None
-    assert "computes something else" in against_the_first("MatMul", [3], 2, 2).reason
-    assert "takes other inputs" in against_the_first("Fused", [4], 1, 1).reason
-    with pytest.raises(ProcessError, match=r"from the same inputs, n \(MatMul\) gives other"):
+    assert "outputs do not match" in against_the_first("MatMul", [3], 2, 2).reason
+    assert "input shapes differ" in against_the_first("Fused", [4], 1, 1).reason
+    with pytest.raises(ProcessError, match=r"from the same inputs, n \(MatMul\) does not match"):
         against_the_first("MatMul", [3], 1, 1.01)
 
 

@@ -53,7 +53,7 @@ def test_flops_are_those_of_tensorflows_profiler(found):
 
 def test_tables_variables_and_loops_are_cut_but_chance_is_not(found):
     remarks = {name: each["remark"] for name, each in found["cuts"].items() if "remark" in each}
-    assert remarks == {"luck": "alone, this RandomUniform gives other outputs than in the model"}
+    assert remarks == {"luck": "alone, this RandomUniform does not match its outputs in the model"}
     assert found["timed"] == sorted(found["cuts"].keys() - {"luck"})
     assert found["graph"]["while/looped"].runs == 3
 

@@ -126,7 +126,7 @@ def test_only_a_kernels_own_time_can_be_gained_and_a_poor_sum_is_doubted(tmp_pat
         Record(tmp_path, [records.started(), records.check(), timed, records.ended()])
     ).startswith("Optimise b ")
     found = validity(Record(tmp_path, [records.started(), timed]))
-    assert (found.state, "the ranking is unsure" in found.details[0]) == (
+    assert (found.state, "the ranking is uncertain" in found.details[0]) == (
         "valid, with doubts",
         True,
     )

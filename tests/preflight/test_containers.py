@@ -61,7 +61,7 @@ def test_a_running_container_with_no_declared_image_warns(boxed, engine, image, 
     engine.run(name := engine.name("running"), image, [f"{root}:/work"])
     found = boxed(image=None, name=name)
     assert found["image"].startswith("warning")
-    assert "taken on trust" in found["image"]
+    assert "was not checked" in found["image"]
 
 
 def test_what_the_container_cannot_see_or_write_blocks(boxed, tmp_path):

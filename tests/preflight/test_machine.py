@@ -62,4 +62,4 @@ def test_a_file_in_a_folders_place_blocks(tmp_path):
     (tmp_path / "tmp").touch()
     (item,) = free_disk({"scratch files": tmp_path / "tmp"})
     assert item.state == "blocked"
-    assert "is no folder that you can write to" in item.found
+    assert "is not a folder that you can write to" in item.found

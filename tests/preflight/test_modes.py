@@ -73,7 +73,7 @@ def test_a_build_command_that_cannot_start_blocks_only_if_it_is_needed(look):
     assert states(look(BINARY + build).at("binaries")) == {"command": "warning"}
     found = look(f'{LOST}{build}\nfolder = "absent"').at("binaries")["command"]
     assert found.startswith("blocked")
-    assert "absent is no folder" in found
+    assert "absent is not a folder" in found
 
 
 def test_cpus_and_memory_nodes_that_the_machine_lacks_block(look):

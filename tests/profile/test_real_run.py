@@ -125,4 +125,4 @@ def test_pruning_gets_no_credit_for_a_smaller_graph(run, size, is_said):
     int8 = found.all(VariantCompared)[1]
     pruned = int8.model_copy(update={"variant": "pruned", "size_ratio": size})
     section = compression.section(Record(run.folder, [*found.entries, pruned]))
-    assert ("Pruning saves no room" in markdown.render(section)) == is_said
+    assert ("Pruning saves no space" in markdown.render(section)) == is_said

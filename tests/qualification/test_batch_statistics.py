@@ -15,7 +15,7 @@ FAMILY = Family("m", Path("m"), Declaration(**DECLARED, contract={"batch_statist
 @pytest.mark.parametrize(
     ("model", "outcome", "message"),
     [
-        (lambda x: x - x.mean(), pytest.skip.Exception, "only their order was checked"),
+        (lambda x: x - x.mean(), pytest.skip.Exception, "the only check was that their order"),
         (lambda x: x, AssertionError, "has no batch statistics"),
         (np.cumsum, AssertionError, "with the batch reversed"),
     ],

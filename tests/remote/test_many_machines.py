@@ -198,7 +198,7 @@ def test_only_confirmed_capacities_get_a_ratio(run, verdict):
     text = markdown.render(hosts.section(record))
     expected = "150.0 | 1.500" if verdict == "passed" else "– | –"
     assert f"| QPS | 100.0 | {expected} | – |" in text
-    assert ("no interval: each is of one search" in text) == (verdict == "passed")
+    assert ("no interval: each run made only one search" in text) == (verdict == "passed")
 
 
 def test_two_runs_are_compared_host_by_host(run):

@@ -98,5 +98,5 @@ def test_a_large_file_arrives_whole_or_not_at_all(tmp_path):
     transfer.receive(tmp_path / "there", last)
     assert arrived.read_bytes() == sent.read_bytes()
     assert transfer.stamp(arrived) == transfer.stamp(sent)
-    with pytest.raises(ValueError, match="lies outside"):
+    with pytest.raises(ValueError, match="is outside"):
         transfer.receive(tmp_path / "there", next(transfer.messages("../up", sent)))

@@ -43,7 +43,7 @@ def against_baseline(verdict):
 @pytest.mark.parametrize(
     ("entries", "state", "words"),
     [
-        ([check(), vetted()], "nothing measured", "says nothing of speed"),
+        ([check(), vetted()], "nothing measured", "says nothing about speed"),
         ([point(), bound(verdict="failed")], "valid", "1 result: outputs checked"),
         ([measurement(stable=False), point(retried=1)], "valid", "stable"),
         ([point(void="It compiled.")], "not valid", "Invalid window: baseline."),

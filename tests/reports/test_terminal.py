@@ -194,7 +194,7 @@ def test_runs_of_alike_features_are_folded():
     rows = [feature(f"c{n}") for n in range(1, 27)] + [feature(key, dim=4) for key in "xy"]
     text = terminal.render(brief_inventory(rows), 100, colour=False)
     keys = [line.split("  ")[0] for line in text.splitlines()[3:]]
-    assert [key for key in keys if key] == ["c1 … c26", "26 alike", "x", "y"]
+    assert [key for key in keys if key] == ["c1 … c26", "26 of this kind", "x", "y"]
 
 
 @pytest.mark.parametrize(

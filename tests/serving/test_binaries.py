@@ -202,7 +202,7 @@ def building(script):
     ("script", "why"),
     [
         ("echo no compiler; exit 2", "build of server exited with code 2\n  no compiler\n  log: "),
-        ("true", "ended well, but did not make .*bazel-bin/server"),
+        ("true", "succeeded, but did not make .*bazel-bin/server"),
     ],
 )
 def test_a_build_that_gives_no_binary_is_an_error(tmp_path, script, why):

@@ -78,7 +78,7 @@ def test_only_a_confirming_run_that_holds_passes(tmp_path, goal, run, verdict, w
 def test_a_bound_names_the_higher_load_that_missed(tmp_path):
     capacity = judged(tmp_path, BOUND, misses_above=500)
     assert 0.95 * 450 < capacity.qps <= 500 < capacity.missed_qps < 550
-    assert f"{capacity.missed_qps:g} QPS was seen to miss" in capacity.certainty
+    assert f"{capacity.missed_qps:g} QPS missed" in capacity.certainty
 
 
 def test_the_confirming_run_is_a_reading_of_the_interval(tmp_path):

@@ -324,5 +324,5 @@ def test_a_cut_result_file_is_an_input_error(load, dead_port, tmp_path):
     load(dead_port, test_duration_s=0.01)
     path = tmp_path / "result.npz"
     path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(InputError, match=r"result\.npz is not a whole result"):
+    with pytest.raises(InputError, match=r"result\.npz is not a complete result"):
         LoadResult.load(path)

@@ -80,7 +80,7 @@ def test_its_own_evidence_does_not_excuse_a_mode_from_that_of_its_base(judge, mo
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ('evidence.no_log = ["a", "("]', "evidence.no_log: is no regular expression"),
+        ('evidence.no_log = ["a", "("]', "evidence.no_log: is not a regular expression"),
         ("evidence.log = [1]", "evidence.log: must be a regular expression or a list"),
         ("evidence.counts.F = -1", "evidence.counts.F: must be greater than or equal to 0"),
         ("vary.A = 1", "vary: `A` must list the values to try"),

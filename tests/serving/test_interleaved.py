@@ -85,7 +85,7 @@ def test_the_budget_ends_a_comparison_and_the_control_shows_the_noise(workspace)
         "a-control": ("budget", True),
     }
     assert "The noise floor at 20 QPS: a against itself is" in run.notes
-    assert "a and b are set up alike" in run.notes
+    assert "a and b have the same set-up" in run.notes
     assert "a and a-control" not in run.notes
 
 

@@ -99,7 +99,7 @@ def arms_of(of, windows):
         (result([9_000] * 500), {"stable": False, "movement": 0.2}, "passed", "drift of 20%"),
         (result([11_000] * 500), {}, "failed", "500 of 500"),
         (result([11_000] * 500), {"stable": False, "movement": 0.2}, "failed", "is missed"),
-        (result([11_000] * 500, lateness_us=5_000), {}, "inconclusive", "late sending"),
+        (result([11_000] * 500, lateness_us=5_000), {}, "inconclusive", "client sent late"),
         (result([9_000] * 500, qps=0), {}, "inconclusive", "closed loop"),
         (result([9_000] * 500), {"void": "it compiled"}, "inconclusive", "invalid: it compiled"),
         (result([11_000] * 500, qps=0), {}, "failed", "500 of 500"),

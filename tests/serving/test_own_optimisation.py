@@ -78,7 +78,7 @@ def test_a_wrong_kernel_a_wrong_count_and_a_missing_library_each_fail(example):
 def test_an_own_export_need_not_keep_the_contracts_op_counts(example):
     run = example.pytest("-m", "contract", "--model=wd_dcn", "--mode=fused")
     assert run.exit_code == 0, run.output
-    assert "fused's own export need not keep the inner tensors" in run.output
+    assert "fused's own export may not have the inner tensors" in run.output
 
 
 @pytest.mark.slow

@@ -120,7 +120,7 @@ def test_a_fetched_model_that_breaks_the_contract_fails_and_a_missing_tsv_is_bui
     # What the earlier run used is still there, in case that one goes on.
     assert len(list(workspace.root.glob("modelzoo/*/result/fetched/*/wd_dcn/1"))) == 2
     lay_out(store, {"modelzoo/wd_dcn/1/fingerprint.pb": b"newer"})
-    assert "was published anew during the run" in workspace.pytest(f"--resume={run.folder}").output
+    assert "was published again during the run" in workspace.pytest(f"--resume={run.folder}").output
 
 
 @pytest.mark.slow

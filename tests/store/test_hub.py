@@ -135,7 +135,7 @@ def test_an_unknown_repository_is_named(command, hub, here):
 
 def test_no_name_in_a_listing_leads_out_of_the_target(command, hub, tmp_path):
     hub.files[MODELS].update(model("m/1") | {"m/1/assets/../../../../out": b"x"})
-    assert "which is no safe name" in command("download-model", hub.url).output
+    assert "which is not a safe name" in command("download-model", hub.url).output
     assert list(tmp_path.rglob("out")) == []
 
 

@@ -49,7 +49,7 @@ def test_a_file_in_place_of_a_folder_is_named_and_kept(command, here):
         command("download-model", store, "--root=own"),
         command("upload-model", blocked, "--root=store", "--force"),
     ):
-        assert "own/m is no folder" in done.output
+        assert "own/m is not a folder" in done.output
     assert contents(blocked) == {"m": b"mine"}
 
 

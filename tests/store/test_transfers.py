@@ -114,7 +114,7 @@ def test_an_old_split_archive_is_refused_by_name(command, store, action, names):
 def test_a_model_that_lacks_a_shard_is_refused(command, store):
     store.put(model("m/saved_model/1"))
     store.remove(DATA)
-    assert "is not whole: it lacks" in command("download-model", store.address).output
+    assert "is incomplete: it lacks" in command("download-model", store.address).output
 
 
 def test_parts_are_joined_again(command, store, publish, here):
@@ -177,7 +177,7 @@ def test_a_new_version_replaces_the_old_one_whole_and_keeps_it_aside(command, st
         (lambda store: store.put({DATA: bytes(9000)}), "does not have its checksum"),
         (lambda store: store.put({DATA: b"short"}), "should have 9,000 bytes, and has 5"),
         (lambda store: store.remove(DATA), "should have 9,000 bytes, and is missing"),
-        (lambda store: store.put({MANIFEST: b"[1"}), "is damaged: it is no JSON object"),
+        (lambda store: store.put({MANIFEST: b"[1"}), "is damaged: it is not a JSON object"),
         (lambda store: store.put({MANIFEST: b'{"format": 2}'}), "reads format 1, not 2"),
     ],
     ids=["changed", "cut", "gone", "no JSON", "newer"],
@@ -200,7 +200,7 @@ def test_no_name_in_a_manifest_leads_out_of_the_target(command, store, tmp_path,
     files = [part | {"path": path.format(tmp=tmp_path), "parts": [part]}]
     manifest = {"format": 1, "kind": "dataset", "name": "m", "files": files}
     store.put({"m/dataset.manifest.json": json.dumps(manifest).encode(), "m/m.tsv": b"x"})
-    assert "would lead out of the folder" in command("download-dataset", store.address).output
+    assert "points outside the folder" in command("download-dataset", store.address).output
     assert list(tmp_path.rglob("*out.tsv")) == []
 
 
@@ -233,5 +233,5 @@ def test_an_upload_follows_no_link_out_of_a_folder(command, here):
     (lay_out(here / "store", {}) / "m").symlink_to(lay_out(here / "elsewhere", {}))
     source = lay_out(here / "out", model("1"))
     done = command("upload-model", here / "store", "--source", source, "--force")
-    assert "leads out of the store" in done.output
+    assert "points outside the store" in done.output
     assert contents(here / "elsewhere") == {}

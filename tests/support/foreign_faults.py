@@ -72,7 +72,7 @@ IN_THE_SCORES = {
     },
     "constant+reshape_in_function": {
         "scores_are_not_constant": r"`score` is 0.5 for 300 different records",
-        "generated_records_reach_the_graph": r"the feature g moves no output",
+        "generated_records_reach_the_graph": r"the feature g affects no output",
         "slots_matter[t]": _NO_SWAP_SHOWS,
         "slots_matter[w]": _NO_SWAP_SHOWS,
         **{
@@ -99,7 +99,7 @@ IN_THE_SCORES = {
 
 BETWEEN_RECORDS = {
     "wrong_once": {
-        "a_batch_equals_its_single_records": rf"{_UNSTEADY}\. Once, but not again:\n.*`score` is"
+        "a_batch_equals_its_single_records": rf"{_UNSTEADY}\. It happened only once:\n.*`score` is"
     },
     "batch_statistics": {
         "a_batch_equals_its_single_records": r"in a batch of 2, `score` is .* for the record alone",

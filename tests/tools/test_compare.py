@@ -186,7 +186,7 @@ def supplied(size=10, time=1, work=None, held_at=0):
         ([], [r.data(work="d2", rows=5)], {}, "Data wd_dcn, usual: 50,000 records against 5"),
         ([r.model()], [r.model()], {}, "does not record what it was made from"),
         ([], supplied(), {}, "built against supplied"),
-        (supplied(), supplied(time=2), {}, "--hash in both runs would tell"),
+        (supplied(), supplied(time=2), {}, "have different timestamps. With --hash"),
         (supplied(), supplied(size=11), {}, "differ in size"),
         (supplied(work="x"), supplied(work="y"), {}, "differ in their contents"),
         (supplied(), supplied(held_at=5), {}, None),
@@ -194,7 +194,7 @@ def supplied(size=10, time=1, work=None, held_at=0):
         ([], [], {"batch": "40"}, "--batch is 1-100 against 40"),
         ([], [], {"duration": 5.0}, "--duration is 10 against 5"),
         ([], [], {"load_seed": 1}, "--load-seed is not set against 1"),
-        ([], windows(target_qps=90), {}, "calibrated its own. Make B again with --qps 120"),
+        ([], windows(target_qps=90), {}, "calibrated its own load. Make B again with --qps 120"),
         ([], [], {"timeout_ms": 5}, None),
     ],
 )
@@ -300,7 +300,7 @@ def test_the_command_refuses_with_exit_4_and_writes_nothing(run, command, tmp_pa
     assert not list(tmp_path.rglob("*.html"))
 
     code, said = command("a", "b", "--allow-unlike")
-    assert (code, "Unlike work" in said) == (0, True)
+    assert (code, "Different work" in said) == (0, True)
     assert "--batch is 1-100 against 40" in (tmp_path / "reports/runs/a-vs-b.html").read_text()
 
 

@@ -71,10 +71,10 @@ def test_released_runs_are_read():
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["nowhere"], "nowhere is no folder"),
+        (["nowhere"], "nowhere is not a folder"),
         (["reports/runs/killed"], "it is unfinished"),
         (["--out=a.txt"], "ends in .html"),
-        (["--out=reports/runs/run-1/report.html"], "lies in a run's folder"),
+        (["--out=reports/runs/run-1/report.html"], "is in a run's folder"),
     ],
 )
 def test_wrong_usage(team, arguments, said):

@@ -36,13 +36,13 @@ def test_a_text_graph_over_the_limit_is_called_so(tmp_path, monkeypatch, start):
 def test_an_option_that_is_given_twice_is_remarked_on(workspace):
     run = workspace.pytest("--plan", "--qps", "5", "--qps=7", "--set=steps=1", "--set=steps=2")
     assert run.output.count("WARNING") == 1
-    assert "--qps was given more than once. 7 counts, and 5 does not." in run.output
+    assert "--qps was given more than once. 7 is used, not 5." in run.output
     run = workspace.recqual("data", "--model=dssm", "--model=wd_dcn", "--rows=1", "--out=a.tsv")
-    assert "wd_dcn counts, and dssm does not" in run.output
+    assert "wd_dcn is used, not dssm" in run.output
 
 
 def test_a_folder_that_cannot_be_written_is_not_called_full(workspace):
     workspace.write("reports", "a file")
     run = workspace.pytest("-m", "contract", "-k", "test_every_family_can_be_read or signature")
     assert "Make it writable" in run.output
-    assert "make room" not in run.output
+    assert "free disk space" not in run.output

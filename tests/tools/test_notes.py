@@ -135,7 +135,7 @@ def test_a_new_section_is_added_through_a_symlink_with_the_files_permissions(tmp
         (["mine", BEGIN, "mine"], ":2: the section m never ends"),
         (["mine", END], ":2: the section m ends but has not begun"),
         ([BEGIN, "mine", BEGIN, END], ":3: the section m from line 1 has not ended"),
-        ([BEGIN, END, BEGIN, END], ":3: the section m stands here and on line 1"),
+        ([BEGIN, END, BEGIN, END], ":3: the section m appears here and on line 1"),
         ([BEGIN, "<!-- recqual:end n -->"], ":2: the section m from line 1"),
         (["", "<!-- recqual:begin m --"], ":2: this marker is damaged"),
         ([BEGIN, f"{END} mine"], ":2: this marker is damaged"),

@@ -65,7 +65,7 @@ def unpack_tensors(message: bytes, as_text: bool = False) -> dict[str, Any]:
     except (struct.error, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"the request's tensors cannot be read: {error}") from None
     if at != len(flat) - 1 or flat[-1]:
-        raise ValueError("the request holds more or less than its tensors")
+        raise ValueError("the request's size does not match its tensors")
     return arrays
 
 
@@ -87,7 +87,7 @@ def _read_layout(text: bytes) -> tuple[list[Any], list[Any]]:
         elif np.dtype(dtype).kind in "biuf":
             numbers.append((key, np.dtype(dtype), own))
         else:  # NumPy would take the bytes of an `object` array for pointers
-            raise ValueError(f"{dtype} is no type of number")
+            raise ValueError(f"{dtype} is not a numeric type")
     return numbers, strings
 
 

@@ -125,5 +125,5 @@ class Timer:
 def _checked(cut: Cut, tolerance: float, variables: alone.Variables | None = None) -> alone.Bench:
     bench = alone.Bench(cut, variables)
     if not agree(list(cut.outputs.values()), bench.outputs(), tolerance):
-        raise Uncuttable(f"alone, this {cut.node.op} gives other outputs than in the model")
+        raise Uncuttable(f"alone, this {cut.node.op} does not match its outputs in the model")
     return bench

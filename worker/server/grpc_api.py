@@ -111,7 +111,7 @@ def _parse(kind: str, raw: bytes) -> Any:
     try:
         request = message(kind).FromString(raw)
     except DecodeError:
-        raise invalid(f"the request is no {kind}") from None
+        raise invalid(f"the request is not a {kind}") from None
     if not request.HasField("model_spec"):
         raise invalid("Missing ModelSpec")
     return request

@@ -70,7 +70,7 @@ class Listener:
     def add(self, connection: Connection) -> None:
         if len(self._held) >= self._max_connections:
             quietest = min(self._held, key=lambda other: other.active_at)
-            quietest.abort(f"it is the longest silent of {len(self._held)}, which is the limit")
+            quietest.abort(f"it was idle for longest of {len(self._held)}, which is the limit")
         self._held[connection] = 0
 
     def remove(self, connection: Connection) -> None:
@@ -90,7 +90,9 @@ class Listener:
             self._held_total = sum(self._held.values())
         while self._held_total > budget:
             largest = max(self._held, key=self._held.__getitem__)
-            largest.abort(f"it holds the most of --max_buffer_mb={self.flags.max_buffer_mb:g}")
+            largest.abort(
+                f"it uses the largest part of --max_buffer_mb={self.flags.max_buffer_mb:g}"
+            )
 
     async def _close_silent_connections(self) -> None:
         idle_s, stall_s = self.flags.idle_timeout_s, self.flags.stall_timeout_s

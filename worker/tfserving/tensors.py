@@ -60,7 +60,7 @@ def fill_proto(tensor: Any, array: np.ndarray[Any, Any]) -> None:
 def from_proto(tensor: Any) -> np.ndarray[Any, Any]:
     kind, shape = numpy_type(tensor.dtype), [dim.size for dim in tensor.tensor_shape.dim]
     if min(shape, default=0) < 0:
-        raise ValueError(f"{shape} is no shape")
+        raise ValueError(f"{shape} is not a valid shape")
     if tensor.tensor_content:
         return np.frombuffer(tensor.tensor_content, kind).reshape(shape).copy()
     field = _TYPES[tensor.dtype][1]

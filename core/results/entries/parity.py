@@ -142,15 +142,15 @@ class Divergence(Served):
         size = f"{self.batch:,} record{'' if self.batch == 1 else 's'}"
         needs = {
             "any request": "Any request shows it, even one ordinary record",
-            "a record": f"It needs one record: {which}{keys and f', by its {keys}'}",
-            "a size": f"It needs a batch of {size}, whichever they are",
+            "a record": f"It needs one record: {which}{keys and f', because of its {keys}'}",
+            "a size": f"It needs a batch of {size}, with any content",
             "records together": f"It needs {size} together: {which}"
             f"{keys and f'. They have the same {keys}'}",
             "a fresh server": f"It needs a fresh server: its first request, of {size}, shows it",
             "earlier requests": f"It needs earlier requests: it came after "
-            f"{self.after_requests or 0:,}, in one of {size}",
+            f"{self.after_requests or 0:,}, in a request of {size}",
             "overlap": f"It needs requests that overlap, of {size}",
-            "unknown": f"It was seen in a request of {size} ({which}), and not shrunk",
+            "unknown": f"It was seen in a request of {size} ({which}), and was not reduced further",
         }[self.needs]
         node = f" The first wrong node is {self.node} ({self.op})." if self.node else ""
         return f"{needs}.{node}"

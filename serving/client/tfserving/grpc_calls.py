@@ -140,7 +140,7 @@ def _parse(kind: str, body: bytes) -> Any:
     try:
         return message(kind).FromString(body)
     except DecodeError:
-        raise unreadable(f"it is no {kind}").error() from None
+        raise unreadable(f"it is not a {kind}").error() from None
 
 
 class GrpcChannel(Channel):

@@ -86,8 +86,8 @@ def read_signature(server: Describing, target: Target) -> Signature:
         for key, info in found.inputs.items():
             if sent.get(key) != info.dtype:
                 raise RequestError(
-                    f"{where} takes `{key}` as {info.dtype}, unlike the run's model. Name the "
-                    "export that it serves with --saved-model"
+                    f"{where} takes `{key}` as {info.dtype}, but the run's model does not. Name "
+                    "the export that it serves with --saved-model"
                 )
         return found
     if len(found.inputs) != 1:
