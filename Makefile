@@ -2,11 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # More arguments, such as: make qualify ARGS="--qps 100", or make bench ARGS="tsv --repeats 10"
 ARGS ?=
+ARCH ?= $(shell uname -m)
 # Compiling every module of every library takes longer than installing them, and few are ever used.
 # Python compiles those as it meets them, unless it is told to keep no bytecode.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 
-.PHONY: qualify example test test-all test-quick test-arm test-oldest lint bench install
+.PHONY: qualify example test test-all test-quick test-arm test-bundle test-oldest lint bench bundle install
 
 qualify: install
 	$(BIN)/pytest --model wd_dcn $(ARGS)
@@ -44,6 +45,15 @@ test-arm: install tmp/arm/python
 
 tmp/arm/python: scripts/arm_python.sh | install
 	scripts/arm_python.sh tmp/arm $(BIN)/python
+
+# For a machine without internet, such as: make bundle ARCH=aarch64
+bundle:
+	@scripts/make_bundle.sh "$(ARCH)" tmp/bundle $(PYTHON)
+
+ARM := $(if $(filter $(ARCH),$(shell uname -m)),,tmp/arm)
+
+test-bundle: bundle $(ARM:%=%/python)
+	scripts/try_bundle.sh tmp/bundle/recqual-$(ARCH).tar $(ARM)
 
 # The tests again, with the lowest version of each library that pyproject.toml allows.
 test-oldest:
