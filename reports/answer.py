@@ -1,6 +1,5 @@
-"""The one sentence that answers what a run was asked."""
+"""The few sentences that answer what a run was asked."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -17,7 +16,6 @@ from recqual.reports import naming, units, wording
 from recqual.reports.naming import Names, some
 
 _MOST_CLAUSES = 2
-_OWN_WORDS = r"^(No|Of|The|This|Tuning|Optimise|Alone)\b"  # any other first word is a user's name
 _SAME = ", with the same scores"
 _GATES = {"passed": "passes", "failed": "fails", "inconclusive": "is undecided on"}
 
@@ -40,7 +38,7 @@ def _sentence(record: Record) -> str:
         return "There is no answer, since the run is incomplete."
     if verdict.name in ("ready", "blocked"):
         state = "not ready" if verdict.name == "blocked" else "ready"
-        return f"This machine is {state} for what was asked."
+        return f"This machine is {state} for the selected checks."
     problems = outcomes.problems(checks)
     # A target's own clause says how it ended. Any other problem comes before all figures.
     clauses = next(filter(None, (list(each(record)) for each in _QUESTIONS)), [])
@@ -55,10 +53,9 @@ def _sentence(record: Record) -> str:
         doubts = _scores_of(record.all(entries.ModeChecked)).replace(_SAME, "")
         return f"Every {made}{models and f' of {models}'} passed{doubts}."
     if rest := clauses[_MOST_CLAUSES:]:
-        missed = [f"{units.counted(len(problems), 'check')} did not pass"] if problems else []
-        clauses[_MOST_CLAUSES:] = [f"and {len(rest)} more below", *missed]
-    later = [re.sub(_OWN_WORDS, lambda word: word[0].lower(), each) for each in clauses[1:]]
-    return "; ".join([clauses[0], *later]) + "."
+        missed = f", and {units.counted(len(problems), 'check')} did not pass" if problems else ""
+        clauses[_MOST_CLAUSES:] = [f"See {units.counted(len(rest), 'more result')} below{missed}"]
+    return ". ".join(clauses) + "."
 
 
 def _is_of_a_target(check: outcomes.Outcome) -> bool:
@@ -89,7 +86,10 @@ def _memory(memory: Comparison | None, main: Comparison) -> str:
         return ""
     is_large = max(1 - memory.high, memory.low - 1) > memory.margin_pct / 100
     is_said = any(each.metric == memory.metric for each in main.trade)
-    return f" and {_amount(memory)}" if is_large and not is_said else ""
+    if is_said or not is_large:
+        return ""
+    verb = "fell" if memory.verdict == "better" else "rose"
+    return f". Peak memory {verb}: {units.estimate(memory.interval, units.change)}"
 
 
 def _over_models(record: Record, found: Overall) -> str:
@@ -103,9 +103,9 @@ def _over_models(record: Record, found: Overall) -> str:
     where = f" in the geometric mean of {len(found.by_model)} models"
     parts = [
         _against(mean, name, where=where)
-        + _memory(found.memory, mean)
-        + _scores(record, *found.pairs).replace(_SAME, "" if mean.baseline_run else _SAME),
-        f"the worst model is {names.of_load(worst)}, at "
+        + _scores(record, *found.pairs).replace(_SAME, "" if mean.baseline_run else _SAME)
+        + _memory(found.memory, mean),
+        f"The worst model is {names.of_load(worst)}, at "
         + units.estimate(worst.interval, units.change),
     ]
     if traded := [each for each in found.pairs if each.trade]:
@@ -115,10 +115,8 @@ def _over_models(record: Record, found: Overall) -> str:
     if gate := mean.gate_verdict:
         decisive = [model for model, each in found.by_model.items() if each.gate_verdict == gate]
         which = "every model" if len(decisive) == len(found.by_model) else some(decisive)
-        parts.append(
-            f"it {_GATES[gate]} the gate {'for' if gate == 'inconclusive' else 'on'} {which}"
-        )
-    return "; ".join(parts)
+        parts.append(f"The gate {'is undecided' if gate == 'inconclusive' else gate} on {which}")
+    return ". ".join(parts)
 
 
 def _of_overall(record: Record, is_of_runs: bool) -> tuple[list[str], list[Comparison]]:
@@ -149,7 +147,7 @@ def _scores_of(checked: Sequence[entries.ModeChecked]) -> str:
         excused = whose(each for each in unchecked if each.unchecked_scores)
         said.append(f"scores unchecked{excused and f' (`unchecked_scores` in {excused})'}")
     if lossy := whose(each for each in checked if each.scores == "accepted"):
-        said.append(f"other scores, within the `accept` of {lossy}")
+        said.append(f"different scores, within the `accept` of {lossy}")
     if far := [each.beyond_rounding for each in checked if each.is_right and each.beyond_rounding]:
         said.append(f"scores up to {max(far):.1g} off, within the tolerance but beyond rounding")
     if said:
@@ -163,8 +161,8 @@ def _of_baseline_run(record: Record) -> Iterator[str]:
     pairs = [each for each in changes(record) if each.baseline_run and each not in covered]
     for pair in sorted(pairs, key=lambda each: each.gate_verdict == "passed"):
         name = f"This run ({names.of(pair.served, pair.target_qps)})"
-        clause = _against(pair, name) + _memory(memory_of(record, pair), pair)
-        yield clause + _scores(record, pair).replace(_SAME, "") + _gate(pair, pair.gate_verdict)
+        clause = _against(pair, name) + _scores(record, pair).replace(_SAME, "")
+        yield clause + _gate(pair, pair.gate_verdict) + _memory(memory_of(record, pair), pair)
 
 
 def _of_tunings(record: Record) -> Iterator[str]:
@@ -198,9 +196,9 @@ def _of_modes(record: Record) -> Iterator[str]:
     for pair in pairs:
         served = pair.served
         clause = _against(pair, names.of(served, pair.target_qps or None))
-        clause += _memory(memory_of(record, pair), pair)
         scores = _scores(record, pair) if pair.ratio else ""
-        yield clause + scores + _gate(pair, pair.gate_verdict)
+        memory = _memory(memory_of(record, pair), pair)
+        yield clause + scores + _gate(pair, pair.gate_verdict) + memory
 
 
 def _of_capacities(record: Record) -> Iterator[str]:

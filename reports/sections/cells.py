@@ -58,9 +58,3 @@ def tally(checks: list[outcomes.Outcome]) -> doc.Content:
 
 def finding(pair: Comparison) -> doc.Content:
     return doc.badge(wording.verdict(pair.verdict)), f": {wording.comparison(pair)}"
-
-
-def verdicts(pair: Comparison) -> doc.Content:
-    """The finding, and then the gate's decision."""
-    gate = pair.gate_verdict and doc.badge(pair.gate_verdict, f"gate {pair.gate_verdict}")
-    return doc.joined([doc.in_brief(","), " "], [doc.badge(wording.verdict(pair.verdict)), gate])

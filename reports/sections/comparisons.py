@@ -17,8 +17,8 @@ from recqual.reports.sections import cells
 from recqual.reports.units import MISSING
 
 LEGEND = (
-    "Better or worse: the interval excludes 1. No difference: it lies inside the margin. With "
-    "several comparisons, the intervals are widened so that they hold together. Each "
+    "Better or worse: the interval excludes 1. No difference: it is within the margin. With "
+    "several comparisons, the intervals are widened for 95% joint confidence. Each "
     "picture has its own scale: the line is 1, and the grey band the margin. The primary metric, "
     "in bold, was named before the run."
 )
@@ -65,7 +65,9 @@ def _row(line: Line) -> doc.Row:
     if not (pair := line.judged):
         return doc.Row([*line.cells, line.ratio, MISSING, None, None])
     interval = units.span(pair.interval, units.ratio) if pair.low and pair.high else MISSING
-    found = [line.ratio, interval, ratio_picture(pair), cells.verdicts(pair)]
+    gate = pair.gate_verdict and doc.badge(pair.gate_verdict, f"gate {pair.gate_verdict}")
+    verdict = doc.joined([doc.in_brief(","), " "], [doc.badge(wording.verdict(pair.verdict)), gate])
+    found = [line.ratio, interval, ratio_picture(pair), verdict]
     return doc.Row([*line.cells, *found], "total" if pair.headline else "")
 
 

@@ -2,6 +2,7 @@
 
 from recqual.core.results import points
 from recqual.core.results.entries import Comparison, ModeChecked, ModeUsed
+from recqual.core.results.overall import overall
 from recqual.core.results.record import Record
 from recqual.core.results.set_up import differences_between
 from recqual.reports import document as doc
@@ -68,7 +69,8 @@ def _agreement(own: list[ModeChecked], first: str) -> doc.Content:
 def _results(record: Record, mode: ModeUsed, first: str) -> doc.Content:
     own = mode.host, first, mode.mode
     pairs = [p for p in record.all(Comparison) if (p.host, p.baseline, p.candidate) == own]
-    pairs, lines = [pair for pair in pairs if pair.headline], []
+    plotted = [pair for each in overall(record) for pair in each.by_model.values()]
+    pairs, lines = [pair for pair in pairs if pair.headline and pair not in plotted], []
     for pair in pairs[: doc.MOST_LINES]:
         where = doc.quiet(f" ({naming.mode(record, pair.served, pair.target_qps)})")
         lines.append([cells.finding(pair), pairs[1:] and where])

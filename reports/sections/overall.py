@@ -13,7 +13,10 @@ def section(record: Record) -> doc.Blocks:
     for each in overall(record):
         mean, on = each.mean, naming.on_host(record)
         title = f"{mean.served.label} against {wording.baseline(mean)}{on(mean.host)}"
-        yield doc.Heading(f"{title}, over {len(each.by_model)} models"), _table(each)
+        yield (
+            doc.Heading(f"{title}: {mean.metric_label} on {len(each.by_model)} models"),
+            _table(each),
+        )
 
 
 def _table(found: Overall) -> doc.Table:
@@ -21,18 +24,19 @@ def _table(found: Overall) -> doc.Table:
     pairs = [*found.by_model.values(), found.mean]
     memories = [*map(found.memory_by_model.get, found.by_model), found.memory]
     axis, pictures = forest_plot(pairs)
-    rows = []
+    is_gated, rows = bool(found.mean.gate_verdict), []
     for name, pair, memory, picture in zip(names, pairs, memories, pictures, strict=True):
         is_mean = pair is found.mean
         worst = not is_mean and name == found.worst.model and doc.quiet(" (worst)")
-        line = [[name, worst], _change(pair), picture, cells.verdicts(pair)]
+        line = [[name, worst], _change(pair), picture, doc.badge(wording.verdict(pair.verdict))]
+        line += [pair.gate_verdict and doc.badge(pair.gate_verdict)] if is_gated else []
         line += [_change(memory)] if found.memory_by_model else []
         rows.append(doc.Row(line, "total" if is_mean else ""))
-    change = doc.numbers(f"Change in {found.mean.metric_label} (95%)")
-    headers = ["Model", *change, doc.Cell(axis, "picture"), "Verdict"]
-    headers += doc.numbers("Peak memory (95%)") if found.memory_by_model else []
+    headers = ["Model", *doc.numbers("Change (95%)"), doc.Cell(axis, "picture"), "Verdict"]
+    headers += ["Gate"] if is_gated else []
+    headers += doc.numbers("Peak memory") if found.memory_by_model else []
     return doc.Table(rows, "compact forest", headers)
 
 
-def _change(pair: Comparison | None) -> str:
-    return units.estimate(pair.interval, units.change) if pair else units.MISSING
+def _change(pair: Comparison | None) -> doc.Content:
+    return cells.with_interval(pair.interval, units.change) if pair else units.MISSING

@@ -76,7 +76,7 @@ def test_a_good_mean_passes_no_gate_that_one_model_fails(tmp_path):
     pairs = [pair(model, 0.5, gate_verdict="passed") for model in MODELS[:3]]
     record, report = drawn(tmp_path, [*pairs, pair("d_net", 1.1, gate_verdict="failed")])
     assert (report["exit_code"], report["overall"][0]["gate_verdict"]) == (1, "failed")
-    assert answer(record).endswith("fails the gate on d_net.")
+    assert answer(record).endswith("The gate failed on d_net.")
     assert verdict_of(record).reason.startswith("The gate failed on d_net.")
 
 
@@ -103,7 +103,7 @@ def test_one_model_has_no_mean_and_its_memory_is_remarked(tmp_path):
     for name, ratio, is_said in ("large", 0.75, True), ("small", 0.975, False):
         memory = pair("a_net", ratio, metric="peak_memory", headline=False)
         record, report = drawn(tmp_path / name, [memory], MODELS[:1])
-        assert (report["overall"], "peak memory" in answer(record)) == ([], is_said)
+        assert (report["overall"], "Peak memory" in answer(record)) == ([], is_said)
 
 
 def test_a_baseline_run_is_judged_over_its_models_too(tmp_path):
