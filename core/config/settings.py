@@ -47,9 +47,11 @@ class Settings(Strict):
         [], "KEY=VALUE", "change a value of model.toml; may be repeated"
     )
     saved_model: ExistingPath | None = option(
-        None, "DIR", "qualify this export or .onnx file, by the general rules without --model"
+        None,
+        "DIR",
+        "the export or .onnx file to qualify; without --model, only general rules apply",
     )
-    tsv: ExistingPath | None = option(None, "FILE", "use these records; generate none")
+    tsv: ExistingPath | None = option(None, "FILE", "records to use in place of generated ones")
     requests: ExistingPath | None = option(
         None, "FILE", "traffic for named inputs: a CSV, a TFRecord, warm-up records or .npz"
     )
@@ -57,7 +59,7 @@ class Settings(Strict):
         None, "DIR", "files that a family's benchmark.py turns into the load's requests"
     )
     validation_data: ExistingPath | None = option(
-        None, "DIR", "other such files, on which its responses are checked and shown"
+        None, "DIR", "other files, on which responses are checked and shown"
     )
     reference: ExistingPath | None = option(
         None, "GRAPH", "compare the model's heavy ops, shapes and outputs with this graph's"
@@ -73,7 +75,7 @@ class Settings(Strict):
     legacy_python: str | None = option(
         None, "PYTHON", "an old TensorFlow, such as 1.15, in which exports must load too"
     )
-    legacy_container: str | None = option(None, "NAME", "the container that holds it")
+    legacy_container: str | None = option(None, "NAME", "the container of that TensorFlow")
 
     mode: Names = option([BASELINE], "A,B", "ways to run the model; the first is the baseline")
     threads: Annotated[list[Threads], CommaList, Distinct] | None = option(
@@ -98,7 +100,7 @@ class Settings(Strict):
         None, "NAME", "the model's name in TensorFlow Serving (default: the family's)"
     )
     served_version: Annotated[int, Field(ge=0, lt=2**63)] | None = option(
-        None, "N", "its version there (default: the latest)"
+        None, "N", "the model's version there (default: the latest)"
     )
 
     qps: Annotated[list[NonNegativeFloat], CommaList, Distinct] | None = option(
@@ -108,15 +110,15 @@ class Settings(Strict):
     duration: PositiveFloat = option(
         10.0, "S", "seconds of measured load for each mode and repeat (default: about 10)"
     )
-    warmup: NonNegativeFloat = option(2.0, "S", "seconds of load before that")
+    warmup: NonNegativeFloat = option(2.0, "S", "seconds of load before measuring")
     timeout_ms: PositiveInt = option(1000, "MS", "a slower request fails")
     max_inflight: PositiveInt | None = option(
-        None, "N", "open requests above which one is dropped (default: what one timeout can bring)"
+        None, "N", "open requests above which one is dropped (default: those due within a timeout)"
     )
     arrivals: Literal["even", "poisson"] = option("even", "KIND", "`even` or `poisson`")
     prewarm: NonNegativeFloat = option(0.0, "S", "seconds at a tenth of the load, before warm-up")
     compile_time: PositiveFloat = option(
-        60.0, "S", "seconds that a fresh server may spend compiling for each batch size in turn"
+        60.0, "S", "seconds that a fresh server may spend compiling for all batch sizes"
     )
     repeat: PositiveInt | None = option(
         None,
@@ -138,14 +140,16 @@ class Settings(Strict):
     profile_batches: Annotated[list[PositiveInt], CommaList, Distinct] = option(
         [1, 8, 40, 100], "A,B", "batch sizes at which the model alone is timed"
     )
-    profile_warmup: Annotated[int, Field(ge=0)] = option(10, "N", "untimed calls at each of them")
-    profile_repeats: PositiveInt = option(100, "N", "the fewest timed calls at each of them")
+    profile_warmup: Annotated[int, Field(ge=0)] = option(
+        10, "N", "untimed calls at each batch size"
+    )
+    profile_repeats: PositiveInt = option(100, "N", "the fewest timed calls at each batch size")
     profile_duration: PositiveFloat = option(5.0, "S", "seconds of sustained throughput")
     labelled: ExistingPath | None = option(
         None, "FILE", "labelled records for accuracy (default: synthetic held-out ones)"
     )
     variants: Names | None = option(
-        None, "A,B", "what `-m compression` sets against the original (default: all)"
+        None, "A,B", "the variants that `-m compression` compares with the original (default: all)"
     )
     prune: Percent = option(
         30.0, "PCT", "the share of weights that the variant `pruned` sets to zero"
@@ -166,14 +170,16 @@ class Settings(Strict):
         "`records_per_s` (default: cpu_per_record; in a closed loop records_per_s)",
     )
     margin: Percent = option(
-        1.0, "PCT", "the least difference that matters (default: 1; for a gate 5)"
+        1.0, "PCT", "the smallest difference that matters, in percent (default: 1; for a gate 5)"
     )
     precision: Percent = option(
-        0.5, "PCT", "compare until the primary metric's interval is within ± this"
+        0.5, "PCT", "stop when the confidence interval is within ± this percent"
     )
-    budget: PositiveFloat = option(300.0, "S", "or until a comparison has taken this long")
+    budget: PositiveFloat = option(
+        300.0, "S", "seconds for each comparison; models share what is left"
+    )
     schedule: Literal["interleaved", "windows"] = option(
-        "interleaved", "KIND", "compared modes take short turns, or whole `windows`"
+        "interleaved", "KIND", "`interleaved` short turns, or whole `windows`"
     )
     control: bool = option(False, "", "also compare the first mode with a copy of itself")
     gate: Literal["not_worse", "better"] | None = option(
@@ -182,7 +188,9 @@ class Settings(Strict):
     baseline_run: ExistingPath | None = option(
         None, "DIR", "fail on a regression against this run, and reuse its load"
     )
-    allow_unlike: bool = option(False, "", "compare with it even if model, data or load differ")
+    allow_unlike: bool = option(
+        False, "", "compare with that run even if model, data or load differ"
+    )
 
     fetch: bool = option(False, "", "take published models and TSVs before building any")
     store: StoreAddress | None = option(None, "DIR_OR_URL", "the folder or hub that has them")
@@ -198,7 +206,7 @@ class Settings(Strict):
 
     plan: bool = option(False, "", "list what would run and about how long it takes")
     prepare_only: bool = option(False, "", "stop after environments, builds and data")
-    resume: ExistingPath | None = option(None, "DIR", "go on with this run")
+    resume: ExistingPath | None = option(None, "DIR", "continue this run")
     hash: bool = option(False, "", "record the SHA-256 of models, TSVs and servers")
     run_timeout: PositiveFloat | None = option(None, "S", "seconds after which the run is stopped")
     run_dir: Path | None = option(None, "DIR", "the run's folder (default: reports/runs/<id>)")

@@ -1,10 +1,10 @@
-"""Seeded simulations. Each builds a row of docs/statistics.md, which must hold it as it is."""
+"""Seeded simulations. Each builds a row of error_rates.md, which must hold it as it is."""
 
 import heapq
 
 import numpy as np
 import pytest
-from support.documented import DOCS, assert_documented
+from support.documented import PAGE, assert_documented
 from support.queues import queue_latencies, true_percentile
 
 from recqual.analysis.statistics import (
@@ -19,7 +19,6 @@ from recqual.analysis.statistics.ratios import geometric_mean
 from recqual.analysis.statistics.stability import has_growing_backlog
 from recqual.analysis.statistics.tails import chance_of_at_most
 
-PAGE = DOCS / "statistics.md"
 QUEUES = [("even", 0.3), ("even", 0.6), ("Poisson", 0.3), ("Poisson", 0.6)]
 TRIALS = 10_000
 TRUE_RATIO = 1.2

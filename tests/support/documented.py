@@ -1,14 +1,14 @@
-"""A simulation builds a row of a page of the manual, which must hold it as it is."""
+"""A simulation builds a row of error_rates.md, which must hold it as it is."""
 
 from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = Path(__file__).parents[1] / "analysis/error_rates.md"
 
 
 def assert_documented(*cells):
     texts = [f"{cell:.1%}" if isinstance(cell, float) else cell for cell in cells]
     row = f"| {' | '.join(texts)} |"
-    if row not in (DOCS / "statistics.md").read_text():
-        pytest.fail(f"docs/statistics.md lacks the row {row}")
+    if row not in PAGE.read_text():
+        pytest.fail(f"{PAGE.name} lacks the row {row}")
