@@ -76,6 +76,8 @@ def _against(pair: Comparison, name: str, other: str = "", where: str = "") -> s
         "no_difference": f"{name} is within {pair.margin_pct:g}% of {other}",
         "inconclusive": f"No difference was detected between {name} and {other}",
     }.get(pair.verdict, f"{name} is {pair.verdict} than {other}")
+    if pair.verdict == "inconclusive" and not (pair.low or 1) <= 1 <= (pair.high or 1):
+        finding = f"A doubt leaves it undecided whether {name} differs from {other}"
     trade = f", but {' and '.join(map(_amount, pair.trade))}" if pair.trade else ""
     return f"{finding}{where}: {_amount(pair)}{trade}"
 
@@ -119,10 +121,20 @@ def _over_models(record: Record, found: Overall) -> str:
     return ". ".join(parts)
 
 
+def _urgency(pair: Comparison) -> int:
+    """The answer has room for few results, so bad ones come first."""
+    bad = (
+        pair.gate_verdict == "failed",
+        pair.verdict == "worse",
+        pair.gate_verdict == "inconclusive",
+    )
+    return (*bad, pair.verdict == "inconclusive", True).index(True)
+
+
 def _of_overall(record: Record, is_of_runs: bool) -> tuple[list[str], list[Comparison]]:
     """The clauses, with what did not pass first, and the comparisons that they cover."""
     found = [each for each in overall(record) if bool(each.mean.baseline_run) == is_of_runs]
-    found.sort(key=lambda each: each.mean.gate_verdict == "passed")
+    found.sort(key=lambda each: min(map(_urgency, (each.mean, each.worst))))
     return [_over_models(record, e) for e in found], [pair for e in found for pair in e.pairs]
 
 
@@ -159,7 +171,7 @@ def _of_baseline_run(record: Record) -> Iterator[str]:
     names, (clauses, covered) = Names(record), _of_overall(record, is_of_runs=True)
     yield from clauses
     pairs = [each for each in changes(record) if each.baseline_run and each not in covered]
-    for pair in sorted(pairs, key=lambda each: each.gate_verdict == "passed"):
+    for pair in sorted(pairs, key=_urgency):
         name = f"This run ({names.of(pair.served, pair.target_qps)})"
         clause = _against(pair, name) + _scores(record, pair).replace(_SAME, "")
         yield clause + _gate(pair, pair.gate_verdict) + _memory(memory_of(record, pair), pair)
@@ -189,7 +201,10 @@ def _of_modes(record: Record) -> Iterator[str]:
         metrics = " or ".join(dict.fromkeys(each.metric_label for each in pairs))
         scores = _scores(record, *pairs).replace(_SAME, "")
         yield f"Of {len(pairs)} comparisons in {metrics}: {', '.join(said)}{scores}"
-        for pair in (each for each in pairs if each.trade):
+        worst = min(pairs, key=lambda each: (_urgency(each), -abs((each.ratio or 1) - 1)))
+        is_bad = worst.verdict == "worse" and worst.baseline != worst.candidate
+        notable = (each for each in pairs if each.trade or (is_bad and each is worst))
+        for pair in sorted(notable, key=_urgency):
             name = names.of(pair.served, pair.target_qps)
             yield _against(pair, name) + _gate(pair, pair.gate_verdict)
         return

@@ -113,10 +113,11 @@ def _overall(found: Overall) -> dict[str, Any]:
     figures = {"ratio", "low", "high", "verdict"}
     sides = {"host", "baseline", "baseline_threads", "baseline_run", "candidate_threads"}
     return found.mean.model_dump(
-        include={"candidate", "metric", "gate_verdict"} | sides | figures
+        include={"candidate", "metric", "gate_verdict", "reason"} | sides | figures
     ) | {
         "models": list(found.by_model),
         "worst": found.worst.model,
+        "worst_comparison": found.worst.model_dump(include={"case", "target_qps"} | figures),
         "peak_memory": found.memory and found.memory.model_dump(include=figures),
     }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: make_bundle.sh x86_64|aarch64 FOLDER PYTHON
 # Writes FOLDER/recqual-ARCHITECTURE.tar: recqual with its own Python and every library, for a Linux
-# machine that has no internet. It needs micromamba, and a PYTHON of 3.11 or later with pip.
+# machine that has no internet. It needs git, micromamba, and a PYTHON of 3.11 or later with pip.
 set -euo pipefail
 source=$(dirname "$(realpath "$0")")/..
 architecture=$1 python=$3
@@ -12,6 +12,8 @@ case $architecture in
 esac
 command -v micromamba >/dev/null ||
     { echo "The bundle's Python comes from conda-forge. Install micromamba first." >&2 && exit 4; }
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    { echo "$python is older than 3.11. Name a newer one, as in PYTHON=python3.11." >&2 && exit 4; }
 mkdir -p "$2"
 work=$(mktemp -d "$(realpath "$2")/.making.XXXXXX")
 trap 'rm -rf "$work"' EXIT
@@ -24,10 +26,10 @@ micromamba create --yes --quiet --always-copy --platform "$platform" --prefix "$
     --override-channels --channel conda-forge "python=$version"
 rm -r "$bundle/python/conda-meta" # it names the mirror, with any login in its address
 
-# From a copy, since setuptools would pack what an earlier build left in the checkout.
+# Tracked files only, so that no private family, twin or earlier build leaves with it.
 mkdir "$work/source"
-tar -C "$source" -c --exclude={./.git,./.venv,./tmp,./build,./tests,./reports/runs,'result','*.egg-info'} . |
-    tar -C "$work/source" -x
+git -C "$source" ls-files -z | tar -C "$source" -c --null --files-from - | tar -C "$work/source" -x
+cp -r "$work/source"/{README.md,CHANGELOG.md,LICENSE,docs,examples} "$bundle"
 "$python" -m pip wheel --quiet --no-deps --wheel-dir "$bundle/wheels" "$work/source"
 # glibc 2.28 is that of openEuler 20.03 and RHEL 8.
 platforms=(--platform=manylinux{2014,_2_{17..28}}_"$architecture")

@@ -58,6 +58,8 @@ def _type(name: str) -> str:
     field = OPTIONS[name]
     if field.title in ("FILE", "DIR", "GRAPH"):
         return "path"
+    if name == "instances":
+        return "integer or string"
     if field.title in ("S", "X"):
         return "number"
     return _TYPES[type(EXAMPLES.get(name, field.default))]

@@ -176,7 +176,7 @@ class Settings(Strict):
         0.5, "PCT", "stop when the confidence interval is within ± this percent"
     )
     budget: PositiveFloat = option(
-        300.0, "S", "seconds for each comparison; models share what is left"
+        300.0, "S", "seconds for each comparison; under load, models share what is left"
     )
     schedule: Literal["interleaved", "windows"] = option(
         "interleaved", "KIND", "`interleaved` short turns, or whole `windows`"

@@ -138,7 +138,11 @@ def problems(checks: Iterable[Outcome]) -> list[Outcome]:
 
 def problems_by_cause(checks: Iterable[Outcome]) -> list[list[Outcome]]:
     """One failed build is one problem, however many checks needed it."""
-    return list(grouped(problems(checks), lambda check: (check.verdict, check.summary)).values())
+
+    def cause(check: Outcome) -> tuple[str, str]:
+        return check.verdict, check.summary.removeprefix(f"{check.model}: ")
+
+    return list(grouped(problems(checks), cause).values())
 
 
 def skipped_by_reason(checks: Iterable[Outcome]) -> dict[str, list[Outcome]]:

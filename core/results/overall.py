@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from recqual.analysis.statistics.intervals import Interval
 from recqual.analysis.statistics.ratios import geometric_mean
+from recqual.core.results import outcomes
 from recqual.core.results.entries import BaselineJudged, Comparison
 from recqual.core.results.judge import Rules
 from recqual.core.results.metrics import PEAK_MEMORY, Metric
@@ -54,21 +55,50 @@ def memory_of(record: Record, pair: Comparison) -> Comparison | None:
     )
 
 
+def worst_of(pairs: Sequence[Comparison], metric: Metric) -> Comparison:
+    """One without a result is the worst."""
+    return max(pairs, key=lambda each: as_cost(each.interval, metric).value or math.inf)
+
+
 def overall(record: Record) -> list[Overall]:
     found = []
     for pairs in grouped(changes(record), lambda each: (*_sides(each), each.metric)).values():
+        pairs += _missing(record, pairs)
         if len({each.model for each in pairs}) < 2:
             continue
         metric = record.metrics[pairs[0].metric]
         by_model = _by_model(pairs, metric)
         mean = _mean(list(by_model.values()), metric, is_independent=True)
-        worst = max(pairs, key=lambda each: as_cost(each.interval, metric).value or math.inf)
         memories = [each for pair in pairs if (each := memory_of(record, pair))]
         memory_by_model, memory = _by_model(memories, PEAK_MEMORY), None
         if len(memories) == len(pairs):
             memory = _mean(list(memory_by_model.values()), PEAK_MEMORY, is_independent=True)
-        found.append(Overall(pairs, mean, by_model, worst, memory, memory_by_model))
+        found.append(
+            Overall(pairs, mean, by_model, worst_of(pairs, metric), memory, memory_by_model)
+        )
     return found
+
+
+def _missing(record: Record, pairs: list[Comparison]) -> list[Comparison]:
+    """A model or case that was not measured must not drop out of the mean."""
+    first, made = pairs[0], {(each.model, each.case) for each in pairs}
+    checks = [each for each in outcomes.outcomes(record) if each.host == first.host]
+    places = [(c.model, c.case) for c in checks if c.model and c.case and c.marker == first.marker]
+    named = {model for model, _ in (*made, *places)}
+    places += [
+        (m, "") for host, m in outcomes.models(record) if host == first.host and m not in named
+    ]
+    causes = {each.model: each.summary for each in reversed(outcomes.problems(checks))}
+    nothing = dict.fromkeys(("ratio", "low", "high")) | {"verdict": "inconclusive", "trade": []}
+    return [
+        first.model_copy(
+            update=nothing
+            | {"model": model, "case": case, "reason": causes.get(model, "It was not measured.")}
+            | {"gate_verdict": first.gate_verdict and "inconclusive"}
+        )
+        for model, case in dict.fromkeys(places)
+        if (model, case) not in made
+    ]
 
 
 def _is_change(pair: Comparison) -> bool:

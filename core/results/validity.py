@@ -38,6 +38,7 @@ DOUBTS = {
     "client-limited": "Limited by the client",
     "throttled": "Throttled by its CPU quota",
     "unstable": "Unstable",
+    "control": "The control differs from the baseline, so differences of that size are noise",
     "repeated": "The records repeated within seconds, which keeps tables in cache",
     "memory": "Memory grew all through the load",
     "earlier": "Failures or wrong scores before the run was resumed",
@@ -100,6 +101,8 @@ def _of_loads(record: Record) -> Iterator[Validity]:
             yield Validity(row, {row.withheld.label} | failures)
         elif row.standing:
             flaws = set(row.marks) - {"retried"} | _thin(row.standing, row.interval("p99"))
+            if row.change and row.change.is_control and row.change.verdict in ("better", "worse"):
+                flaws.add("control")
             if row.repeats >= LEAST_REPEATS:  # their interval says how steady it was
                 flaws.discard("stability")
             flaws |= _held({"repeated": repeated_rows(record, row.samples)})

@@ -67,7 +67,7 @@ def verdict_of(record: Record) -> Verdict:
         return Verdict("incomplete", f"Nothing was checked: {why}.", ExitCode.USAGE)
     if is_preflight:
         return Verdict("ready", f"{summary}. {_NO_MODEL}", ExitCode.QUALIFIED)
-    said = _nothing_gated(record) or _gate(record, "passed")
+    said = _gate(record, "passed") + _not_gated(record)
     return Verdict("qualified", f"{said}{summary}.", ExitCode.QUALIFIED)
 
 
@@ -76,16 +76,19 @@ def unproven_changes(record: Record) -> list[Comparison]:
     return [each for each in changes(record) if not each.gate_verdict and each.verdict != "better"]
 
 
-def _nothing_gated(record: Record) -> str:
-    pairs = changes(record)
-    if not pairs or any(each.gate_verdict for each in pairs):
-        return ""
-    if not (unproven := unproven_changes(record)):
-        return "Nothing was gated. "
+def _not_gated(record: Record) -> str:
+    pairs, unproven = changes(record), unproven_changes(record)
+    ungated = [each for each in pairs if not each.gate_verdict]
+    if not unproven:
+        return "Nothing was gated. " if pairs and ungated == pairs else ""
     found = Counter(each.verdict.replace("_", " ") for each in unproven).most_common()
-    counts = ", ".join(f"{n} of {len(pairs)} {name}" if pairs[1:] else name for name, n in found)
-    advice = " --gate decides." if pairs[0].marker == "serving" else ""
-    return f"Nothing was gated, so this does not approve the change ({counts}).{advice} "
+    counts = ", ".join(
+        f"{n} of {len(ungated)} {name}" if ungated[1:] else name for name, n in found
+    )
+    names = ", ".join(dict.fromkeys(each.candidate for each in unproven))
+    what = "Nothing was gated" if ungated == pairs else "Other comparisons were not gated"
+    advice = " Use --gate to decide." if unproven[0].marker == "serving" else ""
+    return f"{what}, so this does not approve {names} ({counts}).{advice} "
 
 
 def _gate(record: Record, verdict: str) -> str:

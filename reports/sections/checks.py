@@ -18,13 +18,15 @@ def problems(record: Record) -> doc.Blocks:
         yield doc.on_page(
             doc.Box(_problem(first, others), doc.tone(first.verdict), anchor, "article")
         )
-        name = doc.strong(first.short_name), alike(others)
+        name = doc.strong(first.short_name), more_like(first, others)
         lines.append((doc.badge(first.verdict), [name, ": ", briefly(first)]))
     yield lines and doc.in_brief(doc.Facts(lines, most=doc.MOST_LINES))
 
 
-def alike(others: list[Outcome]) -> str:
-    return f" and {units.counted(len(others), 'more check')}" if others else ""
+def more_like(first: Outcome, others: list[Outcome]) -> str:
+    models = dict.fromkeys(each.model for each in others if each.model not in (first.model, None))
+    also = f", also of {', '.join(map(str, models))}" if models else ""
+    return f" and {units.counted(len(others), 'more check')}{also}" if others else ""
 
 
 def briefly(check: Outcome) -> doc.Content:

@@ -8,7 +8,7 @@ from recqual.reports import units, wording
 from recqual.reports.answer import answer
 from recqual.reports.findings import NOTHING_MEASURED, targets, validity
 from recqual.reports.sections.caveats import counted
-from recqual.reports.sections.checks import alike, briefly
+from recqual.reports.sections.checks import briefly, more_like
 
 _MOST_PROBLEMS = 3
 
@@ -25,7 +25,9 @@ def section(record: Record) -> doc.Blocks:
     verdict, problems = verdict_of(record), outcomes.problems_by_cause(outcomes.outcomes(record))
     lines = [doc.Text(answer(record), "answer"), doc.Text(verdict.reason, "reason")]
     for check, *others in problems[:_MOST_PROBLEMS]:
-        name = doc.Span(check.short_name + alike(others), link=f"#problem-{check.number}")
+        name = doc.Span(
+            check.short_name + more_like(check, others), link=f"#problem-{check.number}"
+        )
         lines.append(doc.Text([name, " ", briefly(check)], "problem"))
     if rest := problems[_MOST_PROBLEMS:]:
         lines.append(doc.Text(doc.Span(f"and {len(rest)} more", link="#problems"), "problem"))

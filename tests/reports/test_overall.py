@@ -62,7 +62,7 @@ def test_the_worst_in_throughput_is_the_lowest(tmp_path):
     faster = [
         pair(m, r, metric="records_per_s", verdict="better") for m, r in [("a", 2), ("b", 1.1)]
     ]
-    record = write_run(tmp_path, [check(), *faster])
+    record = write_run(tmp_path, [check(model="a"), *faster])
     draw(tmp_path)
     (found,) = json.loads((tmp_path / "report.json").read_text())["overall"]
     assert (found["worst"], found["verdict"], "worst model is b" in answer(record)) == (
@@ -93,10 +93,54 @@ def test_a_doubted_model_cannot_carry_the_mean(tmp_path, other, verdict):
     assert drawn(tmp_path, pairs, MODELS[:2])[1]["overall"][0]["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    "absent",
+    [
+        check("test_load", "error", "c_net", marker="serving", case="usual", reason="No op Foo."),
+        check("test_load", "error", "b_net", marker="serving", case="long", reason="No op Foo."),
+        records.model("c_net"),
+    ],
+    ids=["its build failed", "one case failed", "the run stopped before it"],
+)
+def test_what_was_never_compared_leaves_no_mean_and_no_passed_gate(tmp_path, absent):
+    pairs = [pair(model, 0.5, gate_verdict="passed") for model in MODELS[:2]]
+    (found,) = drawn(tmp_path, [*pairs, absent], MODELS[:2])[1]["overall"]
+    assert (found["ratio"], found["gate_verdict"]) == (None, "inconclusive")
+    assert (found["worst"], absent.model in found["models"]) == (absent.model, True)
+    assert "no result" in (tmp_path / "summary.md").read_text()
+
+
+def test_the_worst_candidate_is_never_cut_from_the_answer(tmp_path):
+    ratios = {"x": 0.9, "y": 0.95, "z": 1.5}
+    pairs = [pair(m, ratio, candidate=name) for name, ratio in ratios.items() for m in "ab"]
+    assert answer(write_run(tmp_path, [check(model="a"), *pairs])).startswith("z is worse")
+    loads = [pair("a", ratio, target_qps=100 * ratio) for ratio in ratios.values()]
+    assert "+50.0%" in answer(write_run(tmp_path / "loads", [check(model="a"), *loads]))
+
+
+def test_an_overruled_interval_is_not_called_no_difference(tmp_path):
+    record, _ = drawn(tmp_path, [pair("a_net", 1.2, verdict="inconclusive")], MODELS[:1])
+    assert answer(record).startswith("A doubt leaves it undecided")
+
+
+def test_a_passed_gate_does_not_hide_a_loss_that_was_not_gated(tmp_path):
+    pairs = [pair("a_net", 1, gate_verdict="passed"), pair("a_net", 1.5, metric="call_time")]
+    reason = verdict_of(drawn(tmp_path, pairs, MODELS[:1])[0]).reason
+    assert ("The gate passed" in reason, "does not approve dnn (worse)" in reason) == (True, True)
+
+
+def test_a_control_that_differs_is_a_doubt(tmp_path):
+    for ratio in 1.0, 0.95:
+        control = pair("a_net", ratio, is_control=True)
+        report = drawn(tmp_path / str(ratio), [control], MODELS[:1])[1]
+        assert any("control" in each for each in report["validity"]["details"]) == (ratio < 1)
+
+
 def test_a_model_with_more_loads_counts_once(tmp_path):
     pairs = [*(pair("a_net", 0.25, target_qps=qps) for qps in (120, 240, 360)), pair("b_net", 1)]
     (found,) = drawn(tmp_path, pairs, MODELS[:2])[1]["overall"]
     assert (found["ratio"], found["high"]) == pytest.approx((0.5, 0.5 * 1.02 ** (0.5**0.5)))
+    assert "its worst" in (tmp_path / "summary.md").read_text()
 
 
 def test_one_model_has_no_mean_and_its_memory_is_remarked(tmp_path):
@@ -112,7 +156,7 @@ def test_a_baseline_run_is_judged_over_its_models_too(tmp_path):
         fields = {"target_qps": 120, "verdict": verdict, "reason": "", "comparisons": [against]}
         return BaselineJudged(**records.served(model, "dnn"), **fields)
 
-    write_run(tmp_path, [check(), judged("a", 0.5, "passed"), judged("b", 1.2, "failed")])
+    write_run(tmp_path, [check(model="a"), judged("a", 0.5, "passed"), judged("b", 1.2, "failed")])
     draw(tmp_path)
     (found,) = json.loads((tmp_path / "report.json").read_text())["overall"]
     assert (found["baseline_run"], found["worst"], found["gate_verdict"]) == ("old", "b", "failed")
