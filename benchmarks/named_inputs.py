@@ -22,6 +22,7 @@ from recqual.core.config.workspace import Workspace
 from recqual.serving.client import tensor_file
 from recqual.serving.client.blocking import Connection
 from recqual.serving.client.result import LoadResult
+from recqual.worker.runtime import NAMED_INPUTS
 
 _BATCH, _WINDOW_S, _WIDTH, _INFLIGHT_PER_CPU = 64, 2.0, 1024, 4
 _PEERS = {"dcn": "bare `Session.run`", "dcn.onnx": "bare `InferenceSession.run`"}
@@ -45,11 +46,12 @@ def tensors(bench: Bench) -> Iterator[Line]:
         f"--input_data_path={records.path}",
         f"--tensors_path={tensor_file.beside(records, traffic.inputs)}",
     )
+    # As in a run, this lets the server match the names that tf2onnx wrote in small letters.
+    (inputs := bench.folder / "inputs.json").write_text(traffic.inputs.to_json())
     for name, peer in _PEERS.items():
+        server = installed("recqual-server", "--port=0", "--model_path", folder / name)
         with (
-            bench.serving(
-                installed("recqual-server", "--port=0", "--model_path", folder / name)
-            ) as port,
+            bench.serving(["env", f"{NAMED_INPUTS}={inputs}", *server]) as port,
             bench.started(program("bare_tensors", folder / name, traffic.source, _BATCH)) as bare,
         ):
             with Connection(f"127.0.0.1:{port}", 60, traffic.inputs) as connection:

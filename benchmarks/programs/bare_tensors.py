@@ -31,7 +31,7 @@ def runner(
         session = onnxruntime.InferenceSession(model, options)
         return (
             lambda feed: session.run(None, feed)[0],
-            {i.name: i.name for i in session.get_inputs()},
+            {i.name.upper(): i.name for i in session.get_inputs()},
             str,
         )
     import tensorflow as tf

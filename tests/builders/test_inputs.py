@@ -49,7 +49,7 @@ def test_a_large_linked_file_that_changes_spoils_the_step(tmp_path, monkeypatch)
     host = host_in(tmp_path)
     inputs = holding.record_files(host, "m", "data", [own])
     subject = ModelUnderTest(
-        host, SimpleNamespace(name="m", benchmark=None), "c", None, None, inputs
+        host, SimpleNamespace(name="m", benchmark=None, inputs=None), "c", None, None, inputs
     )
     with pytest.raises(InputError, match=r"changed during the run: .*a\.tsv has 7 bytes, not 5"):
         subject.once("step", None, lambda: original.write_text("changed"))

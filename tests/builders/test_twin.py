@@ -382,6 +382,7 @@ def test_the_command_names_custom_ops_and_overwrites_nothing(twins, empty):
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_new_twin_qualifies_and_its_report_lists_the_deviations(twins, empty):
     made = empty.recqual("twin", twins.reference("training_mode"), "--name", "mine")
     assert "normalises over the batch" in made.output

@@ -35,6 +35,7 @@ def has_all(found, wanted):
     )
 
 
+@pytest.mark.slow
 def test_a_wrong_row_and_a_wrong_edge_are_found_among_dense_sparse_and_ragged_inputs(
     workspace, signatures
 ):

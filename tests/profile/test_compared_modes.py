@@ -13,6 +13,7 @@ QUICK = (
 PLAIN = {"scores_from_g": True, "delay_ms": 5}
 
 
+@pytest.mark.slow
 def test_an_even_cost_and_a_rare_one_are_both_found(workspace):
     own_wd_dcn(workspace)
     slow, rare = PLAIN | {"delay_ms": 30}, PLAIN | {"rare_every": 50, "rare_ms": 1000}

@@ -15,7 +15,7 @@ from recqual.fixtures.options import MARKERS
 
 def pytest_configure(config):
     """The plugin is off here, but the suite's files are imported with their marks."""
-    for name in (*MARKERS, "each", "declared", "needs"):
+    for name in (*MARKERS, "each", "declared", "text_records", "needs"):
         config.addinivalue_line("markers", name)
 
 

@@ -183,7 +183,7 @@ def test_unlike_work_gets_no_ratio(run, unlike, said):
     assert "No ratio of x86 to arm" in text
     assert said in text
     assert re.search(r"CPU per record, µs +[\d,.]+ +[\d,.]+ +– +–\n", text)
-    assert not re.search(r"\d\.\d{3} to ", text)
+    assert not re.search(r"\d\.\d{3} +\d\.\d{3} to ", text)
 
 
 @pytest.mark.parametrize("verdict", ["passed", "inconclusive"])

@@ -89,7 +89,11 @@ def replayed(folder, name, load, exit_code=0, **options):
     host = host_in(folder, f"client = {json.dumps(client)}", **options)
     (folder / "data.tsv").write_text("id\tmodel_input\n1\ta\n")
     subject = ModelUnderTest(
-        host, SimpleNamespace(name="m", benchmark=None), "c", Records(folder / "data.tsv"), None
+        host,
+        SimpleNamespace(name="m", benchmark=None, inputs=None),
+        "c",
+        Records(folder / "data.tsv"),
+        None,
     )
     server = Server("127.0.0.1:1", Mode(name="m", label="m"), None, 1)
     return run_load(subject, [server], load, folder)[0], host

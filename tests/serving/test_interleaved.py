@@ -116,6 +116,7 @@ def test_a_server_that_dies_in_its_turn_fails_alone(workspace):
     ]
 
 
+@pytest.mark.slow
 def test_a_server_with_many_open_requests_takes_every_turn(workspace):
     held = {"delay_ms": 100, "cpu_ms_per_record": 2}
     selected = costing(workspace, a=held, b=held | {"cpu_ms_per_record": 3})
@@ -129,6 +130,7 @@ def test_a_server_with_many_open_requests_takes_every_turn(workspace):
     assert all(point["latency_us"]["p50"] > 100_000 for point in run.report["points"])
 
 
+@pytest.mark.slow
 def test_a_stall_fails_the_slo_and_shows_in_the_comparison(workspace):
     selected = costing(workspace, a={}, b={"stall_every": 100, "stall_s": 0.3})
     options = ["--qps=130", "--batch=1", "--duration=1.5", "--repeat=3", "--client-processes=2"]
@@ -158,6 +160,7 @@ def test_a_closed_loop_takes_turns_and_keeps_its_throughput(workspace):
     assert (own <= 16 / 0.04, in_turns) == (True, pytest.approx(own, rel=0.07))
 
 
+@pytest.mark.slow
 def test_pauses_are_not_charged_to_a_server(workspace):
     work = {"cpu_ms_per_record": 20}
     selected = costing(workspace, plain=work, threads=work | {"idle_threads": 960})
@@ -191,6 +194,7 @@ def test_noise_in_a_few_pairs_does_not_make_a_slow_server_pay_for_priming(dearer
     assert least <= np.mean([is_dearer(dearer * first, second) for first, second in pairs]) <= most
 
 
+@pytest.mark.slow
 def test_what_a_batch_size_costs_only_the_first_time_is_not_measured(workspace):
     work = {"cpu_ms_per_record": 0.3}
     selected = costing(workspace, a=work, b=work | {"new_size_ms": 10})

@@ -168,7 +168,7 @@ def test_a_crash_in_mid_run_fails_with_its_cause(workspace):
 
 def test_constant_scores_prove_nothing(workspace):
     own_wd_dcn(workspace)
-    workspace.write("same.tsv", "id\tmodel_input\n0\tg=0.5;t=1\n1\tg=0.5;t=2\n")
+    workspace.write("same.tsv", "id\tmodel_input\n0\tg=0.5;t=1;w=1;p=1\n1\tg=0.5;t=2;w=1;p=1\n")
     workspace.configure(modes(only=RIGHT))
     run = workspace.pytest("-m", "parity", "--mode=only", "--tsv=same.tsv", *QUICK)
     assert run.exit_code == 10

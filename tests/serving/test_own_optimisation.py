@@ -63,6 +63,7 @@ def test_the_example_is_checked_hashed_and_explained(example):
         assert said in run.output
 
 
+@pytest.mark.slow
 def test_a_wrong_kernel_a_wrong_count_and_a_missing_library_each_fail(example):
     wrong = FUSED.replace("modes.fused", "modes.wrong") + 'env.NO_BIAS = "1"\n'
     thrice = FUSED.replace("modes.fused", "modes.thrice").replace("Layer = 2", "Layer = 3")

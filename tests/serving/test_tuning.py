@@ -124,6 +124,7 @@ def test_the_log_of_every_measured_server_is_checked(workspace):
     assert not (run.folder / "wd_dcn/results.csv").read_text().splitlines()[1:]
 
 
+@pytest.mark.slow
 def test_a_closed_loop_is_tuned_for_throughput_and_a_pause_rejects_no_setting(workspace):
     vary = {"thread_num": 1, "toml": 'vary = { "--delay_ms" = [60, 10, 30] }'}
     selected = declare(workspace, m=vary | {"cpu_ms_per_record": 0, "delay_ms": 60})
