@@ -68,7 +68,7 @@ def build_entries(
         (out / NAMES).write_text(json.dumps(files, indent=1) + "\n")
         return {"model": family.name, "recipe": recipe, "work": sha256(out / tsv_name)[:12]}
 
-    folder = workspace.results(family.name) / f"{use}-{version_of(recipe)}"
+    folder = workspace.results(family.name) / f"{use}-{version_of([recipe, tsv_name])}"
     work = made_once(folder, make)["work"]
     return Entries(folder / tsv_name, work, [source / n for n in names] if source else [], left_out)
 

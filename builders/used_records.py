@@ -126,7 +126,8 @@ def build_tsv(
         work = tsv_work(recipe, draws)
         return {"model": family.name, "work": work, "recipe": recipe, "draws": draws}
 
-    folder = workspace.results(family.name) / f"data-{case}-{version_of([recipe, draws])}"
+    # The name counts, since a copy of a family's folder brings its builds along.
+    folder = workspace.results(family.name) / f"data-{case}-{version_of([recipe, draws, name])}"
     made_once(folder, make)
     return folder / name
 

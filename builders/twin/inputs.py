@@ -86,7 +86,12 @@ def read_inputs(
     for each in inputs.features:
         if each.info.components and (rows := companions.sparse_rows(each)) > 1:
             guessed = [key for key in each.declared.get("guessed", ()) if key != "slots"]
-            each.declared |= {"layout": "slots", "slots": rows, "least": rows, "guessed": guessed}
+            each.declared |= {
+                "layout": "sequence",
+                "slots": rows,
+                "least": rows,
+                "guessed": guessed,
+            }
             each.sparse_rows, each.varies_in_length = rows, False
     if longest:
         _take_lengths(inputs, longest)

@@ -123,3 +123,11 @@ def test_an_error_in_the_network_names_its_line(tmp_path):
     assert "Traceback" not in run.output
     assert len(run.checks("error")) == len(run.checks()) == 7
     assert finished_builds(workspace) == []
+
+
+def test_a_copy_of_a_family_with_its_builds_writes_its_own_tsv(workspace):
+    assert workspace.recqual("new", "first").exit_code == 0
+    assert workspace.recqual("build", "--model=first").exit_code == 0
+    shutil.copytree(workspace.root / "modelzoo/first", workspace.root / "modelzoo/second")
+    done = workspace.recqual("build", "--model=second", "--out=out")
+    assert (done.exit_code, (workspace.root / "out/second.tsv").is_file()) == (0, True), done.output

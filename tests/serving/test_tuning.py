@@ -78,6 +78,7 @@ def test_a_winner_that_fails_its_confirmation_gives_way_even_after_a_stop(worksp
     faulty += 'env.FAKE_THREADS_3 = "--cpu_ms_per_record=2"\nvary.threads = ["1x1", "2x1", "3x1"]'
     selected = declare(workspace, m={"toml": faulty})
     options = ["-m", "tune", *selected, "--qps=20", "--repeat=3", "--run-dir=run"]
+    options += ["--set=parity.seconds=5", "--set=parity.requests=50"]
     process, record = workspace.start("pytest", *options), workspace.root / "run/record.jsonl"
     wait_until(lambda: record.exists() and '"purpose": "tuning"' in record.read_text())
     process.send_signal(signal.SIGTERM)
