@@ -170,6 +170,7 @@ def test_onnx_runtime_is_compared_with_tensorflow(workspace, keras_dcn):
     assert "CategoryMapper" in ops[1]
 
 
+@pytest.mark.slow
 def test_an_onnx_file_is_a_runs_model_and_each_wrong_set_up_fails(workspace, keras_dcn):
     python = without_tensorflow(workspace)
     wrong = {

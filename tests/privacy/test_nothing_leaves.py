@@ -71,6 +71,7 @@ def supplied(planted):
     return [f"--saved-model={planted.served}", f"--tsv={planted.tsv}"]
 
 
+@pytest.mark.slow
 def test_no_mark_is_in_anything_that_is_handed_over(space, planted, tmp_path):
     space.write("test_mine.py", OWN_TEST)
     every = "contract or preflight or serving or timeline or capacity or profile or compression"

@@ -38,6 +38,7 @@ def by_candidate(run, metric):
 
 
 @pytest.mark.parametrize("schedule", ["interleaved", "windows"])
+@pytest.mark.slow
 def test_work_in_a_child_counts_whenever_it_starts_or_ends(workspace, schedule):
     children = {kind: {"child": kind} for kind in ("lasting", "daemon", "each", "orphan")}
     children["lasting"]["child_mib"] = 200
