@@ -12,8 +12,8 @@ from recqual.analysis.inspection.fields import Field, parsed_fields
 from recqual.analysis.inspection.following import Follower
 from recqual.analysis.storage import storage
 from recqual.builders.twin import some
+from recqual.builders.twin.draft import output_keys
 from recqual.builders.twin.inputs import feature_key
-from recqual.builders.twin.making import output_keys
 from recqual.builders.twin.values import in_each_bucket, known_keys
 from recqual.builders.twin.vocabularies import find_vocabularies
 from recqual.core.errors import InputError, Unavailable
