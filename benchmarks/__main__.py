@@ -7,7 +7,7 @@ import platform
 import sys
 import time
 from collections.abc import Iterator
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 import recqual
@@ -85,10 +85,11 @@ def _measure(bench: Bench, names: tuple[str, ...]) -> Iterator[Line]:
 def _machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    # Most rows need no LoadGen, so it may not be installed.
+    loadgen = "".join(f", LoadGen {d.version}" for d in distributions(name="mlcommons-loadgen"))
     return (
         f"{len(os.sched_getaffinity(0))} CPUs of {models[0] if models else platform.machine()}, "
-        f"Python {platform.python_version()}, TensorFlow {version('tensorflow')}, "
-        f"LoadGen {version('mlcommons-loadgen')}."
+        f"Python {platform.python_version()}, TensorFlow {version('tensorflow')}{loadgen}."
     )
 
 
