@@ -69,6 +69,7 @@ def test_a_known_slowdown_is_found_in_alternating_fresh_processes(workspace):
         "quick",
     ] * 2
     servers = [each for each in report["commands"] if "server" in each["purpose"]]
+    assert len(servers) == 2 + 2 + 8  # Each mode: its check, its rows, and four repeats.
     assert sum("repeat-" in each["log"] for each in servers) == 8
     assert all(re.search(" (numactl -C|taskset -c) 0 ", each["command"]) for each in servers)
     assert "shared the server's cores" not in run.notes
