@@ -6,7 +6,7 @@ import re
 import weakref
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,8 +16,9 @@ from recqual.analysis import tsv_text
 from recqual.analysis.errors import InputError
 from recqual.analysis.tsv_text import MAX_COLUMNS, MAX_LINE_BYTES
 
-_CHUNK_BYTES = 1 << 20
+_READ_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 17
+CHUNK_ROWS, CHUNK_BYTES = 4096, 4 << 20
 
 
 class Records:
@@ -118,7 +119,7 @@ class Records:
         first = 0
         while first < len(self):
             base = self._starts[first]
-            stop = bisect_right(self._starts, base + _CHUNK_BYTES)
+            stop = bisect_right(self._starts, base + _READ_BYTES)
             block = self._read(base, self._starts[stop - 1] + self._lengths[stop - 1] - base)
             if text[:1] in block and text in block:  # one byte is found many times faster
                 yield from (
@@ -132,7 +133,7 @@ class Records:
     def line_number(self, row: int) -> int:
         """The line, from 1, on which an editor shows this row."""
         end = self._starts[row]  # only a message needs it, so it is counted and not stored
-        chunks = (self._read(at, min(_CHUNK_BYTES, end - at)) for at in range(0, end, _CHUNK_BYTES))
+        chunks = (self._read(at, min(_READ_BYTES, end - at)) for at in range(0, end, _READ_BYTES))
         return 1 + sum(chunk.count(b"\n") for chunk in chunks)
 
     def _rows(self, first: int, stop: int) -> list[bytes]:
@@ -155,8 +156,8 @@ class Records:
     def _index(self, offset: int, line: int) -> Iterator[None]:
         # Once it has freed a larger block, glibc reuses each chunk's memory. Until then it gives
         # the pages back and faults them in again, which takes longer than the indexing.
-        bytes(8 * _CHUNK_BYTES)
-        while chunk := self._file.read(_CHUNK_BYTES):
+        bytes(8 * _READ_BYTES)
+        while chunk := self._file.read(_READ_BYTES):
             if not chunk.endswith(b"\n"):
                 chunk += self._file.readline(tsv_text.MAX_LINE_BYTES + 1)
             line += self._index_plain(chunk, offset) or self._index_any(chunk, offset, line)
@@ -277,3 +278,16 @@ def _bare_cells(data: Numbers, marks: Numbers, has_quotes: bool) -> tuple[Number
         starts, ends = starts + quoted, ends - quoted
     has_blanks = (ends > starts) & ((data[starts] == _BLANK) | (data[ends - 1] == _BLANK))
     return None if has_blanks.any() else (starts, ends)
+
+
+def in_chunks(records: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Few enough at a time that memory does not grow with a file."""
+    chunk, size = [], 0
+    for record in records:
+        chunk.append(record)
+        size += len(record)
+        if len(chunk) == CHUNK_ROWS or size > CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -47,6 +47,16 @@ def answer(command: Command) -> Any:
     return json.loads(run(command))
 
 
+def ask(bare: subprocess.Popen[str], *words: object) -> Any:
+    """A line to a program that `Bench.started` gave, and its answer."""
+    assert bare.stdin
+    assert bare.stdout
+    print(*words, file=bare.stdin, flush=True)
+    line = bare.stdout.readline()
+    require(line, "the bare runtime ended: see errors.log in the benchmarks' folder")
+    return json.loads(line)
+
+
 @dataclass(frozen=True)
 class Bench:
     folder: Path

@@ -3,16 +3,14 @@
 import json
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from benchmarks.bench import Bench, installed, program, require, run
+from benchmarks.bench import Bench, ask, installed, program, require, run
 from benchmarks.comparing import Comparison, Goal, Line, Measured, alternate
 from recqual.analysis.graph import read_graph
 from recqual.analysis.statistics.intervals import Interval
@@ -56,9 +54,12 @@ def tensors(bench: Bench) -> Iterator[Line]:
         ):
             with Connection(f"127.0.0.1:{port}", 60, traffic.inputs) as connection:
                 (served,) = (connection.predict(records.batch(0, _BATCH)) or {}).values()
-            is_alike = np.allclose(served, _ask(bare)["first_scores"], rtol=1e-5, atol=0)
+            is_alike = np.allclose(served, ask(bare, _WINDOW_S)["first_scores"], rtol=1e-5, atol=0)
             require(is_alike, f"the server and {peer} give different scores")
-            sides = partial(_served_rate, bench, port, load), lambda: _BATCH * _ask(bare)["rate"]
+            sides = (
+                partial(_served_rate, bench, port, load),
+                lambda: _BATCH * ask(bare, _WINDOW_S)["rate"],
+            )
             ours, theirs = alternate(2 * bench.repeats, *sides)
             yield Comparison(
                 f"Tensors, batch {_BATCH}", peer, "records/s", ours, theirs, Goal(least=0.9)
@@ -80,15 +81,6 @@ def _served_rate(bench: Bench, port: int, load: tuple[str, ...]) -> float:
     run(installed("recqual-client", *load, *(f"--{key}={value}" for key, value in flags.items())))
     result = LoadResult.load(bench.folder / "requests.npz")
     return float(result.batch_size.sum() / (result.due_s + result.latency_us / 1e6).max())
-
-
-def _ask(bare: subprocess.Popen[str]) -> Any:
-    assert bare.stdin
-    assert bare.stdout
-    print(_WINDOW_S, file=bare.stdin, flush=True)
-    line = bare.stdout.readline()
-    require(line, "the bare runtime ended: see errors.log in the benchmarks' folder")
-    return json.loads(line)
 
 
 def twins(bench: Bench) -> Iterator[Line]:

@@ -1,15 +1,13 @@
 """The embedded server beside bare `Session.run` threads."""
 
-import json
 import os
 import subprocess
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from benchmarks.bench import Bench, answer, installed, program, require
+from benchmarks.bench import Bench, answer, ask, installed, program, require
 from benchmarks.comparing import Comparison, Goal, Line, alternate
 from recqual.analysis.tsv import Records
 from recqual.serving.client.blocking import Connection
@@ -27,7 +25,7 @@ def server(bench: Bench) -> Iterator[Line]:
         for batch, goal in GOALS.items():
             with Connection(f"127.0.0.1:{port}", timeout_s=60) as connection:
                 served = connection.predict(Records(bench.tsv).batch(0, batch))
-            expected = _ask(bare, batch)["first_scores"]
+            expected = ask(bare, batch, _WINDOW_S)["first_scores"]
             require(
                 served and np.allclose(served["score"], expected, rtol=1e-5, atol=0),
                 f"the server and Session.run give different scores at batch {batch}",
@@ -46,13 +44,4 @@ def _served_rate(bench: Bench, port: int, batch: int) -> float:
 
 
 def _bare_rate(bare: subprocess.Popen[str], batch: int) -> float:
-    return batch * float(_ask(bare, batch)["rate"])
-
-
-def _ask(bare: subprocess.Popen[str], batch: int) -> Any:
-    assert bare.stdin
-    assert bare.stdout
-    print(batch, _WINDOW_S, file=bare.stdin, flush=True)
-    line = bare.stdout.readline()
-    require(line, "the bare Session ended: see errors.log in the benchmarks' folder")
-    return json.loads(line)
+    return batch * float(ask(bare, batch, _WINDOW_S)["rate"])

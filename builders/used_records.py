@@ -83,8 +83,10 @@ def check_supplied_records(host: Host, family: Family, records: Records) -> None
     The model's own refusal could name no line.
     """
     doubts = []
-    features = family.features_of_traffic if family.converted and family.inputs else family.features
-    if family.is_declared and (found := check_records(records, features)).bad_rows:
+    if (
+        family.is_declared
+        and (found := check_records(records, family.features_of_records)).bad_rows
+    ):
         count = f"{found.bad_rows:,} of {found.rows:,} records do not fit {family.name}"
         doubts.append(f"{found.problems[0]} ({count})")
         if not (host.settings.saved_model or host.settings.endpoint):

@@ -81,6 +81,11 @@ class Family:
         return [replace(f, type="float") if f.key in free else f for f in self.features]
 
     @property
+    def features_of_records(self) -> list[Feature]:
+        """What the records of this run must fit."""
+        return self.features_of_traffic if self.converted and self.inputs else self.features
+
+    @property
     def reads_files(self) -> bool:
         """Whether its records are made of files, by its benchmark.py."""
         return defines(self.benchmark, "request")

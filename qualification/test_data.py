@@ -15,8 +15,7 @@ pytestmark = pytest.mark.contract
 @pytest.mark.declared
 def test_tsv_fits_the_model(records: Records, family: Family, case: str) -> None:
     """Every record has known keys, ids within their buckets, and no more ids than slots."""
-    is_real = family.converted and family.inputs
-    found = check_records(records, family.features_of_traffic if is_real else family.features)
+    found = check_records(records, family.features_of_records)
     assert not found.bad_rows, "\n".join(
         [f"{found.bad_rows:,} of {found.rows:,} records do not fit the model", *found.problems]
     )

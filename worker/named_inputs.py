@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 from dataclasses import asdict, dataclass
 from typing import Any, Dict, Mapping, NamedTuple, Sequence
 from urllib.parse import unquote_to_bytes
@@ -228,3 +229,13 @@ def parts_of(key: str, info: Any) -> dict[str, str]:
     else:
         names = dict(zip(RAGGED_PARTS, (each.name for each in ragged)))
     return {f"{key}/{part}": name for part, name in names.items()} or {key: info.name}
+
+
+def plain_name(name: str) -> str:
+    """Converters and saved arrays keep parts of TensorFlow's names."""
+    return re.sub(r"^serving_default_|:0$", "", name)
+
+
+def folded_name(name: str) -> str:
+    """The same for two spellings of one input."""
+    return re.sub(r"\W", "_", plain_name(name).lower())

@@ -14,7 +14,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from recqual.worker.models import Model, ModelError, Request, one_line
-from recqual.worker.named_inputs import Arrays, TensorInfo, Unfit
+from recqual.worker.named_inputs import Arrays, TensorInfo, Unfit, folded_name, plain_name
 from recqual.worker.runtime import ONNX_OPTIONS, OP_LIBRARIES, describe_python
 from recqual.worker.tfserving.messages import message
 
@@ -160,7 +160,7 @@ def _infos(described: Sequence[Any]) -> dict[str, TensorInfo]:
     for each in described:
         dtype = re.sub(r"^tensor\((\w+)\)$", r"\1", each.type)
         shape = [size if isinstance(size, int) else None for size in each.shape]
-        infos[_plain(each.name)] = TensorInfo(each.name, _TYPES.get(dtype, dtype), shape)
+        infos[plain_name(each.name)] = TensorInfo(each.name, _TYPES.get(dtype, dtype), shape)
     return infos
 
 
@@ -171,13 +171,8 @@ def _outputs(session: Any) -> dict[str, TensorInfo]:
     return outputs
 
 
-def _plain(name: str) -> str:
-    """Converters keep parts of TensorFlow's names."""
-    return re.sub(r"^serving_default_|:0$", "", name)
-
-
 def _match(key: str, others: Sequence[str], lacking: str) -> str:
-    for fold in (_plain, lambda name: re.sub(r"\W", "_", _plain(name).lower())):
+    for fold in (plain_name, folded_name):
         found = [other for other in others if fold(other) == fold(key)]
         if len(found) == 1:
             return found[0]

@@ -19,14 +19,14 @@ from google.protobuf.message import DecodeError
 
 from recqual.analysis.labelled import LABEL
 from recqual.analysis.text import open_bytes, open_text
+from recqual.analysis.tsv import CHUNK_BYTES, CHUNK_ROWS, in_chunks
 from recqual.analysis.wording import some
 from recqual.core.errors import InputError
 from recqual.worker.brpc.frames import masked_crc32c
-from recqual.worker.named_inputs import INPUT_KEY, Column, NamedInputs
+from recqual.worker.named_inputs import INPUT_KEY, Column, NamedInputs, folded_name
 from recqual.worker.tfserving import tensors
 from recqual.worker.tfserving.messages import message
 
-_ROWS, _CHUNK_BYTES = 4096, 4 << 20
 _DELIMITERS, _TITLE_LINES = ",;\t|", 10
 _FORMATS = "Give a CSV with a header, a TFRecord of tf.Example, warm-up records or .npz"
 
@@ -53,7 +53,7 @@ def is_tsv_of_records(path: Path, inputs: NamedInputs) -> bool:
         if _reader(path) is not _csv or ".csv" in map(str.lower, path.suffixes):
             return False
         with open_text(path) as (file, _):
-            header = file.readline(_CHUNK_BYTES)
+            header = file.readline(CHUNK_BYTES)
         names = re.split(f'["{_DELIMITERS}]', header)
         is_named = any(_name_of(column.name, names) for column in inputs.columns[:50])
         return not is_named or "=" in header or INPUT_KEY in header
@@ -98,16 +98,14 @@ def _matched(path: Path, names: Sequence[str], columns: Sequence[Column]) -> dic
 
 
 def _name_of(wanted: str, names: Collection[str]) -> str | None:
-    def fold(name: str) -> str:
-        return re.sub(r"\W", "_", re.sub(r"^serving_default_|:0$", "", name.strip()).lower())
-
-    alike = [wanted] if wanted in names else [n for n in names if fold(n) == fold(wanted)]
+    folded = folded_name(wanted.strip())
+    alike = [wanted] if wanted in names else [n for n in names if folded_name(n.strip()) == folded]
     return alike[0] if len(set(alike)) == 1 else None
 
 
 def _csv(path: Path, inputs: NamedInputs) -> Iterator[Chunk]:
     with open_text(path) as (file, _):
-        head = list(itertools.islice(iter(lambda: file.readline(_CHUNK_BYTES), ""), _TITLE_LINES))
+        head = list(itertools.islice(iter(lambda: file.readline(CHUNK_BYTES), ""), _TITLE_LINES))
         if not "".join(head).strip() or "\0" in "".join(head):
             raise InputError(f"{path} is empty, or is not text. {_FORMATS}.")
 
@@ -153,7 +151,7 @@ def _csv_rows(
                     "Make them equal, and quote a cell that holds the separator."
                 )
             line, size = above + reader.line_num + 1, size + len(text)
-            if len(rows) == _ROWS or (rows and size > _CHUNK_BYTES):
+            if len(rows) == CHUNK_ROWS or (rows and size > CHUNK_BYTES):
                 yield numbers, rows
                 numbers, rows, size = [], [], 0
     except csv.Error as error:
@@ -222,7 +220,7 @@ class _Arrays:
         row_bytes = sum(self._array(name).nbytes for name in self._names.values()) / max(
             self.count, 1
         )
-        step = max(1, min(_ROWS, int(_CHUNK_BYTES / max(row_bytes, 1))))
+        step = max(1, min(CHUNK_ROWS, int(CHUNK_BYTES / max(row_bytes, 1))))
         for start in range(0, self.count, step):
             rows = range(start, min(start + step, self.count))
             cells: dict[str, Sequence[Cell]] = {
@@ -338,7 +336,7 @@ def _examples(path: Path, records: Iterator[bytes], inputs: NamedInputs) -> Iter
     columns, seen, number = inputs.columns, set[str](), 1
     is_raw = [column.spelling for column in columns] == ["base64"]
     names = {column.key: column.name for column in columns}
-    while some_records := _next_chunk(records):
+    for some_records in in_chunks(records):
         rows = [_features(path, each, at, is_raw) for at, each in enumerate(some_records, number)]
         if not seen.issuperset(names.values()):
             seen.update(*rows)
@@ -355,16 +353,6 @@ def _examples(path: Path, records: Iterator[bytes], inputs: NamedInputs) -> Iter
         number += len(rows)
     if not is_raw:
         _matched(path, [*seen], columns)
-
-
-def _next_chunk(records: Iterator[bytes]) -> list[bytes]:
-    chunk, size = [], 0
-    for record in records:
-        chunk.append(record)
-        size += len(record)
-        if len(chunk) == _ROWS or size > _CHUNK_BYTES:
-            break
-    return chunk
 
 
 def _features(path: Path, record: bytes, number: int, may_be_other: bool) -> Mapping[str, Any]:

@@ -14,8 +14,6 @@ from recqual.core.results.pairs import as_cost
 from recqual.core.results.points import grouped
 from recqual.core.results.record import Record
 
-_GATES_WORST_FIRST = ("failed", "inconclusive", "passed", None)
-
 
 @dataclass(frozen=True)
 class Overall:
@@ -136,7 +134,7 @@ def _mean(pairs: Sequence[Comparison], metric: Metric, is_independent: bool) -> 
     if lacking := next((each for each in pairs if each.ratio is None), None):
         reason = lacking.reason
     fields = {"ratio": found.value, "low": found.low, "high": found.high, "verdict": verdict}
-    gate = min((each.gate_verdict for each in pairs), key=_GATES_WORST_FIRST.index)
+    gate = min((each.gate_verdict for each in pairs), key=(*outcomes.WORST_FIRST, None).index)
     return pairs[0].model_copy(
         update=fields | {"reason": reason, "gate_verdict": gate, "trade": []}
     )

@@ -4,20 +4,18 @@ import itertools
 import json
 import mmap
 from bisect import bisect_right
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from recqual.analysis.errors import InputError
-from recqual.analysis.tsv import Records
+from recqual.analysis.tsv import Records, in_chunks
 from recqual.core.files import replacing
 from recqual.worker.brpc.tensors import Tensor, pack_tensors
 from recqual.worker.named_inputs import Cells, NamedInputs, Unfit
 
 # A block holds each record's offset in each column, each list's length, and then the columns.
 # After the blocks come a line of JSON that lists them, and its own offset.
-_BLOCK_ROWS, _BLOCK_BYTES = 4096, 4 << 20
 _OFFSET_BYTES = 8
 
 
@@ -28,7 +26,7 @@ def beside(records: Records, inputs: NamedInputs) -> Path:
         return path
     with replacing(path) as file:
         blocks, first_row = [], 0
-        for block in _blocks(records):
+        for block in in_chunks(records):
             try:
                 columns = inputs.cells(block)
             except Unfit as error:
@@ -47,17 +45,6 @@ def beside(records: Records, inputs: NamedInputs) -> Path:
         offset = file.tell().to_bytes(_OFFSET_BYTES)
         file.write(json.dumps(listed).encode() + offset)
     return path
-
-
-def _blocks(records: Records) -> Iterator[list[bytes]]:
-    block, size = [], 0
-    for record in records:
-        block.append(record)
-        size += len(record)
-        if len(block) == _BLOCK_ROWS or size > _BLOCK_BYTES:
-            yield block
-            block, size = [], 0
-    yield from filter(None, [block])
 
 
 class TensorFile:

@@ -81,7 +81,7 @@ def test_a_model_that_was_brought_may_take_what_the_family_would_not(tmp_path):
     check_supplied_records(host, family, records)
     check_supplied_records(
         host,
-        SimpleNamespace(is_declared=False, name="theirs", converted=None, features=()),
+        SimpleNamespace(is_declared=False, name="theirs"),
         records,
     )
     assert ["a.tsv:3: " in note and "spreadsheet" in note for note in notes] == [True, True]

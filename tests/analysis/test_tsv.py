@@ -119,7 +119,7 @@ def test_batches_wrap_round(tmp_path):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_rows_and_lines_across_chunks(tmp_path, monkeypatch, end):
-    monkeypatch.setattr(tsv, "_CHUNK_BYTES", 50)
+    monkeypatch.setattr(tsv, "_READ_BYTES", 50)
     lines = ["id\tmodel_input"] + [f"{i}\tt={i}" if i % 40 else "\t" for i in range(2, 200)]
     found = records(tmp_path, end.join(lines) + end)
     assert list(found) == [b"t=%d" % i for i in range(2, 200) if i % 40]

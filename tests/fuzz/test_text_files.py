@@ -79,7 +79,7 @@ def test_a_damaged_tsv_reads_alike_at_once_and_by_line(tmp_path, random):
     plain = "id\tmodel_input\n" + "".join(f"7\t{each}\n" for each in random.choices(RECORDS, k=6))
     data = damaged_bytes(random, random.choice([saved(random)[2], plain.encode()]))
     (path := tmp_path / "a.tsv").write_bytes(data)
-    with mock.patch.object(tsv, "_CHUNK_BYTES", random.choice([1, 40, 1 << 20])):
+    with mock.patch.object(tsv, "_READ_BYTES", random.choice([1, 40, 1 << 20])):
         at_once = outcome(path)
     with mock.patch.object(tsv, "find_spans", return_value=None):
         assert outcome(path) == at_once

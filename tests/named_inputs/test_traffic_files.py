@@ -205,7 +205,7 @@ def test_memory_does_not_grow_with_the_file_and_a_huge_one_is_cut(read, tmp_path
 
 def test_a_load_sends_the_tensors_of_its_rows(signatures, read, monkeypatch):
     """Across blocks, and round the end of the file."""
-    monkeypatch.setattr(tensor_file, "_BLOCK_ROWS", 16)
+    monkeypatch.setattr("recqual.analysis.tsv.CHUNK_ROWS", 16)
     converted = read(
         signatures / "traffic.csv", signature.of_export(read_graph(signatures / "mixed"))
     )
