@@ -26,7 +26,7 @@ def document(history: History) -> doc.Box:
     runs = len({series.figures[step.at].folder for series, step in stepped})
     found = f"figures stepped at {units.counted(runs, 'run')}" if runs else "no figure stepped"
     if all(len(each.figures) < 6 for each in history.series):
-        found = "no work has the six runs needed to detect a step"
+        found = "no step can be detected yet: that needs six runs of the same work"
     content: list[doc.Content] = [doc.on_page(header)]
     content.append(doc.Heading(f"In {units.counted(history.runs, 'run')}, {found}.", level=2))
     lines = [(doc.badge("better" if s.is_better else "worse"), _step(e, s)) for e, s in stepped]
