@@ -28,6 +28,7 @@ _PAUSE_OF_CPU, _PAUSE_OF_TURN = 0.03, 0.2
 # full for some of a request's life.
 _LATENCIES_A_TURN, _EDGE = 8, 0.2
 _LATENCIES_A_STALL = 3
+_MOST_OPEN = 0.1  # of the first half's requests, when the second half begins
 _LEAST_PAUSES, _PAUSING_S = 3, 0.12
 _LEAST_AWAKE_S, _AWAKE_S_A_THREAD = 0.001, 0.00002  # until each has woken, and gone back to sleep
 
@@ -132,15 +133,20 @@ def fields(result: LoadResult, clients: Clients, instances: int) -> dict[str, An
         rates = full_loop(result, clients.turns, clients.max_inflight, instances)
         found["actual_qps"], found["records_per_s"] = rates
         found["values"][metrics.RECORDS_PER_S.name] = rates[1]
-    found["ageing"] = _ageing(result, clients)
+    if cpu := clients.watch.get(CpuCollector):
+        found["ageing"] = ageing(result, cpu.cpu_s(np.linspace(*result.span, 3).tolist()).tolist())
     own = {"is_for_ratio": True, "turns": clients.turns, "has_latencies": False}
     return found | own | {"latency_us": Latency(), "send_lateness_p99_us": None}
 
 
-def _ageing(result: LoadResult, clients: Clients) -> float | None:
-    cpu, is_late = clients.watch.get(CpuCollector), result.due_s >= result.duration_s / 2
-    records = np.array([result.batch_size[half].sum() for half in (~is_late, is_late)])
-    if cpu is None or not records.all():
+def ageing(result: LoadResult, cpu_s: Sequence[float]) -> float | None:
+    """CPU per record in the second half ÷ in the first, from the CPU time of each half."""
+    middle_s = result.duration_s / 2
+    is_late = result.due_s >= middle_s
+    early, late = (int(result.batch_size[half].sum()) for half in (~is_late, is_late))
+    # A stall at the middle moves work into the second half. One such repeat would hide a trend
+    # that all the others show.
+    is_open = ~is_late & (result.due_s + result.latency_us / 1e6 > middle_s)
+    if not (early and late and cpu_s[0]) or is_open.sum() > max(1, _MOST_OPEN * (~is_late).sum()):
         return None
-    first, second = cpu.cpu_s(np.linspace(*result.span, 3).tolist()) / records
-    return float(second / first) if first else None
+    return cpu_s[1] / late / (cpu_s[0] / early)

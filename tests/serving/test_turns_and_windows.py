@@ -11,7 +11,7 @@ from recqual.core.results.entries import Cpu
 from recqual.core.results.judge import Rules
 from recqual.core.results.pairs import Gate, Pair
 from recqual.core.results.sample import Side
-from recqual.serving.load.turns import full_loop
+from recqual.serving.load.turns import ageing, full_loop
 
 NOT_WORSE = Gate("not_worse", 5)
 
@@ -99,15 +99,37 @@ def test_turns_give_no_throughput_of_a_server_that_its_quota_throttles(throttled
     assert primary(Pair(before, after)).schedule == schedule
 
 
-@pytest.mark.parametrize(("ageing", "verdict"), [(1, "better"), (1.05, "inconclusive")])
-def test_a_gain_that_fades_as_the_server_ages_is_not_signed(ageing, verdict):
+@pytest.mark.parametrize(("aged", "verdict"), [(1, "better"), (1.05, "inconclusive")])
+def test_a_gain_that_fades_as_the_server_ages_is_not_signed(aged, verdict):
     pair = Pair(side("a", [1] * 3, [1] * 8), side("b", around(1, 0.1, 3), around(0.97, 0.002, 8)))
     for before, after, value in zip(
-        *(s.turns for s in pair[:2]), around(ageing, 0.01, 8), strict=True
+        *(s.turns for s in pair[:2]), around(aged, 0.01, 8), strict=True
     ):
         before.ageing, after.ageing = 1, value
     found = primary(pair._replace(gate=Gate("better", 5)))
     assert (found.verdict, found.gate_verdict == "passed") == (verdict, verdict == "better")
+
+
+def test_a_stall_in_one_repeat_does_not_hide_that_a_gain_fades():
+    """The windows met young servers. In one repeat, a stall moved work into the second half."""
+
+    def aged(cpu_s, stall_s=0):
+        due_s = np.arange(40) / 40
+        latency_us = 1e6 * np.where(due_s < 0.3, 0.01, np.maximum(0.01, 0.3 + stall_s - due_s))
+        load = SimpleNamespace(
+            due_s=due_s, latency_us=latency_us, batch_size=np.ones(40), duration_s=1
+        )
+        return ageing(load, cpu_s)
+
+    after = side("b", around(0.57, 0.01, 5), around(0.9, 0.01, 5))
+    pair = Pair(side("a", [1] * 5, [1] * 5), after, Gate("better", 5))
+    for before, each, late_s in zip(
+        pair.baseline.turns, after.turns, around(1.15, 0.01, 5), strict=True
+    ):
+        before.ageing, each.ageing = aged([1, 1]), aged([1, late_s])
+    pair.baseline.turns[3].ageing = aged([0.8, 1.2], stall_s=0.3)
+    found = primary(pair)
+    assert (found.schedule, found.gate_verdict) == ("interleaved", "inconclusive")
 
 
 def test_another_runs_turns_give_no_ratio():
