@@ -16,6 +16,18 @@ class Parity(Strict):
     requests: PositiveInt = 5000
     seconds: NonNegativeFloat = 45  # for those, for edge records, and for large batches, each
 
+    def of(self, output: str) -> "Parity":
+        return self
+
+
+class ParityByOutput(Parity):
+    """A large output must not loosen the tolerance of a small one beside it."""
+
+    atols: dict[str, float]
+
+    def of(self, output: str) -> Parity:
+        return Parity(rtol=self.rtol, atol=self.atols.get(output, self.atol))
+
 
 class Accept(Strict):
     """What must hold in place of equal scores."""
@@ -42,7 +54,9 @@ class Accept(Strict):
     def tolerance(self, usual: Parity) -> Parity:
         if not self.has_tolerance:
             return ANY_FINITE
-        return Parity(rtol=self.rtol or 0, atol=usual.atol if self.atol is None else self.atol)
+        if self.atol is None:
+            return usual.model_copy(update={"rtol": self.rtol})
+        return Parity(rtol=self.rtol or 0, atol=self.atol)
 
 
 SAME_BITS, ANY_FINITE = Parity(rtol=0, atol=0), Parity(rtol=0, atol=1e300)

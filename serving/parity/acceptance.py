@@ -9,7 +9,7 @@ import numpy as np
 from recqual.analysis.labelled import HeldOut
 from recqual.analysis.statistics import accuracy as rules
 from recqual.analysis.statistics.intervals import Interval
-from recqual.core.config.tolerances import Accept
+from recqual.core.config.tolerances import Accept, Parity
 from recqual.core.family import Family
 from recqual.core.results.entries import Criterion, Judged
 from recqual.serving.client.result import Outputs
@@ -27,10 +27,14 @@ def judge_accept(
     requests: Sequence[Both],
     held_out: HeldOut | None,
     of_held_out: Both | None,
+    usual: Parity | None = None,
 ) -> list[Criterion]:
+    """`usual` is the tolerance without an `accept`, if that is not the family's."""
     found = []
     if accept.has_tolerance and requests:
-        found.append(_tolerance(accept, family, requests))
+        found.append(_tolerance(accept.tolerance(usual or family.declaration.parity), requests))
+    elif requests:
+        found += _same_labels(accept.agreement, requests)
     if accept.top_k and accept.agreement:
         found += _top_k(accept.top_k, accept.agreement, requests)
     if accept.auc_loss is not None:
@@ -52,9 +56,8 @@ def _unjudged(name: str, limit: float, why: str) -> Criterion:
     return Criterion(name=name, limit=limit, verdict="skipped", reason=f"no AUC was judged: {why}")
 
 
-def _tolerance(accept: Accept, family: Family, requests: Sequence[Both]) -> Criterion:
+def _tolerance(bound: Parity, requests: Sequence[Both]) -> Criterion:
     """No record may be beyond it. The interval says how many of the unseen ones could be."""
-    bound = accept.tolerance(family.declaration.parity)
     wanted, found = (stacked(side) for side in zip(*requests, strict=True))
     count, wrong = len(next(iter(wanted.values()))), len(wrong_rows(found, wanted, bound))
     share = rules.share_interval(wrong / count, count)
@@ -66,6 +69,24 @@ def _tolerance(accept: Accept, family: Family, requests: Sequence[Both]) -> Crit
         reason=f"{wrong:,} of {count:,} scored records are beyond rtol {bound.rtol:g} and atol "
         f"{bound.atol:g} (95%: {share.low:.2%} to {share.high:.2%})",
     )
+
+
+def _same_labels(least: float | None, requests: Sequence[Both]) -> Iterator[Criterion]:
+    """Classes and ids, which neither a top K of records nor an AUC looks at."""
+    wanted, found = (stacked(side) for side in zip(*requests, strict=True))
+    for key in (key for key, values in wanted.items() if values.dtype.kind in "iub"):
+        same, count = float(np.mean(found[key] == wanted[key])), len(wanted[key])
+        share = rules.share_interval(same, count)
+        verdict: Judged = "passed" if same == 1 else "failed"
+        if least:
+            verdict = rules.judge_loss((share.low or 0) - 1, (share.high or 1) - 1, 1 - least)
+        reason = (
+            f"`{key}` is equal in {same:.2%} of its values (95%: {share.low:.2%} to "
+            f"{share.high:.2%}), and {least or 1:.1%} is asked for"
+        )
+        yield Criterion(
+            name="labels", output=key, value=share, limit=least or 1, verdict=verdict, reason=reason
+        )
 
 
 def _top_k(k: int, least: float, requests: Sequence[Both]) -> Iterator[Criterion]:

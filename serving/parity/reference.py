@@ -12,7 +12,7 @@ import numpy as np
 from recqual.analysis.records import RecordError, fields_of
 from recqual.core.config.family_code import numpy_reference
 from recqual.core.config.modes import REPEATABLE, Mode
-from recqual.core.config.tolerances import Parity
+from recqual.core.config.tolerances import Parity, ParityByOutput
 from recqual.core.errors import InputError, ProcessError
 from recqual.hosts.host import file_name
 from recqual.serving.client.result import Outputs
@@ -165,7 +165,8 @@ class Reference:
         if family.is_declared or not family.inputs:
             return family.declaration.parity
         outputs = self.answer(records.batch(0, family.inputs.batch or _TENSORFLOW_BATCH)) or {}
-        return Parity(atol=max([LEAST_ATOL, *map(rounding_near_zero, outputs.values())]))
+        atols = {key: max(LEAST_ATOL, rounding_near_zero(each)) for key, each in outputs.items()}
+        return ParityByOutput(atol=LEAST_ATOL, atols=atols)
 
     @cached_property
     def _batch(self) -> int:

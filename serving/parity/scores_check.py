@@ -16,7 +16,7 @@ from recqual.serving.engines.server import Server
 from recqual.serving.model_under_test import ModelUnderTest
 from recqual.serving.parity.acceptance import decisive
 from recqual.serving.parity.asking import Asker, Fault, fresh_asker
-from recqual.serving.parity.comparing import proves_nothing
+from recqual.serving.parity.comparing import MOST_NEW_IDS, proves_nothing
 from recqual.serving.parity.reference import Reference
 from recqual.serving.parity.search import Search, rows_searched
 from recqual.serving.parity.sensitivity import sensitivity
@@ -25,6 +25,7 @@ from recqual.serving.parity.under_load import check_replies, request_at
 
 _CUT = "its log cuts the scores of a large request short. Lower the largest --batch"
 _LOSSY = 0.05  # as far as bfloat16 or int8 moves a score
+_TIES, _TIES_BY_CHANCE = 0.001, 2  # as a share of the records, and as a count
 _TOO_WIDE = "one constant score would pass its `accept`. Lower `rtol` and `atol`, or add `top_k`"
 
 
@@ -107,12 +108,20 @@ class ScoresCheck(contextlib.ExitStack):
         verdict, reason = decisive(self._criteria)
         if verdict == "failed":
             return found | {"scores": "wrong", "remark": f"it is beyond its `accept`: {reason}"}
+        new, records = max(search.new_ids for search, _ in self._searches)
+        new_ids = f"{new:,} of {records:,} records get a top K with an id that the reference lacks"
+        if new > max(_TIES_BY_CHANCE, MOST_NEW_IDS * records):
+            return found | {"scores": "wrong", "remark": f"{new_ids}. That is too many for ties."}
         vacuous = proves_nothing(reference.answer(frozen) or {}, reference.tolerance())
         vacuous = vacuous and f"{vacuous}. Use a model and records whose scores vary"
         if {each.name for each in self._criteria if each.verdict != "skipped"} == {"tolerance"}:
             is_wide = proves_nothing(reference.answer(frozen) or {}, reference.tolerance(mode))
             vacuous = vacuous or (is_wide and _TOO_WIDE)
         vacuous = vacuous or (_CUT if any(each.is_cut for each, _ in self._searches) else None)
+        if new > max(_TIES_BY_CHANCE, _TIES * records) and not mode.accept:
+            vacuous = vacuous or f"{new_ids}. If those are ties, give its mode an `accept`"
+        elif new:
+            subject.note(f"In {mode.label}, {new_ids}. They were taken for ties with the last id.")
         if mode.accept and verdict != "passed":
             vacuous = vacuous or f"its `accept` is undecided: {reason}"
         if vacuous:

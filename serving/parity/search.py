@@ -26,6 +26,8 @@ from recqual.serving.parity.asking import Answer, Asker, Fault, fault_in, is_fin
 from recqual.serving.parity.comparing import (
     beyond_rounding,
     differences,
+    largest_gap,
+    rows_with_new_ids,
     stacked,
     typical_difference,
 )
@@ -62,6 +64,8 @@ class Search:
         self._sent: list[Request] = []
         self._sizes = set(earlier.batch_sizes if earlier else ())
         self._others: set[int] = set()
+        self._with_new_ids: set[int] = set()
+        self._takes_size: dict[int, bool] = {}
         self._earlier = earlier
         self._replies, self._largest, self._beyond, self._apart = 0, 0.0, 0.0, -1.0
         self._typical: list[float] = []  # difference, of each chunk
@@ -84,7 +88,7 @@ class Search:
                 raise asker.server.failure(refusals[0])
             return False
         asker.be_patient()
-        self._judge(requests, answers)
+        self._judge(asker, requests, answers)
         return True
 
     def everything(self, asker: Asker) -> None:
@@ -116,7 +120,8 @@ class Search:
         labelled = self._score(asker, held_out) if held_out and not held_out.no_labels else None
         sizes = subject.host.settings.batches.sizes
         of_load = [pair for pair in of_rows if len(next(iter(pair[0].values()))) in sizes]
-        return judge_accept(accept, subject.family, of_load, held_out, labelled)
+        usual = self._reference.tolerance()
+        return judge_accept(accept, subject.family, of_load, held_out, labelled, usual)
 
     def accuracy(self, asker: Asker) -> dict[str, Any]:
         """Fields of a `ModeChecked`, if the user's requests have labels."""
@@ -186,6 +191,11 @@ class Search:
         return Fault(self._furthest, remark, range(len(self._furthest.records)), self._beyond)
 
     @property
+    def new_ids(self) -> tuple[int, int]:
+        """How many records got a top K with an id that the reference lacks, and of how many."""
+        return len(self._with_new_ids), int(self.searched.sum()) + len(self._others)
+
+    @property
     def is_inexact(self) -> bool:
         return self._exact_by is not None
 
@@ -230,7 +240,7 @@ class Search:
             if began + records * self._s_per_record / 2 > deadline:
                 self.unsent.append(what)
                 return
-            self._judge(chunk, asker.ask_together(chunk))
+            self._judge(asker, chunk, asker.ask_together(chunk))
             self._s_per_record = (time.monotonic() - began) / records
 
     def _chunk(self, pending: Iterator[Request], most_open: int) -> list[Request]:
@@ -243,7 +253,7 @@ class Search:
                 break
         return chunk
 
-    def _judge(self, requests: Sequence[Request], answers: Sequence[Answer]) -> None:
+    def _judge(self, asker: Asker, requests: Sequence[Request], answers: Sequence[Answer]) -> None:
         subject, reference = self._subject, self._reference
         edges, ordinary = subject.edge_records(), []
         reference.learn(each.records for each in requests)
@@ -255,26 +265,39 @@ class Search:
             if fault := fault_in(subject, self._mode, reference, request, answer):
                 # Float32 itself fails on some huge values, and a server may limit its batches.
                 is_beyond_all = not edges.huge.isdisjoint(request.records)
-                is_beyond_all |= request.is_optional and isinstance(answer, RequestError)
+                if request.is_optional and isinstance(answer, RequestError):
+                    is_beyond_all |= not (request.about and self._takes(asker, request))
                 if key in self._first.places or not is_beyond_all:
                     self.fault = fault
                     self._largest = max(self._largest, fault.largest_difference or 0)
                     return
             elif isinstance(answer, CutLog):
                 self.is_cut |= not request.is_optional
-            elif not (wanted and isinstance(answer, dict) and is_finite(wanted)):
+            elif not (wanted and isinstance(answer, dict)) or (
+                request.about and not is_finite(wanted)
+            ):
                 self._replies += 1
             else:
                 own = {name: answer[name] for name in wanted}
                 self._count(request, key, own)
                 if edges.extreme.isdisjoint(request.records):
                     ordinary.append((request, own, wanted))
+                    new = (request.records[row] for row in rows_with_new_ids(own, wanted))
+                    self._with_new_ids.update(map(key_of, new))
                 if self._set_against_first(request, key, own):
                     return
         if ordinary:
             self._weigh(ordinary)
         if self._mode.exact and not self._first.places:
             self._set_against_plain(requests)
+
+    def _takes(self, asker: Asker, request: Request) -> bool:
+        """Whether it scores ordinary records at this size. Then the size is no excuse."""
+        if (size := len(request.records)) not in self._takes_size:
+            rows = np.arange(size) % len(self._subject.records)
+            answer = asker.ask(self._requests.of_rows(rows.tolist(), is_optional=True))
+            self._takes_size[size] = not isinstance(answer, RequestError)
+        return self._takes_size[size]
 
     def _weigh(self, replies: Sequence[tuple[Request, Outputs, Outputs]]) -> None:
         """How far replies that are within the tolerance are off."""
@@ -300,7 +323,7 @@ class Search:
         """Whether that shows a fault."""
         if not (first := self._first.get([key])):
             return False
-        self._apart = max(self._apart, differences(own, first, ANY_FINITE)[0])
+        self._apart = max(self._apart, largest_gap(own, first))
         return self._mode.exact and self._lacks_bits(
             request, own, first, self._subject.modes[0].label
         )

@@ -9,6 +9,7 @@ from recqual.analysis.records import fields_of
 from recqual.core.config.tolerances import ANY_FINITE, Parity
 from recqual.core.family import Family
 from recqual.serving.client.result import Outputs
+from recqual.serving.parity.comparing import finite
 from recqual.serving.parity.reference import Reference
 
 _RECORDS = 32
@@ -24,17 +25,19 @@ def sensitivity(
     scores = _floats(reference.answer(records) or {})
     if bound is ANY_FINITE or not scores:
         return {}
-    typical = max(float(np.median(np.abs(each))) for each in scores.values())
-    fields: dict[str, Any] = {
-        "smallest_fault": bound.atol + bound.rtol * typical,
-        "score_spread": min(float(each.std(axis=0).mean()) for each in scores.values()),
+    faults = {
+        key: bound.of(key).atol + bound.rtol * float(np.median(np.abs(each)))
+        for key, each in scores.items()
     }
+    spreads = {key: float(each.std(axis=0).mean()) for key, each in scores.items()}
+    dullest = min(scores, key=lambda key: spreads[key] / (faults[key] or 1))
+    fields: dict[str, Any] = {"smallest_fault": faults[dullest], "score_spread": spreads[dullest]}
     fields["ineffective_features"] = []
     effects = {}  # of another record's value, in tolerances
     for key, changed in _with_other_values(family, records):
         rows = [row for row, record in enumerate(changed) if record != records[row]]
         if rows and (after := reference.answer(changed)):
-            moves = [_moves(after[name], own, bound)[rows] for name, own in scores.items()]
+            moves = [_moves(after[k], own, bound.of(k))[rows] for k, own in scores.items()]
             effects[key] = float(np.quantile(np.max(moves, axis=0), _HEARING))
             if np.max(moves) < _ROUNDING:
                 fields["ineffective_features"].append(key)
@@ -46,7 +49,7 @@ def sensitivity(
 
 
 def _floats(outputs: Outputs) -> Outputs:
-    return {k: v.astype(np.float64) for k, v in outputs.items() if v.dtype.kind == "f" and v.size}
+    return {k: finite(v) for k, v in outputs.items() if v.dtype.kind == "f" and v.size}
 
 
 def _moves(after: np.ndarray, before: np.ndarray, bound: Parity) -> np.ndarray:

@@ -28,3 +28,9 @@ def signatures(shared_builds):
 def keras_dcn(shared_builds):
     folder = shared_builds.with_name("keras-dcn")
     return made_by([REPOSITORY / "benchmarks/programs/exports.py", folder, "64", "dcn"], folder)
+
+
+@pytest.fixture(scope="session")
+def outputs(shared_builds):
+    folder = shared_builds.with_name("outputs")
+    return made_by([Path(__file__).with_name("outputs.py"), folder], folder)

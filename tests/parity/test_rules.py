@@ -12,7 +12,7 @@ from recqual.analysis.statistics.accuracy import paired_auc_change
 from recqual.builders.edge_records import edge_records
 from recqual.core.config.family import PACKAGED_ZOO, load_family
 from recqual.core.config.modes import ModeDeclaration
-from recqual.core.config.tolerances import Accept, Parity
+from recqual.core.config.tolerances import ANY_FINITE, SAME_BITS, Accept, Parity, ParityByOutput
 from recqual.serving.engines.logged_scores import LoggedScores
 from recqual.serving.parity.acceptance import judge_accept
 from recqual.serving.parity.comparing import beyond_rounding, differences, wrong_rows
@@ -86,6 +86,27 @@ def test_a_neighbouring_id_is_not_within_the_tolerance():
     wanted = {"top": np.array([2**60, 50_000])}
     for off in ([1, 0], [0, 1]):
         assert differences({"top": wanted["top"] + off}, wanted, Parity())[1]
+
+
+def test_no_atol_lets_a_class_be_off_by_one():
+    wanted = {"class": np.arange(4)}
+    assert wrong_rows({"class": wanted["class"] + 1}, wanted, Parity(atol=2)) == [0, 1, 2, 3]
+
+
+def test_a_large_output_does_not_loosen_a_small_one():
+    wanted = {"ctr": np.array([0.2, 0.3]), "price": np.array([0.0, 2e5])}
+    usual = ParityByOutput(atols={"price": 2.0})
+    for bound in usual, Accept(rtol=0.01).tolerance(usual):
+        assert wrong_rows(
+            {key: each + np.array([0.015, 0]) for key, each in wanted.items()}, wanted, bound
+        ) == [0]
+        assert wrong_rows(wanted | {"price": wanted["price"] + 1}, wanted, bound) == []
+
+
+@pytest.mark.parametrize("bound", [Parity(), SAME_BITS, ANY_FINITE])
+def test_a_masked_score_matches_only_itself(bound):
+    found, wanted = np.array([-np.inf, 0.5, np.inf, np.nan]), np.full(4, -np.inf)
+    assert wrong_rows({"logit": found}, {"logit": wanted}, bound) == [1, 2, 3]
 
 
 def test_kept_scores_and_refusals_come_back(tmp_path):
