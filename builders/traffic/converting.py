@@ -33,6 +33,7 @@ WHOLE_RECORDS = NamedInputs([Column(INPUT_KEY, INPUT_KEY, STRING, spelling="plai
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"}  # in a column of numbers
 _TRUTH = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_DECIMAL_COMMA, _THOUSANDS = re.compile(r"-?\d+,\d+"), re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+")
 _SPECIAL = re.compile(r"[%,;\x00-\x1f\x7f\udc80-\udcff\ufeff]")
 # Most columns are right as they stand, which one search over all their cells shows.
 _PLAIN = {
@@ -128,11 +129,25 @@ def _write(source: Path, inputs: NamedInputs, out: Path) -> Receipt:
 def _records(chunk: Chunk, cells: dict[str, "_Cells"], are_whole: bool) -> Iterator[str]:
     if are_whole:
         return map(_whole, itertools.count(), chunk.cells[INPUT_KEY])
+    if chunk.delimiter == ";":
+        _refuse_thousands(chunk, {key: cells[key].column for key in chunk.cells})
     columns = []
     for key, own in chunk.cells.items():
         texts = cells[key].texts(own, chunk)
         columns.append(["" if text is None else f"{key}={text};" for text in texts])
     return ("".join(fields) or ";" for fields in zip(*columns, strict=True))
+
+
+def _refuse_thousands(chunk: Chunk, columns: dict[str, Column]) -> None:
+    """Where commas are decimal, a spreadsheet may write a thousand as 1.000."""
+    floats = (chunk.cells[key] for key, each in columns.items() if "float" in each.dtype)
+    has_commas = any(_DECIMAL_COMMA.fullmatch(str(cell)) for own in floats for cell in own)
+    for key, column in columns.items():
+        if "int" in column.dtype or ("float" in column.dtype and has_commas):
+            for row, cell in enumerate(chunk.cells[key]):
+                if _THOUSANDS.fullmatch(str(cell)):
+                    remark = "whose point may mark thousands. Save it with no thousands separator."
+                    raise _BadCell(row, f"the input `{column.name}` is {cell!r}, {remark}")
 
 
 def _whole(row: int, cell: Cell) -> str:
@@ -239,7 +254,7 @@ class _Cells:
         if text.lower() in _MISSING:
             return math.nan
         if not _NUMBER.fullmatch(text):
-            hint = "Write a decimal point." if re.fullmatch(r"-?\d+,\d+", text) else "Correct it."
+            hint = "Write a decimal point." if _DECIMAL_COMMA.fullmatch(text) else "Correct it."
             raise ValueError(f"is {text[:40]!r}, but the model takes {self.column.dtype}. {hint}")
         if "float" not in self.column.dtype and "e" in text.lower():
             raise ValueError(

@@ -214,7 +214,10 @@ class _Arrays:
                 "Give all the same number."
             )
         if self._label and array(self._label).shape[:1] != (self.count,):
-            self._label = None
+            raise InputError(
+                f"{path}: `{self._label}` must have {self.count:,} rows, as the inputs do. "
+                "Correct or remove it."
+            )
 
     def chunks(self, first_number: int) -> Iterator[Chunk]:
         row_bytes = sum(self._array(name).nbytes for name in self._names.values()) / max(

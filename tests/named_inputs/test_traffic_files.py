@@ -130,6 +130,8 @@ def test_a_csv_as_people_save_it_gives_the_same_tensors(read, saved):
     [
         (CSV.replace("city", "cty"), ["`city`", "`cty`"]),
         (CSV.partition("\n")[2], [":1:", "header"]),
+        (CSV.replace(",", ";").replace(";7;", ";7.000;"), [":2 ", "`item`", "thousands"]),
+        (CSV.replace(",", ";").replace("1.5", "1,5").replace("-2", "2.500"), [":4 ", "`price`"]),
         (CSV.replace("label", "item"), [":1:", "two columns", "`item`"]),
         (CSV.replace("-2,", "cheap,"), [":4 (row 3)", "`price`", "'cheap'", "float32"]),
         (CSV.replace(",7,", ",7.5,"), [":2 (row 1)", "`item`", "int64"]),
@@ -160,6 +162,7 @@ def test_a_bad_csv_is_refused_with_its_row_and_input(read, saved, words):
         ({"item": [1, 2.5, 3]}, ["row 2", "`item`", "int64"]),
         ({"price": [[1, 2]] * 3}, ["row 1", "`price`", "2 values"]),
         ({"price": [1, 2]}, ["`price`", "2 rows"]),
+        ({"label": [1, 0]}, ["`label`", "3 rows"]),
         ({"city": np.array(["a", "b", "c"], object)}, ["`city`", "pickled"]),
     ],
 )
