@@ -78,6 +78,9 @@ def _against(pair: Comparison, name: str, other: str = "", where: str = "") -> s
     }.get(pair.verdict, f"{name} is {pair.verdict} than {other}")
     if pair.verdict == "inconclusive" and not (pair.low or 1) <= 1 <= (pair.high or 1):
         finding = f"A doubt leaves it undecided whether {name} differs from {other}"
+    if pair.verdict == "inconclusive" and not pair.low:
+        finding = f"There are too few repeats to tell whether {name} differs from {other}"
+    finding = finding[0] + finding[1:].replace("This run", "this run")
     trade = f", but {' and '.join(map(_amount, pair.trade))}" if pair.trade else ""
     return f"{finding}{where}: {_amount(pair)}{trade}"
 

@@ -122,7 +122,9 @@ def _session(path: str, profile: str = "") -> Any:
             options.register_custom_ops_library(library)
         session = ort.InferenceSession(path, options, providers, enable_fallback=0)
     except Exception as error:  # it has a class for each status, and no common base
-        reason = one_line(str(error))
+        reason, op = one_line(str(error)), re.search(r"No Op registered for (\w+)", str(error))
+        if op:  # it says so last, where a long message is cut
+            reason = f"it has no op {op[1]}. Replace that op, or add `op_libraries` that have it"
         raise ModelError(
             f"{path}: ONNX Runtime {ort.__version__} cannot load it: {reason}"
         ) from None

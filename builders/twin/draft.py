@@ -279,7 +279,7 @@ class Draft:
         if not self._keeps_words and any(not each.lost for each in self._vocabularies.values()):
             said.append("Its vocabularies hold stand-ins, so real words and ids miss them.")
         if self._bias_adds:
-            said.append(f"AddV2 stands in for {self._bias_adds} BiasAdd.")
+            said.append(f"AddV2 stands in for {self._bias_adds} BiasAdd, if it is served as text.")
         return said
 
     def _as_mapped(self, meta: Any, outputs: list[str] | None) -> Graph:
@@ -293,7 +293,7 @@ class Draft:
 
 
 def _input_deviations(inputs: Inputs, vocabularies: list[Vocabulary]) -> list[str]:
-    said = ["A parser in front of the graph makes its inputs from `model_input`."]
+    said = ["A parser in front of the graph makes its inputs, if it is served as text."]
     for key, found in inputs.unpacked.items():
         said.append(f"It replaces the {found.encoding} parsing of {key}.")
     if any(isinstance(each.info, Field) and each.info.is_from_loop for each in inputs.live):

@@ -313,6 +313,12 @@ def _decision(
         spans = f"The interval spans the gate's limit. {more} would narrow it."
         if found.stopped == "budget" and found.low:
             return "inconclusive", f"The interval spans the gate's limit. {_more_budget(found)}"
+        if needed := found.low and repeats_to_settle(
+            found.interval, found.pairs, lambda each: gate.holds(each, metric) is not None
+        ):
+            where = " in both runs" if found.baseline_run else ""
+            settle = f"About --repeat {needed}{where} would settle it."
+            return "inconclusive", f"The interval spans the gate's limit. {settle}"
         return "inconclusive", found.reason if is_open else spans
     # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
     if gate.rule == "not_worse" and (limit := _client_limit(pair, metric)):

@@ -105,5 +105,5 @@ def _gate(record: Record, verdict: str) -> str:
         if len({each.model for each in gated}) > 1:
             which += f" on {', '.join(models)}"
     elif len(models) > 1:
-        which = f" on all {len(models)} models"
+        which = " on every model"
     return f"The gate {'is undecided' if verdict == 'inconclusive' else verdict}{which}. "

@@ -35,7 +35,7 @@ def _ranking(record: Record, ranked: Ranked) -> doc.Blocks:
         rivals = ", ".join(place.label for place in others if not (place.out or place.is_beaten))
         unsure = best.slo == "inconclusive" and doc.warn(", but is not shown to meet the SLO")
         slo = ", and meets the SLO" if best.slo == "passed" else unsure
-        end = f". No difference from {rivals} was detected." if rivals else "."
+        end = f". It is not shown to beat {rivals}." if rivals else "."
         yield doc.Text([about, doc.strong(best.label), f" is best by {metric.label}", slo, end])
     rows, has_slo = [], any(place.slo for place in ranked.places)
     for place in ranked.places:

@@ -1,5 +1,6 @@
 """Which samples give a ratio, when a side has both short turns and unbroken windows."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -160,6 +161,17 @@ def test_a_loss_of_latency_in_the_turns_holds_a_gate_until_the_windows_clear_it(
     pair = Pair(before, after, NOT_WORSE)
     assert primary(pair).gate_verdict == verdict
     assert judge.needs_window(pair, Rules()) == (verdict == "inconclusive")
+
+
+def test_the_repeats_that_an_undecided_gate_names_would_settle_that_gate():
+    def found(repeats):
+        noise = np.linspace(-1, 1, repeats)
+        turns = list(1.03 * np.exp(0.04 * noise / noise.std(ddof=1)))
+        after = side("b", around(1, 0.1, 3), turns)
+        return primary(Pair(side("a", [1] * 3, [1] * repeats), after, NOT_WORSE))
+
+    needed = int(re.search(r"--repeat (\d+)", found(4).gate_reason)[1])
+    assert [found(n).gate_verdict for n in (needed // 2, needed)] == ["inconclusive", "passed"]
 
 
 @pytest.mark.parametrize("gate", [None, Gate("better", 5)])
