@@ -4,7 +4,7 @@ It reads no file and records nothing. docs/statistics.md gives its error rates.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -304,7 +304,7 @@ def _decision(
             f"The run was unstable, and its drift of {drift:.0%} could change the answer. "
             "Use a quieter machine, or a longer --warmup and --duration."
         )
-    more = "More repeats in both runs" if found.baseline_run else "More repeats"
+    more = f"More repeats{_in_both_runs(found)}"
     more = "A larger --budget" if found.stopped == "budget" else more
     if losses:
         return "inconclusive", f"{traded} {more} would settle that."
@@ -313,12 +313,9 @@ def _decision(
         spans = f"The interval spans the gate's limit. {more} would narrow it."
         if found.stopped == "budget" and found.low:
             return "inconclusive", f"The interval spans the gate's limit. {_more_budget(found)}"
-        if needed := found.low and repeats_to_settle(
-            found.interval, found.pairs, lambda each: gate.holds(each, metric) is not None
-        ):
-            where = " in both runs" if found.baseline_run else ""
-            settle = f"About --repeat {needed}{where} would settle it."
-            return "inconclusive", f"The interval spans the gate's limit. {settle}"
+        advice = found.low and _more_repeats(found, lambda i: gate.holds(i, metric) is not None)
+        if advice:
+            return "inconclusive", f"The interval spans the gate's limit. About {advice}"
         return "inconclusive", found.reason if is_open else spans
     # A client at its limit makes both sides look alike, which is all that `not_worse` asks.
     if gate.rule == "not_worse" and (limit := _client_limit(pair, metric)):
@@ -384,13 +381,20 @@ def _what_would_settle(found: Comparison, pair: Pair, is_paired: bool) -> str:
         return "No difference was detected at this precision. A smaller --precision may find one."
     if found.stopped == "settled" and pair.gate and not pair.candidate.turns:
         return "It stopped early: the gate is decided. Without --gate it measures longer."
-    where, margin = " in both runs" if found.baseline_run else "", found.margin_pct / 100
-    needed = repeats_to_settle(
-        found.interval, found.pairs, lambda each: judge_ratio(each, margin) != "inconclusive"
-    )
-    if needed:
-        return f"The interval is too wide; about --repeat {needed}{where} would settle it."
-    return f"The interval is too wide for more repeats to settle. Use a longer --duration{where}."
+    margin = found.margin_pct / 100
+    if advice := _more_repeats(found, lambda each: judge_ratio(each, margin) != "inconclusive"):
+        return f"The interval is too wide; about {advice}"
+    longer = f"Use a longer --duration{_in_both_runs(found)}."
+    return f"The interval is too wide for more repeats to settle. {longer}"
+
+
+def _more_repeats(found: Comparison, is_settled: Callable[[Interval], bool]) -> str | None:
+    needed = repeats_to_settle(found.interval, found.pairs, is_settled)
+    return f"--repeat {needed}{_in_both_runs(found)} would settle it." if needed else None
+
+
+def _in_both_runs(found: Comparison) -> str:
+    return " in both runs" if found.baseline_run else ""
 
 
 def _seconds_to_settle(

@@ -59,10 +59,10 @@ def _page(record: Record, results: list[Result]) -> doc.Blocks:
     yield doc.Table(rows, "dense" if dense else "", headers if is_loaded else (), named=True)
     if dense and is_loaded:
         yield doc.note(doc.Span("Serving", link="#serving"), " has the remarks on each row.")
-    yield _how_changes_differ(results)
+    yield _note_on_turns(results)
 
 
-def _how_changes_differ(rows: list[Result]) -> doc.Text | None:
+def _note_on_turns(rows: list[Result]) -> doc.Text | None:
     if not any(row.change and row.change.turns for row in rows):
         return None
     return doc.note("A change is from short turns, which are more precise than the other figures.")
@@ -153,7 +153,7 @@ def brief(record: Record, most: int = doc.MOST_LINES) -> doc.Blocks:
         lines = [line for row in alike for line in _brief_rows(record, row)]
         yield doc.Table(lines, "figures", ["", *headers])
     yield doc.more(len(rows) - most)
-    yield _how_changes_differ(rows)
+    yield _note_on_turns(rows)
     if sources := {row.figures.load_source for row in rows if row.figures}:
         yield doc.Text(
             f"Load: {sources.pop() if len(sources) == 1 else 'the report has its sources'}"

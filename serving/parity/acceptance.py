@@ -31,10 +31,13 @@ def judge_accept(
 ) -> list[Criterion]:
     """`usual` is the tolerance without an `accept`, if that is not the family's."""
     found = []
-    if accept.has_tolerance and requests:
-        found.append(_tolerance(accept.tolerance(usual or family.declaration.parity), requests))
-    elif requests:
-        found += _same_labels(accept.agreement, requests)
+    if requests:
+        wanted, own = (stacked(side) for side in zip(*requests, strict=True))
+        if accept.has_tolerance:
+            bound = accept.tolerance(usual or family.declaration.parity)
+            found.append(_tolerance(bound, wanted, own))
+        else:
+            found += _same_labels(accept.agreement, wanted, own)
     if accept.top_k and accept.agreement:
         found += _top_k(accept.top_k, accept.agreement, requests)
     if accept.auc_loss is not None:
@@ -56,9 +59,8 @@ def _unjudged(name: str, limit: float, why: str) -> Criterion:
     return Criterion(name=name, limit=limit, verdict="skipped", reason=f"no AUC was judged: {why}")
 
 
-def _tolerance(bound: Parity, requests: Sequence[Both]) -> Criterion:
+def _tolerance(bound: Parity, wanted: Outputs, found: Outputs) -> Criterion:
     """No record may be beyond it. The interval says how many of the unseen ones could be."""
-    wanted, found = (stacked(side) for side in zip(*requests, strict=True))
     count, wrong = len(next(iter(wanted.values()))), len(wrong_rows(found, wanted, bound))
     share = rules.share_interval(wrong / count, count)
     return Criterion(
@@ -71,15 +73,14 @@ def _tolerance(bound: Parity, requests: Sequence[Both]) -> Criterion:
     )
 
 
-def _same_labels(least: float | None, requests: Sequence[Both]) -> Iterator[Criterion]:
+def _same_labels(least: float | None, wanted: Outputs, found: Outputs) -> Iterator[Criterion]:
     """Classes and ids, which neither a top K of records nor an AUC looks at."""
-    wanted, found = (stacked(side) for side in zip(*requests, strict=True))
     for key in (key for key, values in wanted.items() if values.dtype.kind in "iub"):
         same, count = float(np.mean(found[key] == wanted[key])), len(wanted[key])
         share = rules.share_interval(same, count)
         verdict: Judged = "passed" if same == 1 else "failed"
         if least:
-            verdict = rules.judge_loss((share.low or 0) - 1, (share.high or 1) - 1, 1 - least)
+            verdict = _judge_share(share, least)
         reason = (
             f"`{key}` is equal in {same:.2%} of its values (95%: {share.low:.2%} to "
             f"{share.high:.2%}), and {least or 1:.1%} is asked for"
@@ -103,7 +104,7 @@ def _top_k(k: int, least: float, requests: Sequence[Both]) -> Iterator[Criterion
         error = float(shares.std(ddof=1)) / math.sqrt(len(shares))
         # A request's picks are not independent, so the spread between requests sets the width.
         found = rules.auc_interval(float(shares.mean()), error, len(shares) * k)
-        verdict = rules.judge_loss((found.low or 0) - 1, (found.high or 1) - 1, 1 - least)
+        verdict = _judge_share(found, least)
         more = ". More records would settle it" if verdict == "inconclusive" else ""
         reason = (
             f"{what} agree in {found.value:.1%} (95%: {found.low:.1%} to {found.high:.1%}) over "
@@ -112,6 +113,10 @@ def _top_k(k: int, least: float, requests: Sequence[Both]) -> Iterator[Criterion
         yield Criterion(
             name="top_k", output=key, value=found, limit=least, verdict=verdict, reason=reason
         )
+
+
+def _judge_share(share: Interval, least: float) -> Judged:
+    return rules.judge_loss((share.low or 0) - 1, (share.high or 1) - 1, 1 - least)
 
 
 def _shared_top(wanted: np.ndarray, found: np.ndarray, k: int) -> float:

@@ -151,6 +151,22 @@ def test_a_variant_is_held_to_accept_by_the_same_rules(tmp_path, noise, verdict)
     assert found["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("accept", "wrong", "verdict"),
+    [
+        (Accept(auc_loss=0.01), 0, "passed"),
+        (Accept(auc_loss=0.01), 1, "failed"),
+        (Accept(top_k=10, agreement=0.9), 10, "passed"),
+        (Accept(top_k=10, agreement=0.9), 100, "inconclusive"),
+        (Accept(top_k=10, agreement=0.9), 200, "failed"),
+    ],
+)
+def test_an_accept_without_a_tolerance_judges_classes(accept, wrong, verdict):
+    both = {"class": np.zeros(1000, int)}, {"class": (np.arange(1000) < wrong).astype(int)}
+    found = judge_accept(accept, WD_DCN, [both], None, None)[0]
+    assert (found.output, found.verdict) == ("class", verdict)
+
+
 def test_constant_scores_do_not_agree_on_a_top():
     rng = np.random.default_rng(2)
     requests = [({"s": rng.random(50)}, {"s": np.zeros(50)}) for _ in range(40)]
